@@ -1,0 +1,55 @@
+"""No shape of data, and no size, may be far slower than the usual."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import nearmost
+from tests import shapes
+
+from .harness import WrongAnswer, measure, need, need_gpu
+from .neighbours import checker, draw
+
+_SIZES = {"cpu": 500_000, "cuda": 2_000_000, "opencl": 2_000_000}
+
+
+def _place(kind: str) -> tuple[str, Callable[[Any], Any]]:
+    """The device, and a function that puts an array where the device reads it fastest."""
+    device = "cpu" if kind == "cpu" else need_gpu(kind)
+    return device, need("cupy").asarray if kind == "cuda" else lambda array: array
+
+
+def _time(name: str, points: Any, queries: Any, k: int, device: str, put: Callable[[Any], Any]) -> Any:
+    search = partial(nearmost.knn, put(points), put(queries), k, device=device, method="tree")
+    row = measure(search, checker(points, queries, k, most=4))
+    if row.wrong:
+        raise WrongAnswer(name)
+    return row
+
+
+def tree_shapes(kind: str) -> None:
+    device, put = _place(kind)
+    size = _SIZES[kind]
+    print(f"  {size:,} points and queries; ms and ratio to uniform, for k=1 and k=16")
+    usual: dict[int, float] = {}
+    for family in shapes.LOW_DIMENSIONAL:
+        points, queries = draw(family, size, size)
+        line = f"  {family:<20}"
+        for k in (1, 16):
+            seconds = _time(family, points, queries, k, device, put).seconds
+            line += f"{seconds * 1e3:>10.2f}{seconds / usual.setdefault(k, seconds):>7.2f}"
+        print(line, flush=True)
+
+
+def tree_growth(kind: str) -> None:
+    device, put = _place(kind)
+    small, large = (_time("uniform", *draw("uniform", n, n), 8, device, put) for n in (1_000_000, 10_000_000))
+    memory = (large.device_bytes + large.host_bytes) / (small.device_bytes + small.host_bytes)
+    print(f"  from 1M to 10M, k=8: {large.seconds / small.seconds:.1f} times the time, {memory:.1f} times the memory")
+
+
+CASES: dict[str, Callable[[], None]] = {
+    f"{name}/{kind}": partial(case, kind)
+    for name, case in [("cliffs", tree_shapes), ("growth", tree_growth)]
+    for kind in _SIZES
+}

@@ -1,0 +1,139 @@
+"""Timing, memory and the printed table."""
+
+import importlib
+import re
+import statistics
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import nearmost
+
+RUNS = 5
+
+
+class Settings:
+    peers = True
+
+
+class Skip(Exception):
+    """A case or a peer cannot run here."""
+
+
+class WrongAnswer(Exception):
+    """nearmost disagreed with the oracle."""
+
+
+def need(module: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise Skip(f"{module.partition('.')[0]} is not installed") from None
+
+
+def need_gpu(kind: str) -> str:
+    for device in nearmost.devices():
+        if device.is_gpu and device.name.startswith(kind):
+            print(f"  {device.name}: {device.description}")
+            return device.name
+    raise Skip(f"no {kind} GPU")
+
+
+def _host_bytes(field: str) -> int:
+    found = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(found[1]) * 1024 if found else 0
+
+
+def _free_device_bytes() -> int:
+    return int(sys.modules["cupy"].cuda.runtime.memGetInfo()[0]) if "cupy" in sys.modules else 0
+
+
+@contextmanager
+def peak_memory() -> Iterator[list[int]]:
+    """Gives [host, device]: the most extra bytes in use inside the block, results included."""
+    with suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")
+    host, free = _host_bytes("VmRSS"), _free_device_bytes()
+    peaks = [0, 0]
+    done = threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.001):
+            peaks[1] = max(peaks[1], free - _free_device_bytes())
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield peaks
+    finally:
+        done.set()
+        watcher.join()
+        peaks[:] = _host_bytes("VmHWM") - host, max(peaks[1], free - _free_device_bytes())
+
+
+def median_seconds(run: Callable[[], object], runs: int = RUNS) -> float:
+    times = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        result = run()
+        if "cupy" in sys.modules:
+            sys.modules["cupy"].cuda.runtime.deviceSynchronize()
+        times.append(time.perf_counter() - start)
+        del result
+    return statistics.median(times)
+
+
+@dataclass
+class Measurement:
+    seconds: float
+    wrong: float
+    host_bytes: int
+    device_bytes: int
+
+
+def measure(run: Callable[[], Any], wrong_share: Callable[[Any], float]) -> Measurement:
+    """The first run warms up, and is the one that is checked and weighed."""
+    with peak_memory() as peaks:
+        result = run()
+    wrong = wrong_share(result)
+    del result
+    return Measurement(median_seconds(run), wrong, peaks[0], peaks[1])
+
+
+def compare(
+    ours: Mapping[str, Callable[[], Any]], peers: Mapping[str, Callable[[], Any]], wrong_share: Callable[[Any], float]
+) -> None:
+    """Print a row for each contender. Ratios are to the first."""
+    print(f"  {'':<28}{'ms':>10}{'ratio':>8}{'wrong':>8}{'host MB':>9}{'GPU MB':>8}")
+    first = None
+    for name, run in {**ours, **(peers if Settings.peers else {})}.items():
+        try:
+            row = measure(run, wrong_share)
+        except Skip as reason:
+            print(f"  {name:<28}skipped: {reason}")
+            continue
+        first = first or row.seconds
+        print(
+            f"  {name:<28}{row.seconds * 1e3:>10.2f}{row.seconds / first:>8.2f}{row.wrong:>8.1%}"
+            f"{row.host_bytes / 1e6:>9.0f}{row.device_bytes / 1e6:>8.0f}",
+            flush=True,
+        )
+        if row.wrong and name in ours:
+            raise WrongAnswer(name)
+
+
+def run_case(name: str, case: Callable[[], None]) -> bool:
+    print(name, flush=True)
+    try:
+        case()
+    except Skip as reason:
+        print(f"  skipped: {reason}")
+    except WrongAnswer as error:
+        print(f"  WRONG ANSWER from {error}")
+        return False
+    return True

@@ -1,0 +1,30 @@
+"""Fresh data for a search, and the check of an answer against the oracle."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from tests import oracle, shapes
+
+_CHECKED_TERMS = 3e8
+
+
+def draw(family: str, n: int, m: int, d: int = 3) -> tuple[Any, Any]:
+    points, queries = shapes.draw(family, np.random.default_rng(), n, m, d)
+    return points, queries
+
+
+def to_host(array: Any) -> Any:
+    return array.get() if hasattr(array, "get") else array
+
+
+def checker(points: Any, queries: Any, k: int, most: int = 200) -> Callable[[Any], float]:
+    """A function from (distances, indices) to the share of sampled rows whose indices are not the oracle's."""
+    count = int(min(most, len(queries), max(16, _CHECKED_TERMS / points.size)))
+    rows = np.linspace(0, len(queries) - 1, count).astype(int)
+    wide = np.asfortranarray(points, np.float64)
+    with ThreadPoolExecutor() as pool:
+        expected = np.concatenate(list(pool.map(lambda row: oracle.knn(wide, queries[[row]], k)[1], rows)))
+    return lambda found: float((to_host(found[1][rows]).reshape(count, k) != expected).any(axis=1).mean())

@@ -1,0 +1,73 @@
+"""Three-dimensional search, from raw points to answers: build and query."""
+
+import ctypes
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import nearmost
+from nearmost._binding import library
+
+from .harness import compare, median_seconds, need, need_gpu
+from .neighbours import checker, draw
+
+GPU_SIZE = 10_000_000
+CPU_SIZE = 2_000_000
+
+
+def thread_count() -> int:
+    threads = ctypes.c_int64()
+    library.nmst_threads_get(threads)
+    return threads.value
+
+
+def on_device(family: str, k: int) -> None:
+    device, cupy = need_gpu("cuda"), need("cupy")
+    points, queries = draw(family, GPU_SIZE, GPU_SIZE)
+    wrong_share = checker(points, queries, k)
+    points, queries = cupy.asarray(points), cupy.asarray(queries)
+    compare(
+        {"nearmost": lambda: nearmost.knn(points, queries, k, device=device)},
+        {"CuPy KDTree": lambda: need("cupyx.scipy.spatial").KDTree(points).query(queries, k)},
+        wrong_share,
+    )
+
+
+def through_opencl(family: str, k: int) -> None:
+    devices = [need_gpu("cuda"), need_gpu("opencl")]
+    points, queries = draw(family, GPU_SIZE, GPU_SIZE)
+    ours: dict[str, Callable[[], Any]] = {
+        f"nearmost {device}": partial(nearmost.knn, points, queries, k, device=device) for device in devices
+    }
+    compare(ours, {}, checker(points, queries, k))
+
+
+def on_cpu(family: str, k: int) -> None:
+    points, queries = draw(family, CPU_SIZE, CPU_SIZE)
+    threads = thread_count()
+    print(f"  {nearmost.devices()[0].description}, {threads} threads")
+
+    def scipy() -> Any:
+        # Its fastest build.
+        tree = need("scipy.spatial").KDTree(points, balanced_tree=False, compact_nodes=False)
+        return tree.query(queries, k, workers=threads)
+
+    compare(
+        {"nearmost": lambda: nearmost.knn(points, queries, k, device="cpu")},
+        {"pykdtree": lambda: need("pykdtree.kdtree").KDTree(points).query(queries, k), "SciPy": scipy},
+        checker(points, queries, k),
+    )
+
+
+def small_call() -> None:
+    points, queries = draw("uniform", 1000, 10)
+    index = nearmost.Index(points)
+    print(f"  10 queries on 1,000 points: {median_seconds(lambda: index.query(queries), 5001) * 1e6:.1f} µs")
+
+
+CASES: dict[str, Callable[[], None]] = {
+    f"{name.format(k)}/{family}": partial(case, family, k)
+    for name, case in [("tree-{}", on_device), ("tree-opencl-{}", through_opencl), ("tree-cpu-{}", on_cpu)]
+    for k in (1, 16)
+    for family in ("uniform", "clustered")
+} | {"small-call": small_call}

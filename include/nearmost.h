@@ -1,0 +1,192 @@
+/* nearmost: exact Euclidean nearest neighbours on CUDA, OpenCL and SIMD CPUs.
+ *
+ * Every answer is that of a float64 brute force ordered by (squared distance, index), bit for bit, on every device.
+ * docs/contract.md states the promise in full.
+ *
+ * Every call returns when its results are complete. The library never prints, exits or changes its input. A pointer
+ * to options may be NULL, for the defaults. Enums only grow, and option structs only grow at the end.
+ */
+#ifndef NEARMOST_H
+#define NEARMOST_H
+
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define NMST_VERSION "0.1.0"
+
+#if defined(__GNUC__)
+#define NMST_API __attribute__((visibility("default")))
+#else
+#define NMST_API
+#endif
+
+/* The version of the library that is running. */
+NMST_API const char *nmst_version(void);
+
+/* ---- Status ---------------------------------------------------------------------------------------------------- */
+
+typedef enum nmst_status {
+    NMST_OK = 0,
+    NMST_ERROR_VALUE = 1,  /* a bad argument, or an invalid row */
+    NMST_ERROR_TYPE = 2,   /* an array of a type that the call does not take */
+    NMST_ERROR_MEMORY = 3, /* host or device memory ran out, or the memory limit is too low */
+    NMST_ERROR_DEVICE = 4, /* the device is absent, cannot reach the arrays, or failed */
+    NMST_CANCELLED = 5     /* the progress callback asked to stop */
+} nmst_status;
+
+/* Why this thread's last failed call failed. After a failure, outputs are undefined and handles stay usable. */
+NMST_API const char *nmst_message(void);
+
+/* ---- Arrays ---------------------------------------------------------------------------------------------------- */
+
+typedef enum nmst_type {
+    NMST_FLOAT32 = 1,
+    NMST_FLOAT64 = 2,
+    NMST_FLOAT16 = 3,
+    NMST_BFLOAT16 = 4,
+    NMST_BOOL = 5, /* one byte; any value but 0 is true */
+    NMST_INT8 = 6,
+    NMST_UINT8 = 7,
+    NMST_INT16 = 8,
+    NMST_UINT16 = 9,
+    NMST_INT32 = 10,
+    NMST_UINT32 = 11,
+    NMST_INT64 = 12,
+    NMST_UINT64 = 13
+} nmst_type;
+
+#define NMST_HOST (-1)
+
+/* A view of a matrix in native byte order. Host arrays may be unaligned; CUDA arrays are aligned to their type. */
+typedef struct nmst_array {
+    void *data; /* row 0, column 0 */
+    nmst_type type;
+    int32_t location; /* NMST_HOST, or a CUDA device number */
+    int64_t rows;
+    int64_t columns;
+    int64_t row_stride; /* in bytes; strides may be negative, and in inputs zero */
+    int64_t column_stride;
+} nmst_array;
+
+/* The view of a packed, row-major host matrix. */
+NMST_API nmst_array nmst_host_array(const void *data, nmst_type type, int64_t rows, int64_t columns);
+
+/* ---- Devices --------------------------------------------------------------------------------------------------- */
+
+/* The strings last as long as the process. */
+typedef struct nmst_device_info {
+    size_t size;
+    const char *name; /* "cpu", "cuda:0", "opencl:0" */
+    const char *description;
+    int32_t is_gpu;
+} nmst_device_info;
+
+#define NMST_DEVICE_INFO_INIT                                                                                          \
+    { sizeof(nmst_device_info), NULL, NULL, 0 }
+
+/* The CPU comes first, then CUDA devices, then OpenCL ones with GPUs first. Counting them starts the drivers. */
+NMST_API nmst_status nmst_device_count(int32_t *count);
+NMST_API nmst_status nmst_device_get(int32_t position, nmst_device_info *info);
+
+/* NMST_OK if the device of this name ("cuda", "opencl:1") can serve. Otherwise the message says why it cannot. */
+NMST_API nmst_status nmst_device_check(const char *name);
+
+/* ---- Limits and progress --------------------------------------------------------------------------------------- */
+
+#define NMST_DEFAULT (-1)
+
+typedef struct nmst_progress {
+    int64_t done;
+    int64_t total;
+    void *data; /* progress_data of the call */
+} nmst_progress;
+
+/* Runs on the calling thread, after each batch and several times a second. Any result but 0 cancels the call. */
+typedef int (*nmst_progress_fn)(const nmst_progress *progress);
+
+typedef struct nmst_call_options {
+    size_t size;
+    int64_t threads; /* the most CPU threads to use */
+    int64_t memory;  /* the most bytes of temporaries; inputs, results and indexes do not count */
+    nmst_progress_fn progress;
+    void *progress_data;
+    void *cuda_stream; /* CUDA arrays are touched only after the work already in this stream */
+} nmst_call_options;
+
+#define NMST_CALL_OPTIONS_INIT                                                                                         \
+    { sizeof(nmst_call_options), NMST_DEFAULT, NMST_DEFAULT, NULL, NULL, NULL }
+
+/* The process-wide thread count of calls that name none. NMST_DEFAULT goes back to NEARMOST_THREADS, else
+ * OMP_NUM_THREADS, else the affinity and cgroup limits. */
+NMST_API nmst_status nmst_threads_get(int64_t *threads);
+NMST_API nmst_status nmst_threads_set(int64_t threads);
+
+/* ---- Nearest neighbours ---------------------------------------------------------------------------------------- */
+
+typedef struct nmst_index nmst_index;
+
+typedef enum nmst_method {
+    NMST_METHOD_AUTO = 0,
+    NMST_METHOD_TREE = 1,
+    NMST_METHOD_BRUTE = 2
+} nmst_method;
+
+/* What to do with a row that holds NaN, infinity or a magnitude over 1e150. */
+typedef enum nmst_invalid {
+    NMST_INVALID_RAISE = 0, /* fail, naming the first such row */
+    NMST_INVALID_SKIP = 1   /* such points are never returned, and such queries get no neighbour */
+} nmst_invalid;
+
+typedef struct nmst_index_options {
+    size_t size;
+    const char *device; /* NULL or "auto", "cpu", "cuda", "cuda:N", "opencl", "opencl:N" */
+    nmst_method method;
+    nmst_invalid invalid;
+    int64_t copy; /* if 0, the caller keeps the points alive and unchanged until the index is destroyed */
+} nmst_index_options;
+
+#define NMST_INDEX_OPTIONS_INIT                                                                                        \
+    { sizeof(nmst_index_options), NULL, NMST_METHOD_AUTO, NMST_INVALID_RAISE, 1 }
+
+typedef struct nmst_query_options {
+    size_t size;
+    double max_distance;    /* inclusive; a squared distance if `squared` */
+    const nmst_array *mask; /* NULL, or NMST_BOOL with a row per point and one column: true leaves the point out */
+    int64_t squared;        /* if not 0, distances are squared */
+} nmst_query_options;
+
+#define NMST_QUERY_OPTIONS_INIT                                                                                        \
+    { sizeof(nmst_query_options), HUGE_VAL, NULL, 0 }
+
+/* Checks the points, one to a row. Search structures are built by the first query that needs them. */
+NMST_API nmst_status nmst_index_create(const nmst_array *points, const nmst_index_options *options,
+                                       const nmst_call_options *call, nmst_index **index);
+
+/* Finds each query's k nearest points, where k is the number of columns of the outputs. A missing neighbour has
+ * index -1 and distance +inf. Many threads may query one index at once.
+ *
+ * queries    any type, or NULL to search the points against themselves, leaving out each point's own index
+ * distances  NMST_FLOAT32 or NMST_FLOAT64, a row per query; or NULL
+ * indices    NMST_INT64 or NMST_INT32, a row per query
+ */
+NMST_API nmst_status nmst_index_query(nmst_index *index, const nmst_array *queries, const nmst_query_options *options,
+                                      const nmst_call_options *call, const nmst_array *distances,
+                                      const nmst_array *indices);
+
+/* Copies the index's points to a host array of their type and shape. */
+NMST_API nmst_status nmst_index_points(const nmst_index *index, const nmst_call_options *call,
+                                       const nmst_array *points);
+
+/* No query may be running. NULL is allowed. */
+NMST_API void nmst_index_destroy(nmst_index *index);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

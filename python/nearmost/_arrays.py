@@ -1,0 +1,98 @@
+"""Describes callers' arrays to the library, without copying them where it can."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _binding
+from ._homes import NUMPY, Home, home_of
+
+# Results are float32 when every input is one of these.
+NARROW_TYPES = frozenset({"float32", "float16", "bfloat16", "bool", "int8", "uint8", "int16", "uint16"})
+_NATIVE_TYPES = {np.dtype(name): name for name in _binding.TYPES if name != "bfloat16"}
+_LARGEST_EXACT_INTEGER = 2**53
+
+
+class View(NamedTuple):
+    owner: Any  # keeps the memory alive
+    address: int
+    type: str
+    location: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]  # in bytes
+    home: Home
+
+    def matrix(self) -> _binding.Array:
+        """The library's view of a 2-D array, or of a 1-D one as a column."""
+        rows, columns = (*self.shape, 1)[:2]
+        row_stride, column_stride = (*self.strides, 0)[:2]
+        code = _binding.TYPES[self.type]
+        return _binding.Array(self.address, code, self.location, rows, columns, row_stride, column_stride)
+
+    def as_row(self) -> "View":
+        return self._replace(shape=(1, *self.shape), strides=(0, *self.strides))
+
+
+def _host_view(array: NDArray[Any], home: Home) -> View:
+    name = _NATIVE_TYPES.get(array.dtype)
+    if name is None:
+        if not array.dtype.isnative and array.dtype.kind in "iuf":
+            return _host_view(array.astype(array.dtype.newbyteorder("=")), home)
+        name = array.dtype.name
+    return View(array, array.ctypes.data, name, _binding.HOST, array.shape, array.strides, home)
+
+
+def _as_numpy(value: Any, name: str) -> NDArray[Any]:
+    if hasattr(value, "tocsr"):
+        raise TypeError(f"{name} is a sparse matrix; make it dense with .toarray()")
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is not an array of numbers: {error}") from None
+
+
+def view(value: Any, name: str, home: Home | None = None) -> View:
+    """Any array of a type that the library reads. A mask on it is ignored."""
+    if type(value) is np.ndarray:
+        found = _host_view(value, NUMPY)
+    else:
+        home = home or home_of(value)
+        exported = home.export(value, name)
+        found = View(*exported, home) if exported else _host_view(_as_numpy(value, name), home)
+    if found.type not in _binding.TYPES:
+        raise TypeError(f"{name} must hold real numbers of at most 64 bits, not {found.type}")
+    return found
+
+
+def has_masked_entries(value: Any) -> bool:
+    return type(value) is not np.ndarray and isinstance(value, np.ma.MaskedArray) and bool(np.ma.is_masked(value))
+
+
+def coordinates(value: Any, name: str) -> View:
+    """As `view`, but masked entries become NaN, in a float type that holds every other value."""
+    found = view(value, name)
+    if not has_masked_entries(value):
+        return found
+    if found.type in ("int64", "uint64"):
+        inexact = np.ma.filled((value > _LARGEST_EXACT_INTEGER) | (value < -_LARGEST_EXACT_INTEGER), False)
+        if inexact.any():
+            raise ValueError(f"{name}: row {np.argwhere(inexact)[0][0]} is invalid: it holds an integer beyond 2^53")
+    return view(value.astype("float32" if found.type in NARROW_TYPES else "float64").filled(np.nan), name)
+
+
+def result(home: Home, shape: tuple[int, ...], dtype: str) -> tuple[Any, View]:
+    """A new array for the library to fill, and its view."""
+    array = home.empty(shape, dtype)
+    return array, view(array, "the result", home)
+
+
+def distance_type(dtype: Any, *inputs: str) -> str:
+    """The type of distances: `dtype` if given, else what the inputs' types call for."""
+    if dtype is None:
+        return "float32" if NARROW_TYPES.issuperset(inputs) else "float64"
+    text = str(dtype)
+    name = text.removeprefix("torch.") if text.startswith("torch.") else np.dtype(dtype).name
+    if name not in ("float32", "float64"):
+        raise TypeError(f"dtype must be float32 or float64, not {name}")
+    return name

@@ -1,0 +1,111 @@
+"""nearmost.h in ctypes. The tests compare these layouts with the compiler's."""
+
+import ctypes
+import sys
+from ctypes import POINTER, Structure, c_char_p, c_double, c_int, c_int32, c_int64, c_size_t, c_void_p
+from pathlib import Path
+
+HOST = -1
+DEFAULT = -1
+CANCELLED = 5
+
+TYPES = {
+    name: code
+    for code, name in enumerate(
+        [
+            *("float32", "float64", "float16", "bfloat16", "bool"),
+            *("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"),
+        ],
+        start=1,
+    )
+}
+METHODS = {"auto": 0, "tree": 1, "brute": 2}
+INVALID = {"raise": 0, "skip": 1}
+
+
+class DeviceError(RuntimeError):
+    """A device is absent, cannot reach the arrays, or failed."""
+
+    __module__ = "nearmost"
+
+
+class Array(Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("type", c_int),
+        ("location", c_int32),
+        ("rows", c_int64),
+        ("columns", c_int64),
+        ("row_stride", c_int64),
+        ("column_stride", c_int64),
+    )
+
+
+class DeviceInfo(Structure):
+    _fields_ = (("size", c_size_t), ("name", c_char_p), ("description", c_char_p), ("is_gpu", c_int32))
+
+
+class Progress(Structure):
+    _fields_ = (("done", c_int64), ("total", c_int64), ("data", c_void_p))
+
+
+ProgressFunction = ctypes.CFUNCTYPE(c_int, POINTER(Progress))
+
+
+class CallOptions(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("threads", c_int64),
+        ("memory", c_int64),
+        ("progress", ProgressFunction),
+        ("progress_data", c_void_p),
+        ("cuda_stream", c_void_p),
+    )
+
+
+class IndexOptions(Structure):
+    _fields_ = (("size", c_size_t), ("device", c_char_p), ("method", c_int), ("invalid", c_int), ("copy", c_int64))
+
+
+class QueryOptions(Structure):
+    _fields_ = (("size", c_size_t), ("max_distance", c_double), ("mask", POINTER(Array)), ("squared", c_int64))
+
+
+_ARRAY = POINTER(Array)
+_CALL = POINTER(CallOptions)
+# Each of these returns a status.
+_SIGNATURES: dict[str, list[type]] = {
+    "nmst_device_count": [POINTER(c_int32)],
+    "nmst_device_get": [c_int32, POINTER(DeviceInfo)],
+    "nmst_device_check": [c_char_p],
+    "nmst_threads_get": [POINTER(c_int64)],
+    "nmst_threads_set": [c_int64],
+    "nmst_index_create": [_ARRAY, POINTER(IndexOptions), _CALL, POINTER(c_void_p)],
+    "nmst_index_query": [c_void_p, _ARRAY, POINTER(QueryOptions), _CALL, _ARRAY, _ARRAY],
+    "nmst_index_points": [c_void_p, _CALL, _ARRAY],
+}
+_ERRORS: dict[int, type[Exception]] = {1: ValueError, 2: TypeError, 3: MemoryError}
+
+
+def _load() -> ctypes.CDLL:
+    # An editable install keeps the sources and the built library in two folders.
+    folders = list(sys.modules["nearmost"].__path__)
+    paths = [path for folder in folders for path in Path(folder).glob("libnearmost.*")]
+    if not paths:
+        raise ImportError(f"the nearmost library is not in {', '.join(folders)}; install the package with pip")
+    loaded = ctypes.CDLL(str(paths[0]))
+    for name, arguments in _SIGNATURES.items():
+        getattr(loaded, name).argtypes = arguments
+    loaded.nmst_version.restype = c_char_p
+    loaded.nmst_message.restype = c_char_p
+    loaded.nmst_index_destroy.argtypes = [c_void_p]
+    loaded.nmst_index_destroy.restype = None
+    return loaded
+
+
+library = _load()
+
+
+def check(status: int) -> None:
+    if status:
+        raise _ERRORS.get(status, DeviceError)(library.nmst_message().decode(errors="replace"))

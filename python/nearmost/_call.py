@@ -1,0 +1,78 @@
+"""The calling thread's limits and progress callback, and the one way into a long library call."""
+
+import ctypes
+import threading
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+from . import _binding, _options
+
+Callback = Callable[[int, int], object]
+
+
+class _Settings(threading.local):
+    threads = _binding.DEFAULT
+    memory = _binding.DEFAULT
+    callback: Callback | None = None
+
+
+_settings = _Settings()
+
+
+@contextmanager
+def _changed(**values: Any) -> Iterator[None]:
+    before = {name: getattr(_settings, name) for name in values}
+    vars(_settings).update(values)
+    try:
+        yield
+    finally:
+        vars(_settings).update(before)
+
+
+def limits(threads: int | None = None, memory: int | None = None) -> AbstractContextManager[None]:
+    """Limit the CPU threads, and the bytes of temporaries, of this thread's calls inside a `with` block.
+
+    None keeps the limit that is already in force. Answers never depend on either.
+    """
+    given = {"threads": threads, "memory": memory}
+    return _changed(**{name: _options.positive_integer(v, name) for name, v in given.items() if v is not None})
+
+
+def progress(callback: Callback | None) -> AbstractContextManager[None]:
+    """Have this thread's calls inside a `with` block run `callback(done, total)` as they go, and when they end.
+
+    An exception from the callback cancels the call, and is raised from it.
+    """
+    if callback is not None and not callable(callback):
+        raise TypeError(f"callback must be callable, not {callback!r}")
+    return _changed(callback=callback)
+
+
+def _report(callback: Callback | None, raised: list[BaseException]) -> Generator[int, Any, None]:
+    # Python handles Ctrl-C as soon as it runs again. A function would get it before reaching its `try`, and ctypes
+    # would drop it. A generator resumes inside the `try`.
+    while True:
+        try:
+            while True:
+                state = yield len(raised)
+                if callback is not None:
+                    callback(state.contents.done, state.contents.total)
+        except GeneratorExit:
+            return
+        except BaseException as error:
+            raised.append(error)
+
+
+def run(function: Callable[[_binding.CallOptions], int]) -> None:
+    """Call `function` with this thread's options, and raise whatever stopped it."""
+    raised: list[BaseException] = []
+    reporter = _report(_settings.callback, raised)
+    next(reporter)
+    report = _binding.ProgressFunction(reporter.send)
+    status = function(
+        _binding.CallOptions(ctypes.sizeof(_binding.CallOptions), _settings.threads, _settings.memory, report)
+    )
+    if raised:
+        raise raised.pop()
+    _binding.check(status)

@@ -1,0 +1,95 @@
+"""Where results go: which library's arrays, on which device. No library is imported unless the caller did."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from . import _dlpack
+
+
+class Home:
+    """NumPy, on the host."""
+
+    index_type = "int64"
+
+    def export(self, value: Any, name: str) -> _dlpack.Export | None:
+        """The array's description, or None if NumPy should read it."""
+        return _dlpack.export(value, name) if _dlpack.is_on_device(value) else None
+
+    def empty(self, shape: tuple[int, ...], dtype: str) -> Any:
+        try:
+            return np.empty(shape, dtype)
+        except ValueError:
+            raise MemoryError(f"a result of shape {shape} is too large to allocate") from None
+
+    def finish(self, array: Any) -> Any:
+        """Turn what `empty` gave, now filled, into the caller's result."""
+        return array
+
+
+class _Torch(Home):
+    def __init__(self, device: Any) -> None:
+        self._torch = sys.modules["torch"]
+        self._device = device
+
+    def export(self, value: Any, name: str) -> _dlpack.Export:
+        with self._torch.cuda.device_of(value):
+            return _dlpack.export(value.detach().resolve_conj().resolve_neg(), name)
+
+    def empty(self, shape: tuple[int, ...], dtype: str) -> Any:
+        return self._torch.empty(shape, dtype=getattr(self._torch, dtype), device=self._device)
+
+
+class _CuPy(Home):
+    def __init__(self, device: Any) -> None:
+        self._device = device
+
+    def export(self, value: Any, name: str) -> _dlpack.Export:
+        with self._device:
+            return _dlpack.export(value, name)
+
+    def empty(self, shape: tuple[int, ...], dtype: str) -> Any:
+        with self._device:
+            return sys.modules["cupy"].empty(shape, dtype)
+
+
+class _Jax(Home):
+    def __init__(self, value: Any) -> None:
+        self._jax = sys.modules["jax"]
+        if isinstance(value, self._jax.core.Tracer):
+            raise TypeError("nearmost needs concrete arrays, and cannot run inside jax.jit or jax.grad")
+        self._device = min(value.devices(), key=lambda device: device.id)
+        self._has_x64 = self._jax.config.jax_enable_x64
+        self.index_type = "int64" if self._has_x64 else "int32"
+
+    def export(self, value: Any, name: str) -> _dlpack.Export | None:
+        return None if self._device.platform == "cpu" else _dlpack.export(value, name)
+
+    def empty(self, shape: tuple[int, ...], dtype: str) -> Any:
+        if dtype.endswith("64") and not self._has_x64:
+            raise TypeError(f"the result is {dtype}, which JAX cannot hold without jax_enable_x64")
+        if self._device.platform == "cpu":
+            return super().empty(shape, dtype)
+        # Nobody else has seen this buffer yet, so filling it in place breaks no promise of JAX's.
+        return self._jax.numpy.zeros(shape, dtype, device=self._device)
+
+    def finish(self, array: Any) -> Any:
+        return self._jax.device_put(array, self._device) if isinstance(array, np.ndarray) else array
+
+
+NUMPY = Home()
+
+
+def _is_a(value: Any, module: str, name: str) -> bool:
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name, ()))
+
+
+def home_of(value: Any) -> Home:
+    if _is_a(value, "torch", "Tensor"):
+        return _Torch(value.device)
+    if _is_a(value, "cupy", "ndarray"):
+        return _CuPy(value.device)
+    if _is_a(value, "jax", "Array"):
+        return _Jax(value)
+    return NUMPY

@@ -1,0 +1,215 @@
+"""Nearest-neighbour search."""
+
+import ctypes
+import math
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from . import _arrays, _binding, _call, _options
+from ._binding import library
+from ._devices import Device, device_name
+from ._homes import NUMPY, Home
+
+Method = Literal["auto", "tree", "brute"]
+Invalid = Literal["raise", "skip"]
+
+_PICKLE_VERSION = 1
+
+
+class Neighbors(NamedTuple):
+    """Each query's neighbours, nearest first. A missing one has distance inf and index -1."""
+
+    distances: Any
+    indices: Any
+
+
+class Handle:
+    """Owns a library index. A running query holds a reference, so closing never frees an index in use."""
+
+    def __init__(self) -> None:
+        self.pointer = ctypes.c_void_p()
+        self.borrowed: object = None
+
+    def __del__(self, destroy: Callable[[ctypes.c_void_p], None] = library.nmst_index_destroy) -> None:
+        destroy(self.pointer)
+
+
+def index_options(device: str, method: str = "auto", invalid: str = "raise", copy: bool = True) -> Any:
+    return _binding.IndexOptions(
+        ctypes.sizeof(_binding.IndexOptions),
+        device.encode(),
+        _options.choice(method, "method", _binding.METHODS),
+        _options.choice(invalid, "invalid", _binding.INVALID),
+        bool(copy),
+    )
+
+
+def query_options(max_distance: float, mask: _arrays.View | None, squared: bool = False) -> Any:
+    """The caller keeps `mask` alive."""
+    return _binding.QueryOptions(
+        ctypes.sizeof(_binding.QueryOptions),
+        _options.number(max_distance, "max_distance"),
+        None if mask is None else ctypes.pointer(mask.matrix()),
+        bool(squared),
+    )
+
+
+def _rows(value: Any, name: str) -> _arrays.View:
+    rows = _arrays.coordinates(value, name)
+    if len(rows.shape) not in (1, 2):
+        raise ValueError(f"{name} must have shape (rows, columns), not {rows.shape}")
+    return rows
+
+
+class Index:
+    """Points to search, one to a row. A 1-D array is so many points on a line.
+
+    `method` and `device` change the time and never the answer; "auto" chooses them for each query. With
+    `invalid="skip"`, rows that hold NaN, infinity, a masked entry or a magnitude over 1e150 are left out rather than
+    refused, among the queries too. With `copy=False` the caller must not change the array while the index lives.
+
+    Many threads may query one index at once.
+    """
+
+    __module__ = "nearmost"
+
+    def __init__(
+        self,
+        points: Any,
+        *,
+        method: Method = "auto",
+        invalid: Invalid = "raise",
+        copy: bool = True,
+        device: str | Device = "auto",
+    ) -> None:
+        rows = _rows(points, "points")
+        self._create(rows, {"method": method, "invalid": invalid, "device": device_name(device)}, copy)
+        self._dtype = np.dtype("float32" if rows.type == "bfloat16" else rows.type)
+        if _arrays.has_masked_entries(points):
+            self._dtype = points.dtype.newbyteorder("=")
+
+    def _create(self, rows: _arrays.View, settings: dict[str, str], copy: bool) -> None:
+        options = index_options(settings["device"], settings["method"], settings["invalid"], copy)
+        matrix = rows.matrix()
+        handle = Handle()
+        handle.borrowed = None if copy else rows.owner
+        _call.run(lambda call: library.nmst_index_create(matrix, options, call, handle.pointer))
+        self._handle: Handle | None = handle
+        self._settings = settings
+        self._shape: tuple[int, int] = (matrix.rows, matrix.columns)
+        self._type = rows.type
+        self._home: Home = rows.home
+
+    @property
+    def n(self) -> int:
+        """The number of points, skipped ones included."""
+        return self._shape[0]
+
+    @property
+    def d(self) -> int:
+        """The number of dimensions."""
+        return self._shape[1]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The points' type. NumPy has no bfloat16, which is reported as float32."""
+        return self._dtype
+
+    def query(
+        self,
+        queries: Any = None,
+        k: int = 1,
+        *,
+        max_distance: float = math.inf,
+        mask: Any = None,
+        squared: bool = False,
+        dtype: DTypeLike | None = None,
+    ) -> Neighbors:
+        """The k nearest points to each query, ordered by (distance, index), as two arrays of shape (m, k).
+
+        With no queries, each point is searched among the others. A 1-D array is one query, unless d is 1.
+        `max_distance` is inclusive, and squared if `squared` is. `mask` is True for points to leave out. `dtype`
+        overrides the type of the distances.
+        """
+        handle = self._open_handle()
+        rows = None if queries is None else self._query_rows(queries)
+        shape = (self.n if rows is None else rows.shape[0], _options.positive_integer(k, "k"))
+        home = self._home if rows is None else rows.home
+        left_out = None if mask is None else _arrays.view(mask, "mask")
+        if left_out is not None and left_out.shape != (self.n,):
+            raise ValueError(f"mask must have one entry for each of the {self.n} points, not shape {left_out.shape}")
+        options = query_options(max_distance, left_out, squared)
+        distance_type = _arrays.distance_type(dtype, self._type, self._type if rows is None else rows.type)
+        distances, distance_view = _arrays.result(home, shape, distance_type)
+        indices, index_view = _arrays.result(home, shape, home.index_type)
+        _call.run(
+            lambda call: library.nmst_index_query(
+                handle.pointer, rows and rows.matrix(), options, call, distance_view.matrix(), index_view.matrix()
+            )
+        )
+        return Neighbors(home.finish(distances), home.finish(indices))
+
+    def close(self) -> None:
+        """Free the index's memory, once running queries end. Later queries raise ValueError."""
+        self._handle = None
+
+    def __enter__(self) -> "Index":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<nearmost.Index of {self.n} × {self.d} {self._type}{'' if self._handle else ', closed'}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        handle = self._open_handle()
+        points, target = _arrays.result(NUMPY, self._shape, self._type.replace("bfloat16", "uint16"))
+        _call.run(lambda call: library.nmst_index_points(handle.pointer, call, target._replace(type=self._type).matrix()))
+        return {
+            "version": _PICKLE_VERSION,
+            "points": points,
+            "type": self._type,
+            "dtype": self._dtype.name,
+            "settings": self._settings,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["version"] > _PICKLE_VERSION:
+            raise ValueError("this index was pickled by a newer nearmost; upgrade to read it")
+        rows = _arrays.view(state["points"], "points")._replace(type=state["type"])
+        self._create(rows, state["settings"], copy=False)
+        self._dtype = np.dtype(state["dtype"])
+
+    def _open_handle(self) -> Handle:
+        handle = self._handle
+        if handle is None:
+            raise ValueError("the index is closed")
+        return handle
+
+    def _query_rows(self, queries: Any) -> _arrays.View:
+        rows = _rows(queries, "queries")
+        if rows.shape == (0,):
+            return rows._replace(shape=(0, self.d), strides=(0, 0))
+        return rows.as_row() if len(rows.shape) == 1 and self.d > 1 else rows
+
+
+def knn(
+    points: Any,
+    queries: Any = None,
+    k: int = 1,
+    *,
+    method: Method = "auto",
+    invalid: Invalid = "raise",
+    device: str | Device = "auto",
+    max_distance: float = math.inf,
+    mask: Any = None,
+    squared: bool = False,
+    dtype: DTypeLike | None = None,
+) -> Neighbors:
+    """`Index(points, copy=False).query(queries, k)` in one call, with the options of both."""
+    with Index(points, method=method, invalid=invalid, copy=False, device=device) as index:
+        return index.query(queries, k, max_distance=max_distance, mask=mask, squared=squared, dtype=dtype)

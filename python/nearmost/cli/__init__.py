@@ -1,0 +1,57 @@
+"""The `nearmost` command. Each subcommand is a module with `add_arguments` and `run`. Internal, but for `main`."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import nearmost
+
+from . import demo, devices, knn
+
+_COMMANDS = {"knn": knn, "devices": devices, "demo": demo}
+_BAD_INPUT = 2
+_FAILED = 1
+_SIGNALLED = 128
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(_BAD_INPUT, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = _Parser(prog="nearmost", description=nearmost.__doc__, allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"nearmost {nearmost.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in _COMMANDS.items():
+        module.add_arguments(
+            commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
+        )
+    return parser.parse_args(arguments)
+
+
+def _complain(error: BaseException, status: int) -> int:
+    text = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+    print(f"nearmost: {' '.join(text.split()) or type(error).__name__}", file=sys.stderr)
+    return status
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parse(arguments)
+    try:
+        _COMMANDS[options.command].run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes once more at exit, and would complain then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _SIGNALLED + signal.SIGPIPE
+    except KeyboardInterrupt:
+        return _SIGNALLED + signal.SIGINT
+    except (ValueError, TypeError, OSError, ImportError) as error:
+        return _complain(error, _BAD_INPUT)
+    except (MemoryError, nearmost.DeviceError) as error:
+        return _complain(error, _FAILED)
+    return 0

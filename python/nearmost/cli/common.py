@@ -1,0 +1,49 @@
+"""Flags and the progress line that the computing commands share."""
+
+import argparse
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import nearmost
+
+from ..io.atomic import check_writable
+
+_QUIET_SECONDS = 0.5
+
+
+def add_device_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda[:N] or opencl[:N]")
+    parser.add_argument("--threads", type=int, metavar="N", help="the most CPU threads to use")
+    parser.add_argument("--memory", type=int, metavar="BYTES", help="the most memory for temporaries")
+
+
+def check_output(path: Path, suffixes: Sequence[str], inputs: Sequence[Path | None]) -> None:
+    """Refuse an output before the work, rather than after it."""
+    if path.suffix.lower() not in suffixes:
+        raise ValueError(f"cannot write {path}: the name must end in {' or '.join(suffixes)}")
+    target = check_writable(path)
+    if target.exists() and any(source and source.exists() and target.samefile(source) for source in inputs):
+        raise ValueError(f"cannot write {path}: it is also an input")
+
+
+@contextmanager
+def working(options: argparse.Namespace, label: str) -> Iterator[None]:
+    """Apply the limits, and show progress on a terminal once the work has taken a moment."""
+    start = time.monotonic()
+    shown = False
+
+    def show(done: int, total: int) -> None:
+        nonlocal shown
+        if total and time.monotonic() - start > _QUIET_SECONDS:
+            shown = True
+            print(f"\r{label}: {done / total:4.0%}", end="", file=sys.stderr, flush=True)
+
+    try:
+        with nearmost.limits(options.threads, options.memory), nearmost.progress(show if sys.stderr.isatty() else None):
+            yield
+    finally:
+        if shown:
+            print(file=sys.stderr)

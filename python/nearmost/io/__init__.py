@@ -1,0 +1,1 @@
+"""The command's file readers and its writer. Internal: not part of the Python interface."""

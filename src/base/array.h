@@ -1,0 +1,44 @@
+/* Array views: checking them, cutting them, and moving host elements. */
+#ifndef BASE_ARRAY_H
+#define BASE_ARRAY_H
+
+#include "base/call.h"
+#include "base/element.h"
+
+/* Refuses a view that cannot describe real memory. `name` goes in the message. */
+nmst_status array_check(const nmst_array *array, const char *name);
+
+/* Also refuses another shape. */
+nmst_status array_check_shape(const nmst_array *array, const char *name, i64 rows, i64 columns);
+
+/* Also refuses a type that is neither of the two, and elements that share their memory. */
+nmst_status array_check_output(const nmst_array *array, const char *name, nmst_type type, nmst_type other_type,
+                               i64 rows, i64 columns);
+
+const char *array_type_name(nmst_type type);
+
+INLINE u8 *array_at(const nmst_array *array, i64 row, i64 column) {
+    return (u8 *)array->data + row * array->row_stride + column * array->column_stride;
+}
+
+INLINE i64 array_size(const nmst_array *array) {
+    return array->rows * array->columns;
+}
+
+INLINE i64 array_bytes(const nmst_array *array) {
+    return array_size(array) * element_size(array->type);
+}
+
+nmst_array array_rows(const nmst_array *array, i64 first, i64 count);
+
+/* A packed view of `data`, with the type and shape of `like`. */
+nmst_array array_packed(const nmst_array *like, void *data, int location);
+
+bool array_is_packed(const nmst_array *array);
+
+/* These three take elements [first, first + count) of a host array, counted in row-major order. */
+void array_read(const nmst_array *array, i64 first, i64 count, double *values);
+nmst_status array_pack(call *owner, const nmst_array *array, i64 first, i64 count, void *packed);
+nmst_status array_unpack(call *owner, const nmst_array *array, i64 first, i64 count, const void *packed);
+
+#endif

@@ -1,0 +1,90 @@
+#include "base/call.h"
+
+#include <string.h>
+#include <time.h>
+
+#include "base/settings.h"
+
+#define SECONDS_BETWEEN_REPORTS 0.1
+
+static double seconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+nmst_status options_read(void *options, const void *given, const char *name) {
+    if (!given) {
+        return NMST_OK;
+    }
+    size_t known = *(const size_t *)options;
+    size_t size = *(const size_t *)given;
+    if (size < sizeof size || size > known || size % sizeof size) {
+        return FAIL(NMST_ERROR_VALUE,
+                    "%s has size %zu, but this library knows %zu bytes: start from its INIT macro, and use a library "
+                    "as new as the header",
+                    name, size, known);
+    }
+    memcpy(options, given, size);
+    return NMST_OK;
+}
+
+nmst_status call_begin(call *self, const nmst_call_options *given) {
+    nmst_call_options options = NMST_CALL_OPTIONS_INIT;
+    TRY(options_read(&options, given, "nmst_call_options"));
+    if (options.threads == NMST_DEFAULT) {
+        TRY(nmst_threads_get(&options.threads));
+    }
+    if (options.memory == NMST_DEFAULT) {
+        TRY(settings_memory(&options.memory));
+    }
+    if (options.threads < 1) {
+        return FAIL(NMST_ERROR_VALUE, "threads must be at least 1, not %lld", (long long)options.threads);
+    }
+    if (options.memory < 1 && options.memory != NMST_DEFAULT) {
+        return FAIL(NMST_ERROR_VALUE, "memory must be at least 1 byte, not %lld", (long long)options.memory);
+    }
+    *self = (call){.threads = (int)MIN(options.threads, MOST_THREADS),
+                   .memory = options.memory,
+                   .cuda_stream = options.cuda_stream,
+                   .callback = options.progress,
+                   .progress = {.data = options.progress_data},
+                   .next_report = seconds_now() + SECONDS_BETWEEN_REPORTS};
+    fegetenv(&self->caller_mode);
+    fesetenv(FE_DFL_ENV);
+    return NMST_OK;
+}
+
+nmst_status call_end(call *self, nmst_status status) {
+    fesetenv(&self->caller_mode);
+    return status;
+}
+
+static void run_callback(call *self) {
+    if (self->callback && !self->cancelled) {
+        nmst_progress progress = self->progress;
+        progress.done += self->advanced;
+        self->cancelled = self->callback(&progress) != 0;
+        self->next_report = seconds_now() + SECONDS_BETWEEN_REPORTS;
+        fesetenv(FE_DFL_ENV);
+    }
+}
+
+nmst_status call_report(call *self, i64 done, i64 total) {
+    self->progress.done = done;
+    self->progress.total = total;
+    self->advanced = 0;
+    run_callback(self);
+    return call_status(self);
+}
+
+bool call_should_stop(call *self, int worker) {
+    if (worker == 0 && self->callback && seconds_now() >= self->next_report) {
+        run_callback(self);
+    }
+    return atomic_load_explicit(&self->cancelled, memory_order_relaxed);
+}
+
+nmst_status call_status(const call *self) {
+    return self->cancelled ? FAIL(NMST_CANCELLED, "cancelled by the progress callback") : NMST_OK;
+}

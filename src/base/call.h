@@ -1,0 +1,39 @@
+/* One public call: its limits, its floating-point mode, its progress and whether it was cancelled. */
+#ifndef BASE_CALL_H
+#define BASE_CALL_H
+
+#include <fenv.h>
+#include <stdatomic.h>
+
+#include "base/portable.h"
+#include "base/status.h"
+
+typedef struct {
+    int threads;
+    i64 memory; /* NMST_DEFAULT leaves it to the device */
+    void *cuda_stream;
+    nmst_progress_fn callback;
+    nmst_progress progress;
+    _Atomic i64 advanced; /* work finished inside the current batch */
+    double next_report;
+    atomic_bool cancelled;
+    fenv_t caller_mode;
+} call;
+
+/* Copies the caller's option struct over `options`, which holds the defaults. */
+nmst_status options_read(void *options, const void *given, const char *name);
+
+/* Turns off flush-to-zero and directed rounding until call_end, which must follow a success. */
+nmst_status call_begin(call *self, const nmst_call_options *given);
+nmst_status call_end(call *self, nmst_status status);
+
+/* Tells the callback, on the calling thread. */
+nmst_status call_report(call *self, i64 done, i64 total);
+
+/* For long tasks to ask often. Worker 0 is the calling thread, and gives the callback a turn when one is due. */
+bool call_should_stop(call *self, int worker);
+
+/* NMST_CANCELLED once the callback has asked to stop. */
+nmst_status call_status(const call *self);
+
+#endif

@@ -1,0 +1,89 @@
+#include "base/memory.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum {
+    HEADER_BYTES = 64, /* holds the size, and keeps the alignment */
+    HUGE_PAGE_BYTES = 2 << 20
+};
+
+static _Atomic i64 until_failure = -1;
+static _Atomic i64 in_use;
+static _Atomic i64 peak;
+
+bool memory_admit(i64 bytes) {
+    if (until_failure >= 0 && atomic_fetch_sub(&until_failure, 1) == 0) {
+        return false;
+    }
+    i64 now = atomic_fetch_add(&in_use, bytes) + bytes;
+    i64 seen = peak;
+    while (now > seen && !atomic_compare_exchange_weak(&peak, &seen, now)) {
+    }
+    return true;
+}
+
+void memory_retire(i64 bytes) {
+    atomic_fetch_sub(&in_use, bytes);
+}
+
+/* Large blocks ask for huge pages: faulting in small ones costs as much as sorting their contents. */
+static u8 *allocate_block(size_t bytes) {
+    bool huge = bytes >= 2 * (size_t)HUGE_PAGE_BYTES;
+    void *block = NULL;
+    if (posix_memalign(&block, huge ? HUGE_PAGE_BYTES : HEADER_BYTES, bytes) != 0) {
+        return NULL;
+    }
+#ifdef MADV_HUGEPAGE
+    if (huge) {
+        madvise(block, bytes, MADV_HUGEPAGE);
+    }
+#endif
+    return block;
+}
+
+void *memory_allocate(i64 bytes) {
+    if (memory_admit(bytes)) {
+        u8 *block = allocate_block((size_t)bytes + HEADER_BYTES);
+        if (block) {
+            memcpy(block, &bytes, sizeof bytes);
+            return block + HEADER_BYTES;
+        }
+        memory_retire(bytes);
+    }
+    message_set("out of host memory: cannot allocate %lld bytes", (long long)bytes);
+    return NULL;
+}
+
+void *memory_allocate_zeroed(i64 bytes) {
+    void *memory = memory_allocate(bytes);
+    return memory ? memset(memory, 0, (size_t)bytes) : NULL;
+}
+
+void memory_free(void *memory) {
+    if (memory) {
+        u8 *block = (u8 *)memory - HEADER_BYTES;
+        i64 bytes = 0;
+        memcpy(&bytes, block, sizeof bytes);
+        memory_retire(bytes);
+        free(block);
+    }
+}
+
+void memory_fail_after(i64 count) {
+    until_failure = count;
+}
+
+bool memory_failure_is_pending(void) {
+    return until_failure >= 0;
+}
+
+i64 memory_in_use(void) {
+    return in_use;
+}
+
+i64 memory_take_peak(void) {
+    return atomic_exchange(&peak, in_use);
+}

@@ -1,0 +1,23 @@
+/* Failures: a status for the caller, and a message kept per thread. */
+#ifndef BASE_STATUS_H
+#define BASE_STATUS_H
+
+#include "nearmost.h"
+
+#define MESSAGE_SIZE 512
+
+/* The arguments may include the current message. */
+void message_set(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Records the message, and is worth the status. */
+#define FAIL(status, ...) (message_set(__VA_ARGS__), (status))
+
+#define TRY(expression)                                                                                                \
+    do {                                                                                                               \
+        nmst_status tried = (expression);                                                                              \
+        if (tried != NMST_OK) {                                                                                        \
+            return tried;                                                                                              \
+        }                                                                                                              \
+    } while (0)
+
+#endif

@@ -1,0 +1,154 @@
+/* The CPU's entry in the engine table. */
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "cpu/isa.h"
+#include "cpu/survey.h"
+
+enum {
+    DEFAULT_MEMORY = 1 << 30,
+    SMALL_ALLOCATIONS = 1024 /* bytes of headers and padding */
+};
+
+static nmst_status cpu_clone(device *self, call *owner, const nmst_array *array, nmst_array *copy, void **handle) {
+    (void)self;
+    *handle = memory_allocate(array_bytes(array));
+    if (!*handle) {
+        return NMST_ERROR_MEMORY;
+    }
+    *copy = array_packed(array, *handle, NMST_HOST);
+    return array_pack(owner, array, 0, array_size(array), *handle);
+}
+
+static void cpu_free_clone(device *self, void *handle) {
+    (void)self;
+    memory_free(handle);
+}
+
+static nmst_status cpu_fetch(device *self, call *owner, const nmst_array *array, const nmst_array *host) {
+    (void)self;
+    if (array_is_packed(host)) {
+        return array_pack(owner, array, 0, array_size(array), host->data);
+    }
+    for (i64 row = 0; row < array->rows; row++) {
+        for (i64 column = 0; column < array->columns; column++) {
+            element_copy(array_at(host, row, column), array_at(array, row, column), element_size(array->type));
+        }
+    }
+    return NMST_OK;
+}
+
+/* The kernels compute in float64, whatever they store. */
+static bool cpu_needs_wide(nmst_method method, const survey *points, const point_set *queries) {
+    (void)method;
+    (void)points;
+    (void)queries;
+    return false;
+}
+
+static void cpu_release(structure *built) {
+    cpu_tree *tree = (cpu_tree *)built;
+    memory_free(tree->coordinates);
+    memory_free(tree->nodes);
+    memory_free(tree);
+}
+
+/* Brute force reads the points where they are, so its structure is an empty tree. */
+static nmst_status cpu_build(structure_kind kind, call *owner, const point_set *points, structure **built) {
+    cpu_tree *tree = memory_allocate_zeroed(sizeof *tree);
+    if (!tree) {
+        return NMST_ERROR_MEMORY;
+    }
+    nmst_status status = kind.method == NMST_METHOD_TREE ? cpu_tree_build(tree, owner, points, kind.wide) : NMST_OK;
+    if (status != NMST_OK) {
+        cpu_release(&tree->base);
+        return status;
+    }
+    *built = &tree->base;
+    return NMST_OK;
+}
+
+nmst_status cpu_search_hire(cpu_search *self, i64 most_workers, i64 worker_bytes, i64 other_worker_bytes) {
+    const call *owner = self->base.owner;
+    self->worker_bytes = memory_lines(worker_bytes);
+    i64 each = self->worker_bytes + other_worker_bytes;
+    self->workers = (int)MAX(1, MIN(MIN(owner->threads, most_workers), owner->memory / 4 / each));
+    self->base.cost.fixed_bytes = self->workers * each + SMALL_ALLOCATIONS;
+    self->scratch = memory_allocate(self->workers * self->worker_bytes);
+    return self->scratch ? NMST_OK : NMST_ERROR_MEMORY;
+}
+
+static nmst_status cpu_close(search *opened, nmst_status status) {
+    cpu_search *self = (cpu_search *)opened;
+    memory_free(self->scratch);
+    memory_free(self->alive);
+    memory_free(self);
+    return status;
+}
+
+static nmst_status cpu_open(const structure *built, call *owner, const search_request *request,
+                            const search_batch *like, search **opened) {
+    const cpu_kernels *kernels = NULL;
+    TRY(isa_chosen(&kernels));
+    cpu_search *self = memory_allocate(sizeof *self);
+    if (!self) {
+        return NMST_ERROR_MEMORY;
+    }
+    *self = (cpu_search){.base = {.owner = owner, .structure = built, .request = *request}, .kernels = kernels};
+    *opened = &self->base;
+    bool tree = built->kind.method == NMST_METHOD_TREE;
+    nmst_status status = tree ? cpu_tree_open(self, like) : cpu_brute_open(self, like);
+    return status == NMST_OK ? status : cpu_close(*opened, status);
+}
+
+static nmst_status cpu_run(search *opened, const search_batch *batch) {
+    cpu_search *self = (cpu_search *)opened;
+    return opened->structure->kind.method == NMST_METHOD_TREE ? cpu_tree_run(self, batch) : cpu_brute_run(self, batch);
+}
+
+static const engine cpu_engine = {.survey = cpu_survey,
+                                  .clone = cpu_clone,
+                                  .free_clone = cpu_free_clone,
+                                  .fetch = cpu_fetch,
+                                  .needs_wide = cpu_needs_wide,
+                                  .build = cpu_build,
+                                  .release = cpu_release,
+                                  .open = cpu_open,
+                                  .run = cpu_run,
+                                  .close = cpu_close};
+
+static device cpu = {.engine = &cpu_engine, .name = "cpu", .location = NMST_HOST, .default_memory = DEFAULT_MEMORY};
+static device *const devices[] = {&cpu};
+
+static void describe(void) {
+    char line[160];
+    const char *model = "CPU";
+    FILE *file = fopen("/proc/cpuinfo", "re");
+    while (file && fgets(line, sizeof line, file)) {
+        const char *value = strstr(line, ": ");
+        if (value && strncmp(line, "model name", 10) == 0) {
+            model = value + 2;
+            break;
+        }
+    }
+    snprintf(cpu.description, sizeof cpu.description, "%.*s, %s", (int)strcspn(model, "\n"), model, isa_best()->name);
+    if (file) {
+        fclose(file);
+    }
+}
+
+static nmst_status cpu_list(device *const **found, int *count) {
+    static pthread_once_t described = PTHREAD_ONCE_INIT;
+    pthread_once(&described, describe);
+    *found = devices;
+    *count = 1;
+    return NMST_OK;
+}
+
+static bool cpu_is_started(void) {
+    return true;
+}
+
+const backend cpu_backend = {"cpu", cpu_list, cpu_is_started};

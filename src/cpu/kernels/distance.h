@@ -1,0 +1,55 @@
+/* The reference distance from one query to eight points or eight boxes at once. These are the exact values, so the
+ * CPU needs no first test and no slack. */
+#ifndef CPU_KERNELS_DISTANCE_H
+#define CPU_KERNELS_DISTANCE_H
+
+#include "base/reference.h"
+#include "cpu/kernels/vec.h"
+#include "cpu/order.h"
+
+typedef enum {
+    NARROW_POINTS,
+    WIDE_POINTS,
+    BOXES /* `stride` apart, each as low edges followed by high edges */
+} target_kind;
+
+INLINE vec axis_term(const u8 *targets, i64 position, vec x, target_kind kind) {
+    const double *wide = (const double *)targets + position;
+    vec y = kind == NARROW_POINTS ? vec_widen((const float *)targets + position) : vec_load(wide);
+    if (kind == BOXES) {
+        y = vec_min(vec_max(x, y), vec_load(wide + 8));
+    }
+    return (x - y) * (x - y);
+}
+
+enum { MOST_OCTETS = 4 };
+
+/* One of the reference's sums: the terms of axes first, first + REFERENCE_SUMS, ... */
+INLINE void sum_terms(const double *query, const u8 *targets, i64 stride, int first, int d, target_kind kind, int count,
+                      octet *sums) {
+    vec x = vec_splat(query[first]);
+    for (i64 i = 0; i < (i64)count * OCTET_VECS; i++) {
+        sums[i / OCTET_VECS].part[i % OCTET_VECS] = axis_term(targets, first * stride + i * LANES, x, kind);
+    }
+    for (int axis = first + REFERENCE_SUMS; axis < d; axis += REFERENCE_SUMS) {
+        x = vec_splat(query[axis]);
+        for (i64 i = 0; i < (i64)count * OCTET_VECS; i++) {
+            sums[i / OCTET_VECS].part[i % OCTET_VECS] += axis_term(targets, axis * stride + i * LANES, x, kind);
+        }
+    }
+}
+
+/* Fills `count` octets. Axis j of the targets starts at element j × stride. */
+INLINE void measure_octets(const double *query, const u8 *targets, i64 stride, int d, target_kind kind, int count,
+                           octet *distances) {
+    sum_terms(query, targets, stride, 0, d, kind, count, distances);
+    for (int first = 1; first < MIN(d, REFERENCE_SUMS); first++) {
+        octet sums[MOST_OCTETS];
+        sum_terms(query, targets, stride, first, d, kind, count, sums);
+        for (int i = 0; i < count * OCTET_VECS; i++) {
+            distances[i / OCTET_VECS].part[i % OCTET_VECS] += sums[i / OCTET_VECS].part[i % OCTET_VECS];
+        }
+    }
+}
+
+#endif

@@ -1,0 +1,89 @@
+/* A search on the CPU, and the table of kernels that each instruction set supplies for it. */
+#ifndef CPU_SEARCH_H
+#define CPU_SEARCH_H
+
+#include "cpu/tree.h"
+
+/* Brute force turns this many points at a time into columns of float64. */
+#define BLOCK_SIZE 32
+
+typedef struct {
+    double distance;
+    u64 index;
+} neighbor;
+
+/* The collector of the k best. Candidates are appended unsorted, and cut back to k when there are `trigger`. */
+typedef struct {
+    double limit; /* only what precedes (limit, limit_index) is taken */
+    u32 limit_index;
+    u32 own_index; /* left out, or NO_INDEX */
+    i64 count;
+    i64 trigger;
+    const search_request *request;
+    neighbor *items;
+} best_list;
+
+INLINE i64 best_room(i64 k) {
+    return 2 * k + 8;
+}
+
+INLINE i64 best_capacity(i64 k) {
+    return best_room(k) + MAX(BLOCK_SIZE, LEAF_SIZE);
+}
+
+INLINE best_list best_start(const search_request *request, i64 query, neighbor *items) {
+    return (best_list){request->limit, NO_INDEX, request->skip_own_index ? (u32)query : NO_INDEX, 0, request->k,
+                       request,        items};
+}
+
+/* A node whose other children wait their turn. */
+typedef struct {
+    _Alignas(64) double bounds[FAN_OUT];
+    const tree_node *node;
+    u32 waiting;
+} walk_frame;
+
+/* One worker's view of a batch of sorted queries. */
+typedef struct {
+    const cpu_tree *tree;
+    const search_request *request;
+    const search_batch *batch;
+    const ordering *queries;
+    const u8 *alive; /* NULL without a mask */
+    walk_frame *frames;
+    neighbor *items;
+    double *query;
+} walker;
+
+typedef struct {
+    const char *name;
+    /* Answers the sorted queries [first, end). */
+    void (*walk)(const walker *self, i64 first, i64 end);
+    /* Offers a block of points, which starts at row `first`, to the lists of some queries. */
+    void (*scan)(const double *block, i64 first, const double *queries, best_list *lists, i64 query_count, int d);
+    /* Merges `count` lists, `stride` apart, and writes one row of answers. */
+    void (*answer)(best_list *lists, i64 count, i64 stride, const search_batch *batch, i64 row);
+} cpu_kernels;
+
+extern const cpu_kernels cpu_kernels_generic;
+extern const cpu_kernels cpu_kernels_avx2;
+extern const cpu_kernels cpu_kernels_avx512;
+
+typedef struct {
+    search base;
+    const cpu_kernels *kernels;
+    int workers;
+    i64 worker_bytes;
+    u8 *scratch; /* worker_bytes for each worker */
+    u8 *alive;
+} cpu_search;
+
+/* Allocates scratch for as many workers as the threads, the work and the memory limit allow. */
+nmst_status cpu_search_hire(cpu_search *self, i64 most_workers, i64 worker_bytes, i64 other_worker_bytes);
+
+nmst_status cpu_tree_open(cpu_search *self, const search_batch *like);
+nmst_status cpu_tree_run(cpu_search *self, const search_batch *batch);
+nmst_status cpu_brute_open(cpu_search *self, const search_batch *like);
+nmst_status cpu_brute_run(cpu_search *self, const search_batch *batch);
+
+#endif

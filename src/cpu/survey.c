@@ -1,0 +1,63 @@
+#include "cpu/survey.h"
+
+#include "base/pool.h"
+
+enum {
+    BLOCK_VALUES = 1024,
+    STEP_VALUES = 1 << 17
+};
+
+typedef struct {
+    const nmst_array *array;
+    _Atomic i64 first_invalid; /* element */
+    _Atomic i64 largest;       /* the high half of its bits, negated */
+} survey_job;
+
+static void lower(_Atomic i64 *shared, i64 value) {
+    i64 seen = *shared;
+    while (value < seen && !atomic_compare_exchange_weak(shared, &seen, value)) {
+    }
+}
+
+/* Grows with the magnitude, is highest for NaN, and compares as an integer, which vectorises. */
+static i32 magnitude_bits(double value) {
+    return (i32)(bits_of_double(value) >> 32) & INT32_MAX;
+}
+
+static void survey_task(void *context, i64 first, i64 end, int worker) {
+    (void)worker;
+    survey_job *job = context;
+    double values[BLOCK_VALUES];
+    i64 first_invalid = INT64_MAX;
+    i32 largest = 0;
+    for (; first < end; first += BLOCK_VALUES) {
+        i64 count = MIN(BLOCK_VALUES, end - first);
+        array_read(job->array, first, count, values);
+        i32 block_largest = 0;
+        for (i64 i = 0; i < count; i++) {
+            block_largest = MAX(block_largest, magnitude_bits(values[i]));
+        }
+        if (block_largest < magnitude_bits(LARGEST_COORDINATE)) {
+            largest = MAX(largest, block_largest);
+            continue;
+        }
+        for (i64 i = 0; i < count; i++) {
+            if (coordinate_is_valid(values[i])) {
+                largest = MAX(largest, magnitude_bits(values[i]));
+            } else {
+                first_invalid = MIN(first_invalid, first + i);
+            }
+        }
+    }
+    lower(&job->first_invalid, first_invalid);
+    lower(&job->largest, -(i64)largest);
+}
+
+nmst_status cpu_survey(device *self, call *owner, const nmst_array *array, survey *found) {
+    (void)self;
+    survey_job job = {array, INT64_MAX, 0};
+    TRY(pool_run(owner, owner->threads, array_size(array), STEP_VALUES, survey_task, &job));
+    found->first_invalid_row = job.first_invalid == INT64_MAX ? -1 : job.first_invalid / array->columns;
+    found->largest = double_of_bits((u64)-job.largest << 32);
+    return NMST_OK;
+}

@@ -1,0 +1,105 @@
+/* What the public calls need from a device. src/cpu and src/gpu each fill this table, and src/ops knows no more. */
+#ifndef ENGINE_H
+#define ENGINE_H
+
+#include "base/points.h"
+#include "base/reference.h"
+
+typedef struct engine engine;
+
+typedef struct {
+    const engine *engine;
+    char name[24];
+    char description[200];
+    bool is_gpu;
+    int location;       /* of the arrays that it reads in place; every device takes host arrays too */
+    i64 default_memory; /* the memory limit of calls that set none */
+    double speed;       /* in CPU threads, roughly; 0 for the CPU itself */
+} device;
+
+/* What one pass over an array found. */
+typedef struct {
+    i64 first_invalid_row; /* or -1 */
+    double largest;        /* valid magnitude, to within a factor of two */
+} survey;
+
+/* Which structure a search needs. An index keeps one of each kind that it has used. */
+typedef struct {
+    device *device;
+    nmst_method method;
+    bool wide; /* coordinates are stored as float64 */
+} structure_kind;
+
+/* Engines extend this with their own fields. */
+typedef struct structure {
+    structure_kind kind;
+    struct structure *next;
+} structure;
+
+typedef struct {
+    point_set points;
+    const nmst_array *mask; /* or NULL */
+    double limit;           /* on the squared distance: inclusive and finite */
+    i64 k;                  /* no more than there are points; further columns of the outputs are padding */
+    int form;
+    bool skip_own_index;
+} search_request;
+
+/* Queries [first, first + count), and the rows that their answers go to. */
+typedef struct {
+    const point_set *queries;
+    i64 first;
+    i64 count;
+    nmst_array distances; /* with no data if they are not wanted */
+    nmst_array indices;
+} search_batch;
+
+/* A batch of m rows needs fixed_bytes + m × row_bytes of temporaries. */
+typedef struct {
+    i64 fixed_bytes;
+    i64 row_bytes;
+    i64 best_rows; /* more than this gains nothing */
+} batch_cost;
+
+/* Engines extend this with their own fields. */
+typedef struct {
+    call *owner;
+    const structure *structure;
+    search_request request;
+    batch_cost cost;
+} search;
+
+struct engine {
+    /* These four serve arrays at the device's own location. */
+    nmst_status (*survey)(device *self, call *owner, const nmst_array *array, survey *found);
+    nmst_status (*clone)(device *self, call *owner, const nmst_array *array, nmst_array *copy, void **handle);
+    void (*free_clone)(device *self, void *handle);
+    nmst_status (*fetch)(device *self, call *owner, const nmst_array *array, const nmst_array *host);
+
+    /* Whether narrow points must be stored wide to serve these queries. */
+    bool (*needs_wide)(nmst_method method, const survey *points, const point_set *queries);
+    /* Leaves out invalid rows. The points outlive the structure. */
+    nmst_status (*build)(structure_kind kind, call *owner, const point_set *points, structure **built);
+    void (*release)(structure *built);
+
+    /* `like` has the types and locations of the batches to come, and all their rows. */
+    nmst_status (*open)(const structure *built, call *owner, const search_request *request, const search_batch *like,
+                        search **opened);
+    /* May return before the batch is done: its answers are in place after the next `run`, or after `close`. */
+    nmst_status (*run)(search *opened, const search_batch *batch);
+    /* Passes on a failed `status`. */
+    nmst_status (*close)(search *opened, nmst_status status);
+};
+
+/* A family of devices. The first call may start a driver. When there are none, the message says why. */
+typedef struct {
+    const char *name;
+    nmst_status (*list)(device *const **devices, int *count);
+    bool (*is_started)(void);
+} backend;
+
+extern const backend cpu_backend;
+extern const backend cuda_backend;
+extern const backend opencl_backend;
+
+#endif

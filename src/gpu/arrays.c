@@ -1,0 +1,60 @@
+#include "gpu/arrays.h"
+
+#include "base/memory.h"
+#include "gpu/transfer.h"
+
+enum { MOST_GROUPS = 1024 };
+
+static i64 group_count(const nmst_array *array) {
+    return MIN(divide_up(array_size(array), GROUP_SIZE), MOST_GROUPS);
+}
+
+static void launch_over(lane *work, const char *kernel, const nmst_array *array, void *result) {
+    gpu_view source = transfer_input(work, array);
+    array_arguments arguments = {source.layout, array->rows, array->columns};
+    LAUNCH(work, per_group("arrays", kernel, group_count(array)), arguments, source.buffer, result);
+}
+
+nmst_status gpu_survey(device *target, call *owner, const nmst_array *array, survey *found) {
+    survey_result results[MOST_GROUPS];
+    i64 bytes = group_count(array) * (i64)sizeof results[0];
+    lane work;
+    lane_open(&work, target, owner);
+    void *buffer = lane_allocate(&work, bytes);
+    launch_over(&work, "survey_array", array, buffer);
+    lane_read(&work, buffer, results, bytes);
+    TRY(lane_close(&work));
+    survey_result all = {array_size(array), 0};
+    for (i64 i = 0; i < group_count(array); i++) {
+        all.first_invalid = MIN(all.first_invalid, results[i].first_invalid);
+        all.largest = MAX(all.largest, results[i].largest);
+    }
+    *found = (survey){all.first_invalid < array_size(array) ? all.first_invalid / array->columns : -1, all.largest};
+    return NMST_OK;
+}
+
+nmst_status gpu_clone(device *target, call *owner, const nmst_array *array, nmst_array *copy, void **handle) {
+    gpu_block *block = *handle = memory_allocate(sizeof *block);
+    if (!block) {
+        return NMST_ERROR_MEMORY;
+    }
+    lane work;
+    lane_open(&work, target, owner);
+    *copy = array_packed(array, lane_allocate_lasting(&work, array_bytes(array), block), array->location);
+    launch_over(&work, "pack_array", array, copy->data);
+    return lane_close(&work);
+}
+
+void gpu_free_clone(device *target, void *handle) {
+    gpu_give_block((gpu_device *)target, *(gpu_block *)handle);
+    memory_free(handle);
+}
+
+nmst_status gpu_fetch(device *target, call *owner, const nmst_array *array, const nmst_array *host) {
+    lane work;
+    lane_open(&work, target, owner);
+    gpu_view packed = transfer_output(&work, host);
+    launch_over(&work, "pack_array", array, packed.buffer);
+    transfer_deliver(&work, packed, host);
+    return lane_close(&work);
+}

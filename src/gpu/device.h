@@ -1,0 +1,68 @@
+/* One CUDA or OpenCL device, and what it keeps between calls: kernels, queues and freed memory. */
+#ifndef GPU_DEVICE_H
+#define GPU_DEVICE_H
+
+#include <pthread.h>
+
+#include "engine.h"
+#include "gpu/driver.h"
+
+enum {
+    MOST_PROGRAMS = 64,
+    MOST_KERNELS = 128,
+    MOST_IDLE_BLOCKS = 96,
+    MOST_IDLE_QUEUES = 8
+};
+
+typedef struct {
+    void *buffer;
+    i64 bytes;
+} gpu_block;
+
+typedef struct {
+    void *handle;
+    void *pin_handle;
+    u8 *pinned; /* NULL until a host array is moved */
+} gpu_queue;
+
+typedef struct {
+    int program;
+    const char *name;
+    void *handle;
+} gpu_kernel;
+
+typedef struct {
+    device base;
+    const gpu_driver *driver;
+    gpu_facts facts;
+    int generation; /* of the process that started the driver */
+
+    pthread_mutex_t loading; /* guards starting, and additions to the kernels */
+    atomic_bool is_started;
+    void *modules[MOST_PROGRAMS];
+    gpu_kernel kernels[MOST_KERNELS];
+    atomic_int kernel_count;
+
+    pthread_mutex_t lending; /* guards the idle things */
+    gpu_block idle_blocks[MOST_IDLE_BLOCKS]; /* oldest first */
+    int idle_block_count;
+    i64 idle_bytes;
+    gpu_queue idle_queues[MOST_IDLE_QUEUES];
+    int idle_queue_count;
+} gpu_device;
+
+extern const engine gpu_engine;
+
+/* Creates the device's context on first use. */
+nmst_status gpu_start(gpu_device *self);
+
+/* Loads the kernel on first use. `name` must last as long as the process. */
+nmst_status gpu_find_kernel(gpu_device *self, const char *program, const char *name, void **kernel);
+
+/* A block or queue may be given back only when no work on it is under way. An empty block is ignored. */
+nmst_status gpu_take_block(gpu_device *self, i64 bytes, gpu_block *block);
+void gpu_give_block(gpu_device *self, gpu_block block);
+nmst_status gpu_take_queue(gpu_device *self, gpu_queue *queue);
+void gpu_give_queue(gpu_device *self, gpu_queue queue);
+
+#endif

@@ -1,0 +1,72 @@
+/* All that the GPU engine asks of CUDA or OpenCL: memory, copies and launches. Work in a queue runs in order, and is
+ * complete only after `finish`. Any thread may make any call, but a queue serves one thread at a time. */
+#ifndef GPU_DRIVER_H
+#define GPU_DRIVER_H
+
+#include "base/portable.h"
+#include "base/status.h"
+
+#define MOST_DEVICES 32
+
+/* One kernel file, built with one choice of its macros. */
+typedef struct {
+    const char *name;
+    const char *source;         /* for OpenCL */
+    const unsigned char *image; /* for CUDA */
+} gpu_program;
+
+extern const gpu_program gpu_programs[];
+extern const int gpu_program_count;
+
+typedef struct {
+    void *context; /* the driver's own record of the device */
+    char model[160];
+    bool is_gpu;
+    int units;
+    i64 memory;
+    i64 largest_block;
+} gpu_facts;
+
+typedef struct {
+    void *kernel;
+    i64 groups;
+    int group_size;
+    const void *arguments;
+    size_t argument_bytes;
+    void *const *buffers;
+    int buffer_count;
+    size_t local_bytes; /* not 0 exactly when the kernel has SIZED_LOCAL_PARAMETER */
+} gpu_launch;
+
+typedef struct {
+    /* Called once. Finds at least one usable device, or fails with the reason. */
+    nmst_status (*discover)(gpu_facts *found, int *count);
+    /* Called before any of the rest, by one thread at a time, until it succeeds. */
+    nmst_status (*start)(void *context);
+
+    nmst_status (*allocate)(void *context, i64 bytes, void **buffer);
+    void (*free)(void *context, void *buffer);
+    nmst_status (*pin)(void *context, void *queue, i64 bytes, void **handle, u8 **memory);
+    void (*unpin)(void *context, void *queue, void *handle, u8 *memory);
+    /* Fails unless a caller's pointer is memory of this device. */
+    nmst_status (*check_pointer)(void *context, const void *pointer);
+
+    nmst_status (*create_queue)(void *context, void **queue);
+    void (*destroy_queue)(void *context, void *queue);
+    /* Makes the queue wait for the work now in a caller's stream. */
+    nmst_status (*follow)(void *context, void *queue, void *stream);
+    nmst_status (*finish)(void *context, void *queue);
+
+    nmst_status (*upload)(void *context, void *queue, void *buffer, i64 offset, const void *host, i64 bytes);
+    nmst_status (*download)(void *context, void *queue, void *buffer, i64 offset, void *host, i64 bytes);
+    nmst_status (*fill)(void *context, void *queue, void *buffer, u32 word, i64 words);
+
+    nmst_status (*load)(void *context, const gpu_program *program, void **module);
+    nmst_status (*find)(void *context, void *module, const char *name, void **kernel);
+    nmst_status (*launch)(void *context, void *queue, const gpu_launch *launch);
+} gpu_driver;
+
+extern const gpu_driver cuda_driver;
+extern const gpu_driver opencl_driver;
+
+#endif

@@ -1,0 +1,22 @@
+/* Stands in for each driver that the build could not include, and says why. */
+#include "gpu/driver.h"
+
+#if !HAVE_CUDA
+static nmst_status cuda_absent(gpu_facts *found, int *count) {
+    (void)found;
+    *count = 0;
+    return FAIL(NMST_ERROR_DEVICE, "this build has no CUDA kernels; install the CUDA toolkit (nvcc) and build again");
+}
+
+const gpu_driver cuda_driver = {.discover = cuda_absent};
+#endif
+
+#if !HAVE_OPENCL
+static nmst_status opencl_absent(gpu_facts *found, int *count) {
+    (void)found;
+    *count = 0;
+    return FAIL(NMST_ERROR_DEVICE, "this build has no OpenCL driver; install opencl-headers and build again");
+}
+
+const gpu_driver opencl_driver = {.discover = opencl_absent};
+#endif

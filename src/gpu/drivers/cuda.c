@@ -1,0 +1,218 @@
+/* The CUDA driver API. Each call pushes the device's primary context, which torch, CuPy and JAX use too, and pops it
+ * again, so the caller's own context is never disturbed. */
+#include <cuda.h>
+#include <stdio.h>
+
+#include "gpu/driver.h"
+#include "gpu/drivers/symbols.h"
+
+/* clang-format off */
+#define FUNCTIONS(X) \
+    X(cuInit) X(cuDriverGetVersion) X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) \
+    X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
+    X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuPointerGetAttribute) X(cuStreamCreate) \
+    X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuEventCreate) X(cuEventRecord) \
+    X(cuEventDestroy) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemsetD32Async) X(cuModuleLoadData) \
+    X(cuModuleGetFunction) X(cuLaunchKernel)
+/* clang-format on */
+
+enum { MOST_PARAMETERS = 24 };
+
+typedef struct {
+    int ordinal;
+    CUdevice device;
+    CUcontext context;
+} cuda_context;
+
+static struct { FUNCTIONS(SYMBOL_FIELD) } api;
+static cuda_context contexts[MOST_DEVICES];
+
+static nmst_status checked(CUresult result, const char *action) {
+    if (result == CUDA_SUCCESS) {
+        return NMST_OK;
+    }
+    const char *text = NULL;
+    api.cuGetErrorString(result, &text);
+    nmst_status status = result == CUDA_ERROR_OUT_OF_MEMORY ? NMST_ERROR_MEMORY : NMST_ERROR_DEVICE;
+    return FAIL(status, "CUDA could not %s: %s (error %d)", action, text ? text : "unknown cause", (int)result);
+}
+
+static CUresult enter(void *context) {
+    return api.cuCtxPushCurrent(((cuda_context *)context)->context);
+}
+
+static CUresult leave(CUresult result) {
+    CUcontext popped = NULL;
+    api.cuCtxPopCurrent(&popped);
+    return result;
+}
+
+/* Makes a call inside the context. */
+#define INSIDE(context, call) (enter(context) == CUDA_SUCCESS ? leave(call) : CUDA_ERROR_INVALID_CONTEXT)
+
+static CUdeviceptr address(const void *buffer, i64 offset) {
+    return (CUdeviceptr)(uintptr_t)buffer + (CUdeviceptr)offset;
+}
+
+static nmst_status describe(int ordinal, gpu_facts *facts, int *capability) {
+    cuda_context *context = contexts + ordinal;
+    size_t memory = 0;
+    int major = 0;
+    int minor = 0;
+    context->ordinal = ordinal;
+    TRY(checked(api.cuDeviceGet(&context->device, ordinal), "open a device"));
+    TRY(checked(api.cuDeviceGetName(facts->model, sizeof facts->model, context->device), "name a device"));
+    TRY(checked(api.cuDeviceTotalMem(&memory, context->device), "size a device"));
+    api.cuDeviceGetAttribute(&facts->units, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, context->device);
+    api.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, context->device);
+    api.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, context->device);
+    *capability = 10 * major + minor;
+    facts->context = context;
+    facts->is_gpu = true;
+    facts->memory = (i64)memory;
+    facts->largest_block = (i64)memory;
+    return NMST_OK;
+}
+
+static nmst_status cuda_discover(gpu_facts *found, int *count) {
+    static const char *const names[] = {FUNCTIONS(SYMBOL_NAME) NULL};
+    TRY(symbols_load("libcuda.so.1", "the NVIDIA driver", names, &api));
+    TRY(checked(api.cuInit(0), "start"));
+    int version = 0;
+    api.cuDriverGetVersion(&version);
+    if (version / 1000 < CUDA_VERSION / 1000) {
+        return FAIL(NMST_ERROR_DEVICE, "the NVIDIA driver supports CUDA %d, but this build needs CUDA %d",
+                    version / 1000, CUDA_VERSION / 1000);
+    }
+    TRY(checked(api.cuDeviceGetCount(count), "count its devices"));
+    *count = MIN(*count, MOST_DEVICES);
+    int newest = 0;
+    for (int ordinal = 0; ordinal < *count; ordinal++) {
+        int capability = 0;
+        TRY(describe(ordinal, found + ordinal, &capability));
+        newest = MAX(newest, capability);
+    }
+    if (newest < LOWEST_CAPABILITY) {
+        return FAIL(NMST_ERROR_DEVICE, "no GPU has compute capability %d.%d or later, which this build needs",
+                    LOWEST_CAPABILITY / 10, LOWEST_CAPABILITY % 10);
+    }
+    return NMST_OK;
+}
+
+static nmst_status cuda_start(void *context) {
+    cuda_context *self = context;
+    return checked(api.cuDevicePrimaryCtxRetain(&self->context, self->device), "create a context");
+}
+
+static nmst_status cuda_allocate(void *context, i64 bytes, void **buffer) {
+    CUdeviceptr pointer = 0;
+    TRY(checked(INSIDE(context, api.cuMemAlloc(&pointer, (size_t)bytes)), "allocate"));
+    memcpy(buffer, &pointer, sizeof *buffer);
+    return NMST_OK;
+}
+
+static void cuda_free(void *context, void *buffer) {
+    (void)INSIDE(context, api.cuMemFree(address(buffer, 0)));
+}
+
+static nmst_status cuda_pin(void *context, void *queue, i64 bytes, void **handle, u8 **memory) {
+    (void)queue;
+    TRY(checked(INSIDE(context, api.cuMemHostAlloc(handle, (size_t)bytes, 0)), "pin host memory"));
+    *memory = *handle;
+    return NMST_OK;
+}
+
+static void cuda_unpin(void *context, void *queue, void *handle, u8 *memory) {
+    (void)queue;
+    (void)memory;
+    (void)INSIDE(context, api.cuMemFreeHost(handle));
+}
+
+static nmst_status cuda_check_pointer(void *context, const void *pointer) {
+    int expected = ((cuda_context *)context)->ordinal;
+    int ordinal = -1;
+    CUpointer_attribute asked = CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
+    CUresult result = INSIDE(context, api.cuPointerGetAttribute(&ordinal, asked, address(pointer, 0)));
+    if (result == CUDA_ERROR_INVALID_VALUE || (result == CUDA_SUCCESS && ordinal != expected)) {
+        return FAIL(NMST_ERROR_VALUE, "an array's location is cuda:%d, but its data is not there", expected);
+    }
+    return checked(result, "inspect a pointer");
+}
+
+static nmst_status cuda_create_queue(void *context, void **queue) {
+    return checked(INSIDE(context, api.cuStreamCreate((CUstream *)queue, CU_STREAM_NON_BLOCKING)), "create a stream");
+}
+
+static void cuda_destroy_queue(void *context, void *queue) {
+    (void)INSIDE(context, api.cuStreamDestroy(queue));
+}
+
+static CUresult wait_for_stream(CUstream queue, CUstream stream) {
+    CUevent event = NULL;
+    CUresult result = api.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
+    if (result == CUDA_SUCCESS) {
+        result = api.cuEventRecord(event, stream);
+        result = result == CUDA_SUCCESS ? api.cuStreamWaitEvent(queue, event, 0) : result;
+        api.cuEventDestroy(event);
+    }
+    return result;
+}
+
+static nmst_status cuda_follow(void *context, void *queue, void *stream) {
+    return checked(INSIDE(context, wait_for_stream(queue, stream)), "wait for the caller's stream");
+}
+
+static nmst_status cuda_finish(void *context, void *queue) {
+    return checked(INSIDE(context, api.cuStreamSynchronize(queue)), "finish its work");
+}
+
+static nmst_status cuda_upload(void *context, void *queue, void *buffer, i64 offset, const void *host, i64 bytes) {
+    return checked(INSIDE(context, api.cuMemcpyHtoDAsync(address(buffer, offset), host, (size_t)bytes, queue)),
+                   "copy to the device");
+}
+
+static nmst_status cuda_download(void *context, void *queue, void *buffer, i64 offset, void *host, i64 bytes) {
+    return checked(INSIDE(context, api.cuMemcpyDtoHAsync(host, address(buffer, offset), (size_t)bytes, queue)),
+                   "copy from the device");
+}
+
+static nmst_status cuda_fill(void *context, void *queue, void *buffer, u32 word, i64 words) {
+    return checked(INSIDE(context, api.cuMemsetD32Async(address(buffer, 0), word, (size_t)words, queue)), "fill memory");
+}
+
+static nmst_status cuda_load(void *context, const gpu_program *program, void **module) {
+    return checked(INSIDE(context, api.cuModuleLoadData((CUmodule *)module, program->image)), "load the kernels");
+}
+
+static nmst_status cuda_find(void *context, void *module, const char *name, void **kernel) {
+    return checked(INSIDE(context, api.cuModuleGetFunction((CUfunction *)kernel, module, name)), "find a kernel");
+}
+
+static nmst_status cuda_launch(void *context, void *queue, const gpu_launch *launch) {
+    void *parameters[MOST_PARAMETERS] = {(void *)launch->arguments};
+    for (int i = 0; i < launch->buffer_count; i++) {
+        parameters[i + 1] = (void *)(launch->buffers + i);
+    }
+    return checked(INSIDE(context, api.cuLaunchKernel(launch->kernel, (unsigned)launch->groups, 1, 1,
+                                                      (unsigned)launch->group_size, 1, 1,
+                                                      (unsigned)launch->local_bytes, queue, parameters, NULL)),
+                   "launch a kernel");
+}
+
+const gpu_driver cuda_driver = {.discover = cuda_discover,
+                                .start = cuda_start,
+                                .allocate = cuda_allocate,
+                                .free = cuda_free,
+                                .pin = cuda_pin,
+                                .unpin = cuda_unpin,
+                                .check_pointer = cuda_check_pointer,
+                                .create_queue = cuda_create_queue,
+                                .destroy_queue = cuda_destroy_queue,
+                                .follow = cuda_follow,
+                                .finish = cuda_finish,
+                                .upload = cuda_upload,
+                                .download = cuda_download,
+                                .fill = cuda_fill,
+                                .load = cuda_load,
+                                .find = cuda_find,
+                                .launch = cuda_launch};

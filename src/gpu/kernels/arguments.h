@@ -1,0 +1,118 @@
+/* What the host and the kernels agree on. A kernel takes one of these structs by value, then its buffers. Fields
+ * stand widest first, with no gaps, so that every compiler lays them out alike. */
+#ifndef GPU_KERNELS_ARGUMENTS_H
+#define GPU_KERNELS_ARGUMENTS_H
+
+#include "base/curve.h"
+#include "base/element.h"
+#include "base/reference.h"
+
+#define GROUP_SIZE 256
+
+/* Kernels that compact a list give each thread a strip of neighbouring items. */
+#define STRIP_SIZE 8
+#define STRIP_TILE (GROUP_SIZE * STRIP_SIZE)
+
+#define DIGIT_BITS 8
+#define DIGIT_COUNT (1 << DIGIT_BITS)
+#define SORT_ITEMS 16
+#define SORT_TILE (GROUP_SIZE * SORT_ITEMS)
+
+/* A tie is keyed again when it covers two multiples of this. */
+#define TIE_SPAN 16
+#define INVALID_ROW 0x80000000U
+
+#ifndef LEAF_POINTS
+#define LEAF_POINTS 16
+#endif
+#ifndef WALK_GROUP
+#define WALK_GROUP 64
+#endif
+#define PYRAMID_FAN 4
+
+#define BRUTE_GROUP 128
+#define TILE_QUERIES 32
+#define TILE_POINTS 64
+#define TILE_COLUMNS 32 /* that one group packs */
+#define MERGE_FAN 16
+
+typedef struct {
+    i64 row_stride;
+    i64 column_stride;
+    i32 type;
+    i32 present;
+} layout;
+
+typedef struct {
+    layout source;
+    i64 rows;
+    i64 columns;
+} array_arguments;
+
+typedef struct {
+    i64 first_invalid; /* element */
+    double largest;
+} survey_result;
+
+typedef struct {
+    u32 count;
+    u32 tiles;
+    u32 shift;
+} sort_arguments;
+
+typedef struct {
+    layout source;
+    u32 count;
+    i32 d;
+    i32 quads;     /* of a record */
+    u32 tile_rows; /* of a brute-force tile */
+    i32 wide;
+    i32 unused;
+} pack_arguments;
+
+typedef struct {
+    u32 count;
+    u32 run_count;
+    i32 d;
+    i32 quads;
+    i32 round_number;
+    i32 curve_bits; /* the low bits of a key; the run's number stands above them */
+} order_arguments;
+
+/* Places in the small buffer that the host reads between steps. */
+enum {
+    TOTAL_ITEMS,
+    TOTAL_RUNS,
+    TOTAL_VALID,
+    TOTAL_COUNT
+};
+
+typedef struct {
+    u32 count; /* points */
+    u32 leaf_count;
+    i32 quads;
+    u32 level_start; /* in the pyramid */
+    u32 level_size;
+} build_arguments;
+
+typedef struct {
+    layout distances;
+    layout indices;
+    layout mask;
+    i64 columns;
+    double limit;
+    u32 query_count;
+    u32 point_count;
+    u32 first_own; /* the row number of query 0 in a search of the points themselves, or NO_INDEX */
+    u32 k;
+    i32 form;
+    i32 d;
+    i32 quads;
+    i32 wide;
+    u32 slices;
+    u32 merge_step;
+    u32 leaf_count;
+    u32 is_sorted; /* whether the queries come with an order */
+} search_arguments;
+
+#endif

@@ -1,0 +1,222 @@
+/* Direct brute force, in the reference arithmetic throughout, so that its time does not depend on the data.
+ *
+ * Points and queries are packed in tiles of rows, column by column, with the columns grouped by the reference's sums:
+ * 0, 8, 16, ..., then 1, 9, 17, ... A pair then needs only one running sum and one total. A group takes one tile of
+ * queries through one slice of the points, and each of its threads holds 4 × 4 pairs. Heaps are numbered
+ * slice × queries + query. */
+#define STORE STORE_GLOBAL
+#include "gpu/kernels/best.h"
+
+#define STAGED_COLUMNS 16
+#define HELD 4
+#define POINT_THREADS (TILE_POINTS / HELD)
+#define PASS_WORDS (TILE_POINTS / 32)
+
+/* Up to REFERENCE_SUMS columns, the reference is one plain sum. */
+INLINE int sum_length(int d, int sum) {
+    return d <= REFERENCE_SUMS ? d : (d - sum + REFERENCE_SUMS - 1) / REFERENCE_SUMS;
+}
+
+INLINE int packed_column(int d, int axis) {
+    int sum = axis % REFERENCE_SUMS;
+    return sum * (d / REFERENCE_SUMS) + MIN(sum, d % REFERENCE_SUMS) + axis / REFERENCE_SUMS;
+}
+
+/* A group packs TILE_COLUMNS columns of one tile. An invalid or missing value becomes NaN, which passes no test. */
+KERNEL(GROUP_SIZE) pack_tiles(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL u8 *RESTRICT tiles) {
+    u32 groups_per_tile = (u32)divide_up(pack.d, TILE_COLUMNS);
+    i64 tile = group_number() / groups_per_tile;
+    int first = (int)(group_number() % groups_per_tile) * TILE_COLUMNS;
+    u32 lane = thread_number() % pack.tile_rows;
+    i64 row = tile * pack.tile_rows + lane;
+    for (int axis = first + (int)(thread_number() / pack.tile_rows); axis < MIN(first + TILE_COLUMNS, pack.d);
+         axis += (int)(GROUP_SIZE / pack.tile_rows)) {
+        double x = row < pack.count ? element_load(source + layout_offset(pack.source, row, axis), pack.source.type) : NAN;
+        i64 place = (tile * pack.d + packed_column(pack.d, axis)) * pack.tile_rows + lane;
+        element_store_real(tiles + place * (pack.wide ? 8 : 4), pack.wide ? TYPE_FLOAT64 : TYPE_FLOAT32,
+                           coordinate_is_valid(x) ? x : NAN);
+    }
+}
+
+typedef struct __attribute__((aligned(16))) {
+    double value[2];
+} double_pair;
+
+typedef struct {
+    double_pair queries[STAGED_COLUMNS * TILE_QUERIES / 2];
+    double_pair points[STAGED_COLUMNS * TILE_POINTS / 2];
+    double passed[TILE_POINTS][TILE_QUERIES];
+    double limits[TILE_QUERIES];
+    u32 passed_bits[PASS_WORDS][TILE_QUERIES];
+} workspace;
+
+/* Copies `count` ≤ `most` values from element `first`. All the loads start before the first store. */
+INLINE void stage(IN_LOCAL double_pair *staged, GLOBAL const u8 *tiles, bool wide, i64 first, u32 count, u32 most) {
+    double values[STAGED_COLUMNS * TILE_POINTS / BRUTE_GROUP];
+    UNROLL
+    for (u32 i = 0; i < most / BRUTE_GROUP; i++) {
+        i64 element = first + MIN(i * BRUTE_GROUP + thread_number(), count - 1);
+        values[i] = wide ? ((GLOBAL const double *)tiles)[element] : ((GLOBAL const float *)tiles)[element];
+    }
+    UNROLL
+    for (u32 i = 0; i < most / BRUTE_GROUP; i++) {
+        ((IN_LOCAL double *)staged)[i * BRUTE_GROUP + thread_number()] = values[i];
+    }
+}
+
+/* A thread's points come in two pairs, half a tile apart, so that a team's loads spread over the banks. */
+INLINE u32 held_point(u32 i) {
+    return thread_number() % POINT_THREADS * 2 + i % 2 + i / 2 * (TILE_POINTS / 2);
+}
+
+INLINE u32 held_query(u32 i) {
+    return thread_number() / POINT_THREADS * HELD + i;
+}
+
+typedef struct {
+    double sums[HELD][HELD];
+    double totals[HELD][HELD];
+    int sum;
+    int remaining; /* columns of the current sum */
+} pair_block;
+
+INLINE void add_columns(pair_block *pairs, IN_LOCAL const workspace *shared, int d, int count) {
+    for (int column = 0; column < count;) {
+        int stretch = MIN(pairs->remaining, count - column);
+        for (int end = column + stretch; column < end; column++) {
+            double_pair x[HELD / 2];
+            double_pair y[HELD / 2];
+            UNROLL
+            for (u32 i = 0; i < HELD / 2; i++) {
+                x[i] = shared->queries[(column * TILE_QUERIES + held_query(2 * i)) / 2];
+                y[i] = shared->points[(column * TILE_POINTS + held_point(2 * i)) / 2];
+            }
+            UNROLL
+            for (u32 i = 0; i < HELD * HELD; i++) {
+                u32 q = i / HELD;
+                u32 p = i % HELD;
+                pairs->sums[q][p] = reference_add(pairs->sums[q][p], x[q / 2].value[q % 2], y[p / 2].value[p % 2]);
+            }
+        }
+        pairs->remaining -= stretch;
+        if (pairs->remaining == 0) {
+            UNROLL
+            for (u32 i = 0; i < HELD * HELD; i++) {
+                pairs->totals[i / HELD][i % HELD] += pairs->sums[i / HELD][i % HELD];
+                pairs->sums[i / HELD][i % HELD] = 0;
+            }
+            pairs->remaining = sum_length(d, ++pairs->sum);
+        }
+    }
+}
+
+INLINE void post_passed(const pair_block *pairs, IN_LOCAL workspace *shared) {
+    UNROLL
+    for (u32 i = 0; i < HELD * HELD; i++) {
+        u32 query = held_query(i / HELD);
+        u32 point = held_point(i % HELD);
+        if (pairs->totals[i / HELD][i % HELD] < shared->limits[query]) {
+            shared->passed[point][query] = pairs->totals[i / HELD][i % HELD];
+            atomic_or(&shared->passed_bits[point / 32][query], 1U << point % 32);
+        }
+    }
+}
+
+/* Points come in order of index, so a later one must be strictly nearer than a point that is the bound. */
+INLINE double strict_limit(const best_list *best) {
+    return double_of_bits(best->bound.distance + (best->bound.index == NO_INDEX));
+}
+
+INLINE void take_passed(best_list *best, IN_LOCAL workspace *shared, search_arguments search, GLOBAL const u8 *mask,
+                        u32 query, u32 first_point) {
+    for (u32 word = 0; word < PASS_WORDS; word++) {
+        u32 bits = shared->passed_bits[word][thread_number()];
+        shared->passed_bits[word][thread_number()] = 0;
+        for (; bits; bits &= bits - 1) {
+            u32 point = 32 * word + (u32)bit_length(bits & -bits) - 1;
+            neighbor item = {bits_of_double(shared->passed[point][thread_number()]), first_point + point};
+            if (neighbor_precedes(item, best->bound) &&
+                !is_left_out(search, mask, own_index_of(search, query), item.index)) {
+                best_take(best, item);
+            }
+        }
+    }
+    shared->limits[thread_number()] = strict_limit(best);
+}
+
+INLINE best_list heap_of(search_arguments search, GLOBAL u64 *distances, GLOBAL u32 *indices, u32 slice, u32 query) {
+    i64 heap = (i64)slice * search.query_count + query;
+    return best_start(search, distances + heap, indices + heap, (i64)search.slices * search.query_count);
+}
+
+KERNEL(BRUTE_GROUP)
+scan_tiles(search_arguments search, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT queries,
+           GLOBAL const u8 *RESTRICT mask, GLOBAL u64 *heap_distances, GLOBAL u32 *heap_indices) {
+    LOCAL workspace shared;
+    u32 query_tiles = (u32)divide_up(search.query_count, TILE_QUERIES);
+    u32 query_tile = group_number() % query_tiles;
+    u32 slice = group_number() / query_tiles;
+    u32 query = query_tile * TILE_QUERIES + thread_number();
+    bool owns_heap = thread_number() < TILE_QUERIES && query < search.query_count;
+    bool has_queries = query_tile * TILE_QUERIES + held_query(0) < search.query_count;
+    best_list best = heap_of(search, heap_distances, heap_indices, slice, query);
+    if (thread_number() < TILE_QUERIES) {
+        shared.limits[thread_number()] = strict_limit(&best);
+        for (u32 word = 0; word < PASS_WORDS; word++) {
+            shared.passed_bits[word][thread_number()] = 0;
+        }
+    }
+    i64 point_tiles = divide_up(search.point_count, TILE_POINTS);
+    i64 end_tile = point_tiles * (slice + 1) / search.slices;
+    for (i64 tile = point_tiles * slice / search.slices; tile < end_tile; tile++) {
+        pair_block pairs = {{{0}}, {{0}}, 0, sum_length(search.d, 0)};
+        for (int first = 0; first < search.d; first += STAGED_COLUMNS) {
+            int count = MIN(STAGED_COLUMNS, search.d - first);
+            stage(shared.points, points, search.wide, (tile * search.d + first) * TILE_POINTS, count * TILE_POINTS,
+                  STAGED_COLUMNS * TILE_POINTS);
+            stage(shared.queries, queries, true, ((i64)query_tile * search.d + first) * TILE_QUERIES,
+                  count * TILE_QUERIES, STAGED_COLUMNS * TILE_QUERIES);
+            group_sync();
+            if (has_queries) {
+                add_columns(&pairs, &shared, search.d, count);
+                if (first + count == search.d) {
+                    post_passed(&pairs, &shared);
+                }
+            }
+            group_sync();
+        }
+        if (owns_heap) {
+            take_passed(&best, &shared, search, mask, query, (u32)tile * TILE_POINTS);
+        }
+    }
+    if (owns_heap) {
+        best_close(&best);
+    }
+}
+
+/* One thread merges into one heap the next few that are merge_step slices apart. The last merge writes the answers. */
+KERNEL(BRUTE_GROUP)
+merge_heaps(search_arguments search, GLOBAL u64 *heap_distances, GLOBAL u32 *heap_indices,
+            GLOBAL u8 *RESTRICT distances, GLOBAL u8 *RESTRICT indices) {
+    u32 query = (u32)(item_number() % search.query_count);
+    i64 slice = item_number() / search.query_count * search.merge_step * MERGE_FAN;
+    if (slice >= search.slices) {
+        return;
+    }
+    best_list best = heap_of(search, heap_distances, heap_indices, (u32)slice, query);
+    best.vacant = 0;
+    best.bound = heap_get(&best, 0);
+    for (u32 i = 1; i < MERGE_FAN && slice + i * search.merge_step < search.slices; i++) {
+        best_list other = heap_of(search, heap_distances, heap_indices, (u32)slice + i * search.merge_step, query);
+        for (u32 slot = search.k; slot-- > 0;) {
+            neighbor item = heap_get(&other, slot);
+            if (neighbor_precedes(item, best.bound)) {
+                best_take(&best, item);
+            }
+        }
+    }
+    if (search.merge_step * MERGE_FAN >= search.slices) {
+        best_sort(&best);
+        best_write(&best, search, distances, indices, query, 0, 1);
+    }
+}

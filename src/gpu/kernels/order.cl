@@ -1,0 +1,250 @@
+/* Ordering records along the curve, in rounds. The first round keys every record within the box of them all. Each
+ * later round takes only the long runs of tied keys, and keys each run within its own box.
+ *
+ * A round's items are described by `rows` (the record), `runs` (its run) and `slots` (its place in the final order).
+ * The first round reads none of these: item i is record i, in run 0, at place i. */
+#include "gpu/kernels/quad.h"
+#include "gpu/kernels/scan.h"
+
+#define ZERO_REACH 0x80000000U
+
+/* One thread turns one row into a record, tagged with its number. */
+KERNEL(GROUP_SIZE) pack_records(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL quad *RESTRICT records) {
+    i64 row = item_number();
+    if (row >= pack.count) {
+        return;
+    }
+    bool valid = true;
+    for (int part = 0; part < pack.quads; part++) {
+        quad values;
+        UNROLL
+        for (int lane = 0; lane < 4; lane++) {
+            int axis = 4 * part + lane;
+            double x = axis < pack.d ? element_load(source + layout_offset(pack.source, row, axis), pack.source.type) : 0;
+            valid &= coordinate_is_valid(x);
+            values.lane[lane] = (real)x;
+        }
+        if (part == pack.quads - 1) {
+            values.lane[3] = real_of_tag((u32)row | (valid ? 0 : INVALID_ROW));
+        }
+        records[row * pack.quads + part] = values;
+    }
+}
+
+/* A run's box is kept as its reach either way from one of its records, rounded up to a word that sorts as an
+ * integer. That needs only 32-bit atomics, and still resolves a tiny run far from the origin. */
+INLINE u32 encode_reach(double reach) {
+    u64 bits = bits_of_double(fabs(reach));
+    return reach >= 0 ? ZERO_REACH + (u32)((bits + 0xFFFFFFFFU) >> 32) : ZERO_REACH - (u32)(bits >> 32);
+}
+
+INLINE double decode_reach(u32 word) {
+    return word >= ZERO_REACH ? double_of_bits((u64)(word - ZERO_REACH) << 32)
+                              : -double_of_bits((u64)(ZERO_REACH - word) << 32);
+}
+
+INLINE double anchor_of(order_arguments order, GLOBAL const quad *records, GLOBAL const u32 *anchors, u32 run,
+                        int axis) {
+    return order.round_number ? records[(i64)anchors[run] * order.quads + axis / 4].lane[axis % 4] : 0;
+}
+
+INLINE u32 run_of(order_arguments order, GLOBAL const u32 *runs, u32 item) {
+    return order.round_number ? runs[item] : 0;
+}
+
+/* A thread measures a strip of items. The run that the group starts in is gathered in local memory first, since it
+ * may be long; any other begins inside the group. */
+KERNEL(GROUP_SIZE)
+measure_runs(order_arguments order, GLOBAL const quad *RESTRICT records, GLOBAL const u32 *RESTRICT rows,
+             GLOBAL const u32 *RESTRICT runs, GLOBAL const u32 *RESTRICT anchors, GLOBAL u32 *reaches) {
+    LOCAL u32 shared[8];
+    u32 group_run = run_of(order, runs, group_number() * STRIP_TILE);
+    u32 first = (u32)item_number() * STRIP_SIZE;
+    u32 end = MIN(first + STRIP_SIZE, order.count);
+    for (int part = 0; 4 * part < order.d; part++) {
+        int lanes = MIN(4, order.d - 4 * part);
+        if (thread_number() < 8) {
+            shared[thread_number()] = 0;
+        }
+        group_sync();
+        quad_range range = range_empty();
+        for (u32 item = first; item < end; item++) {
+            GLOBAL const quad *record = records + (i64)(order.round_number ? rows[item] : item) * order.quads;
+            quad values = record[part];
+            if (!(record_tag(record, order.quads) & INVALID_ROW)) {
+                range_grow(&range, values, values);
+            }
+            u32 run = run_of(order, runs, item);
+            if (item + 1 < end && run_of(order, runs, item + 1) == run) {
+                continue;
+            }
+            UNROLL
+            for (int lane = 0; lane < 4; lane++) {
+                if (lane < lanes) {
+                    double anchor = anchor_of(order, records, anchors, run, 4 * part + lane);
+                    u32 below = encode_reach(anchor - range.low.lane[lane]);
+                    u32 above = encode_reach(range.high.lane[lane] - anchor);
+                    if (run == group_run) {
+                        atomic_max(&shared[2 * lane], below);
+                        atomic_max(&shared[2 * lane + 1], above);
+                    } else {
+                        atomic_max(&reaches[2 * ((i64)run * order.d + 4 * part + lane)], below);
+                        atomic_max(&reaches[2 * ((i64)run * order.d + 4 * part + lane) + 1], above);
+                    }
+                }
+            }
+            range = range_empty();
+        }
+        group_sync();
+        if (thread_number() < 2 * (u32)lanes) {
+            atomic_max(&reaches[2 * ((i64)group_run * order.d + 4 * part) + thread_number()], shared[thread_number()]);
+        }
+    }
+}
+
+/* One thread fits keys to one run. */
+KERNEL(GROUP_SIZE)
+fit_runs(order_arguments order, GLOBAL const quad *RESTRICT records, GLOBAL const u32 *RESTRICT anchors,
+         GLOBAL const u32 *RESTRICT reaches, GLOBAL curve_axis *axes, GLOBAL u8 *RESTRICT has_extent) {
+    i64 run = item_number();
+    if (run >= order.run_count) {
+        return;
+    }
+    for (int axis = 0; axis < order.d; axis++) {
+        i64 entry = run * order.d + axis;
+        double below = decode_reach(reaches[2 * entry]);
+        axes[entry].low = anchor_of(order, records, anchors, (u32)run, axis) - below;
+        axes[entry].width = below + decode_reach(reaches[2 * entry + 1]);
+    }
+    has_extent[run] = curve_fit(axes + run * order.d, order.d, order.curve_bits);
+}
+
+/* The first round keeps its highest key for invalid rows. */
+INLINE u32 invalid_key(order_arguments order) {
+    return 0xFFFFFFFFU >> (32 - order.curve_bits);
+}
+
+KERNEL(GROUP_SIZE)
+make_keys(order_arguments order, GLOBAL const quad *RESTRICT records, GLOBAL u32 *RESTRICT rows,
+          GLOBAL const u32 *RESTRICT runs, GLOBAL const curve_axis *RESTRICT axes, GLOBAL u32 *RESTRICT keys) {
+    u32 item = (u32)item_number();
+    if (item >= order.count) {
+        return;
+    }
+    u32 run = run_of(order, runs, item);
+    GLOBAL const quad *record = records + (i64)(order.round_number ? rows[item] : item) * order.quads;
+    u32 key = 0;
+    bool valid = !(record_tag(record, order.quads) & INVALID_ROW);
+    for (int part = 0; valid && 4 * part < order.d; part++) {
+        quad values = record[part];
+        UNROLL
+        for (int lane = 0; lane < 4; lane++) {
+            if (4 * part + lane < order.d) {
+                GLOBAL const curve_axis *axis = axes + (i64)run * order.d + 4 * part + lane;
+                key |= curve_spread(curve_cell(axis, values.lane[lane]), (u32)axis->key_bits);
+            }
+        }
+    }
+    if (order.round_number) {
+        keys[item] = (u32)((u64)run << order.curve_bits) | key;
+    } else {
+        keys[item] = valid ? MIN(key, invalid_key(order) - 1) : invalid_key(order);
+        rows[item] = item;
+    }
+}
+
+INLINE u32 run_of_key(order_arguments order, u32 key) {
+    return (u32)((u64)key >> order.curve_bits);
+}
+
+/* Whether another round could tell apart the records that have this key. */
+INLINE bool may_differ(order_arguments order, GLOBAL const u8 *has_extent, u32 key) {
+    return has_extent[run_of_key(order, key)] && (order.round_number || key != invalid_key(order));
+}
+
+#define IS_TIED 1U
+#define STARTS_RUN 0x10000U
+
+/* Flags for a sorted item, which add up to counts of items and of runs. */
+INLINE u32 tie_flags(order_arguments order, GLOBAL const u32 *keys, GLOBAL const u8 *has_extent, u32 item) {
+    u32 key = keys[item];
+    u32 mark = item - item % TIE_SPAN;
+    bool behind = mark >= TIE_SPAN && keys[mark - TIE_SPAN] == key;
+    bool ahead = mark + TIE_SPAN < order.count && keys[mark + TIE_SPAN] == key;
+    bool tied = behind || (ahead && (keys[mark] == key ||
+                                     (mark + 2 * TIE_SPAN < order.count && keys[mark + 2 * TIE_SPAN] == key)));
+    if (!tied || !may_differ(order, has_extent, key)) {
+        return 0;
+    }
+    return item == 0 || keys[item - 1] != key ? IS_TIED | STARTS_RUN : IS_TIED;
+}
+
+/* Puts sorted items in their places with their depths, and counts each tile's long ties. */
+KERNEL(GROUP_SIZE)
+place_items(order_arguments order, GLOBAL const u32 *RESTRICT keys, GLOBAL const u32 *RESTRICT rows,
+            GLOBAL const u32 *RESTRICT slots, GLOBAL const u8 *RESTRICT has_extent, GLOBAL u32 *RESTRICT ordered,
+            GLOBAL u16 *RESTRICT depths, GLOBAL u32 *RESTRICT counts, GLOBAL u32 *RESTRICT totals) {
+    LOCAL u32 words[SCAN_WORDS];
+    u32 flags = 0;
+    for (u32 i = 0; i < STRIP_SIZE; i++) {
+        u32 item = group_number() * STRIP_TILE + i * GROUP_SIZE + thread_number();
+        if (item >= order.count) {
+            break;
+        }
+        u32 key = keys[item];
+        u32 previous = keys[item ? item - 1 : 0];
+        u32 slot = order.round_number ? slots[item] : item;
+        ordered[slot] = rows[item];
+        if (slot == 0) {
+            depths[slot] = 0;
+        } else if (item > 0 && run_of_key(order, key) == run_of_key(order, previous)) {
+            depths[slot] = key == previous ? DEPTH_TIED : curve_depth(order.round_number, previous, key);
+        }
+        if (order.round_number == 0) {
+            bool invalid = key == invalid_key(order);
+            if (invalid ? item == 0 || previous != key : item + 1 == order.count) {
+                totals[TOTAL_VALID] = invalid ? item : order.count;
+            }
+        }
+        flags += tie_flags(order, keys, has_extent, item);
+    }
+    u32 total;
+    group_scan(flags, words, &total);
+    if (thread_number() == 0) {
+        counts[TOTAL_ITEMS * group_count() + group_number()] = total % STARTS_RUN;
+        counts[TOTAL_RUNS * group_count() + group_number()] = total / STARTS_RUN;
+    }
+}
+
+/* Compacts the long ties into the next round's items, a strip to a thread. */
+KERNEL(GROUP_SIZE)
+gather_ties(order_arguments order, GLOBAL const u32 *RESTRICT keys, GLOBAL const u32 *RESTRICT rows,
+            GLOBAL const u32 *RESTRICT slots, GLOBAL const u8 *RESTRICT has_extent, GLOBAL const u32 *RESTRICT counts,
+            GLOBAL u32 *RESTRICT next_rows, GLOBAL u32 *RESTRICT next_runs, GLOBAL u32 *RESTRICT next_slots,
+            GLOBAL u32 *RESTRICT anchors) {
+    LOCAL u32 words[SCAN_WORDS];
+    u32 first = (u32)item_number() * STRIP_SIZE;
+    u32 flags[STRIP_SIZE];
+    u32 sum = 0;
+    UNROLL
+    for (u32 i = 0; i < STRIP_SIZE; i++) {
+        flags[i] = first + i < order.count ? tie_flags(order, keys, has_extent, first + i) : 0;
+        sum += flags[i];
+    }
+    u32 total;
+    u32 before = group_scan(sum, words, &total);
+    u32 next = counts[TOTAL_ITEMS * group_count() + group_number()] + before % STARTS_RUN;
+    u32 run_count = counts[TOTAL_RUNS * group_count() + group_number()] + before / STARTS_RUN;
+    UNROLL
+    for (u32 i = 0; i < STRIP_SIZE; i++) {
+        if (flags[i] & STARTS_RUN) {
+            anchors[run_count++] = rows[first + i];
+        }
+        if (flags[i]) {
+            next_rows[next] = rows[first + i];
+            next_runs[next] = run_count - 1;
+            next_slots[next] = order.round_number ? slots[first + i] : first + i;
+            next++;
+        }
+    }
+}

@@ -1,0 +1,59 @@
+/* One spelling of what CUDA and OpenCL 1.2 both have. A group is a block or work-group. A team is 32 neighbouring
+ * threads of a group; OpenCL can only synchronise whole groups, so every team must reach each team_sync. */
+#ifndef GPU_KERNELS_PRELUDE_H
+#define GPU_KERNELS_PRELUDE_H
+
+#include "gpu/kernels/arguments.h"
+
+#define TEAM_SIZE 32
+#define UNROLL _Pragma("unroll")
+
+#ifdef __CUDACC__
+
+#include <float.h>
+
+#define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads) void
+#define LOCAL __shared__ /* declares a group's memory */
+#define IN_LOCAL         /* points into it */
+#define RESTRICT __restrict__
+/* A last parameter, `sized_local`, whose size the launch sets. */
+#define SIZED_LOCAL_PARAMETER
+extern __shared__ u64 sized_local[];
+
+#define thread_number() threadIdx.x
+#define group_number() blockIdx.x
+#define group_count() gridDim.x
+#define group_size() blockDim.x
+#define group_sync() __syncthreads()
+#define team_sync() __syncwarp()
+#define atomic_add atomicAdd
+#define atomic_or atomicOr
+#define atomic_min atomicMin
+#define atomic_max atomicMax
+
+#else
+
+#define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void
+#define LOCAL __local
+#define IN_LOCAL __local
+#define RESTRICT restrict
+#define SIZED_LOCAL_PARAMETER , __local u64 *sized_local
+
+#define thread_number() ((u32)get_local_id(0))
+#define group_number() ((u32)get_group_id(0))
+#define group_count() ((u32)get_num_groups(0))
+#define group_size() ((u32)get_local_size(0))
+#define group_sync() barrier(CLK_LOCAL_MEM_FENCE)
+#define team_sync() barrier(CLK_LOCAL_MEM_FENCE)
+
+#endif
+
+INLINE i64 item_number(void) {
+    return (i64)group_number() * group_size() + thread_number();
+}
+
+INLINE i64 layout_offset(layout array, i64 row, i64 column) {
+    return row * array.row_stride + column * array.column_stride;
+}
+
+#endif

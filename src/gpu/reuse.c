@@ -1,0 +1,107 @@
+/* Keeps freed blocks and queues for the next call, since making them costs more than a search. */
+#include <string.h>
+
+#include "base/fork.h"
+#include "base/memory.h"
+#include "gpu/device.h"
+
+enum {
+    IDLE_SHARE = 16, /* idle blocks hold at most this fraction of the device's memory */
+    GRAIN_BYTES = 256,
+    GRAINS_PER_OCTAVE = 16
+};
+
+/* Rounds up to one of a few sizes in each octave, so that similar calls find each other's blocks. */
+static i64 size_class(i64 bytes) {
+    i64 grain = GRAIN_BYTES;
+    while (grain * 2 * GRAINS_PER_OCTAVE <= bytes) {
+        grain *= 2;
+    }
+    return divide_up(MAX(bytes, 1), grain) * grain;
+}
+
+static gpu_block remove_idle(gpu_device *self, int position) {
+    gpu_block *idle = self->idle_blocks + position;
+    gpu_block block = *idle;
+    memmove(idle, idle + 1, (size_t)(--self->idle_block_count - position) * sizeof *idle);
+    self->idle_bytes -= block.bytes;
+    return block;
+}
+
+static void trim_idle(gpu_device *self, int most_blocks, i64 most_bytes) {
+    while (self->idle_block_count > most_blocks || self->idle_bytes > most_bytes) {
+        self->driver->free(self->facts.context, remove_idle(self, 0).buffer);
+    }
+}
+
+static nmst_status find_block(gpu_device *self, gpu_block *block) {
+    for (int i = self->idle_block_count - 1; i >= 0; i--) {
+        if (self->idle_blocks[i].bytes == block->bytes) {
+            *block = remove_idle(self, i);
+            return NMST_OK;
+        }
+    }
+    nmst_status status = self->driver->allocate(self->facts.context, block->bytes, &block->buffer);
+    if (status == NMST_ERROR_MEMORY) {
+        trim_idle(self, 0, 0);
+        status = self->driver->allocate(self->facts.context, block->bytes, &block->buffer);
+    }
+    return status;
+}
+
+nmst_status gpu_take_block(gpu_device *self, i64 bytes, gpu_block *block) {
+    *block = (gpu_block){NULL, MAX(bytes, MIN(size_class(bytes), self->facts.largest_block))};
+    nmst_status status = NMST_ERROR_MEMORY;
+    if (memory_admit(block->bytes)) {
+        pthread_mutex_lock(&self->lending);
+        status = find_block(self, block);
+        pthread_mutex_unlock(&self->lending);
+        if (status != NMST_OK) {
+            memory_retire(block->bytes);
+        }
+    }
+    if (status == NMST_ERROR_MEMORY) {
+        message_set("%s is out of memory: cannot allocate %lld bytes", self->base.name, (long long)bytes);
+    }
+    return status;
+}
+
+void gpu_give_block(gpu_device *self, gpu_block block) {
+    /* In a forked child the block is the parent's, and the driver must not be touched. */
+    if (!block.buffer || self->generation != fork_generation()) {
+        return;
+    }
+    memory_retire(block.bytes);
+    i64 room = self->facts.memory / IDLE_SHARE - block.bytes;
+    pthread_mutex_lock(&self->lending);
+    if (room < 0) {
+        self->driver->free(self->facts.context, block.buffer);
+    } else {
+        trim_idle(self, MOST_IDLE_BLOCKS - 1, room);
+        self->idle_blocks[self->idle_block_count++] = block;
+        self->idle_bytes += block.bytes;
+    }
+    pthread_mutex_unlock(&self->lending);
+}
+
+nmst_status gpu_take_queue(gpu_device *self, gpu_queue *queue) {
+    pthread_mutex_lock(&self->lending);
+    *queue = self->idle_queue_count ? self->idle_queues[--self->idle_queue_count] : (gpu_queue){0};
+    pthread_mutex_unlock(&self->lending);
+    return queue->handle ? NMST_OK : self->driver->create_queue(self->facts.context, &queue->handle);
+}
+
+void gpu_give_queue(gpu_device *self, gpu_queue queue) {
+    pthread_mutex_lock(&self->lending);
+    bool kept = self->idle_queue_count < MOST_IDLE_QUEUES;
+    if (kept) {
+        self->idle_queues[self->idle_queue_count++] = queue;
+    }
+    pthread_mutex_unlock(&self->lending);
+    if (!kept) {
+        if (queue.pinned) {
+            self->driver->unpin(self->facts.context, queue.handle, queue.pin_handle, queue.pinned);
+        }
+        self->driver->destroy_queue(self->facts.context, queue.handle);
+    }
+}

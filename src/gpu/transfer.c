@@ -1,0 +1,88 @@
+/* The pinned memory has two halves. While the device copies one, the host's threads fill or empty the other. */
+#include "gpu/transfer.h"
+
+enum { HALF_BYTES = 16 << 20 };
+
+static u8 *pinned_half(lane *self, i64 chunk) {
+    gpu_queue *queue = &self->queue;
+    if (self->status == NMST_OK && !queue->pinned) {
+        self->status = self->device->driver->pin(self->device->facts.context, queue->handle, 2 * (i64)HALF_BYTES,
+                                                 &queue->pin_handle, &queue->pinned);
+    }
+    return self->status == NMST_OK ? queue->pinned + chunk % 2 * HALF_BYTES : NULL;
+}
+
+static gpu_view view_of(const nmst_array *array) {
+    return (gpu_view){array->data, {array->row_stride, array->column_stride, (i32)array->type, true}};
+}
+
+static gpu_view borrow(lane *self, const nmst_array *array) {
+    const gpu_device *target = self->device;
+    if (self->status == NMST_OK) {
+        self->status = target->driver->check_pointer(target->facts.context, array->data);
+    }
+    if (self->status == NMST_OK && !self->follows_caller) {
+        self->status = target->driver->follow(target->facts.context, self->queue.handle, self->owner->cuda_stream);
+        self->follows_caller = true;
+    }
+    return view_of(array);
+}
+
+gpu_view transfer_output(lane *self, const nmst_array *array) {
+    if (array_size(array) == 0) {
+        return (gpu_view){0};
+    }
+    if (array->location != NMST_HOST) {
+        return borrow(self, array);
+    }
+    nmst_array packed = array_packed(array, lane_allocate(self, array_bytes(array)), NMST_HOST);
+    return view_of(&packed);
+}
+
+gpu_view transfer_input(lane *self, const nmst_array *array) {
+    gpu_view view = transfer_output(self, array);
+    if (array->location != NMST_HOST || !view.layout.present) {
+        return view;
+    }
+    const gpu_device *target = self->device;
+    i64 size = element_size(array->type);
+    i64 step = HALF_BYTES / size;
+    lane_wait(self);
+    for (i64 first = 0; first < array_size(array) && pinned_half(self, 0); first += step) {
+        i64 count = MIN(step, array_size(array) - first);
+        u8 *half = pinned_half(self, first / step);
+        self->status = array_pack(self->owner, array, first, count, half);
+        lane_wait(self);
+        if (self->status == NMST_OK) {
+            self->status = target->driver->upload(target->facts.context, self->queue.handle, view.buffer, first * size,
+                                                  half, count * size);
+        }
+    }
+    return view;
+}
+
+void transfer_deliver(lane *self, gpu_view view, const nmst_array *array) {
+    if (array->location != NMST_HOST || !view.layout.present) {
+        return;
+    }
+    const gpu_device *target = self->device;
+    i64 size = element_size(array->type);
+    i64 step = HALF_BYTES / size;
+    for (i64 first = 0; first < array_size(array) + step && pinned_half(self, 0); first += step) {
+        if (first < array_size(array)) {
+            self->status = target->driver->download(target->facts.context, self->queue.handle, view.buffer, first * size,
+                                                    pinned_half(self, first / step),
+                                                    MIN(step, array_size(array) - first) * size);
+        }
+        i64 arrived = first - step;
+        if (arrived >= 0 && self->status == NMST_OK) {
+            self->status = array_unpack(self->owner, array, arrived, MIN(step, array_size(array) - arrived),
+                                        pinned_half(self, arrived / step));
+        }
+        lane_wait(self);
+    }
+}
+
+i64 transfer_row_bytes(const nmst_array *array) {
+    return array->location == NMST_HOST ? array->columns * element_size(array->type) : 0;
+}

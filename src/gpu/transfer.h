@@ -1,0 +1,17 @@
+/* Giving kernels a caller's arrays: in place if they are on the device, and through pinned memory if not. */
+#ifndef GPU_TRANSFER_H
+#define GPU_TRANSFER_H
+
+#include "gpu/lane.h"
+
+/* An array with no elements gives a view that is not present. */
+gpu_view transfer_input(lane *self, const nmst_array *array);
+
+/* For a host array, an empty buffer, which transfer_deliver later copies to it. */
+gpu_view transfer_output(lane *self, const nmst_array *array);
+void transfer_deliver(lane *self, gpu_view view, const nmst_array *array);
+
+/* The device memory that one row of this array takes while it passes through. */
+i64 transfer_row_bytes(const nmst_array *array);
+
+#endif

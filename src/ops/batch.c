@@ -1,0 +1,22 @@
+#include "ops/batch.h"
+
+nmst_status batch_rows(const call *owner, batch_cost cost, i64 total, i64 *rows) {
+    i64 fitting = (owner->memory - cost.fixed_bytes) / MAX(cost.row_bytes, 1);
+    if (fitting < 1) {
+        return FAIL(NMST_ERROR_MEMORY, "the memory limit of %lld bytes is too low: this call needs at least %lld",
+                    (long long)owner->memory, (long long)(cost.fixed_bytes + cost.row_bytes));
+    }
+    i64 most = MIN(fitting, MAX(cost.best_rows, 1));
+    *rows = total > most ? divide_up(total, divide_up(total, most)) : MAX(total, 1);
+    return NMST_OK;
+}
+
+nmst_status batch_loop(call *owner, i64 total, i64 rows, batch_step *step, void *context) {
+    for (i64 first = 0; first < total; first += rows) {
+        if (first > 0) {
+            TRY(call_report(owner, first, total));
+        }
+        TRY(step(context, first, MIN(rows, total - first)));
+    }
+    return NMST_OK;
+}

@@ -1,0 +1,15 @@
+/* The one batch loop. It bounds a call's temporaries, reports progress, and stops when cancelled. */
+#ifndef OPS_BATCH_H
+#define OPS_BATCH_H
+
+#include "engine.h"
+
+typedef nmst_status batch_step(void *context, i64 first, i64 count);
+
+/* The rows of each batch: as many as fit the memory limit, evened out over `total`. */
+nmst_status batch_rows(const call *owner, batch_cost cost, i64 total, i64 *rows);
+
+/* Reports progress between batches. The caller reports the end, once its results are complete. */
+nmst_status batch_loop(call *owner, i64 total, i64 rows, batch_step *step, void *context);
+
+#endif

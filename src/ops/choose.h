@@ -1,0 +1,18 @@
+/* What `auto` means: a rough model of time picks the device and the method. It never affects an answer. */
+#ifndef OPS_CHOOSE_H
+#define OPS_CHOOSE_H
+
+#include "ops/index.h"
+
+typedef struct {
+    structure_kind kind;
+    double query_seconds; /* estimated, for one query */
+} choice;
+
+/* Narrows *serving, which is NULL while the choice is open, to a device that can reach the array. */
+nmst_status choose_reach(device **serving, const nmst_array *array, const char *name);
+
+/* Chooses the method, and the device too if `serving` is NULL. */
+choice choose_search(nmst_index *index, const call *owner, device *serving, const point_set *queries, i64 k);
+
+#endif

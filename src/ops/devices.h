@@ -1,0 +1,16 @@
+/* Finding devices by name, and by where an array lives. */
+#ifndef OPS_DEVICES_H
+#define OPS_DEVICES_H
+
+#include "engine.h"
+
+/* NULL and "auto" mean NEARMOST_DEVICE; if that leaves the choice open too, *found is NULL. */
+nmst_status device_named(const char *name, device **found);
+
+/* The device that reads arrays at this location in place. */
+nmst_status device_at(int location, device **found);
+
+/* The first CUDA device, else the first OpenCL GPU, else NULL. Starts the drivers. */
+device *device_best_gpu(void);
+
+#endif

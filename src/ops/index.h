@@ -1,0 +1,27 @@
+/* An index: checked points, and the structures built over them so far. */
+#ifndef OPS_INDEX_H
+#define OPS_INDEX_H
+
+#include "base/fork.h"
+#include "engine.h"
+
+struct nmst_index {
+    point_set points;
+    survey survey;
+    nmst_method method;
+    nmst_invalid invalid;
+    device *device; /* NULL for auto */
+    device *home;   /* where the points live */
+    void *copy;     /* the home engine's handle, if the index owns its points */
+    gate building;
+    structure *_Atomic structures;  /* only grows, so it is read without the gate */
+    _Atomic i64 spent_nanoseconds; /* estimated, over all queries so far: what `auto` may invest in set-up */
+};
+
+/* The structure of this kind, or NULL if it is not built. */
+const structure *index_find(const nmst_index *index, structure_kind kind);
+
+/* The structure of this kind, built on first use. */
+nmst_status index_structure(nmst_index *index, call *owner, structure_kind kind, const structure **found);
+
+#endif

@@ -1,0 +1,119 @@
+"""Fixtures that run one test on every back end present, and skip the others with the reason."""
+
+import os
+import zlib
+from collections import Counter
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import nearmost
+
+from . import oracle
+
+BACKENDS = ["generic", "avx2", "avx512", "opencl", "cuda"]
+ROOT = Path(__file__).parent.parent
+DATA = Path(os.environ.get("NEARMOST_TEST_DATA", ROOT.parent / "shared" / "data"))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require", action="append", default=[], choices=BACKENDS, help="fail rather than skip this")
+    parser.addoption("--huge", action="store_true", help="also run the tests that need about 60 GB")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("huge") and not item.config.getoption("--huge"):
+        pytest.skip("needs about 60 GB of memory; pass --huge")
+
+
+def pytest_terminal_summary(terminalreporter):
+    reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", []))
+    for reason, count in reasons.most_common():
+        terminalreporter.write_line(f"{reason} ({count} tests)")
+
+
+@cache
+def _problem(device, isa):
+    del isa  # read from the environment, but part of the cache's key
+    try:
+        nearmost.knn([[0.0]], device=device, method="brute")
+    except nearmost.DeviceError as error:
+        if "not available" not in str(error) and "does not have" not in str(error):
+            raise
+        return str(error)
+    return None
+
+
+def _select(name, request, monkeypatch):
+    device = name if name in ("cpu", "opencl", "cuda") else "cpu"
+    if device != name:
+        monkeypatch.setenv("NEARMOST_ISA", name)
+    if problem := _problem(device, name):
+        (pytest.fail if name in request.config.getoption("--require") else pytest.skip)(problem)
+    return device
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request, monkeypatch):
+    """A device name, once for each instruction set too."""
+    return _select(request.param, request, monkeypatch)
+
+
+@pytest.fixture(params=["cpu", "opencl", "cuda"])
+def device(request, monkeypatch):
+    return _select(request.param, request, monkeypatch)
+
+
+@pytest.fixture
+def cuda(request, monkeypatch):
+    return _select("cuda", request, monkeypatch)
+
+
+@pytest.fixture
+def opencl(request, monkeypatch):
+    return _select("opencl", request, monkeypatch)
+
+
+@pytest.fixture(params=["tree", "brute"])
+def method(request):
+    return request.param
+
+
+@pytest.fixture
+def random(request):
+    return np.random.default_rng(zlib.crc32(request.node.originalname.encode()))
+
+
+def assert_same(found, expected):
+    for actual, wanted in zip(found, expected, strict=True):
+        assert actual.dtype == wanted.dtype
+        assert actual.shape == wanted.shape
+        np.testing.assert_array_equal(actual, wanted)
+
+
+@pytest.fixture
+def check(backend, method):
+    """Searches, compares with the oracle on all rows or on `sample` of them, and returns the result."""
+
+    def run(points, queries=None, k=1, *, sample=None, invalid="raise", **options):
+        found = nearmost.knn(points, queries, k, device=backend, method=method, invalid=invalid, **options)
+        rows = np.arange(len(found.indices))
+        if sample:
+            rows = np.unique(np.linspace(0, len(rows) - 1, sample).astype(int))
+        assert_same([part[rows] for part in found], oracle.knn(points, queries, k, rows=rows, **options))
+        return found
+
+    return run
+
+
+@pytest.fixture
+def data():
+    if not DATA.is_dir():
+        pytest.skip("the public test data is absent; set NEARMOST_TEST_DATA to its folder")
+    return DATA
+
+
+def need(module):
+    return pytest.importorskip(module, reason=f"{module} is not installed; pip install {module} enables this")

@@ -1,0 +1,133 @@
+"""torch, CuPy and JAX arrays are read in place, and give their own kind back."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import nearmost
+
+from . import oracle, shapes
+from .conftest import assert_same, need
+
+
+class Torch:
+    def __init__(self):
+        self.module = need("torch")
+        self.kind = self.module.Tensor
+
+    def put(self, array):
+        return self.module.as_tensor(array, device="cuda")
+
+    def get(self, array):
+        assert array.is_cuda
+        return array.cpu().numpy()
+
+
+class CuPy:
+    def __init__(self):
+        self.module = need("cupy")
+        self.kind = self.module.ndarray
+        self.put, self.get = self.module.asarray, self.module.asnumpy
+
+
+class Jax:
+    def __init__(self):
+        self.module = need("jax")
+        self.kind = self.module.Array
+        self.put = self.module.numpy.asarray
+
+    def get(self, array):
+        assert next(iter(array.devices())).platform == "gpu"
+        return np.asarray(array).astype(np.int64) if array.dtype == np.int32 else np.asarray(array)
+
+
+@pytest.fixture(params=[Torch, CuPy, Jax])
+def library(request, cuda, monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    return request.param()
+
+
+def assert_result(library, found, expected):
+    assert all(isinstance(part, library.kind) for part in found)
+    assert_same([library.get(part) for part in found], expected)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "uint8", "bool"])
+def test_own_kind_comes_back(library, method, random, dtype):
+    points, queries = ((random.random((n, 3)) * 200 - 20).clip(0).astype(dtype) for n in (3000, 1500))
+    mask = random.random(3000) < 0.3
+    found = nearmost.knn(library.put(points), library.put(queries), 4, method=method, mask=library.put(mask))
+    assert_result(library, found, oracle.knn(points, queries, 4, mask=mask))
+
+
+def test_results_follow_the_queries_else_the_points(library, random):
+    points, queries = shapes.draw("uniform", random, 500, 40, 3)
+    index = nearmost.Index(library.put(points))
+    assert_same(index.query(queries, 2), oracle.knn(points, queries, 2))
+    assert_result(library, index.query(k=2), oracle.knn(points, None, 2))
+    assert_result(library, nearmost.knn(points, library.put(queries), 2), oracle.knn(points, queries, 2))
+    assert_same(pickle.loads(pickle.dumps(index)).query(queries, 2), oracle.knn(points, queries, 2))
+
+
+def test_views_and_empty_arrays(library, method, random):
+    wide = shapes.uniform(random, 6, 800)
+    on_gpu = library.put(wide)
+    for copy in (False, True):
+        index = nearmost.Index(on_gpu.T[1::2, :5:2], method=method, copy=copy)
+        assert_result(library, index.query(on_gpu.T[:9, 3:], 2), oracle.knn(wide.T[1::2, :5:2], wide.T[:9, 3:], 2))
+    assert index.query(on_gpu.T[:0, :3], 2).indices.shape == (0, 2)
+    assert (library.get(nearmost.knn(on_gpu[:0], on_gpu, method=method).indices) == -1).all()
+
+
+def test_bad_rows_are_named(library, random):
+    points = shapes.uniform(random, 300_000, 3)
+    points[[123_456, 200_000], 2] = np.nan
+    with pytest.raises(ValueError, match="points: row 123456 is invalid: column 2 is NaN"):
+        nearmost.Index(library.put(points))
+    with pytest.raises(nearmost.DeviceError, match="on cuda:0, which cpu cannot reach"):
+        nearmost.Index(library.put(points[:5]), device="cpu")
+
+
+def test_work_pending_on_a_side_stream(cuda):
+    torch = need("torch")
+    points = torch.rand(5000, 3, device="cuda")
+    queries = torch.zeros(100, 3, device="cuda")
+    index = nearmost.Index(points)
+    index.query(queries)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(200_000_000)
+        queries.copy_(points[:100])
+        assert index.query(queries).indices[:, 0].tolist() == list(range(100))
+
+
+@pytest.mark.parametrize("place", ["cpu", "cuda"])
+def test_torch_bfloat16_with_gradients(request, place):
+    torch = need("torch")
+    if place == "cuda":
+        request.getfixturevalue("cuda")
+    points = torch.randn(300, 5, device=place).bfloat16().requires_grad_()
+    index = nearmost.Index(points)
+    found = index.query(k=3)
+    expected = oracle.knn(points.detach().float().cpu().numpy(), None, 3)
+    assert found.distances.device == points.device
+    assert_same([part.cpu().numpy() for part in found], expected)
+    assert_same(pickle.loads(pickle.dumps(index)).query(k=3), expected)
+    assert index.query(dtype=torch.float64).distances.dtype == torch.float64
+
+
+def test_reversed_cupy_view(cuda, random):
+    cupy = need("cupy")
+    points = random.random((400, 3))
+    found = nearmost.knn(cupy.asarray(points)[::-1, ::-1], None, 2)
+    assert_same([part.get() for part in found], oracle.knn(points[::-1, ::-1], None, 2))
+
+
+def test_jax_without_x64(monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    points = need("jax").numpy.asarray([[0, 0], [3, 4]])
+    with pytest.raises(TypeError, match="jax_enable_x64"):
+        nearmost.knn(points)
+    found = nearmost.knn(points, dtype="float32")
+    assert (found.indices.dtype, found.distances.tolist()) == (np.int32, [[5], [5]])
