@@ -127,6 +127,7 @@ LOW_DIMENSIONAL = {
     "scale-1e30": _same(_changed(uniform, scale=1e30)),
     "far-10": (uniform, _changed(sphere, scale=10)),
     "far-1e6": (uniform, _changed(sphere, scale=1e6)),
+    "far-1e15": (uniform, _changed(sphere, scale=1e15)),
     "far-1e30": (uniform, _changed(sphere, scale=1e30)),
     "far-side-of-globe": (cap, _changed(cap, scale=-1)),
 }

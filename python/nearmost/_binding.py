@@ -7,7 +7,6 @@ from pathlib import Path
 
 HOST = -1
 DEFAULT = -1
-CANCELLED = 5
 
 TYPES = {
     name: code

@@ -51,18 +51,6 @@ INLINE u32 curve_cell(GLOBAL const curve_axis *axis, double x) {
     return (u32)MIN(cell, axis->last_cell);
 }
 
-/* Moves the low bits of `cell` to the places of the set bits of `key_bits`. */
-INLINE u32 curve_spread(u32 cell, u32 key_bits) {
-    u32 key = 0;
-    while (key_bits) {
-        u32 rest = key_bits & (key_bits - 1);
-        key |= cell & 1 ? key_bits ^ rest : 0;
-        key_bits = rest;
-        cell >>= 1;
-    }
-    return key;
-}
-
 /* The depth between two different keys of one round. Each round re-keys the long ties of the round before. */
 INLINE u16 curve_depth(int round_number, u32 key, u32 next_key) {
     return (u16)(1 + 32 * round_number + leading_zeros(key ^ next_key));

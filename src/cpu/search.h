@@ -43,22 +43,22 @@ typedef struct {
     u32 waiting;
 } walk_frame;
 
-/* One worker's view of a batch of sorted queries. */
+/* One worker's view of a batch, and the few queries of it that it holds. */
 typedef struct {
     const cpu_tree *tree;
     const search_request *request;
     const search_batch *batch;
-    const ordering *queries;
     const u8 *alive; /* NULL without a mask */
     walk_frame *frames;
     neighbor *items;
-    double *query;
+    double *queries;
+    u32 *rows; /* of the queries, in the batch */
 } walker;
 
 typedef struct {
     const char *name;
-    /* Answers the sorted queries [first, end). */
-    void (*walk)(const walker *self, i64 first, i64 end);
+    /* Answers the first `count` queries that the walker holds. */
+    void (*walk)(const walker *self, i64 count);
     /* Offers a block of points, which starts at row `first`, to the lists of some queries. */
     void (*scan)(const double *block, i64 first, const double *queries, best_list *lists, i64 query_count, int d);
     /* Merges `count` lists, `stride` apart, and writes one row of answers. */

@@ -1,10 +1,11 @@
-/* Searching the tree: sort a batch of queries along the curve, and share it among the threads. */
+/* Searching the tree: put a batch of queries in a coherent order, and share it among the threads. */
 #include "base/memory.h"
 #include "base/pool.h"
 #include "cpu/search.h"
 
 enum {
     QUERY_CELL = 64, /* queries need only be near their predecessors */
+    ORDER_SAMPLES = 64,
     MOST_STEP = 256,
     STEP_NEIGHBORS = 16384,
     BEST_BATCH_ROWS = 1 << 24
@@ -12,6 +13,7 @@ enum {
 
 typedef struct {
     const cpu_search *search;
+    const ordering *order; /* NULL if the queries are taken as they come */
     walker shared;
 } tree_job;
 
@@ -29,7 +31,8 @@ nmst_status cpu_tree_open(cpu_search *self, const search_batch *like) {
     const cpu_tree *tree = (const cpu_tree *)self->base.structure;
     const search_request *request = &self->base.request;
     record_shape shape = {tree->shape.d, points_are_wide(like->queries)};
-    i64 worker_bytes = frame_bytes(tree) + best_capacity(request->k) * (i64)sizeof(neighbor) + (i64)shape.d * 8;
+    i64 held_bytes = MAX(2, query_step(self)) * (i64)(shape.d * sizeof(double) + sizeof(u32));
+    i64 worker_bytes = frame_bytes(tree) + best_capacity(request->k) * (i64)sizeof(neighbor) + held_bytes;
     TRY(cpu_search_hire(self, divide_up(like->count, query_step(self)), worker_bytes, order_worker_bytes(shape)));
     if (request->mask) {
         self->alive = memory_allocate(tree->node_count);
@@ -44,30 +47,79 @@ nmst_status cpu_tree_open(cpu_search *self, const search_batch *like) {
     return NMST_OK;
 }
 
-static void walk_task(void *context, i64 first, i64 end, int worker) {
-    const tree_job *job = context;
+static walker walker_of(const tree_job *job, int worker) {
     u8 *scratch = job->search->scratch + worker * job->search->worker_bytes;
     walker own = job->shared;
     own.frames = (walk_frame *)scratch;
     own.items = (neighbor *)(scratch + frame_bytes(own.tree));
-    own.query = (double *)(own.items + best_capacity(own.request->k));
-    job->search->kernels->walk(&own, first, end);
+    own.queries = (double *)(own.items + best_capacity(own.request->k));
+    own.rows = (u32 *)(own.queries + MAX(2, query_step(job->search)) * own.tree->shape.d);
+    return own;
+}
+
+INLINE void hold_records(const walker *own, const u8 *records, i64 count, record_shape shape) {
+    for (i64 i = 0; i < count; i++, records += record_bytes(shape)) {
+        own->rows[i] = record_row(records, shape);
+        for (int axis = 0; axis < shape.d; axis++) {
+            own->queries[i * shape.d + axis] = real_load(records, axis, shape.wide);
+        }
+    }
+}
+
+static void walk_task(void *context, i64 first, i64 end, int worker) {
+    const tree_job *job = context;
+    walker own = walker_of(job, worker);
+    if (job->order) {
+        record_shape shape = job->order->shape;
+        WITH_SHAPE(shape, hold_records, &own, job->order->records + first * record_bytes(shape), end - first);
+    } else {
+        points_read(own.batch->queries, own.batch->first + first, end - first, own.queries);
+        for (i64 row = first; row < end; row++) {
+            own.rows[row - first] = (u32)row;
+        }
+    }
+    job->search->kernels->walk(&own, end - first);
     job->search->base.owner->advanced += end - first;
+}
+
+static double squared_step(const search_batch *batch, i64 row, i64 other_row, double *pair) {
+    int d = batch->queries->d;
+    points_read(batch->queries, batch->first + row, 1, pair);
+    points_read(batch->queries, batch->first + other_row, 1, pair + d);
+    double sum = 0;
+    for (int axis = 0; axis < d; axis++) {
+        sum = reference_add(sum, pair[axis], pair[d + axis]);
+    }
+    return sum;
+}
+
+/* The rows of an image or a scan move in small steps, so that one step is much shorter than many. */
+static bool is_coherent(const search_batch *batch, double *pair) {
+    if (batch->count <= (i64)QUERY_CELL * ORDER_SAMPLES) {
+        return batch->count <= QUERY_CELL;
+    }
+    int jumps = 0;
+    for (i64 sample = 0; sample < ORDER_SAMPLES; sample++) {
+        i64 row = sample * ((batch->count - QUERY_CELL) / ORDER_SAMPLES | 1) % (batch->count - QUERY_CELL);
+        jumps += 64 * squared_step(batch, row, row + 1, pair) > squared_step(batch, row, row + QUERY_CELL, pair);
+    }
+    return jumps <= ORDER_SAMPLES / 8;
 }
 
 nmst_status cpu_tree_run(cpu_search *self, const search_batch *batch) {
     call *owner = self->base.owner;
-    ordering queries;
-    nmst_status status = order_points(owner, self->workers, batch->queries, batch->first, batch->count,
-                                      points_are_wide(batch->queries), QUERY_CELL, &queries);
+    const cpu_tree *tree = (const cpu_tree *)self->base.structure;
+    tree_job job = {self, NULL, {.tree = tree, .request = &self->base.request, .batch = batch, .alive = self->alive}};
+    ordering order = {0};
+    nmst_status status = NMST_OK;
+    if (!is_coherent(batch, walker_of(&job, 0).queries)) {
+        job.order = &order;
+        status = order_points(owner, self->workers, batch->queries, batch->first, batch->count,
+                              points_are_wide(batch->queries), QUERY_CELL, &order);
+    }
     if (status == NMST_OK) {
-        tree_job job = {self, {.tree = (const cpu_tree *)self->base.structure,
-                               .request = &self->base.request,
-                               .batch = batch,
-                               .queries = &queries,
-                               .alive = self->alive}};
         status = pool_run(owner, self->workers, batch->count, query_step(self), walk_task, &job);
     }
-    order_free(&queries);
+    order_free(&order);
     return status;
 }

@@ -1,10 +1,8 @@
 /* The host's side of kernels/order.cl and kernels/sort.cl. */
 #include "gpu/order.h"
 
-#ifndef SPARE_KEY_BITS
-#define SPARE_KEY_BITS 0
-#endif
 enum {
+    SPARE_KEY_BITS = 4, /* beyond a cell for each record: a pass of the sort is cheaper than a round */
     MOST_ROUNDS = 32,
     FEWEST_CURVE_BITS = 10
 };
@@ -20,6 +18,7 @@ typedef struct {
     void *anchors;
     void *reaches;
     void *axes;
+    void *spreads;
     void *has_extent;
 } order_buffers;
 
@@ -34,7 +33,7 @@ static void swap(void *pair[2]) {
 }
 
 static i64 run_bytes(int d) {
-    return 5 + d * (8 + (i64)sizeof(curve_axis));
+    return 5 + d * (i64)(8 + sizeof(curve_axis) + sizeof(bit_spread));
 }
 
 i64 gpu_order_row_bytes(int d, bool wide) {
@@ -80,9 +79,9 @@ static void sort_round(lane *work, const gpu_order *order, order_buffers *buffer
     LAUNCH(work, per_group(program, "measure_runs", tiles), *round, order->records, buffers->rows[0], buffers->keys[1],
            buffers->anchors, buffers->reaches);
     LAUNCH(work, per_item(program, "fit_runs", round->run_count), *round, order->records, buffers->anchors,
-           buffers->reaches, buffers->axes, buffers->has_extent);
+           buffers->reaches, buffers->axes, buffers->spreads, buffers->has_extent);
     LAUNCH(work, per_item(program, "make_keys", round->count), *round, order->records, buffers->rows[0],
-           buffers->keys[1], buffers->axes, buffers->keys[0]);
+           buffers->keys[1], buffers->axes, buffers->spreads, buffers->keys[0]);
     sort_pairs(work, buffers, round->count, bits);
     LAUNCH(work, per_group(program, "place_items", tiles), *round, buffers->keys[0], buffers->rows[0], buffers->slots[0],
            buffers->has_extent, order->ordered, order->depths, buffers->counts, buffers->totals);
@@ -104,6 +103,7 @@ static order_buffers allocate_buffers(lane *work, const gpu_order *order) {
     buffers.anchors = lane_allocate(work, most_runs * (i64)sizeof(u32));
     buffers.reaches = lane_allocate(work, most_runs * order->d * 2 * (i64)sizeof(u32));
     buffers.axes = lane_allocate(work, most_runs * order->d * (i64)sizeof(curve_axis));
+    buffers.spreads = lane_allocate(work, most_runs * order->d * (i64)sizeof(bit_spread));
     buffers.has_extent = lane_allocate(work, most_runs);
     return buffers;
 }

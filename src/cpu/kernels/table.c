@@ -6,11 +6,11 @@
 #define QUOTED(word) #word
 #define ISA_TEXT(isa) QUOTED(isa)
 
-static void walk(const walker *self, i64 first, i64 end) {
+static void walk(const walker *self, i64 count) {
     if (self->request->k == 1) {
-        WITH_SHAPE(self->tree->shape, walk_queries, self, first, end, true);
+        WITH_SHAPE(self->tree->shape, walk_queries, self, count, true);
     } else {
-        WITH_SHAPE(self->tree->shape, walk_queries, self, first, end, false);
+        WITH_SHAPE(self->tree->shape, walk_queries, self, count, false);
     }
 }
 

@@ -98,48 +98,61 @@ INLINE void prefetch_row(const nmst_array *array, i64 row) {
     }
 }
 
-/* Sorted queries have similar answers, so the last ones suggest a limit that holds a few more than k points. Under
- * it the list is sorted only once. A limit that proves too tight is widened once, then dropped. */
-INLINE void find_best(const walker *self, const double *query, best_list *best, double *guess, double margin,
+/* The least distance that the root allows, if its children are too far away for float64 to tell apart. Else 0. */
+INLINE double tied_distance(const cpu_tree *tree, const double *query, record_shape shape) {
+    const tree_node *root = tree_node_at(tree, tree->node_count - 1, shape.d);
+    octet bounds;
+    measure_octets(query, (const u8 *)root->edges, 2 * (i64)FAN_OUT, shape.d, BOXES, 1, &bounds);
+    double least = vec_least(octet_fold(bounds, root->used));
+    return root->used & ~octet_within(bounds, least * (1 + 0x1p-46)) ? 0 : least;
+}
+
+/* Walks under limits that are likely to hold just over k points, so that the list is sorted only once.
+ *
+ * Usually the limit is a guess from the last queries, which is widened once, then dropped. Among ties it is a row
+ * number, which rises: a depth-first walk is slow to find the lowest rows by itself. */
+INLINE void find_best(const walker *self, const double *query, best_list *best, double guess, double margin,
                       record_shape shape) {
     const best_list start = *best;
     i64 k = self->request->k;
-    for (int attempt = *guess > 0 ? 0 : 2;; attempt++) {
-        double limit = *guess * (attempt ? margin * margin * margin : margin);
-        bool guessed = attempt < 2 && limit < start.limit;
-        if (guessed) {
+    double tied = tied_distance(self->tree, query, shape);
+    i64 row_limit = 2 * k;
+    for (int attempt = 0;; attempt++) {
+        double limit = guess * (attempt ? margin * margin * margin : margin);
+        bool is_limited = attempt < 2 && limit > 0 && limit < start.limit;
+        if (tied > 0) {
+            limit = tied;
+            is_limited = row_limit < self->request->points.count && tied <= start.limit;
+        }
+        if (is_limited) {
             best->limit = limit;
+            best->limit_index = tied > 0 ? (u32)row_limit : NO_INDEX;
             best->trigger = best_room(k);
         }
         walk_tree(self, query, best, false, shape);
-        if (best->count >= k || !guessed) {
+        if (best->count >= k || !is_limited) {
             return;
         }
         *best = start;
+        row_limit *= 4;
     }
 }
 
-INLINE void walk_queries(const walker *self, i64 first, i64 end, bool single, record_shape shape) {
-    record_shape query_shape = {shape.d, self->queries->shape.wide};
+INLINE void walk_queries(const walker *self, i64 count, bool single, record_shape shape) {
     i64 k = self->request->k;
     double margin = single ? 1 : pow(1 + 2.5 / sqrt((double)k), 2.0 / shape.d);
     double guess = 0;
-    double few[3];
-    double *query = shape.d <= 3 ? few : self->query;
-    for (i64 position = first; position < end; position++) {
-        const u8 *record = self->queries->records + position * record_bytes(query_shape);
-        i64 row = record_row(record, query_shape);
+    for (i64 i = 0; i < count; i++) {
+        i64 row = self->rows[i];
+        const double *query = self->queries + i * shape.d;
         prefetch_row(&self->batch->distances, row);
         prefetch_row(&self->batch->indices, row);
-        for (int axis = 0; axis < shape.d; axis++) {
-            query[axis] = real_load(record, axis, query_shape.wide);
-        }
         best_list best = best_start(self->request, self->batch->first + row, self->items);
-        if (position < self->queries->valid) {
+        if (point_is_valid(query, shape.d)) {
             if (single) {
                 walk_tree(self, query, &best, true, shape);
             } else {
-                find_best(self, query, &best, &guess, margin, shape);
+                find_best(self, query, &best, guess, margin, shape);
             }
         }
         best_write(&best, self->batch, row);

@@ -19,15 +19,12 @@
 #define SORT_TILE (GROUP_SIZE * SORT_ITEMS)
 
 /* A tie is keyed again when it covers two multiples of this. */
-#define TIE_SPAN 16
+#define TIE_SPAN 32
 #define INVALID_ROW 0x80000000U
 
-#ifndef LEAF_POINTS
-#define LEAF_POINTS 16
-#endif
-#ifndef WALK_GROUP
+#define LEAF_POINTS 32
+#define SCAN_STEP 4 /* points that a walk reads at once */
 #define WALK_GROUP 64
-#endif
 #define PYRAMID_FAN 4
 
 #define BRUTE_GROUP 128
@@ -69,6 +66,12 @@ typedef struct {
     i32 wide;
     i32 unused;
 } pack_arguments;
+
+/* How to move a cell number's bits to their places in a key: in step j, the bits of moves[j] come from 2^j below. */
+#define SPREAD_STEPS 5
+typedef struct {
+    u32 moves[SPREAD_STEPS];
+} bit_spread;
 
 typedef struct {
     u32 count;

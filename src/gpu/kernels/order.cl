@@ -52,60 +52,102 @@ INLINE u32 run_of(order_arguments order, GLOBAL const u32 *runs, u32 item) {
     return order.round_number ? runs[item] : 0;
 }
 
+/* Widens one quad of a run's box, in `shared` or in `reaches`. */
+INLINE void report_range(order_arguments order, GLOBAL const quad *records, GLOBAL const u32 *anchors, u32 run,
+                         int part, quad_range range, GLOBAL u32 *reaches, IN_LOCAL u32 *shared, bool is_shared) {
+    UNROLL
+    for (int lane = 0; lane < 4; lane++) {
+        if (4 * part + lane < order.d) {
+            double anchor = anchor_of(order, records, anchors, run, 4 * part + lane);
+            u32 below = encode_reach(anchor - range.low.lane[lane]);
+            u32 above = encode_reach(range.high.lane[lane] - anchor);
+            if (is_shared) {
+                atomic_max(&shared[2 * lane], below);
+                atomic_max(&shared[2 * lane + 1], above);
+            } else {
+                atomic_max(&reaches[2 * ((i64)run * order.d + 4 * part + lane)], below);
+                atomic_max(&reaches[2 * ((i64)run * order.d + 4 * part + lane) + 1], above);
+            }
+        }
+    }
+}
+
 /* A thread measures a strip of items. The run that the group starts in is gathered in local memory first, since it
  * may be long; any other begins inside the group. */
 KERNEL(GROUP_SIZE)
 measure_runs(order_arguments order, GLOBAL const quad *RESTRICT records, GLOBAL const u32 *RESTRICT rows,
              GLOBAL const u32 *RESTRICT runs, GLOBAL const u32 *RESTRICT anchors, GLOBAL u32 *reaches) {
     LOCAL u32 shared[8];
-    u32 group_run = run_of(order, runs, group_number() * STRIP_TILE);
-    u32 first = (u32)item_number() * STRIP_SIZE;
-    u32 end = MIN(first + STRIP_SIZE, order.count);
+    u32 tile = group_number() * STRIP_TILE;
+    u32 group_run = run_of(order, runs, tile);
+    /* A tile with one run needs no strips, and its loads can coalesce. */
+    bool is_one_run = run_of(order, runs, MIN(tile + STRIP_TILE, order.count) - 1) == group_run;
+    u32 own_rows[STRIP_SIZE];
+    u32 own_runs[STRIP_SIZE];
+    UNROLL
+    for (u32 i = 0; i < STRIP_SIZE; i++) {
+        u32 item = tile + (is_one_run ? i * GROUP_SIZE + thread_number() : thread_number() * STRIP_SIZE + i);
+        item = MIN(item, order.count - 1);
+        own_rows[i] = order.round_number ? rows[item] : item;
+        own_runs[i] = run_of(order, runs, item);
+    }
     for (int part = 0; 4 * part < order.d; part++) {
-        int lanes = MIN(4, order.d - 4 * part);
         if (thread_number() < 8) {
             shared[thread_number()] = 0;
         }
         group_sync();
-        quad_range range = range_empty();
-        for (u32 item = first; item < end; item++) {
-            GLOBAL const quad *record = records + (i64)(order.round_number ? rows[item] : item) * order.quads;
+        /* Runs are longer than strips, so a strip meets at most two. */
+        quad_range first = range_empty();
+        quad_range last = range_empty();
+        UNROLL
+        for (u32 i = 0; i < STRIP_SIZE; i++) {
+            GLOBAL const quad *record = records + (i64)own_rows[i] * order.quads;
             quad values = record[part];
-            if (!(record_tag(record, order.quads) & INVALID_ROW)) {
-                range_grow(&range, values, values);
+            bool valid = !(record_tag(record, order.quads) & INVALID_ROW);
+            if (valid && own_runs[i] == own_runs[0]) {
+                range_grow(&first, values, values);
+            } else if (valid) {
+                range_grow(&last, values, values);
             }
-            u32 run = run_of(order, runs, item);
-            if (item + 1 < end && run_of(order, runs, item + 1) == run) {
-                continue;
-            }
-            UNROLL
-            for (int lane = 0; lane < 4; lane++) {
-                if (lane < lanes) {
-                    double anchor = anchor_of(order, records, anchors, run, 4 * part + lane);
-                    u32 below = encode_reach(anchor - range.low.lane[lane]);
-                    u32 above = encode_reach(range.high.lane[lane] - anchor);
-                    if (run == group_run) {
-                        atomic_max(&shared[2 * lane], below);
-                        atomic_max(&shared[2 * lane + 1], above);
-                    } else {
-                        atomic_max(&reaches[2 * ((i64)run * order.d + 4 * part + lane)], below);
-                        atomic_max(&reaches[2 * ((i64)run * order.d + 4 * part + lane) + 1], above);
-                    }
-                }
-            }
-            range = range_empty();
+        }
+        report_range(order, records, anchors, own_runs[0], part, first, reaches, shared, own_runs[0] == group_run);
+        if (own_runs[STRIP_SIZE - 1] != own_runs[0]) {
+            report_range(order, records, anchors, own_runs[STRIP_SIZE - 1], part, last, reaches, shared, false);
         }
         group_sync();
-        if (thread_number() < 2 * (u32)lanes) {
+        if (thread_number() < 2 * (u32)MIN(4, order.d - 4 * part)) {
             atomic_max(&reaches[2 * ((i64)group_run * order.d + 4 * part) + thread_number()], shared[thread_number()]);
         }
     }
 }
 
+/* Bit i must rise by some amount, and does so in steps from the largest power of two down. Higher bits rise no less,
+ * so no two ever meet. */
+INLINE bit_spread plan_spread(u32 key_bits) {
+    bit_spread spread = {{0}};
+    for (int bit = 0; key_bits; bit++, key_bits &= key_bits - 1) {
+        int rise = bit_length(key_bits & -key_bits) - 1 - bit;
+        UNROLL
+        for (int step = 0; step < SPREAD_STEPS; step++) {
+            spread.moves[step] |= (u32)(rise >> step & 1) << (bit + (rise >> step << step));
+        }
+    }
+    return spread;
+}
+
+INLINE u32 spread_cell(u32 cell, GLOBAL const bit_spread *spread, u32 key_bits) {
+    UNROLL
+    for (int step = SPREAD_STEPS - 1; step >= 0; step--) {
+        cell = (cell & ~spread->moves[step]) | (cell << (1 << step) & spread->moves[step]);
+    }
+    return cell & key_bits;
+}
+
 /* One thread fits keys to one run. */
 KERNEL(GROUP_SIZE)
 fit_runs(order_arguments order, GLOBAL const quad *RESTRICT records, GLOBAL const u32 *RESTRICT anchors,
-         GLOBAL const u32 *RESTRICT reaches, GLOBAL curve_axis *axes, GLOBAL u8 *RESTRICT has_extent) {
+         GLOBAL const u32 *RESTRICT reaches, GLOBAL curve_axis *axes, GLOBAL bit_spread *RESTRICT spreads,
+ GLOBAL u8 *RESTRICT has_extent) {
     i64 run = item_number();
     if (run >= order.run_count) {
         return;
@@ -117,6 +159,9 @@ fit_runs(order_arguments order, GLOBAL const quad *RESTRICT records, GLOBAL cons
         axes[entry].width = below + decode_reach(reaches[2 * entry + 1]);
     }
     has_extent[run] = curve_fit(axes + run * order.d, order.d, order.curve_bits);
+    for (i64 entry = run * order.d; entry < (run + 1) * order.d; entry++) {
+        spreads[entry] = plan_spread((u32)axes[entry].key_bits);
+    }
 }
 
 /* The first round keeps its highest key for invalid rows. */
@@ -126,7 +171,7 @@ INLINE u32 invalid_key(order_arguments order) {
 
 KERNEL(GROUP_SIZE)
 make_keys(order_arguments order, GLOBAL const quad *RESTRICT records, GLOBAL u32 *RESTRICT rows,
-          GLOBAL const u32 *RESTRICT runs, GLOBAL const curve_axis *RESTRICT axes, GLOBAL u32 *RESTRICT keys) {
+          GLOBAL const u32 *RESTRICT runs, GLOBAL const curve_axis *RESTRICT axes, GLOBAL const bit_spread *RESTRICT spreads, GLOBAL u32 *RESTRICT keys) {
     u32 item = (u32)item_number();
     if (item >= order.count) {
         return;
@@ -140,8 +185,9 @@ make_keys(order_arguments order, GLOBAL const quad *RESTRICT records, GLOBAL u32
         UNROLL
         for (int lane = 0; lane < 4; lane++) {
             if (4 * part + lane < order.d) {
-                GLOBAL const curve_axis *axis = axes + (i64)run * order.d + 4 * part + lane;
-                key |= curve_spread(curve_cell(axis, values.lane[lane]), (u32)axis->key_bits);
+                i64 entry = (i64)run * order.d + 4 * part + lane;
+                u32 cell = curve_cell(axes + entry, values.lane[lane]);
+                key |= spread_cell(cell, spreads + entry, (u32)axes[entry].key_bits);
             }
         }
     }
@@ -216,35 +262,48 @@ place_items(order_arguments order, GLOBAL const u32 *RESTRICT keys, GLOBAL const
     }
 }
 
-/* Compacts the long ties into the next round's items, a strip to a thread. */
+/* Compacts the long ties into the next round's items. Only the sums go by strips, so that memory is read in order. */
 KERNEL(GROUP_SIZE)
 gather_ties(order_arguments order, GLOBAL const u32 *RESTRICT keys, GLOBAL const u32 *RESTRICT rows,
             GLOBAL const u32 *RESTRICT slots, GLOBAL const u8 *RESTRICT has_extent, GLOBAL const u32 *RESTRICT counts,
             GLOBAL u32 *RESTRICT next_rows, GLOBAL u32 *RESTRICT next_runs, GLOBAL u32 *RESTRICT next_slots,
             GLOBAL u32 *RESTRICT anchors) {
     LOCAL u32 words[SCAN_WORDS];
-    u32 first = (u32)item_number() * STRIP_SIZE;
+    LOCAL u32 sums[STRIP_TILE];
+    u32 first = group_number() * STRIP_TILE + thread_number();
     u32 flags[STRIP_SIZE];
-    u32 sum = 0;
     UNROLL
     for (u32 i = 0; i < STRIP_SIZE; i++) {
-        flags[i] = first + i < order.count ? tie_flags(order, keys, has_extent, first + i) : 0;
-        sum += flags[i];
+        u32 item = first + i * GROUP_SIZE;
+        flags[i] = item < order.count ? tie_flags(order, keys, has_extent, item) : 0;
+        sums[i * GROUP_SIZE + thread_number()] = flags[i];
+    }
+    group_sync();
+    IN_LOCAL u32 *strip = sums + thread_number() * STRIP_SIZE;
+    u32 sum = 0;
+    for (u32 i = 0; i < STRIP_SIZE; i++) {
+        sum += strip[i];
     }
     u32 total;
-    u32 before = group_scan(sum, words, &total);
-    u32 next = counts[TOTAL_ITEMS * group_count() + group_number()] + before % STARTS_RUN;
-    u32 run_count = counts[TOTAL_RUNS * group_count() + group_number()] + before / STARTS_RUN;
+    sum = group_scan(sum, words, &total);
+    for (u32 i = 0; i < STRIP_SIZE; i++) {
+        sum += strip[i];
+        strip[i] = sum;
+    }
+    group_sync();
     UNROLL
     for (u32 i = 0; i < STRIP_SIZE; i++) {
+        u32 item = first + i * GROUP_SIZE;
+        sum = sums[i * GROUP_SIZE + thread_number()];
+        u32 next = counts[TOTAL_ITEMS * group_count() + group_number()] + sum % STARTS_RUN - 1;
+        u32 run = counts[TOTAL_RUNS * group_count() + group_number()] + sum / STARTS_RUN - 1;
         if (flags[i] & STARTS_RUN) {
-            anchors[run_count++] = rows[first + i];
+            anchors[run] = rows[item];
         }
         if (flags[i]) {
-            next_rows[next] = rows[first + i];
-            next_runs[next] = run_count - 1;
-            next_slots[next] = order.round_number ? slots[first + i] : first + i;
-            next++;
+            next_rows[next] = rows[item];
+            next_runs[next] = run;
+            next_slots[next] = order.round_number ? slots[item] : item;
         }
     }
 }

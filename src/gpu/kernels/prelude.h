@@ -13,6 +13,8 @@
 #include <float.h>
 
 #define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads) void
+/* Also caps the registers, so that this many groups fit a multiprocessor. */
+#define DENSE_KERNEL(threads, groups) extern "C" __global__ __launch_bounds__(threads, groups) void
 #define LOCAL __shared__ /* declares a group's memory */
 #define IN_LOCAL         /* points into it */
 #define RESTRICT __restrict__
@@ -34,6 +36,7 @@ extern __shared__ u64 sized_local[];
 #else
 
 #define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void
+#define DENSE_KERNEL(threads, groups) KERNEL(threads)
 #define LOCAL __local
 #define IN_LOCAL __local
 #define RESTRICT restrict

@@ -71,7 +71,7 @@ INLINE u32 rank_in_team(IN_LOCAL u32 *holders, IN_LOCAL u32 *count) {
 }
 
 /* Each team ranks a stretch of the tile. The tile is then sorted in local memory, so that the writes coalesce. */
-KERNEL(GROUP_SIZE)
+DENSE_KERNEL(GROUP_SIZE, 3)
 scatter_digits(sort_arguments pass, GLOBAL const u32 *RESTRICT keys, GLOBAL const u32 *RESTRICT values,
                GLOBAL const u32 *RESTRICT counts, GLOBAL const u32 *RESTRICT totals, GLOBAL u32 *RESTRICT sorted_keys,
                GLOBAL u32 *RESTRICT sorted_values) {

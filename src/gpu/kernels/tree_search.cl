@@ -18,8 +18,10 @@ typedef struct {
     query_point query;
     u32 own_index;
     best_list best;
-    real reject; /* a rough distance above this is surely beyond the bound */
-    real accept; /* and one below this, surely within */
+    real reject;    /* a rough distance above this is surely beyond the bound */
+    real accept;    /* and one below this, surely within */
+    u32 seed_start; /* the points that were offered before the walk */
+    u32 seed_end;
 } walker;
 
 typedef struct __attribute__((aligned(8))) {
@@ -27,8 +29,20 @@ typedef struct __attribute__((aligned(8))) {
     u32 box;
 } pending;
 
+/* What a box holds: a node, or a leaf's points if `count` is at most LEAF_POINTS. A count of 0 is nothing. */
+typedef struct {
+    u32 child;
+    u32 count;
+} contents;
+
 INLINE GLOBAL const quad *box_at(const walker *self, u32 box) {
     return self->boxes + 2 * (i64)box * query_quads(&self->query);
+}
+
+INLINE contents box_contents(const walker *self, u32 box) {
+    int quads = query_quads(&self->query);
+    contents inside = {record_tag(box_at(self, box), quads), record_tag(box_at(self, box) + quads, quads)};
+    return inside;
 }
 
 INLINE void follow_bound(walker *self) {
@@ -43,8 +57,9 @@ INLINE neighbor box_bound(const walker *self, u32 box) {
     return bound;
 }
 
+/* For a box that the first test has not rejected. */
 INLINE bool is_worth_entering(const walker *self, search_arguments search, pending next) {
-    if (next.rough > self->reject || (search.mask.present && self->lowest[next.box] == NO_INDEX)) {
+    if (search.mask.present && self->lowest[next.box] == NO_INDEX) {
         return false;
     }
     return next.rough < self->accept || neighbor_precedes(box_bound(self, next.box), self->best.bound);
@@ -57,32 +72,36 @@ INLINE void offer_point(walker *self, search_arguments search, GLOBAL const quad
     }
 }
 
-/* First a cheap pass that all threads make in step, then the exact test on the few points that it leaves. */
-INLINE void scan_leaf(walker *self, search_arguments search, u32 start, u32 count) {
+/* Offers up to 32 points. First a cheap pass that all threads make in step, then the exact test on the few that it
+ * leaves. The pass reads whole steps, for which the points are padded. */
+INLINE void scan_points(walker *self, search_arguments search, u32 start, u32 count) {
     int quads = query_quads(&self->query);
     GLOBAL const quad *points = self->points + (i64)start * quads;
     u32 passed = 0;
-    u32 nearest = 0;
     real least = INFINITY;
-    real second = INFINITY;
-    for (u32 first = 0; first < count; first += 4) {
+    for (u32 first = 0; first < count; first += SCAN_STEP) {
+        real rough[SCAN_STEP];
+        real step_least = least;
         UNROLL
-        for (u32 i = 0; i < 4; i++) {
-            u32 point = MIN(first + i, count - 1);
-            real rough = sight(&self->query, points + point * quads, false).rough;
-            passed |= (u32)(rough <= self->reject) << point;
-            if (STORE == STORE_SINGLE && first + i < count) {
-                nearest = rough < least ? point : nearest;
-                second = fmin(second, fmax(least, rough));
-                least = fmin(least, rough);
-            }
+        for (u32 i = 0; i < SCAN_STEP; i++) {
+            rough[i] = sight(&self->query, points + (first + i) * quads, false).rough;
+            step_least = fmin(step_least, first + i < count ? rough[i] : step_least);
         }
+        /* With one neighbour and nothing left out, the least rough distance is itself a bound. */
+        real reject = self->reject;
+        if (STORE == STORE_SINGLE && !search.mask.present && search.first_own == NO_INDEX) {
+            reject = fmin(reject, rough_ceiling(&self->query, rough_ceiling(&self->query, step_least)));
+            passed = least > reject ? 0 : passed;
+            least = step_least;
+        }
+        u32 bits = 0;
+        UNROLL
+        for (u32 i = 0; i < SCAN_STEP; i++) {
+            bits |= rough[i] <= reject ? 1U << i : 0;
+        }
+        passed |= bits << first;
     }
-    if (STORE == STORE_SINGLE && passed) {
-        offer_point(self, search, points + nearest * quads);
-        follow_bound(self);
-        passed = second <= self->reject ? passed & ~(1U << nearest) : 0;
-    }
+    passed &= 0xFFFFFFFFU >> (32 - count);
     if (passed) {
         do {
             u32 point = (u32)bit_length(passed) - 1;
@@ -93,56 +112,123 @@ INLINE void scan_leaf(walker *self, search_arguments search, u32 start, u32 coun
     }
 }
 
-INLINE bool right_goes_first(const walker *self, u32 node, sighting left, sighting right, int top) {
-    real near = fmin(left.rough, right.rough);
-    real far = fmax(left.rough, right.rough);
-    if (top >= DEEP_STACK) {
-        return right.high_tag < left.high_tag;
+/* A node's two boxes, in the order in which to visit them. */
+typedef struct {
+    pending first;
+    pending second;
+    contents inside; /* of the first */
+    sighting left;
+    sighting right;
+} branch;
+
+INLINE void branch_order(branch *fork, u32 node, bool right_first) {
+    fork->first.rough = right_first ? fork->right.rough : fork->left.rough;
+    fork->second.rough = right_first ? fork->left.rough : fork->right.rough;
+    fork->first.box = 2 * node + right_first;
+    fork->second.box = fork->first.box ^ 1;
+    fork->inside.child = right_first ? fork->right.tag : fork->left.tag;
+    fork->inside.count = right_first ? fork->right.high_tag : fork->left.high_tag;
+}
+
+INLINE branch branch_at(const walker *self, u32 node) {
+    branch fork;
+    fork.left = sight(&self->query, box_at(self, 2 * node), true);
+    fork.right = sight(&self->query, box_at(self, 2 * node) + 2 * query_quads(&self->query), true);
+    branch_order(&fork, node, fork.right.rough < fork.left.rough);
+    return fork;
+}
+
+/* Offers the leaf that a greedy descent reaches, widened to k points. The walk then starts with a tight bound, and
+ * so has few boxes to put on its stack. */
+INLINE void offer_seed(walker *self, search_arguments search) {
+    contents inside = box_contents(self, ROOT_BOX);
+    while (inside.count > LEAF_POINTS) {
+        inside = branch_at(self, inside.child).inside;
     }
-    if (near >= rough_floor(&self->query, far) && near <= self->reject) {
-        return neighbor_precedes(box_bound(self, 2 * node + 1), box_bound(self, 2 * node));
+    u32 count = MIN(MAX(inside.count, search.k + (search.first_own != NO_INDEX)), search.point_count);
+    u32 start = inside.child - MIN(inside.child, (count - inside.count) / 2);
+    self->seed_start = MIN(start, search.point_count - count);
+    self->seed_end = self->seed_start + count;
+    for (start = self->seed_start; start < self->seed_end; start += 32) {
+        scan_points(self, search, start, MIN(self->seed_end - start, 32));
     }
-    return right.rough < left.rough;
+}
+
+/* The seed covers whole leaves and the ends of their neighbours, so what is left of a leaf is one stretch. */
+INLINE contents without_seed(const walker *self, contents leaf) {
+    u32 end = leaf.child + leaf.count;
+    if (leaf.count <= LEAF_POINTS && end > self->seed_start && leaf.child < self->seed_end) {
+        end = end > self->seed_end ? end : self->seed_start;
+        leaf.child = leaf.child < self->seed_start ? leaf.child : self->seed_end;
+        leaf.count = end > leaf.child ? end - leaf.child : 0;
+    }
+    return leaf;
+}
+
+/* Returns the child to enter now, and stacks the other. */
+INLINE contents enter_node(const walker *self, search_arguments search, u32 node, pending *stack, int *top) {
+    branch fork = branch_at(self, node);
+    bool is_close_call = fork.first.rough >= fmin(self->accept, rough_floor(&self->query, fork.second.rough));
+    if (fork.first.rough > self->reject) {
+        fork.inside.count = 0;
+    } else if (is_close_call || *top >= DEEP_STACK || search.mask.present) {
+        if (*top >= DEEP_STACK) {
+            branch_order(&fork, node, fork.right.high_tag < fork.left.high_tag);
+        } else if (is_close_call) {
+            branch_order(&fork, node, neighbor_precedes(box_bound(self, 2 * node + 1), box_bound(self, 2 * node)));
+        }
+        fork.inside.count = is_worth_entering(self, search, fork.first) ? fork.inside.count : 0;
+    }
+    if (fork.second.rough <= self->reject) {
+        stack[(*top)++] = fork.second;
+    }
+    return fork.inside;
 }
 
 INLINE void walk_tree(walker *self, search_arguments search) {
-    int quads = query_quads(&self->query);
     pending stack[STACK_SIZE];
-    stack[0].rough = 0;
-    stack[0].box = ROOT_BOX;
-    int top = 1;
-    follow_bound(self);
+    int top = 0;
+    contents inside = without_seed(self, box_contents(self, ROOT_BOX));
     for (;;) {
         /* Finding the next leaf is a loop of its own, so that a team's threads scan their leaves together. */
-        u32 child = 0;
-        u32 count = 0;
         do {
-            while (count == 0 && top > 0) {
+            while (inside.count > LEAF_POINTS) {
+                inside = enter_node(self, search, inside.child, stack, &top);
+            }
+            inside = without_seed(self, inside);
+            while (inside.count == 0 && top > 0) {
                 pending next = stack[--top];
-                if (is_worth_entering(self, search, next)) {
-                    child = record_tag(box_at(self, next.box), quads);
-                    count = record_tag(box_at(self, next.box) + quads, quads);
+                if (next.rough <= self->reject && is_worth_entering(self, search, next)) {
+                    inside = without_seed(self, box_contents(self, next.box));
                 }
             }
-            if (count > LEAF_POINTS) {
-                sighting left = sight(&self->query, box_at(self, 2 * child), true);
-                sighting right = sight(&self->query, box_at(self, 2 * child) + 2 * quads, true);
-                bool swap = right_goes_first(self, child, left, right, top);
-                pending first = {swap ? right.rough : left.rough, 2 * child + swap};
-                pending second = {swap ? left.rough : right.rough, first.box ^ 1};
-                if (second.rough <= self->reject) {
-                    stack[top++] = second;
-                }
-                child = swap ? right.tag : left.tag;
-                count = swap ? right.high_tag : left.high_tag;
-                count = is_worth_entering(self, search, first) ? count : 0;
-            }
-        } while (count > LEAF_POINTS || (count == 0 && top > 0));
-        if (count == 0) {
+        } while (inside.count > LEAF_POINTS);
+        if (inside.count == 0) {
             return;
         }
-        scan_leaf(self, search, child, count);
+        scan_points(self, search, inside.child, inside.count);
+        inside.count = 0;
     }
+}
+
+/* Far enough away, float64 cannot tell the points apart, and only their row numbers decide. A depth-first walk is
+ * slow to find the lowest, so it is then run under a limit on the row number, which rises until k points pass. */
+INLINE void find_best(walker *self, search_arguments search) {
+    follow_bound(self);
+    offer_seed(self, search);
+    u64 distance = self->best.bound.distance;
+    bool is_tied = STORE != STORE_SINGLE && self->best.vacant == 0 && distance > 0 &&
+                   distance == box_bound(self, ROOT_BOX).distance;
+    u64 row_limit = 2 * (u64)search.k;
+    do {
+        if (is_tied) {
+            self->best.vacant = search.k;
+            self->best.bound.index = (u32)MIN(row_limit, (u64)NO_INDEX);
+            self->seed_end = 0;
+            row_limit *= 4;
+        }
+        walk_tree(self, search);
+    } while (is_tied && self->best.vacant > 0);
 }
 
 #define LOCAL_STRIDE (WALK_GROUP + 1) /* odd, so that one heap's slots fall in different banks */
@@ -171,7 +257,7 @@ search_tree(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL 
         self.own_index = own_index_of(search, row);
         bool valid = !(quad_tag(query_part(&self.query, query_quads(&self.query) - 1)) & INVALID_ROW);
         if (valid && search.point_count > 0) {
-            walk_tree(&self, search);
+            find_best(&self, search);
         }
         if (STORE != STORE_SINGLE) {
             best_close(&self.best);

@@ -1,0 +1,55 @@
+# Every target sets up what it needs in .venv. CMAKE_ARGS reaches CMake, and PYTEST_ARGS and BENCH_ARGS their tools.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+export CMAKE_ARGS
+
+NATIVE := CMakeLists.txt $(shell find cmake include src -type f)
+STYLED := $(shell find include src tests examples -name '*.[ch]' -o -name '*.cl')
+
+.PHONY: demo test bench lint format c-tests clean
+
+demo: .venv/built .venv/with-all
+	$(BIN)/nearmost devices
+	$(BIN)/nearmost demo
+
+test: .venv/built .venv/with-test c-tests
+	$(BIN)/ctest --test-dir build/package --output-on-failure
+	$(BIN)/pytest -q -n auto --maxprocesses 8 $(PYTEST_ARGS)
+
+bench: .venv/built .venv/with-bench
+	$(BIN)/python -m bench $(BENCH_ARGS)
+
+lint: .venv/built .venv/with-test .venv/with-lint
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	clang-format --dry-run --Werror $(STYLED)
+	.ci/tidy
+
+format: .venv/with-lint
+	$(BIN)/ruff format
+	clang-format -i $(STYLED)
+
+clean:
+	rm -rf .venv build
+
+c-tests: .venv/built
+	$(BIN)/cmake --build build/package
+
+.venv/tools:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet scikit-build-core cmake ninja
+	touch $@
+
+INSTALL = $(BIN)/pip install --quiet --no-build-isolation --config-settings=cmake.define.NEARMOST_TESTS=ON \
+	--config-settings=build.targets=nearmost
+
+.venv/built: .venv/tools pyproject.toml $(NATIVE)
+	@echo "Building nearmost; with CUDA this takes a few minutes the first time"
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/with-%: pyproject.toml | .venv/built
+	$(INSTALL) --editable '.[$*]'
+	touch $@

@@ -1,0 +1,24 @@
+# The tests link the library's objects, so that they can reach the allocator and the pool.
+add_library(nearmost_testing STATIC ${objects} support.c)
+target_link_libraries(nearmost_testing PUBLIC nearmost_settings)
+
+set(SKIPPED 77)
+function(add_c_test name)
+  add_executable(test_${name} test_${name}.c)
+  target_link_libraries(test_${name} PRIVATE nearmost_testing)
+  foreach(device IN LISTS ARGN)
+    add_test(NAME ${name}-${device} COMMAND test_${name} ${device})
+    set_tests_properties(${name}-${device} PROPERTIES SKIP_RETURN_CODE ${SKIPPED})
+  endforeach()
+endfunction()
+
+add_c_test(arguments cpu)
+add_c_test(threads cpu opencl cuda)
+add_c_test(search cpu opencl cuda)
+add_c_test(faults cpu opencl cuda)
+
+add_executable(example_knn ${PROJECT_SOURCE_DIR}/examples/knn.c)
+target_link_libraries(example_knn PRIVATE nearmost)
+add_test(NAME example COMMAND example_knn)
+set_tests_properties(example PROPERTIES PASS_REGULAR_EXPRESSION
+                     "query 0: point 0 at 0\nquery 0: point 1 at 5\nquery 1: point 2 at 1\nquery 1: point 1 at 4.24")

@@ -1,0 +1,141 @@
+#include "support.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SKIPPED = 77,
+    VERIFIED_ROWS = 40
+};
+
+void expect_at(bool holds, const char *text, const char *file, int line) {
+    if (!holds) {
+        fprintf(stderr, "%s:%d: expected %s\nlast message: %s\n", file, line, text, nmst_message());
+        _Exit(1);
+    }
+}
+
+const char *device_or_skip(int count, char **arguments) {
+    const char *device = count > 1 ? arguments[1] : "cpu";
+    if (nmst_device_check(device) != NMST_OK) {
+        fprintf(stderr, "%s\n", nmst_message());
+        _Exit(SKIPPED);
+    }
+    return device;
+}
+
+nmst_array new_array(nmst_type type, int64_t rows, int64_t columns) {
+    nmst_array array = nmst_host_array(NULL, type, rows, columns);
+    array.data = calloc(1, (size_t)(rows * array.row_stride) + (rows == 0));
+    EXPECT(array.data);
+    return array;
+}
+
+static double random_unit(void) {
+    static _Thread_local uint64_t state = 1;
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    return (double)(state >> 11) * 0x1p-53;
+}
+
+nmst_array random_points(nmst_type type, int64_t rows, int64_t columns) {
+    nmst_array array = new_array(type, rows, columns);
+    for (int64_t i = 0; i < rows * columns; i++) {
+        double values[] = {random_unit(), 1e-7 * random_unit(), 0.5};
+        if (type == NMST_FLOAT32) {
+            ((float *)array.data)[i] = (float)values[i / columns % 3];
+        } else {
+            ((double *)array.data)[i] = values[i / columns % 3];
+        }
+    }
+    return array;
+}
+
+trial trial_new(const char *device, nmst_method method, nmst_type type, int n, int m, int d, int k) {
+    trial self = {.points = random_points(type, n, d),
+                  .queries = random_points(type, m, d),
+                  .mask = new_array(NMST_BOOL, n, 1),
+                  .distances = new_array(NMST_FLOAT64, m, k),
+                  .indices = new_array(NMST_INT64, m, k),
+                  .options = NMST_INDEX_OPTIONS_INIT,
+                  .call = NMST_CALL_OPTIONS_INIT};
+    self.options.device = device;
+    self.options.method = method;
+    for (int i = 0; i < n; i++) {
+        ((bool *)self.mask.data)[i] = random_unit() < 0.5;
+    }
+    return self;
+}
+
+void trial_free(trial *self) {
+    free(self->points.data);
+    free(self->queries.data);
+    free(self->mask.data);
+    free(self->distances.data);
+    free(self->indices.data);
+}
+
+nmst_status trial_query(const trial *self, nmst_index *index) {
+    nmst_query_options options = NMST_QUERY_OPTIONS_INIT;
+    options.squared = 1;
+    options.mask = self->is_masked ? &self->mask : NULL;
+    return nmst_index_query(index, self->is_self ? NULL : &self->queries, &options, &self->call, &self->distances,
+                            &self->indices);
+}
+
+nmst_status trial_run(const trial *self) {
+    nmst_index *index = NULL;
+    nmst_status status = nmst_index_create(&self->points, &self->options, &self->call, &index);
+    status = status == NMST_OK ? trial_query(self, index) : status;
+    nmst_index_destroy(index);
+    return status;
+}
+
+static double value_at(const nmst_array *array, int64_t row, int64_t column) {
+    int64_t i = row * array->columns + column;
+    return array->type == NMST_FLOAT32 ? ((const float *)array->data)[i] : ((const double *)array->data)[i];
+}
+
+/* Infinite for a point that is left out. */
+static double oracle_distance(const trial *self, int64_t query, int64_t point) {
+    if ((self->is_self && query == point) || (self->is_masked && ((const bool *)self->mask.data)[point])) {
+        return INFINITY;
+    }
+    double sums[8] = {0};
+    for (int64_t axis = 0; axis < self->points.columns; axis++) {
+        double t = value_at(self->is_self ? &self->points : &self->queries, query, axis) -
+                   value_at(&self->points, point, axis);
+        sums[axis % 8] += t * t;
+    }
+    return sums[0] + sums[1] + sums[2] + sums[3] + sums[4] + sums[5] + sums[6] + sums[7];
+}
+
+static void verify_row(const trial *self, int64_t row, double *all) {
+    for (int64_t point = 0; point < self->points.rows; point++) {
+        all[point] = oracle_distance(self, row, point);
+    }
+    for (int64_t rank = 0; rank < self->indices.columns; rank++) {
+        int64_t best = -1;
+        double least = INFINITY;
+        for (int64_t point = 0; point < self->points.rows; point++) {
+            if (all[point] < least) {
+                best = point;
+                least = all[point];
+            }
+        }
+        EXPECT(((const int64_t *)self->indices.data)[row * self->indices.columns + rank] == best);
+        EXPECT(value_at(&self->distances, row, rank) == least);
+        if (best >= 0) {
+            all[best] = INFINITY;
+        }
+    }
+}
+
+void trial_verify(const trial *self) {
+    nmst_array all = new_array(NMST_FLOAT64, self->points.rows, 1);
+    for (int64_t row = self->indices.rows - 1; row >= 0; row -= 1 + self->indices.rows / VERIFIED_ROWS) {
+        verify_row(self, row, all.data);
+    }
+    free(all.data);
+    memset(self->indices.data, 0, (size_t)(self->indices.rows * self->indices.row_stride));
+}

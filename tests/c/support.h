@@ -1,0 +1,43 @@
+/* What the C tests share: checks, random data and a brute-force oracle. */
+#ifndef TESTS_SUPPORT_H
+#define TESTS_SUPPORT_H
+
+#include <stdbool.h>
+
+#include "nearmost.h"
+
+void expect_at(bool holds, const char *text, const char *file, int line);
+#define EXPECT(condition) expect_at(condition, #condition, __FILE__, __LINE__)
+#define EXPECT_OK(call) EXPECT((call) == NMST_OK)
+
+/* The device named on the command line. Exits with CTest's code for a skip if it is absent. */
+const char *device_or_skip(int count, char **arguments);
+
+/* A zeroed, packed host array, to be freed by its `data`. */
+nmst_array new_array(nmst_type type, int64_t rows, int64_t columns);
+
+/* float32 or float64 values in [0, 1). A third of the rows are a tight clump, and a third are duplicates. */
+nmst_array random_points(nmst_type type, int64_t rows, int64_t columns);
+
+/* One search, with its inputs and the room for its answers. */
+typedef struct {
+    nmst_array points;
+    nmst_array queries;
+    nmst_array mask;
+    nmst_array distances;
+    nmst_array indices;
+    nmst_index_options options;
+    nmst_call_options call;
+    bool is_masked;
+    bool is_self;
+} trial;
+
+trial trial_new(const char *device, nmst_method method, nmst_type type, int n, int m, int d, int k);
+void trial_free(trial *self);
+nmst_status trial_query(const trial *self, nmst_index *index);
+/* Creates an index, queries it and destroys it. */
+nmst_status trial_run(const trial *self);
+/* Compares a sample of the answers with the oracle, then wipes them all. */
+void trial_verify(const trial *self);
+
+#endif

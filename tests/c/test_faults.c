@@ -1,0 +1,84 @@
+/* Failed allocations, memory limits and cancelling: a status, no leak, and an index that still works. */
+#include <string.h>
+
+#include "base/memory.h"
+#include "support.h"
+
+static void fail_each_allocation(trial *search) {
+    EXPECT_OK(trial_run(search));
+    i64 before = memory_in_use();
+    int failures = 0;
+    for (bool reached = true; reached; failures++) {
+        nmst_index *index = NULL;
+        memory_fail_after(failures);
+        nmst_status status = nmst_index_create(&search->points, &search->options, NULL, &index);
+        status = status == NMST_OK ? trial_query(search, index) : status;
+        reached = !memory_failure_is_pending();
+        memory_fail_after(-1);
+        EXPECT(status == (reached ? NMST_ERROR_MEMORY : NMST_OK));
+        EXPECT(!reached || strstr(nmst_message(), "memory"));
+        if (index) {
+            EXPECT_OK(trial_query(search, index));
+            trial_verify(search);
+        }
+        nmst_index_destroy(index);
+        EXPECT(memory_in_use() == before);
+    }
+    EXPECT(failures > 6);
+}
+
+static void stay_within_limits(trial *search, nmst_index *index) {
+    for (i64 limit = 120000; limit < 4000000; limit *= 3) {
+        search->call.memory = limit;
+        i64 before = memory_in_use();
+        memory_take_peak();
+        EXPECT_OK(trial_query(search, index));
+        EXPECT(memory_take_peak() - before <= limit);
+        trial_verify(search);
+    }
+    search->call.memory = 100;
+    EXPECT(trial_query(search, index) == NMST_ERROR_MEMORY);
+    EXPECT(strstr(nmst_message(), "memory limit of 100 bytes"));
+}
+
+static int stop_halfway(const nmst_progress *progress) {
+    int64_t *last = progress->data;
+    EXPECT(progress->done >= *last && progress->done <= progress->total);
+    *last = progress->done;
+    return 2 * progress->done > progress->total;
+}
+
+static void cancel(trial *search, nmst_index *index) {
+    int64_t last = 0;
+    i64 before = memory_in_use();
+    search->call.memory = 150000;
+    search->call.progress = stop_halfway;
+    search->call.progress_data = &last;
+    EXPECT(trial_query(search, index) == NMST_CANCELLED);
+    EXPECT(last > 0 && last < search->queries.rows);
+    EXPECT(memory_in_use() == before);
+    search->call.progress = NULL;
+    EXPECT_OK(trial_query(search, index));
+    trial_verify(search);
+}
+
+int main(int count, char **arguments) {
+    const char *device = device_or_skip(count, arguments);
+    for (nmst_method method = NMST_METHOD_TREE; method <= NMST_METHOD_BRUTE; method++) {
+        trial search = trial_new(device, method, NMST_FLOAT32, 200, 1100, 3, 3);
+        search.is_masked = true;
+        fail_each_allocation(&search);
+        trial_free(&search);
+
+        search = trial_new(device, method, NMST_FLOAT32, 2000, 20000, 3, 5);
+        search.call.threads = 5;
+        nmst_index *index = NULL;
+        EXPECT_OK(nmst_index_create(&search.points, &search.options, NULL, &index));
+        EXPECT_OK(trial_query(&search, index));
+        stay_within_limits(&search, index);
+        cancel(&search, index);
+        nmst_index_destroy(index);
+        trial_free(&search);
+    }
+    return 0;
+}

@@ -1,0 +1,41 @@
+"""The ctypes binding agrees with the compiler, and the library exports just its header."""
+
+import ctypes
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from nearmost import _binding
+
+from .conftest import ROOT
+
+HEADER = (ROOT / "include/nearmost.h").read_text()
+
+
+def _tool(name):
+    return shutil.which(name) or pytest.skip(f"{name} is not installed; gcc and binutils enable this")
+
+
+def test_layouts_and_constants(tmp_path):
+    facts = {"NMST_HOST": _binding.HOST, "NMST_DEFAULT": _binding.DEFAULT}
+    for prefix, table in [("", _binding.TYPES), ("METHOD_", _binding.METHODS), ("INVALID_", _binding.INVALID)]:
+        facts |= {f"NMST_{prefix}{name.upper()}": value for name, value in table.items()}
+    for name in re.findall(r"typedef struct nmst_(\w+) \{", HEADER):
+        struct = getattr(_binding, name.title().replace("_", ""))
+        facts[f"sizeof(nmst_{name})"] = ctypes.sizeof(struct)
+        for field, _ in struct._fields_:
+            facts[f"offsetof(nmst_{name}, {field})"] = getattr(struct, field).offset
+            facts[f"sizeof(((nmst_{name} *)0)->{field})"] = getattr(struct, field).size
+    source = tmp_path / "layouts.c"
+    checks = [f'_Static_assert({fact} == {value}, "{fact}");' for fact, value in facts.items()]
+    source.write_text("\n".join(["#include <nearmost.h>", *checks, ""]))
+    command = [_tool("cc"), "-std=c11", "-pedantic-errors", "-fsyntax-only", f"-I{ROOT}/include", source]
+    assert subprocess.run(command, capture_output=True, text=True).stderr == ""
+
+
+def test_exports():
+    listing = subprocess.check_output([_tool("nm"), "-D", "--defined-only", _binding.library._name], text=True)
+    exported = {line.split()[-1] for line in listing.splitlines()}
+    assert exported == set(re.findall(r"NMST_API [^(;#]*\b(nmst_\w+)\(", HEADER))

@@ -1,0 +1,260 @@
+"""The Python interface: arguments, errors, lifetimes, processes and progress."""
+
+import gc
+import multiprocessing
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import nearmost
+
+from . import oracle, shapes
+from .conftest import assert_same, need
+
+POINTS = np.float32([[0, 0], [3, 4], [6, 8]])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "words"),
+    [
+        ({"k": 0}, ValueError, "k must be at least 1"),
+        ({"k": 1.5}, TypeError, "k must be an integer"),
+        ({"k": True}, TypeError, "k must be an integer"),
+        ({"k": 10**30}, MemoryError, "too large"),
+        ({"queries": np.zeros((2, 3))}, ValueError, "queries have 3 columns, but the points have 2"),
+        ({"queries": np.zeros((2, 2, 2))}, ValueError, r"shape \(rows, columns\)"),
+        ({"queries": 3}, ValueError, r"shape \(rows, columns\)"),
+        ({"queries": [[1, 2], [3]]}, ValueError, "queries is not an array of numbers"),
+        ({"queries": [["a", "b"]]}, TypeError, "real numbers"),
+        ({"queries": [[1j, 0]]}, TypeError, "complex128"),
+        ({"queries": [[0, 0], [0, np.inf]]}, ValueError, "queries: row 1 is invalid: column 1 is infinite"),
+        ({"max_distance": -1}, ValueError, "max_distance must be 0 or more"),
+        ({"max_distance": np.nan}, ValueError, "max_distance must be 0 or more"),
+        ({"max_distance": "1"}, TypeError, "max_distance must be a number"),
+        ({"mask": [True]}, ValueError, "each of the 3 points"),
+        ({"mask": [0, 1, 2]}, TypeError, "mask must be bool"),
+        ({"dtype": np.int32}, TypeError, "float32 or float64"),
+    ],
+)
+def test_a_bad_query_leaves_the_index_usable(device, arguments, error, words):
+    index = nearmost.Index(POINTS, device=device)
+    with pytest.raises(error, match=words):
+        index.query(**arguments)
+    assert index.query().distances.tolist() == [[5], [5], [5]]
+
+
+@pytest.mark.parametrize(
+    ("points", "options", "error", "words"),
+    [
+        ([[np.nan, 0], [0, np.inf]], {}, ValueError, "points: row 0 is invalid: column 0 is NaN"),
+        ([[0, 1e150], [0, -1.01e150]], {}, ValueError, "row 1 is invalid: column 1 is over 1e150"),
+        (np.float16([[0], [np.inf]]), {}, ValueError, "row 1"),
+        (np.int64([[0], [2**53 + 1]]), {"invalid": "skip"}, ValueError, r"row 1 .* beyond 2\^53"),
+        (np.uint64([[2**64 - 1]]), {}, ValueError, r"beyond 2\^53"),
+        (np.ma.array([[1], [2**60]], mask=[[1], [0]]), {"invalid": "skip"}, ValueError, r"row 1 .* beyond 2\^53"),
+        (np.ma.array([[1, 2], [3, 4]], mask=[[0, 0], [0, 1]]), {}, ValueError, "row 1 .* masked"),
+        (np.zeros((2, 2), np.longdouble), {}, TypeError, "at most 64 bits"),
+        (np.zeros((2, 0)), {}, ValueError, "columns"),
+        (None, {}, TypeError, "real numbers"),
+        (POINTS, {"method": "kd"}, ValueError, "method must be 'auto' or 'tree' or 'brute'"),
+        (POINTS, {"invalid": True}, ValueError, "invalid must be"),
+        (POINTS, {"device": "gpu"}, ValueError, "device must be"),
+        (POINTS, {"device": 0}, TypeError, "device must be"),
+        (POINTS, {"device": "cuda:99"}, nearmost.DeviceError, "cuda:99 is not available"),
+        (POINTS, {"device": "opencl:99"}, nearmost.DeviceError, "opencl:99 is not available"),
+    ],
+)
+def test_bad_points(points, options, error, words):
+    with pytest.raises(error, match=words):
+        nearmost.Index(points, **options)
+
+
+def test_the_first_bad_row_is_named_among_many(random):
+    points = shapes.uniform(random, 500_000, 3)
+    points[[77_777, 300_000, 499_999], 1] = np.nan
+    with nearmost.limits(threads=4), pytest.raises(ValueError, match="row 77777 "):
+        nearmost.Index(points)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("NEARMOST_THREADS", "0"), ("NEARMOST_MEMORY", "1G"), ("NEARMOST_ISA", "neon"), ("NEARMOST_DEVICE", "tpu")],
+)
+def test_bad_environment(monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    with pytest.raises(ValueError, match=name):
+        nearmost.knn(POINTS)
+
+
+def test_environment_yields_to_arguments(monkeypatch):
+    monkeypatch.setenv("NEARMOST_DEVICE", "cuda:99")
+    monkeypatch.setenv("NEARMOST_MEMORY", "10")
+    with pytest.raises(nearmost.DeviceError):
+        nearmost.knn(POINTS)
+    with pytest.raises(MemoryError, match="memory limit of 10 bytes"):
+        nearmost.knn(POINTS, device="cpu")
+    with nearmost.limits(memory=10**6), nearmost.limits(threads=1):
+        assert nearmost.knn(POINTS, device=nearmost.devices()[0]).indices.tolist() == [[1], [0], [1]]
+
+
+def test_one_dimensional_arrays():
+    assert nearmost.knn([1, 5, 6], [0, 7]).indices.tolist() == [[0], [2]]
+    assert nearmost.knn(POINTS, [3, 3], 2).indices.tolist() == [[1, 0]]
+    assert nearmost.knn(POINTS, []).indices.shape == (0, 1)
+
+
+def test_masked_rows_can_be_skipped():
+    points = np.ma.array(np.int16([[0], [1], [5]]), mask=[[0], [1], [0]])
+    index = nearmost.Index(points, invalid="skip")
+    assert (index.n, index.d, index.dtype) == (3, 1, np.int16)
+    assert_same(index.query(), (np.float32([[5], [np.inf], [5]]), np.int64([[2], [-1], [0]])))
+
+
+def test_copy_and_borrow():
+    points = POINTS.copy()
+    owning, borrowing = nearmost.Index(points), nearmost.Index(points + 0, copy=False)
+    points[:] = np.nan
+    gc.collect()
+    assert_same(owning.query(), oracle.knn(POINTS))
+    assert_same(borrowing.query(), oracle.knn(POINTS))
+
+
+def test_closing_during_a_query(random):
+    points = shapes.uniform(random, 20_000, 3)
+    index = nearmost.Index(points, device="cpu")
+    with nearmost.limits(memory=150_000), nearmost.progress(lambda done, total: index.close()):
+        found = index.query()
+    assert_same(found, nearmost.knn(points))
+    with pytest.raises(ValueError, match="closed"):
+        index.query()
+
+
+def test_auto_equals_the_oracle_as_its_choice_changes(random):
+    points = shapes.uniform(random, 30_000, 3)
+    index = nearmost.Index(points)
+    for m in [1] * 60 + [500]:
+        queries = shapes.uniform(random, m, 3)
+        assert_same(index.query(queries, 2), oracle.knn(points, queries, 2))
+
+
+def test_many_threads_on_one_index(device, method, random):
+    points, queries = shapes.draw("clustered", random, 3000, 1100, 3)
+    index = nearmost.Index(points, device=device, method=method)
+    expected = oracle.knn(points, queries, 3)
+    with ThreadPoolExecutor(8) as pool:
+        for found in pool.map(lambda _: index.query(queries, 3), range(16)):
+            assert_same(found, expected)
+
+
+def _query(index):
+    return tuple(index.query(k=2))
+
+
+def test_pickling_to_another_process(device, random):
+    points = shapes.uniform(random, 300, 3)[::-1]
+    points[5] = np.nan
+    index = nearmost.Index(points, invalid="skip", copy=False, device=device)
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert_same(pool.apply(_query, [index]), oracle.knn(points, None, 2))
+
+
+def test_the_first_pickle_format_stays_readable():
+    state = {
+        "version": 1,
+        "points": POINTS,
+        "type": "float32",
+        "dtype": "float32",
+        "settings": {"method": "tree", "invalid": "raise", "device": "cpu"},
+    }
+    index = nearmost.Index.__new__(nearmost.Index)
+    index.__setstate__(state)
+    assert_same(index.query(), oracle.knn(POINTS))
+    assert b"_index" not in pickle.dumps(index)
+    with pytest.raises(ValueError, match="newer nearmost"):
+        index.__setstate__(state | {"version": 2})
+
+
+def _in_forked_child(function):
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+
+    def child():
+        try:
+            sender.send(function())
+        except Exception as error:
+            sender.send(error)
+
+    process = context.Process(target=child, daemon=True)
+    process.start()
+    assert receiver.poll(120), "the child hung"
+    result = receiver.recv()
+    process.join()
+    return result
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_forked_child(device, random):
+    points = shapes.uniform(random, 50_000, 3)
+    index = nearmost.Index(points, device=device, method="tree")
+    with nearmost.limits(threads=4):
+        expected = index.query(k=2)
+        assert_same(_in_forked_child(lambda: tuple(nearmost.knn(points, None, 2))), expected)
+        inherited = _in_forked_child(lambda: _query(index))
+    if device == "cpu":
+        assert_same(inherited, expected)
+    else:
+        assert isinstance(inherited, nearmost.DeviceError)
+        assert "does not survive fork" in str(inherited)
+
+
+def test_progress_and_cancelling(device, method, random):
+    index = nearmost.Index(shapes.uniform(random, 6000, 3), device=device, method=method)
+    reports = []
+    with nearmost.limits(memory=200_000):
+        with nearmost.progress(lambda *report: reports.append(report)):
+            expected = index.query()
+        with nearmost.progress(lambda done, total: 1 / 0), pytest.raises(ZeroDivisionError):
+            index.query()
+    assert len(reports) > 1
+    assert reports == sorted(reports)
+    assert reports[-1] == (6000, 6000)
+    assert_same(index.query(), expected)
+
+
+def test_ctrl_c_stops_a_call_that_would_take_hours(random):
+    index = nearmost.Index(shapes.uniform(random, 3_000_000, 8), device="cpu", method="brute")
+    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        index.query()
+    assert index.query(np.zeros(8)).indices[0, 0] >= 0
+
+
+def test_threadpoolctl():
+    threadpoolctl = need("threadpoolctl")
+    with threadpoolctl.threadpool_limits(3):
+        assert [pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "nearmost"] == [3]
+
+
+def test_small_work_starts_no_driver():
+    script = "import nearmost; nearmost.knn([[0.0], [1.0]]); print(open('/proc/self/maps').read())"
+    maps = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert "libnearmost" in maps
+    assert "libcuda" not in maps
+    assert "libOpenCL" not in maps
+
+
+def test_a_damaged_program_cache_is_rebuilt(opencl, tmp_path):
+    script = "import nearmost; print(nearmost.knn([0, 1, 3], device='opencl', method='brute').indices.ravel())"
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+    for _ in range(2):
+        assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "[1 0 1]\n"
+        (entry,) = (tmp_path / "nearmost").iterdir()
+        assert entry.stat().st_size > 1000
+        entry.write_bytes(entry.read_bytes()[:500])
