@@ -11,7 +11,7 @@ STYLED := $(shell find include src tests examples -name '*.[ch]' -o -name '*.cl'
 
 demo: .venv/built .venv/with-all
 	$(BIN)/nearmost devices
-	$(BIN)/nearmost demo
+	$(BIN)/nearmost demo -o build/demo.png
 
 test: .venv/built .venv/with-test c-tests
 	$(BIN)/ctest --test-dir build/package --output-on-failure

@@ -6,30 +6,33 @@ import os
 import subprocess
 import sys
 
-from . import cliffs, harness, trees
+from . import cliffs, harness, swaths, trees
 
-CASES = trees.CASES | cliffs.CASES
+CASES = trees.CASES | swaths.CASES | cliffs.CASES
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench", epilog=f"cases: {' '.join(CASES)}")
     parser.add_argument("patterns", nargs="*", default=["*"], help="case names; * matches anything")
     parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--peer-runs", type=int, default=harness.RUNS, help="0 times the warm-up itself")
     parser.add_argument("--here", action="store_true", help="run in this process")
     options = parser.parse_args()
     names = [name for name in CASES if any(fnmatch.fnmatch(name, pattern) for pattern in options.patterns)]
     if not names:
         parser.error("no case matches")
-    harness.Settings.peers = not options.no_peers
+    harness.Settings.peer_runs = None if options.no_peers else options.peer_runs
     # These two pin OpenBLAS to an old kernel, which would slow the peers.
-    environment = {key: value for key, value in os.environ.items() if key not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
+    environment = {
+        key: value for key, value in os.environ.items() if key not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+    }
     failures = 0
     for name in names:
         if options.here:
             failures += not harness.run_case(name, CASES[name])
         else:
             command = [sys.executable, "-m", "bench", "--here", name, *["--no-peers"] * options.no_peers]
-            failures += subprocess.call(command, env=environment) != 0
+            failures += subprocess.call([*command, f"--peer-runs={options.peer_runs}"], env=environment) != 0
     return int(failures > 0)
 
 

@@ -18,7 +18,7 @@ RUNS = 5
 
 
 class Settings:
-    peers = True
+    peer_runs: int | None = RUNS  # None leaves the peers out
 
 
 class Skip(Exception):
@@ -96,13 +96,15 @@ class Measurement:
     device_bytes: int
 
 
-def measure(run: Callable[[], Any], wrong_share: Callable[[Any], float]) -> Measurement:
+def measure(run: Callable[[], Any], wrong_share: Callable[[Any], float], runs: int = RUNS) -> Measurement:
     """The first run warms up, and is the one that is checked and weighed."""
     with peak_memory() as peaks:
+        start = time.perf_counter()
         result = run()
+        seconds = time.perf_counter() - start
     wrong = wrong_share(result)
     del result
-    return Measurement(median_seconds(run), wrong, peaks[0], peaks[1])
+    return Measurement(median_seconds(run, runs) if runs else seconds, wrong, peaks[0], peaks[1])
 
 
 def compare(
@@ -111,9 +113,9 @@ def compare(
     """Print a row for each contender. Ratios are to the first."""
     print(f"  {'':<28}{'ms':>10}{'ratio':>8}{'wrong':>8}{'host MB':>9}{'GPU MB':>8}")
     first = None
-    for name, run in {**ours, **(peers if Settings.peers else {})}.items():
+    for name, run in {**ours, **({} if Settings.peer_runs is None else peers)}.items():
         try:
-            row = measure(run, wrong_share)
+            row = measure(run, wrong_share, RUNS if name in ours else Settings.peer_runs or 0)
         except Skip as reason:
             print(f"  {name:<28}skipped: {reason}")
             continue

@@ -1,24 +1,17 @@
 """Three-dimensional search, from raw points to answers: build and query."""
 
-import ctypes
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import nearmost
-from nearmost._binding import library
+from nearmost._call import thread_count
 
 from .harness import compare, median_seconds, need, need_gpu
 from .neighbours import checker, draw
 
 GPU_SIZE = 10_000_000
 CPU_SIZE = 2_000_000
-
-
-def thread_count() -> int:
-    threads = ctypes.c_int64()
-    library.nmst_threads_get(threads)
-    return threads.value
 
 
 def on_device(family: str, k: int) -> None:

@@ -56,7 +56,8 @@ endif()
 set(generated ${PROJECT_BINARY_DIR}/programs)
 file(MAKE_DIRECTORY ${generated})
 file(GLOB kernel_headers CONFIGURE_DEPENDS src/gpu/kernels/*.h)
-list(APPEND kernel_headers src/base/portable.h src/base/element.h src/base/reference.h src/base/curve.h)
+list(APPEND kernel_headers src/base/portable.h src/base/element.h src/base/reference.h src/base/curve.h
+     src/base/sphere.h src/base/blend.h)
 
 # add_program(name file [MACRO=value ...])
 macro(add_program name file)
@@ -80,6 +81,7 @@ macro(add_program name file)
 endmacro()
 
 add_program(arrays arrays.cl)
+add_program(geo geo.cl)
 add_program(sort sort.cl)
 add_program(brute brute.cl)
 set(narrow_macro WIDE=0)

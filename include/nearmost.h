@@ -185,6 +185,74 @@ NMST_API nmst_status nmst_index_points(const nmst_index *index, const nmst_call_
 /* No query may be running. NULL is allowed. */
 NMST_API void nmst_index_destroy(nmst_index *index);
 
+/* ---- Places on the globe --------------------------------------------------------------------------------------- */
+
+#define NMST_EARTH_RADIUS 6370997.0 /* metres */
+
+/* Longitudes and latitudes in degrees: two arrays of one shape and location, numbered in row-major order. A longitude
+ * beyond ±360, a latitude beyond ±90, or NaN marks a place with no position, which is never found and finds nothing. */
+typedef struct nmst_places {
+    nmst_array lon;
+    nmst_array lat;
+} nmst_places;
+
+/* Writes x, y and z for each place, or NaN, to NMST_FLOAT64 rows at the places' location. */
+NMST_API nmst_status nmst_geo_unit_vectors(const nmst_places *places, const nmst_call_options *call,
+                                           const nmst_array *vectors);
+
+/* As their nmst_index_ namesakes, over the unit vectors of places. Distances are great-circle metres, and cannot be
+ * squared. `invalid` is ignored. An index of places takes only these calls, and nmst_index_destroy. */
+NMST_API nmst_status nmst_geo_index_create(const nmst_places *places, const nmst_index_options *options,
+                                           const nmst_call_options *call, nmst_index **index);
+NMST_API nmst_status nmst_geo_index_query(nmst_index *index, const nmst_places *queries,
+                                          const nmst_query_options *options, const nmst_call_options *call,
+                                          const nmst_array *distances, const nmst_array *indices);
+NMST_API nmst_status nmst_geo_index_places(const nmst_index *index, const nmst_call_options *call,
+                                           const nmst_places *places);
+
+/* ---- Resampling ------------------------------------------------------------------------------------------------ */
+
+/* A row for each channel and a column for each pixel. A value is missing if it is NaN or `masked`. */
+typedef struct nmst_image {
+    nmst_array values;
+    const nmst_array *masked; /* NULL, or NMST_BOOL of the same shape and location */
+} nmst_image;
+
+/* With sigma 0, a target takes its nearest neighbour's value, in the source's type. Otherwise it takes the mean of its
+ * neighbours, weighted by exp(-r² / sigma²), as NMST_FLOAT32 or NMST_FLOAT64.
+ *
+ * A target with no neighbour, or with a masked one, gets the fill value and is masked. NaN spreads as NaN. */
+typedef struct nmst_blend_options {
+    size_t size;
+    double sigma;           /* metres */
+    const void *fill_value; /* one host element of the target's type; NULL means NaN, or the type's largest value */
+} nmst_blend_options;
+
+#define NMST_BLEND_OPTIONS_INIT                                                                                        \
+    { sizeof(nmst_blend_options), 0.0, NULL }
+
+/* Resamples with the answers of an earlier query. `distances` may be NULL if sigma is 0. An index that is no pixel of
+ * the source ends its row. The work is done where the source is, and the target must be there too. */
+NMST_API nmst_status nmst_geo_blend(const nmst_array *distances, const nmst_array *indices, const nmst_image *source,
+                                    const nmst_blend_options *options, const nmst_call_options *call,
+                                    const nmst_image *target);
+
+typedef struct nmst_resample_options {
+    size_t size;
+    double radius;          /* inclusive, in metres */
+    int64_t k;              /* the neighbours of a weighted mean */
+    const nmst_array *mask; /* as in nmst_query_options */
+    int64_t skip_missing;   /* if not 0, each channel's neighbours are the nearest that are not missing */
+} nmst_resample_options;
+
+#define NMST_RESAMPLE_OPTIONS_INIT                                                                                     \
+    { sizeof(nmst_resample_options), HUGE_VAL, 1, NULL, 0 }
+
+/* Searches and blends in one streaming pass. The index holds the source's places. */
+NMST_API nmst_status nmst_geo_resample(nmst_index *index, const nmst_image *source, const nmst_places *places,
+                                       const nmst_resample_options *options, const nmst_blend_options *blend,
+                                       const nmst_call_options *call, const nmst_image *target);
+
 #ifdef __cplusplus
 }
 #endif

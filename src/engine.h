@@ -2,6 +2,7 @@
 #ifndef ENGINE_H
 #define ENGINE_H
 
+#include "base/blend.h"
 #include "base/points.h"
 #include "base/reference.h"
 
@@ -69,12 +70,37 @@ typedef struct {
     batch_cost cost;
 } search;
 
+/* One blend: see base/blend.h. Optional arrays are all zeros when absent. */
+typedef struct {
+    nmst_array arrays[BLEND_ARRAYS];
+    double sigma;
+    u64 fill;
+} blend_job;
+
+/* All but the layouts. */
+INLINE blend_arguments blend_arguments_of(const blend_job *job) {
+    return (blend_arguments){.channels = job->arrays[BLEND_SOURCE].rows,
+                             .pixels = job->arrays[BLEND_SOURCE].columns,
+                             .k = job->arrays[BLEND_INDICES].columns,
+                             .count = job->arrays[BLEND_INDICES].rows,
+                             .sigma = job->sigma,
+                             .fill = job->fill};
+}
+
 struct engine {
-    /* These four serve arrays at the device's own location. */
+    /* These serve arrays at the device's own location. Where it says so, an array may be on the host instead. */
+    nmst_status (*allocate)(device *self, call *owner, i64 bytes, void **data, void **handle);
+    void (*free)(device *self, void *handle);
+    /* `to` is packed, or on the host. */
+    nmst_status (*copy)(device *self, call *owner, const nmst_array *from, const nmst_array *to);
     nmst_status (*survey)(device *self, call *owner, const nmst_array *array, survey *found);
-    nmst_status (*clone)(device *self, call *owner, const nmst_array *array, nmst_array *copy, void **handle);
-    void (*free_clone)(device *self, void *handle);
-    nmst_status (*fetch)(device *self, call *owner, const nmst_array *array, const nmst_array *host);
+    /* The places from `first` on, to the rows of `vectors`, which may be on the host. */
+    nmst_status (*unit_vectors)(device *self, call *owner, const point_set *places, i64 first,
+                                const nmst_array *vectors);
+    /* Only the source and the target, with their masks, must be at the device's location. */
+    nmst_status (*blend)(device *self, call *owner, const blend_job *job);
+    /* Marks, in BLEND_SPOILED, the pixels that are missing in the source's first channel or set in BLEND_EXCLUDED. */
+    nmst_status (*mark_missing)(device *self, call *owner, const blend_job *job);
 
     /* Whether narrow points must be stored wide to serve these queries. */
     bool (*needs_wide)(nmst_method method, const survey *points, const point_set *queries);

@@ -1,5 +1,7 @@
 """The contract in plain NumPy. It shares no code with the library."""
 
+import math
+
 import numpy as np
 
 
@@ -38,7 +40,9 @@ def knn(points, queries=None, k=1, *, max_distance=np.inf, mask=None, squared=Fa
     step = max(1, 2**17 // max(1, len(points)))
     for first in range(0, len(rows), step):
         block = queries[rows[first : first + step]]
-        for place, (all_squared, valid) in enumerate(zip(squared_distances(wide, block), _is_valid(block), strict=True), first):
+        for place, (all_squared, valid) in enumerate(
+            zip(squared_distances(wide, block), _is_valid(block), strict=True), first
+        ):
             reported = all_squared if squared else np.sqrt(all_squared)
             allowed = usable & (reported <= max_distance) & valid
             if own:
@@ -51,3 +55,14 @@ def knn(points, queries=None, k=1, *, max_distance=np.inf, mask=None, squared=Fa
             distances[place, : len(found)] = reported[found]
     with np.errstate(over="ignore"):
         return distances.astype(dtype or result_type(points, queries)), indices
+
+
+EARTH_RADIUS = 6_370_997.0
+
+
+def geo_knn(vectors, query_vectors=None, k=1, *, max_distance=np.inf, mask=None, rows=None):
+    """As `knn`, in great-circle metres, on unit vectors of shape (n, 3)."""
+    half_angle = max_distance / (2 * EARTH_RADIUS)
+    chord = 2 * math.sin(half_angle) if half_angle < math.pi / 2 else np.inf
+    chords, indices = knn(vectors, query_vectors, k, max_distance=chord, mask=mask, rows=rows)
+    return np.where(indices < 0, np.inf, 2 * EARTH_RADIUS * np.arcsin(np.minimum(chords / 2, 1))), indices

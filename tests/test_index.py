@@ -239,7 +239,9 @@ def test_ctrl_c_stops_a_call_that_would_take_hours(random):
 def test_threadpoolctl():
     threadpoolctl = need("threadpoolctl")
     with threadpoolctl.threadpool_limits(3):
-        assert [pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "nearmost"] == [3]
+        assert [pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "nearmost"] == [
+            3
+        ]
 
 
 def test_small_work_starts_no_driver():

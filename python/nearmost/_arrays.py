@@ -1,5 +1,7 @@
 """Describes callers' arrays to the library, without copying them where it can."""
 
+import itertools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +31,33 @@ class View(NamedTuple):
         row_stride, column_stride = (*self.strides, 0)[:2]
         code = _binding.TYPES[self.type]
         return _binding.Array(self.address, code, self.location, rows, columns, row_stride, column_stride)
+
+    def folded(self, split: int) -> "View | None":
+        """As a matrix, with the axes before `split` as rows. None if strides alone cannot do that."""
+        axes = list(zip(self.shape, self.strides, strict=True))
+        shape, strides = [], []
+        for part in (axes[:split], axes[split:]):
+            moving = [(size, stride) for size, stride in part if size > 1]
+            if 0 not in self.shape and any(a[1] != b[0] * b[1] for a, b in itertools.pairwise(moving)):
+                return None
+            shape.append(math.prod(size for size, _ in part))
+            strides.append(moving[-1][1] if moving else 0)
+        return self._replace(shape=tuple(shape), strides=tuple(strides))
+
+    def stretch(self, axis: int, first: int, count: int) -> "View":
+        shape = (*self.shape[:axis], count, *self.shape[axis + 1 :])
+        return self._replace(address=self.address + first * self.strides[axis], shape=shape)
+
+    def overlaps(self, other: "View") -> bool:
+        """Whether the stretches of memory that the two span meet."""
+        if self.location != other.location or 0 in self.shape + other.shape:
+            return False
+        starts, ends = [], []
+        for view in (self, other):
+            reaches = [(size - 1) * stride for size, stride in zip(view.shape, view.strides, strict=True)]
+            starts.append(view.address + sum(reach for reach in reaches if reach < 0))
+            ends.append(view.address + sum(reach for reach in reaches if reach > 0))
+        return max(starts) <= min(ends)
 
     def as_row(self) -> "View":
         return self._replace(shape=(1, *self.shape), strides=(0, *self.strides))
@@ -81,10 +110,26 @@ def coordinates(value: Any, name: str) -> View:
     return view(value.astype("float32" if found.type in NARROW_TYPES else "float64").filled(np.nan), name)
 
 
+def fold(value: Any, found: View, split: int, name: str) -> View:
+    """`found.folded(split)`, on a copy if need be. `found` is the view of `value`."""
+    folded = found.folded(split)
+    if folded is None:
+        array = found.owner if isinstance(found.owner, np.ndarray) else value
+        shape = math.prod(found.shape[:split]), math.prod(found.shape[split:])
+        folded = view(array.reshape(shape), name)._replace(home=found.home)
+    return folded
+
+
 def result(home: Home, shape: tuple[int, ...], dtype: str) -> tuple[Any, View]:
     """A new array for the library to fill, and its view."""
     array = home.empty(shape, dtype)
     return array, view(array, "the result", home)
+
+
+def storable(shape: tuple[int, ...], dtype: str) -> tuple[Any, View]:
+    """As `result`, in an array that NumPy alone can unpickle: bfloat16 is held as its bits."""
+    array, found = result(NUMPY, shape, dtype.replace("bfloat16", "uint16"))
+    return array, found._replace(type=dtype)
 
 
 def distance_type(dtype: Any, *inputs: str) -> str:

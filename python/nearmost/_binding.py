@@ -70,7 +70,31 @@ class QueryOptions(Structure):
     _fields_ = (("size", c_size_t), ("max_distance", c_double), ("mask", POINTER(Array)), ("squared", c_int64))
 
 
+class Places(Structure):
+    _fields_ = (("lon", Array), ("lat", Array))
+
+
+class Image(Structure):
+    _fields_ = (("values", Array), ("masked", POINTER(Array)))
+
+
+class BlendOptions(Structure):
+    _fields_ = (("size", c_size_t), ("sigma", c_double), ("fill_value", c_char_p))
+
+
+class ResampleOptions(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("radius", c_double),
+        ("k", c_int64),
+        ("mask", POINTER(Array)),
+        ("skip_missing", c_int64),
+    )
+
+
 _ARRAY = POINTER(Array)
+_PLACES = POINTER(Places)
+_IMAGE = POINTER(Image)
 _CALL = POINTER(CallOptions)
 # Each of these returns a status.
 _SIGNATURES: dict[str, list[type]] = {
@@ -82,6 +106,12 @@ _SIGNATURES: dict[str, list[type]] = {
     "nmst_index_create": [_ARRAY, POINTER(IndexOptions), _CALL, POINTER(c_void_p)],
     "nmst_index_query": [c_void_p, _ARRAY, POINTER(QueryOptions), _CALL, _ARRAY, _ARRAY],
     "nmst_index_points": [c_void_p, _CALL, _ARRAY],
+    "nmst_geo_unit_vectors": [_PLACES, _CALL, _ARRAY],
+    "nmst_geo_index_create": [_PLACES, POINTER(IndexOptions), _CALL, POINTER(c_void_p)],
+    "nmst_geo_index_query": [c_void_p, _PLACES, POINTER(QueryOptions), _CALL, _ARRAY, _ARRAY],
+    "nmst_geo_index_places": [c_void_p, _CALL, _PLACES],
+    "nmst_geo_blend": [_ARRAY, _ARRAY, _IMAGE, POINTER(BlendOptions), _CALL, _IMAGE],
+    "nmst_geo_resample": [c_void_p, _IMAGE, _PLACES, POINTER(ResampleOptions), POINTER(BlendOptions), _CALL, _IMAGE],
 }
 _ERRORS: dict[int, type[Exception]] = {1: ValueError, 2: TypeError, 3: MemoryError}
 

@@ -1,6 +1,7 @@
 """The calling thread's limits and progress callback, and the one way into a long library call."""
 
 import ctypes
+import os
 import threading
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -47,6 +48,26 @@ def progress(callback: Callback | None) -> AbstractContextManager[None]:
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be callable, not {callback!r}")
     return _changed(callback=callback)
+
+
+def part_of_work(before: int, total: int) -> AbstractContextManager[None]:
+    """Report the calls inside as the part of a larger job that starts at `before`."""
+    callback = _settings.callback
+    return _changed(callback=callback and (lambda done, size: size and callback(before + done, total)))
+
+
+def memory_limit() -> int | None:
+    if _settings.memory != _binding.DEFAULT:
+        return _settings.memory
+    text = os.environ.get("NEARMOST_MEMORY", "")
+    return int(text) if text.isdecimal() else None
+
+
+def thread_count() -> int:
+    threads = ctypes.c_int64(_settings.threads)
+    if threads.value == _binding.DEFAULT:
+        _binding.check(_binding.library.nmst_threads_get(threads))
+    return threads.value
 
 
 def _report(callback: Callback | None, raised: list[BaseException]) -> Generator[int, Any, None]:

@@ -11,6 +11,8 @@ from ._binding import DeviceError, DeviceInfo, check, library
 class Device:
     """A place to compute. Pass it, or its name, as `device`."""
 
+    __module__ = "nearmost"
+
     name: str
     description: str
     is_gpu: bool

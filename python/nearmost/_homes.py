@@ -27,6 +27,15 @@ class Home:
         """Turn what `empty` gave, now filled, into the caller's result."""
         return array
 
+    def can_write(self, array: Any) -> bool:
+        return isinstance(array, np.ndarray) and array.flags.writeable and array.dtype.isnative
+
+    def to_numpy(self, array: Any) -> Any:
+        return np.from_dlpack(array, device="cpu") if _dlpack.is_on_device(array) else np.asarray(array)
+
+    def from_numpy(self, array: Any) -> Any:
+        return array
+
 
 class _Torch(Home):
     def __init__(self, device: Any) -> None:
@@ -40,6 +49,15 @@ class _Torch(Home):
     def empty(self, shape: tuple[int, ...], dtype: str) -> Any:
         return self._torch.empty(shape, dtype=getattr(self._torch, dtype), device=self._device)
 
+    def can_write(self, array: Any) -> bool:
+        return not (array.requires_grad or array.is_neg())
+
+    def to_numpy(self, array: Any) -> Any:
+        return array.detach().cpu().numpy()
+
+    def from_numpy(self, array: Any) -> Any:
+        return self._torch.tensor(array, device=self._device)
+
 
 class _CuPy(Home):
     def __init__(self, device: Any) -> None:
@@ -52,6 +70,16 @@ class _CuPy(Home):
     def empty(self, shape: tuple[int, ...], dtype: str) -> Any:
         with self._device:
             return sys.modules["cupy"].empty(shape, dtype)
+
+    def can_write(self, array: Any) -> bool:
+        return True
+
+    def to_numpy(self, array: Any) -> Any:
+        return array.get()
+
+    def from_numpy(self, array: Any) -> Any:
+        with self._device:
+            return sys.modules["cupy"].asarray(array)
 
 
 class _Jax(Home):
@@ -76,6 +104,13 @@ class _Jax(Home):
 
     def finish(self, array: Any) -> Any:
         return self._jax.device_put(array, self._device) if isinstance(array, np.ndarray) else array
+
+    def to_numpy(self, array: Any) -> Any:
+        return np.asarray(array)
+
+    def from_numpy(self, array: Any) -> Any:
+        # JAX would narrow 64-bit values without a word. The library reads host arrays anyway.
+        return self.finish(array) if self._has_x64 or array.itemsize < 8 else array
 
 
 NUMPY = Home()

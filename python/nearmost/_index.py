@@ -1,22 +1,19 @@
 """Nearest-neighbour search."""
 
-import ctypes
 import math
-from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _arrays, _binding, _call, _options
+from . import _arrays, _call, _options
 from ._binding import library
 from ._devices import Device, device_name
-from ._homes import NUMPY, Home
+from ._handle import Handle, Owner, index_options, query_options
+from ._homes import Home
 
 Method = Literal["auto", "tree", "brute"]
 Invalid = Literal["raise", "skip"]
-
-_PICKLE_VERSION = 1
 
 
 class Neighbors(NamedTuple):
@@ -26,35 +23,7 @@ class Neighbors(NamedTuple):
     indices: Any
 
 
-class Handle:
-    """Owns a library index. A running query holds a reference, so closing never frees an index in use."""
-
-    def __init__(self) -> None:
-        self.pointer = ctypes.c_void_p()
-        self.borrowed: object = None
-
-    def __del__(self, destroy: Callable[[ctypes.c_void_p], None] = library.nmst_index_destroy) -> None:
-        destroy(self.pointer)
-
-
-def index_options(device: str, method: str = "auto", invalid: str = "raise", copy: bool = True) -> Any:
-    return _binding.IndexOptions(
-        ctypes.sizeof(_binding.IndexOptions),
-        device.encode(),
-        _options.choice(method, "method", _binding.METHODS),
-        _options.choice(invalid, "invalid", _binding.INVALID),
-        bool(copy),
-    )
-
-
-def query_options(max_distance: float, mask: _arrays.View | None, squared: bool = False) -> Any:
-    """The caller keeps `mask` alive."""
-    return _binding.QueryOptions(
-        ctypes.sizeof(_binding.QueryOptions),
-        _options.number(max_distance, "max_distance"),
-        None if mask is None else ctypes.pointer(mask.matrix()),
-        bool(squared),
-    )
+Neighbors.__module__ = "nearmost"  # the name that pickles keep
 
 
 def _rows(value: Any, name: str) -> _arrays.View:
@@ -64,7 +33,7 @@ def _rows(value: Any, name: str) -> _arrays.View:
     return rows
 
 
-class Index:
+class Index(Owner):
     """Points to search, one to a row. A 1-D array is so many points on a line.
 
     `method` and `device` change the time and never the answer; "auto" chooses them for each query. With
@@ -97,7 +66,7 @@ class Index:
         handle = Handle()
         handle.borrowed = None if copy else rows.owner
         _call.run(lambda call: library.nmst_index_create(matrix, options, call, handle.pointer))
-        self._handle: Handle | None = handle
+        self._handle = handle
         self._settings = settings
         self._shape: tuple[int, int] = (matrix.rows, matrix.columns)
         self._type = rows.type
@@ -152,25 +121,15 @@ class Index:
         )
         return Neighbors(home.finish(distances), home.finish(indices))
 
-    def close(self) -> None:
-        """Free the index's memory, once running queries end. Later queries raise ValueError."""
-        self._handle = None
-
-    def __enter__(self) -> "Index":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def __repr__(self) -> str:
         return f"<nearmost.Index of {self.n} × {self.d} {self._type}{'' if self._handle else ', closed'}>"
 
     def __getstate__(self) -> dict[str, Any]:
         handle = self._open_handle()
-        points, target = _arrays.result(NUMPY, self._shape, self._type.replace("bfloat16", "uint16"))
-        _call.run(lambda call: library.nmst_index_points(handle.pointer, call, target._replace(type=self._type).matrix()))
+        points, target = _arrays.storable(self._shape, self._type)
+        _call.run(lambda call: library.nmst_index_points(handle.pointer, call, target.matrix()))
         return {
-            "version": _PICKLE_VERSION,
+            "version": _options.PICKLE_VERSION,
             "points": points,
             "type": self._type,
             "dtype": self._dtype.name,
@@ -178,17 +137,10 @@ class Index:
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["version"] > _PICKLE_VERSION:
-            raise ValueError("this index was pickled by a newer nearmost; upgrade to read it")
+        _options.check_pickle(state)
         rows = _arrays.view(state["points"], "points")._replace(type=state["type"])
         self._create(rows, state["settings"], copy=False)
         self._dtype = np.dtype(state["dtype"])
-
-    def _open_handle(self) -> Handle:
-        handle = self._handle
-        if handle is None:
-            raise ValueError("the index is closed")
-        return handle
 
     def _query_rows(self, queries: Any) -> _arrays.View:
         rows = _rows(queries, "queries")

@@ -5,6 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 _LARGEST = 2**63 - 1
+PICKLE_VERSION = 1
+
+
+def check_pickle(state: Mapping[str, Any]) -> None:
+    if state["version"] > PICKLE_VERSION:
+        raise ValueError("this was pickled by a newer nearmost; upgrade to read it")
 
 
 def positive_integer(value: Any, name: str) -> int:
@@ -20,6 +26,13 @@ def number(value: Any, name: str) -> float:
     if not hasattr(value, "__float__") or isinstance(value, str | bytes) or getattr(value, "ndim", 0):
         raise TypeError(f"{name} must be a number, not {value!r}")
     return float(value)
+
+
+def distance(value: Any, name: str, *, positive: bool = False) -> float:
+    result = number(value, name)
+    if not (result > 0 or (result == 0 and not positive)):
+        raise ValueError(f"{name} must be {'more than 0' if positive else '0 or more'}, not {result:g}")
+    return result
 
 
 def choice(value: Any, name: str, choices: Mapping[str, int]) -> int:

@@ -13,7 +13,7 @@ def register() -> None:
     if not hasattr(threadpoolctl, "register"):
         return
 
-    class Controller(threadpoolctl.LibController):  # type: ignore[misc]
+    class Controller(threadpoolctl.LibController):
         user_api = internal_api = "nearmost"
         filename_prefixes = ("libnearmost",)
         check_symbols = ("nmst_threads_get",)

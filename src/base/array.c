@@ -81,6 +81,13 @@ nmst_array array_rows(const nmst_array *array, i64 first, i64 count) {
     return part;
 }
 
+nmst_array array_columns(const nmst_array *array, i64 first, i64 count) {
+    nmst_array part = *array;
+    part.data = array->data ? array_at(array, 0, first) : NULL;
+    part.columns = count;
+    return part;
+}
+
 nmst_array array_packed(const nmst_array *like, void *data, int location) {
     nmst_array packed = nmst_host_array(data, like->type, like->rows, like->columns);
     packed.location = location;

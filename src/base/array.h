@@ -30,6 +30,12 @@ INLINE i64 array_bytes(const nmst_array *array) {
 }
 
 nmst_array array_rows(const nmst_array *array, i64 first, i64 count);
+nmst_array array_columns(const nmst_array *array, i64 first, i64 count);
+
+/* An array with no elements is not present. */
+INLINE layout array_layout(const nmst_array *array) {
+    return (layout){array->row_stride, array->column_stride, (i32)array->type, array_size(array) > 0};
+}
 
 /* A packed view of `data`, with the type and shape of `like`. */
 nmst_array array_packed(const nmst_array *like, void *data, int location);

@@ -63,16 +63,20 @@ nmst_status call_end(call *self, nmst_status status) {
 static void run_callback(call *self) {
     if (self->callback && !self->cancelled) {
         nmst_progress progress = self->progress;
-        progress.done += self->advanced;
+        progress.done = MIN(progress.done + self->advanced, self->ceiling);
         self->cancelled = self->callback(&progress) != 0;
         self->next_report = seconds_now() + SECONDS_BETWEEN_REPORTS;
         fesetenv(FE_DFL_ENV);
     }
 }
 
-nmst_status call_report(call *self, i64 done, i64 total) {
-    self->progress.done = done;
+void call_expect(call *self, i64 total) {
     self->progress.total = total;
+    self->ceiling = total;
+}
+
+nmst_status call_report(call *self, i64 done) {
+    self->progress.done = MIN(MAX(done, self->progress.done + self->advanced), self->ceiling);
     self->advanced = 0;
     run_callback(self);
     return call_status(self);

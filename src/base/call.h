@@ -15,6 +15,7 @@ typedef struct {
     nmst_progress_fn callback;
     nmst_progress progress;
     _Atomic i64 advanced; /* work finished inside the current batch */
+    i64 ceiling;          /* on the work reported, for steps that go over their rows again */
     double next_report;
     atomic_bool cancelled;
     fenv_t caller_mode;
@@ -27,8 +28,11 @@ nmst_status options_read(void *options, const void *given, const char *name);
 nmst_status call_begin(call *self, const nmst_call_options *given);
 nmst_status call_end(call *self, nmst_status status);
 
-/* Tells the callback, on the calling thread. */
-nmst_status call_report(call *self, i64 done, i64 total);
+/* Sets the total of the work to come. */
+void call_expect(call *self, i64 total);
+
+/* Tells the callback, on the calling thread. What it is told never goes down. */
+nmst_status call_report(call *self, i64 done);
 
 /* For long tasks to ask often. Worker 0 is the calling thread, and gives the callback a turn when one is due. */
 bool call_should_stop(call *self, int worker);

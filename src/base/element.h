@@ -31,6 +31,26 @@ enum {
 #define ELEMENT(type, at) (((struct __attribute__((packed, may_alias)) { type value; } *)(at))->value)
 #endif
 
+/* An array as a kernel knows it, apart from its address. */
+typedef struct {
+    i64 row_stride;
+    i64 column_stride;
+    i32 type;
+    i32 present;
+} layout;
+
+INLINE i64 layout_offset(layout array, i64 row, i64 column) {
+    return row * array.row_stride + column * array.column_stride;
+}
+
+/* The offset of an element, counted in row-major order. */
+INLINE i64 layout_element(layout array, i64 columns, i64 element) {
+    if (array.row_stride == columns * array.column_stride) {
+        return element * array.column_stride;
+    }
+    return layout_offset(array, element / columns, element % columns);
+}
+
 INLINE int element_size(int type) {
     switch (type) {
     case TYPE_BOOL:
@@ -122,6 +142,10 @@ INLINE void element_store_index(GLOBAL u8 *at, int type, u32 index) {
     } else {
         ELEMENT(i64, at) = (i32)index;
     }
+}
+
+INLINE i64 element_load_index(GLOBAL const u8 *at, int type) {
+    return type == TYPE_INT32 ? ELEMENT(i32, at) : ELEMENT(i64, at);
 }
 
 INLINE void element_copy(GLOBAL u8 *to, GLOBAL const u8 *from, int size) {

@@ -9,8 +9,11 @@
 /* Keeps the largest squared distance finite, and a row's size in 32 bits. */
 #define MOST_DIMENSIONS (1 << 24)
 
+/* The rows of `array`; or, with latitudes, the unit vectors of places whose longitudes are in `array`. */
 typedef struct {
     nmst_array array;
+    nmst_array latitudes;
+    bool are_places;
     i64 count;
     int d;
 } point_set;
@@ -19,15 +22,16 @@ INLINE point_set points_of(const nmst_array *array) {
     return (point_set){.array = *array, .count = array->rows, .d = (int)array->columns};
 }
 
+/* Checks the places too. */
+nmst_status points_of_places(const nmst_places *places, const char *name, point_set *points);
+
 /* Whether the coordinates need float64. */
 INLINE bool points_are_wide(const point_set *points) {
-    return element_is_wide(points->array.type);
+    return points->are_places || element_is_wide(points->array.type);
 }
 
 /* Writes count × d values, for a set on the host. */
-INLINE void points_read(const point_set *points, i64 first, i64 count, double *values) {
-    array_read(&points->array, first * points->d, count * points->d, values);
-}
+void points_read(const point_set *points, i64 first, i64 count, double *values);
 
 INLINE bool point_is_valid(const double *point, int d) {
     bool valid = true;

@@ -5,7 +5,7 @@
 #ifndef BASE_REFERENCE_H
 #define BASE_REFERENCE_H
 
-#include "base/portable.h"
+#include "base/sphere.h"
 
 #define REFERENCE_SUMS 8
 
@@ -15,7 +15,8 @@
 /* How a squared distance is reported. */
 enum {
     FORM_SQUARED,
-    FORM_PLAIN
+    FORM_PLAIN,
+    FORM_ARC /* between unit vectors, as great-circle metres */
 };
 
 INLINE double reference_add(double sum, double x, double y) {
@@ -29,6 +30,9 @@ INLINE bool reference_precedes(u64 distance, u32 index, u64 other_distance, u32 
 }
 
 INLINE double reference_report(double squared, int form) {
+    if (form == FORM_ARC) {
+        return sphere_arc(sqrt(squared));
+    }
     return form == FORM_SQUARED ? squared : sqrt(squared);
 }
 

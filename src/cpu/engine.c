@@ -4,41 +4,14 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "cpu/arrays.h"
+#include "cpu/geo.h"
 #include "cpu/isa.h"
-#include "cpu/survey.h"
 
 enum {
     DEFAULT_MEMORY = 1 << 30,
     SMALL_ALLOCATIONS = 1024 /* bytes of headers and padding */
 };
-
-static nmst_status cpu_clone(device *self, call *owner, const nmst_array *array, nmst_array *copy, void **handle) {
-    (void)self;
-    *handle = memory_allocate(array_bytes(array));
-    if (!*handle) {
-        return NMST_ERROR_MEMORY;
-    }
-    *copy = array_packed(array, *handle, NMST_HOST);
-    return array_pack(owner, array, 0, array_size(array), *handle);
-}
-
-static void cpu_free_clone(device *self, void *handle) {
-    (void)self;
-    memory_free(handle);
-}
-
-static nmst_status cpu_fetch(device *self, call *owner, const nmst_array *array, const nmst_array *host) {
-    (void)self;
-    if (array_is_packed(host)) {
-        return array_pack(owner, array, 0, array_size(array), host->data);
-    }
-    for (i64 row = 0; row < array->rows; row++) {
-        for (i64 column = 0; column < array->columns; column++) {
-            element_copy(array_at(host, row, column), array_at(array, row, column), element_size(array->type));
-        }
-    }
-    return NMST_OK;
-}
 
 /* The kernels compute in float64, whatever they store. */
 static bool cpu_needs_wide(nmst_method method, const survey *points, const point_set *queries) {
@@ -108,11 +81,8 @@ static nmst_status cpu_run(search *opened, const search_batch *batch) {
     return opened->structure->kind.method == NMST_METHOD_TREE ? cpu_tree_run(self, batch) : cpu_brute_run(self, batch);
 }
 
-static const engine cpu_engine = {.survey = cpu_survey,
-                                  .clone = cpu_clone,
-                                  .free_clone = cpu_free_clone,
-                                  .fetch = cpu_fetch,
-                                  .needs_wide = cpu_needs_wide,
+static const engine cpu_engine = {.allocate = cpu_allocate, .free = cpu_free, .copy = cpu_copy, .survey = cpu_survey, .unit_vectors = cpu_unit_vectors,
+ .blend = cpu_blend, .mark_missing = cpu_mark_missing, .needs_wide = cpu_needs_wide,
                                   .build = cpu_build,
                                   .release = cpu_release,
                                   .open = cpu_open,

@@ -33,28 +33,27 @@ nmst_status gpu_survey(device *target, call *owner, const nmst_array *array, sur
     return NMST_OK;
 }
 
-nmst_status gpu_clone(device *target, call *owner, const nmst_array *array, nmst_array *copy, void **handle) {
+nmst_status gpu_allocate(device *target, call *owner, i64 bytes, void **data, void **handle) {
     gpu_block *block = *handle = memory_allocate(sizeof *block);
     if (!block) {
         return NMST_ERROR_MEMORY;
     }
     lane work;
     lane_open(&work, target, owner);
-    *copy = array_packed(array, lane_allocate_lasting(&work, array_bytes(array), block), array->location);
-    launch_over(&work, "pack_array", array, copy->data);
+    *data = lane_allocate_lasting(&work, bytes, block);
     return lane_close(&work);
 }
 
-void gpu_free_clone(device *target, void *handle) {
+void gpu_free(device *target, void *handle) {
     gpu_give_block((gpu_device *)target, *(gpu_block *)handle);
     memory_free(handle);
 }
 
-nmst_status gpu_fetch(device *target, call *owner, const nmst_array *array, const nmst_array *host) {
+nmst_status gpu_copy(device *target, call *owner, const nmst_array *from, const nmst_array *to) {
     lane work;
     lane_open(&work, target, owner);
-    gpu_view packed = transfer_output(&work, host);
-    launch_over(&work, "pack_array", array, packed.buffer);
-    transfer_deliver(&work, packed, host);
+    gpu_view packed = transfer_output(&work, to);
+    launch_over(&work, "pack_array", from, packed.buffer);
+    transfer_deliver(&work, packed, to);
     return lane_close(&work);
 }

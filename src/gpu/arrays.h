@@ -4,9 +4,9 @@
 
 #include "engine.h"
 
+nmst_status gpu_allocate(device *target, call *owner, i64 bytes, void **data, void **handle);
+void gpu_free(device *target, void *handle);
+nmst_status gpu_copy(device *target, call *owner, const nmst_array *from, const nmst_array *to);
 nmst_status gpu_survey(device *target, call *owner, const nmst_array *array, survey *found);
-nmst_status gpu_clone(device *target, call *owner, const nmst_array *array, nmst_array *copy, void **handle);
-void gpu_free_clone(device *target, void *handle);
-nmst_status gpu_fetch(device *target, call *owner, const nmst_array *array, const nmst_array *host);
 
 #endif

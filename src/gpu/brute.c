@@ -13,12 +13,11 @@ static i64 tile_bytes(i64 rows, int d, int tile_rows, bool wide) {
 
 static void pack_tiles(lane *work, const point_set *points, i64 first, i64 count, int tile_rows, bool wide,
                        void *tiles) {
-    nmst_array rows = array_rows(&points->array, first, count);
-    gpu_view source = transfer_input(work, &rows);
-    pack_arguments pack = {
-        .source = source.layout, .count = (u32)count, .d = points->d, .tile_rows = (u32)tile_rows, .wide = wide};
+    gpu_source source = transfer_points(work, points, first, count);
+    source.pack.tile_rows = (u32)tile_rows;
+    source.pack.wide = wide;
     i64 groups = divide_up(count, tile_rows) * divide_up(points->d, TILE_COLUMNS);
-    LAUNCH(work, per_group("brute", "pack_tiles", groups), pack, source.buffer, tiles);
+    LAUNCH(work, per_group("brute", "pack_tiles", groups), source.pack, source.values, source.latitudes, tiles);
 }
 
 static void build(lane *work, const point_set *points, gpu_structure *built) {

@@ -2,6 +2,7 @@
  * the next is uploaded and the last is downloaded. */
 #include "base/memory.h"
 #include "gpu/arrays.h"
+#include "gpu/geo.h"
 #include "gpu/search.h"
 
 /* Points whose squared distances float32 resolves. Outside, nearly every test would fall to the exact formula. */
@@ -108,7 +109,7 @@ static nmst_status gpu_open(const structure *built, call *owner, const search_re
                                          .wide = built->kind.wide};
     method_of(built)->prepare(self, (const gpu_structure *)built);
     settle_cost(self, like,
-                transfer_row_bytes(&like->queries->array) + transfer_row_bytes(&like->distances) +
+                transfer_point_bytes(like->queries) + transfer_row_bytes(&like->distances) +
                     transfer_row_bytes(&like->indices));
     lane_wait(&self->shared);
     return self->shared.status == NMST_OK ? NMST_OK : gpu_close(*opened, self->shared.status);
@@ -134,11 +135,8 @@ static nmst_status gpu_run(search *opened, const search_batch *batch) {
     return land(self->flights + ++self->batch_count % 2);
 }
 
-const engine gpu_engine = {.survey = gpu_survey,
-                           .clone = gpu_clone,
-                           .free_clone = gpu_free_clone,
-                           .fetch = gpu_fetch,
-                           .needs_wide = gpu_needs_wide,
+const engine gpu_engine = {.allocate = gpu_allocate, .free = gpu_free, .copy = gpu_copy, .survey = gpu_survey, .unit_vectors = gpu_unit_vectors,
+ .blend = gpu_blend, .mark_missing = gpu_mark_missing, .needs_wide = gpu_needs_wide,
                            .build = gpu_build,
                            .release = gpu_release,
                            .open = gpu_open,

@@ -42,11 +42,11 @@ i64 gpu_order_row_bytes(int d, bool wide) {
 
 gpu_order gpu_order_pack(lane *work, const point_set *points, i64 first, i64 count, bool wide) {
     gpu_order order = {.wide = wide, .d = points->d, .count = (u32)count};
-    nmst_array rows = array_rows(&points->array, first, count);
-    gpu_view source = transfer_input(work, &rows);
+    gpu_source source = transfer_points(work, points, first, count);
     order.records = lane_allocate(work, count * record_size(order.d, wide));
-    pack_arguments pack = {.source = source.layout, .count = order.count, .d = order.d, .quads = record_quads(order.d)};
-    LAUNCH(work, per_item(order_program(wide), "pack_records", count), pack, source.buffer, order.records);
+    source.pack.quads = record_quads(order.d);
+    LAUNCH(work, per_item(order_program(wide), "pack_records", count), source.pack, source.values, source.latitudes,
+           order.records);
     return order;
 }
 

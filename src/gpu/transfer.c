@@ -13,7 +13,7 @@ static u8 *pinned_half(lane *self, i64 chunk) {
 }
 
 static gpu_view view_of(const nmst_array *array) {
-    return (gpu_view){array->data, {array->row_stride, array->column_stride, (i32)array->type, true}};
+    return (gpu_view){array->data, array_layout(array)};
 }
 
 static gpu_view borrow(lane *self, const nmst_array *array) {
@@ -39,26 +39,59 @@ gpu_view transfer_output(lane *self, const nmst_array *array) {
     return view_of(&packed);
 }
 
-gpu_view transfer_input(lane *self, const nmst_array *array) {
-    gpu_view view = transfer_output(self, array);
-    if (array->location != NMST_HOST || !view.layout.present) {
-        return view;
-    }
+/* Copies elements [start, start + total) of a host array to the start of a buffer. */
+static void upload(lane *self, const nmst_array *array, i64 start, i64 total, void *buffer) {
     const gpu_device *target = self->device;
     i64 size = element_size(array->type);
     i64 step = HALF_BYTES / size;
     lane_wait(self);
-    for (i64 first = 0; first < array_size(array) && pinned_half(self, 0); first += step) {
-        i64 count = MIN(step, array_size(array) - first);
+    for (i64 first = 0; first < total && pinned_half(self, 0); first += step) {
+        i64 count = MIN(step, total - first);
         u8 *half = pinned_half(self, first / step);
-        self->status = array_pack(self->owner, array, first, count, half);
+        self->status = array_pack(self->owner, array, start + first, count, half);
         lane_wait(self);
         if (self->status == NMST_OK) {
-            self->status = target->driver->upload(target->facts.context, self->queue.handle, view.buffer, first * size,
-                                                  half, count * size);
+            self->status =
+                target->driver->upload(target->facts.context, self->queue.handle, buffer, first * size, half, count * size);
         }
     }
+}
+
+gpu_view transfer_input(lane *self, const nmst_array *array) {
+    gpu_view view = transfer_output(self, array);
+    if (array->location == NMST_HOST && view.layout.present) {
+        upload(self, array, 0, array_size(array), view.buffer);
+    }
     return view;
+}
+
+/* On the host, just the wanted places travel, as one column. */
+static gpu_view transfer_degrees(lane *self, const nmst_array *array, i64 first, i64 count) {
+    if (array->location != NMST_HOST) {
+        return transfer_input(self, array);
+    }
+    nmst_array column = nmst_host_array(NULL, array->type, count, 1);
+    gpu_view view = transfer_output(self, &column);
+    upload(self, array, first, count, view.buffer);
+    return view;
+}
+
+gpu_source transfer_points(lane *self, const point_set *points, i64 first, i64 count) {
+    pack_arguments pack = {.columns = 1, .count = (u32)count, .d = points->d};
+    gpu_view values;
+    gpu_view latitudes = {0};
+    if (points->are_places) {
+        values = transfer_degrees(self, &points->array, first, count);
+        latitudes = transfer_degrees(self, &points->latitudes, first, count);
+        pack.first = points->array.location == NMST_HOST ? 0 : first;
+        pack.columns = points->array.location == NMST_HOST ? 1 : points->array.columns;
+    } else {
+        nmst_array rows = array_rows(&points->array, first, count);
+        values = transfer_input(self, &rows);
+    }
+    pack.source = values.layout;
+    pack.latitudes = latitudes.layout;
+    return (gpu_source){values.buffer, latitudes.buffer, pack};
 }
 
 void transfer_deliver(lane *self, gpu_view view, const nmst_array *array) {
@@ -85,4 +118,11 @@ void transfer_deliver(lane *self, gpu_view view, const nmst_array *array) {
 
 i64 transfer_row_bytes(const nmst_array *array) {
     return array->location == NMST_HOST ? array->columns * element_size(array->type) : 0;
+}
+
+i64 transfer_point_bytes(const point_set *points) {
+    if (points->are_places && points->array.location == NMST_HOST) {
+        return element_size(points->array.type) + element_size(points->latitudes.type);
+    }
+    return transfer_row_bytes(&points->array);
 }

@@ -11,7 +11,17 @@ gpu_view transfer_input(lane *self, const nmst_array *array);
 gpu_view transfer_output(lane *self, const nmst_array *array);
 void transfer_deliver(lane *self, gpu_view view, const nmst_array *array);
 
-/* The device memory that one row of this array takes while it passes through. */
+/* Points [first, first + count), for a kernel that reads them through kernels/source.h. */
+typedef struct {
+    void *values;
+    void *latitudes;
+    pack_arguments pack;
+} gpu_source;
+
+gpu_source transfer_points(lane *self, const point_set *points, i64 first, i64 count);
+
+/* The device memory that one row, or one point, takes while it passes through. */
 i64 transfer_row_bytes(const nmst_array *array);
+i64 transfer_point_bytes(const point_set *points);
 
 #endif

@@ -11,12 +11,12 @@ nmst_status batch_rows(const call *owner, batch_cost cost, i64 total, i64 *rows)
     return NMST_OK;
 }
 
-nmst_status batch_loop(call *owner, i64 total, i64 rows, batch_step *step, void *context) {
-    for (i64 first = 0; first < total; first += rows) {
-        if (first > 0) {
-            TRY(call_report(owner, first, total));
+nmst_status batch_loop(call *owner, i64 start, i64 end, i64 rows, batch_step *step, void *context) {
+    for (i64 first = start; first < end; first += rows) {
+        if (first > start) {
+            TRY(call_report(owner, first));
         }
-        TRY(step(context, first, MIN(rows, total - first)));
+        TRY(step(context, first, MIN(rows, end - first)));
     }
     return NMST_OK;
 }

@@ -10,6 +10,6 @@ typedef nmst_status batch_step(void *context, i64 first, i64 count);
 nmst_status batch_rows(const call *owner, batch_cost cost, i64 total, i64 *rows);
 
 /* Reports progress between batches. The caller reports the end, once its results are complete. */
-nmst_status batch_loop(call *owner, i64 total, i64 rows, batch_step *step, void *context);
+nmst_status batch_loop(call *owner, i64 start, i64 end, i64 rows, batch_step *step, void *context);
 
 #endif

@@ -5,15 +5,14 @@
 #include "ops/devices.h"
 #include "ops/validate.h"
 
-static nmst_status check_arguments(const nmst_array *points, const nmst_index_options *options) {
-    TRY(array_check(points, "points"));
-    if (points->columns < 1 || points->columns > MOST_DIMENSIONS) {
+static nmst_status check_arguments(const point_set *points, const nmst_index_options *options) {
+    if (!points->are_places && (points->array.columns < 1 || points->array.columns > MOST_DIMENSIONS)) {
         return FAIL(NMST_ERROR_VALUE, "points must have from 1 to %d columns, not %lld", MOST_DIMENSIONS,
-                    (long long)points->columns);
+                    (long long)points->array.columns);
     }
-    if (points->rows > MOST_POINTS) {
+    if (points->count > MOST_POINTS) {
         return FAIL(NMST_ERROR_VALUE, "an index holds at most %d points, not %lld", MOST_POINTS,
-                    (long long)points->rows);
+                    (long long)points->count);
     }
     if ((unsigned)options->method > NMST_METHOD_BRUTE) {
         return FAIL(NMST_ERROR_VALUE, "unknown method %d", (int)options->method);
@@ -24,28 +23,33 @@ static nmst_status check_arguments(const nmst_array *points, const nmst_index_op
     return NMST_OK;
 }
 
-static nmst_status fill_index(nmst_index *index, call *owner, const nmst_array *points,
-                              const nmst_index_options *options) {
-    index->points = points_of(points);
-    index->method = options->method;
-    index->invalid = options->invalid;
-    TRY(device_named(options->device, &index->device));
-    TRY(device_at(points->location, &index->home));
-    device *serving = index->device;
-    TRY(choose_reach(&serving, points, "points"));
-    TRY(validate_rows(owner, points, "points", options->invalid, &index->survey));
-    if (options->copy) {
-        TRY(index->home->engine->clone(index->home, owner, points, &index->points.array, &index->copy));
-    }
+static nmst_status take_copy(call *owner, nmst_array *array, owned_array *copy) {
+    TRY(owned_allocate(copy, owner, array->location, array->type, array->rows, array->columns));
+    TRY(copy->home->engine->copy(copy->home, owner, array, &copy->array));
+    *array = copy->array;
     return NMST_OK;
 }
 
-nmst_status nmst_index_create(const nmst_array *points, const nmst_index_options *options,
-                              const nmst_call_options *call_options, nmst_index **index) {
-    if (!index) {
-        return FAIL(NMST_ERROR_VALUE, "index is NULL");
+static nmst_status fill_index(nmst_index *index, call *owner, const point_set *points,
+                              const nmst_index_options *options) {
+    index->points = *points;
+    index->method = options->method;
+    index->invalid = options->invalid;
+    TRY(device_named(options->device, &index->device));
+    TRY(device_at(points->array.location, &index->home));
+    device *serving = index->device;
+    TRY(choose_reach(&serving, &points->array, "points"));
+    if (!points->are_places) {
+        TRY(validate_rows(owner, &points->array, "points", options->invalid, &index->survey));
     }
-    *index = NULL;
+    if (options->copy) {
+        TRY(take_copy(owner, &index->points.array, index->copies));
+    }
+    return options->copy && points->are_places ? take_copy(owner, &index->points.latitudes, index->copies + 1) : NMST_OK;
+}
+
+static nmst_status create(const point_set *points, const nmst_index_options *options,
+                          const nmst_call_options *call_options, nmst_index **index) {
     nmst_index_options chosen = NMST_INDEX_OPTIONS_INIT;
     TRY(options_read(&chosen, options, "nmst_index_options"));
     TRY(check_arguments(points, &chosen));
@@ -61,19 +65,63 @@ nmst_status nmst_index_create(const nmst_array *points, const nmst_index_options
     return call_end(&owner, status);
 }
 
-nmst_status nmst_index_points(const nmst_index *index, const nmst_call_options *call_options,
-                              const nmst_array *points) {
+static nmst_status clear_handle(nmst_index **index) {
     if (!index) {
         return FAIL(NMST_ERROR_VALUE, "index is NULL");
     }
-    const nmst_array *own = &index->points.array;
-    TRY(array_check_output(points, "points", own->type, own->type, own->rows, own->columns));
-    if (points->location != NMST_HOST) {
-        return FAIL(NMST_ERROR_VALUE, "points must be a host array");
+    *index = NULL;
+    return NMST_OK;
+}
+
+nmst_status nmst_index_create(const nmst_array *points, const nmst_index_options *options,
+                              const nmst_call_options *call_options, nmst_index **index) {
+    TRY(clear_handle(index));
+    TRY(array_check(points, "points"));
+    point_set rows = points_of(points);
+    return create(&rows, options, call_options, index);
+}
+
+nmst_status nmst_geo_index_create(const nmst_places *places, const nmst_index_options *options,
+                                  const nmst_call_options *call_options, nmst_index **index) {
+    point_set points;
+    TRY(clear_handle(index));
+    TRY(points_of_places(places, "places", &points));
+    return create(&points, options, call_options, index);
+}
+
+nmst_status index_check(const nmst_index *index, bool of_places) {
+    if (!index) {
+        return FAIL(NMST_ERROR_VALUE, "index is NULL");
+    }
+    if (index->points.are_places != of_places) {
+        return FAIL(NMST_ERROR_TYPE, "this call needs an index from %s",
+                    of_places ? "nmst_geo_index_create" : "nmst_index_create");
+    }
+    return NMST_OK;
+}
+
+static nmst_status copy_out(const nmst_index *index, const nmst_call_options *call_options, const nmst_array *own,
+                            const nmst_array *host, const char *name) {
+    TRY(array_check_output(host, name, own->type, own->type, own->rows, own->columns));
+    if (host->location != NMST_HOST) {
+        return FAIL(NMST_ERROR_VALUE, "%s must be a host array", name);
     }
     call owner;
     TRY(call_begin(&owner, call_options));
-    return call_end(&owner, index->home->engine->fetch(index->home, &owner, own, points));
+    return call_end(&owner, index->home->engine->copy(index->home, &owner, own, host));
+}
+
+nmst_status nmst_index_points(const nmst_index *index, const nmst_call_options *call_options,
+                              const nmst_array *points) {
+    TRY(index_check(index, false));
+    return copy_out(index, call_options, &index->points.array, points, "points");
+}
+
+nmst_status nmst_geo_index_places(const nmst_index *index, const nmst_call_options *call_options,
+                                  const nmst_places *places) {
+    TRY(index_check(index, true));
+    TRY(copy_out(index, call_options, &index->points.array, places ? &places->lon : NULL, "lon"));
+    return copy_out(index, call_options, &index->points.latitudes, &places->lat, "lat");
 }
 
 void nmst_index_destroy(nmst_index *index) {
@@ -85,9 +133,8 @@ void nmst_index_destroy(nmst_index *index) {
         built->kind.device->engine->release(built);
         built = next;
     }
-    if (index->copy) {
-        index->home->engine->free_clone(index->home, index->copy);
-    }
+    owned_free(index->copies);
+    owned_free(index->copies + 1);
     memory_free(index);
 }
 

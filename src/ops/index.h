@@ -3,7 +3,7 @@
 #define OPS_INDEX_H
 
 #include "base/fork.h"
-#include "engine.h"
+#include "ops/owned.h"
 
 struct nmst_index {
     point_set points;
@@ -12,11 +12,14 @@ struct nmst_index {
     nmst_invalid invalid;
     device *device; /* NULL for auto */
     device *home;   /* where the points live */
-    void *copy;     /* the home engine's handle, if the index owns its points */
+    owned_array copies[2]; /* of the points, or of the longitudes and latitudes */
     gate building;
     structure *_Atomic structures;  /* only grows, so it is read without the gate */
     _Atomic i64 spent_nanoseconds; /* estimated, over all queries so far: what `auto` may invest in set-up */
 };
+
+/* Refuses NULL, and an index of the other kind. */
+nmst_status index_check(const nmst_index *index, bool of_places);
 
 /* The structure of this kind, or NULL if it is not built. */
 const structure *index_find(const nmst_index *index, structure_kind kind);

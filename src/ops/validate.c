@@ -16,7 +16,7 @@ static const char *describe(double value, nmst_type type) {
 static nmst_status refuse_row(call *owner, device *home, const nmst_array *array, const char *name, i64 row) {
     nmst_array remote = array_rows(array, row, 1);
     nmst_array local = array_packed(&remote, memory_allocate(array_bytes(&remote)), NMST_HOST);
-    nmst_status status = local.data ? home->engine->fetch(home, owner, &remote, &local) : NMST_ERROR_MEMORY;
+    nmst_status status = local.data ? home->engine->copy(home, owner, &remote, &local) : NMST_ERROR_MEMORY;
     if (status == NMST_OK) {
         i64 column = 0;
         double value = element_load(local.data, local.type);

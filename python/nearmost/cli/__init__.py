@@ -9,9 +9,9 @@ from typing import NoReturn
 
 import nearmost
 
-from . import demo, devices, knn
+from . import demo, devices, knn, resample
 
-_COMMANDS = {"knn": knn, "devices": devices, "demo": demo}
+_COMMANDS = {"knn": knn, "resample": resample, "devices": devices, "demo": demo}
 _BAD_INPUT = 2
 _FAILED = 1
 _SIGNALLED = 128

@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ from numpy.typing import NDArray
 
 import nearmost
 
-from .common import add_device_arguments, working
+from ..io.images import Layer, write_images
+from . import synthetic
+from .common import add_device_arguments, check_output, working
 
 _POINTS = 1_000_000
 _K = 8
@@ -18,6 +21,9 @@ _OFFSET = 1000.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="also resample a swath, and draw it in this .png"
+    )
     add_device_arguments(parser)
 
 
@@ -60,6 +66,24 @@ def _search(device: str) -> None:
         raise nearmost.DeviceError(f"{device} gave a wrong answer")
 
 
+def _resample(device: str, path: Path) -> None:
+    lon, lat = synthetic.swath(2400, 1600, start=75)
+    grid = nearmost.geo.Grid("EPSG:3995", (-2.9e6, -1.7e6, 2.1e6, 2.9e6), (920, 1000))
+    clouds = synthetic.clouds(lon, lat)
+    start = time.perf_counter()
+    image = nearmost.geo.resample((lon, lat), clouds, grid, 4000, device=device)
+    print(
+        f"Resampled a synthetic swath of {lon.size:,} pixels, across the pole, in {1e3 * (time.perf_counter() - start):.0f} ms"
+    )
+    write_images(path, grid, [Layer("synthetic swath", np.ma.masked_invalid(image), attributes={"units": "K"})])
+    print(f"  drawn in {path}")
+
+
 def run(options: argparse.Namespace) -> None:
+    if options.output:
+        check_output(options.output, [".png"], [])
+    device = _best_device() if options.device == "auto" else options.device
     with working(options, "searching"):
-        _search(_best_device() if options.device == "auto" else options.device)
+        _search(device)
+        if options.output:
+            _resample(device, options.output)

@@ -4,7 +4,7 @@ import argparse
 import math
 import sys
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("-k", type=int, default=1, help="neighbours for each query (default 1)")
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help=".npz or .csv (default: CSV on stdout)")
+    parser.add_argument("--lonlat", action="store_true", help="rows are longitude, latitude; distances are metres")
     parser.add_argument("--max-distance", type=float, default=math.inf, metavar="R", help="inclusive")
     parser.add_argument("--squared", action="store_true", help="squared distances, for --max-distance too")
     parser.add_argument("--dtype", choices=["float32", "float64"], help="of the distances")
@@ -54,6 +55,25 @@ def _save(found: nearmost.Neighbors, path: Path) -> None:
                 _write_csv(found, text)
 
 
+def _read_places(path: Path, invalid: str) -> tuple[Any, Any]:
+    rows = read_points(path)
+    if rows.shape[1] != 2:
+        raise ValueError(f"{path}: --lonlat needs two columns, longitude then latitude, not {rows.shape[1]}")
+    lon, lat = rows.T
+    if invalid == "raise":
+        for row in np.flatnonzero(np.isnan(nearmost.geo.unit_vectors(lon, lat)[:, 0]))[:1]:
+            raise ValueError(f"{path}: row {row} is invalid: no place has longitude {lon[row]} and latitude {lat[row]}")
+    return lon, lat
+
+
+def _search_places(options: argparse.Namespace) -> nearmost.Neighbors:
+    if options.squared or options.dtype or options.method != "auto":
+        raise ValueError("--lonlat does not go with --squared, --dtype or --method")
+    index = nearmost.geo.Index(*_read_places(options.points, options.invalid), device=options.device)
+    lon, lat = _read_places(options.queries, options.invalid) if options.queries else (None, None)
+    return index.query(lon, lat, options.k, max_distance=options.max_distance)
+
+
 def _search(options: argparse.Namespace) -> nearmost.Neighbors:
     points = read_points(options.points)
     queries = options.queries and read_points(options.queries)
@@ -80,7 +100,7 @@ def run(options: argparse.Namespace) -> None:
     if options.output:
         check_output(options.output, [".npz", ".csv"], [options.points, options.queries])
     with working(options, "searching"):
-        found = _search(options)
+        found = _search_places(options) if options.lonlat else _search(options)
     if options.output:
         _save(found, options.output)
     else:

@@ -34,13 +34,6 @@
 #define MERGE_FAN 16
 
 typedef struct {
-    i64 row_stride;
-    i64 column_stride;
-    i32 type;
-    i32 present;
-} layout;
-
-typedef struct {
     layout source;
     i64 rows;
     i64 columns;
@@ -59,6 +52,10 @@ typedef struct {
 
 typedef struct {
     layout source;
+    layout latitudes; /* present for places, which are elements from `first` on, of arrays with `columns` columns */
+    layout vectors;
+    i64 first;
+    i64 columns;
     u32 count;
     i32 d;
     i32 quads;     /* of a record */

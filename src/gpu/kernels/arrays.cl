@@ -4,10 +4,7 @@
 #define LOADS_IN_FLIGHT 4
 
 INLINE i64 element_offset(array_arguments array, i64 element) {
-    if (array.source.row_stride == array.columns * array.source.column_stride) {
-        return element * array.source.column_stride;
-    }
-    return layout_offset(array.source, element / array.columns, element % array.columns);
+    return layout_element(array.source, array.columns, element);
 }
 
 INLINE survey_result survey_thread(array_arguments array, GLOBAL const u8 *source, int type) {

@@ -6,6 +6,7 @@
  * slice × queries + query. */
 #define STORE STORE_GLOBAL
 #include "gpu/kernels/best.h"
+#include "gpu/kernels/source.h"
 
 #define STAGED_COLUMNS 16
 #define HELD 4
@@ -23,15 +24,16 @@ INLINE int packed_column(int d, int axis) {
 }
 
 /* A group packs TILE_COLUMNS columns of one tile. An invalid or missing value becomes NaN, which passes no test. */
-KERNEL(GROUP_SIZE) pack_tiles(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL u8 *RESTRICT tiles) {
+KERNEL(GROUP_SIZE) pack_tiles(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL const u8 *RESTRICT latitudes, GLOBAL u8 *RESTRICT tiles) {
     u32 groups_per_tile = (u32)divide_up(pack.d, TILE_COLUMNS);
     i64 tile = group_number() / groups_per_tile;
     int first = (int)(group_number() % groups_per_tile) * TILE_COLUMNS;
     u32 lane = thread_number() % pack.tile_rows;
     i64 row = tile * pack.tile_rows + lane;
+    source_row point = source_open(pack, source, latitudes, MIN(row, (i64)pack.count - 1));
     for (int axis = first + (int)(thread_number() / pack.tile_rows); axis < MIN(first + TILE_COLUMNS, pack.d);
          axis += (int)(GROUP_SIZE / pack.tile_rows)) {
-        double x = row < pack.count ? element_load(source + layout_offset(pack.source, row, axis), pack.source.type) : NAN;
+        double x = row < pack.count ? source_coordinate(pack, point, axis) : NAN;
         i64 place = (tile * pack.d + packed_column(pack.d, axis)) * pack.tile_rows + lane;
         element_store_real(tiles + place * (pack.wide ? 8 : 4), pack.wide ? TYPE_FLOAT64 : TYPE_FLOAT32,
                            coordinate_is_valid(x) ? x : NAN);

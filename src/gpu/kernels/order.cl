@@ -5,22 +5,24 @@
  * The first round reads none of these: item i is record i, in run 0, at place i. */
 #include "gpu/kernels/quad.h"
 #include "gpu/kernels/scan.h"
+#include "gpu/kernels/source.h"
 
 #define ZERO_REACH 0x80000000U
 
 /* One thread turns one row into a record, tagged with its number. */
-KERNEL(GROUP_SIZE) pack_records(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL quad *RESTRICT records) {
+KERNEL(GROUP_SIZE) pack_records(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL const u8 *RESTRICT latitudes, GLOBAL quad *RESTRICT records) {
     i64 row = item_number();
     if (row >= pack.count) {
         return;
     }
+    source_row point = source_open(pack, source, latitudes, row);
     bool valid = true;
     for (int part = 0; part < pack.quads; part++) {
         quad values;
         UNROLL
         for (int lane = 0; lane < 4; lane++) {
             int axis = 4 * part + lane;
-            double x = axis < pack.d ? element_load(source + layout_offset(pack.source, row, axis), pack.source.type) : 0;
+            double x = axis < pack.d ? source_coordinate(pack, point, axis) : 0;
             valid &= coordinate_is_valid(x);
             values.lane[lane] = (real)x;
         }

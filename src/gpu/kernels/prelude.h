@@ -55,8 +55,4 @@ INLINE i64 item_number(void) {
     return (i64)group_number() * group_size() + thread_number();
 }
 
-INLINE i64 layout_offset(layout array, i64 row, i64 column) {
-    return row * array.row_stride + column * array.column_stride;
-}
-
 #endif

@@ -1,5 +1,6 @@
-#include "cpu/survey.h"
+#include "cpu/arrays.h"
 
+#include "base/memory.h"
 #include "base/pool.h"
 
 enum {
@@ -12,6 +13,31 @@ typedef struct {
     _Atomic i64 first_invalid; /* element */
     _Atomic i64 largest;       /* the high half of its bits, negated */
 } survey_job;
+
+nmst_status cpu_allocate(device *target, call *owner, i64 bytes, void **data, void **handle) {
+    (void)target;
+    (void)owner;
+    *data = *handle = memory_allocate(bytes);
+    return *data ? NMST_OK : NMST_ERROR_MEMORY;
+}
+
+void cpu_free(device *target, void *handle) {
+    (void)target;
+    memory_free(handle);
+}
+
+nmst_status cpu_copy(device *target, call *owner, const nmst_array *from, const nmst_array *to) {
+    (void)target;
+    if (array_is_packed(to)) {
+        return array_pack(owner, from, 0, array_size(from), to->data);
+    }
+    for (i64 row = 0; row < from->rows; row++) {
+        for (i64 column = 0; column < from->columns; column++) {
+            element_copy(array_at(to, row, column), array_at(from, row, column), element_size(from->type));
+        }
+    }
+    return NMST_OK;
+}
 
 static void lower(_Atomic i64 *shared, i64 value) {
     i64 seen = *shared;
@@ -53,8 +79,8 @@ static void survey_task(void *context, i64 first, i64 end, int worker) {
     lower(&job->largest, -(i64)largest);
 }
 
-nmst_status cpu_survey(device *self, call *owner, const nmst_array *array, survey *found) {
-    (void)self;
+nmst_status cpu_survey(device *target, call *owner, const nmst_array *array, survey *found) {
+    (void)target;
     survey_job job = {array, INT64_MAX, 0};
     TRY(pool_run(owner, owner->threads, array_size(array), STEP_VALUES, survey_task, &job));
     found->first_invalid_row = job.first_invalid == INT64_MAX ? -1 : job.first_invalid / array->columns;

@@ -1,0 +1,5 @@
+"""Lazy resampling of Dask and xarray arrays, with the same bits as nearmost.geo."""
+
+from ._resampler import Resampler
+
+__all__ = ["Resampler"]

@@ -1,0 +1,98 @@
+"""Nearest places."""
+
+import math
+from typing import Any
+
+from .. import _arrays, _call, _options
+from .._arrays import View
+from .._binding import library
+from .._devices import Device, device_name
+from .._handle import Handle, Owner, index_options, query_options
+from .._index import Neighbors
+from ._places import Places, pixel_mask, places, result_rows
+
+
+def create_handle(given: Places, device: str | Device, *, copy: bool) -> Handle:
+    options = index_options(device_name(device), copy=copy)
+    handle = Handle()
+    handle.borrowed = None if copy else given
+    _call.run(lambda call: library.nmst_geo_index_create(given.struct(), options, call, handle.pointer))
+    return handle
+
+
+def search(
+    handle: Handle, queries: Places | None, max_distance: float, mask: View | None, distances: View, indices: View
+) -> None:
+    options = query_options(max_distance, mask)
+    _call.run(
+        lambda call: library.nmst_geo_index_query(
+            handle.pointer, queries and queries.struct(), options, call, distances.matrix(), indices.matrix()
+        )
+    )
+
+
+class Index(Owner):
+    """Places to search, given as two arrays of one shape, and numbered in row-major order.
+
+    A place with no position is never found, and as a query finds nothing. Many threads may query one index at once.
+    """
+
+    __module__ = "nearmost.geo"
+
+    def __init__(self, lon: Any, lat: Any, *, device: str | Device = "auto") -> None:
+        self._create(places(lon, lat), device_name(device))
+
+    def _create(self, given: Places, device: str) -> None:
+        self._handle = create_handle(given, device, copy=True)
+        self._device = device
+        self._shape = given.shape
+        self._matrix_shape = given.lon.shape
+        self._types = given.lon.type, given.lat.type
+        self._home = given.home
+
+    @property
+    def n(self) -> int:
+        """The number of places, those with no position included."""
+        return math.prod(self._shape)
+
+    def query(
+        self, lon: Any = None, lat: Any = None, k: int = 1, *, max_distance: float = math.inf, mask: Any = None
+    ) -> Neighbors:
+        """The k nearest places to each query, as arrays of shape (*lon.shape, k): metres, and flat positions.
+
+        With no queries, each place is searched among the others. `max_distance` is inclusive. `mask` is True for
+        places to leave out.
+        """
+        handle = self._open_handle()
+        if (lon is None) != (lat is None):
+            raise TypeError("give both lon and lat, or neither")
+        queries = None if lon is None else places(lon, lat)
+        shape, home = (queries.shape, queries.home) if queries else (self._shape, self._home)
+        k = _options.positive_integer(k, "k")
+        left_out = pixel_mask(mask, self._shape)
+        distances, distance_view = result_rows(home, shape, k, "float64")
+        indices, index_view = result_rows(home, shape, k, home.index_type)
+        search(handle, queries, max_distance, left_out, distance_view, index_view)
+        return Neighbors(home.finish(distances), home.finish(indices))
+
+    def __repr__(self) -> str:
+        return f"<nearmost.geo.Index of {self.n} places{'' if self._handle else ', closed'}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        handle = self._open_handle()
+        (lon, lon_view), (lat, lat_view) = (_arrays.storable(self._matrix_shape, name) for name in self._types)
+        target = Places(lon_view, lat_view, self._shape)
+        _call.run(lambda call: library.nmst_geo_index_places(handle.pointer, call, target.struct()))
+        return {
+            "version": _options.PICKLE_VERSION,
+            "lon": lon.reshape(self._shape),
+            "lat": lat.reshape(self._shape),
+            "types": self._types,
+            "device": self._device,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _options.check_pickle(state)
+        lon, lat, shape = places(state["lon"], state["lat"])
+        lon_type, lat_type = state["types"]
+        self._create(Places(lon._replace(type=lon_type), lat._replace(type=lat_type), shape), state["device"])

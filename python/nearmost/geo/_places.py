@@ -1,0 +1,58 @@
+"""Longitudes and latitudes, as the library reads them."""
+
+import math
+from typing import Any, NamedTuple
+
+from .. import _arrays, _binding, _call
+from .._arrays import View
+from .._homes import Home
+
+EARTH_RADIUS = 6_370_997.0
+
+
+class Places(NamedTuple):
+    lon: View  # both as matrices
+    lat: View
+    shape: tuple[int, ...]
+
+    @property
+    def home(self) -> Home:
+        return self.lon.home
+
+    def struct(self) -> _binding.Places:
+        return _binding.Places(self.lon.matrix(), self.lat.matrix())
+
+
+def places(lon: Any, lat: Any) -> Places:
+    lon_view, lat_view = _arrays.coordinates(lon, "lon"), _arrays.coordinates(lat, "lat")
+    shape = lon_view.shape
+    if lat_view.shape != shape:
+        raise ValueError(f"lon and lat must have the same shape, not {shape} and {lat_view.shape}")
+    split = max(len(shape) - 1, 0)
+    return Places(_arrays.fold(lon, lon_view, split, "lon"), _arrays.fold(lat, lat_view, split, "lat"), shape)
+
+
+def pixel_mask(mask: Any, shape: tuple[int, ...]) -> View | None:
+    if mask is None:
+        return None
+    found = _arrays.view(mask, "mask")
+    if found.shape not in (shape, (math.prod(shape),)):
+        raise ValueError(f"mask must have the source's shape {shape}, not {found.shape}")
+    return _arrays.fold(mask, found, len(found.shape), "mask")
+
+
+def result_rows(home: Home, shape: tuple[int, ...], columns: int, dtype: str) -> tuple[Any, View]:
+    """A new array of shape (*shape, columns), and its view as a matrix."""
+    array, view = _arrays.result(home, (*shape, columns), dtype)
+    return array, _arrays.fold(array, view, len(shape), "the result")
+
+
+def unit_vectors(lon: Any, lat: Any) -> Any:
+    """x, y and z on the unit sphere, as float64 of shape (..., 3), with the same bits on every device.
+
+    A place with no position gives NaN: a longitude beyond ±360, a latitude beyond ±90, NaN or a masked entry.
+    """
+    given = places(lon, lat)
+    vectors, view = result_rows(given.home, given.shape, 3, "float64")
+    _call.run(lambda call: _binding.library.nmst_geo_unit_vectors(given.struct(), call, view.matrix()))
+    return given.home.finish(vectors)

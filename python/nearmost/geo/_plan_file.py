@@ -1,0 +1,82 @@
+"""A resampler's file, as docs/resampling.md describes it: a zip of .npy arrays, whose checksums reveal damage."""
+
+import math
+import os
+import tokenize
+import zipfile
+import zlib
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..io.atomic import replacing
+
+_MARK = "nearmost_resampler"  # this member holds the version
+_VERSION = 1
+_DAMAGE = (zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, KeyError, OSError, RuntimeError, SyntaxError)
+
+
+class Plan(NamedTuple):
+    source_shape: tuple[int, ...]
+    distances: Any
+    indices: Any
+    fingerprint: str = ""  # of what was searched; the command sets it
+
+
+class _Refusal(Exception):
+    pass
+
+
+def write(path: str | os.PathLike[str], plan: Plan) -> None:
+    members = {
+        _MARK: np.int64(_VERSION),
+        "source_shape": np.array(plan.source_shape, np.int64),
+        "distances": plan.distances,
+        "indices": plan.indices.astype(np.int32),
+        "fingerprint": np.frombuffer(plan.fingerprint.encode(), np.uint8),
+    }
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, **members)
+
+
+def _member(archive: zipfile.ZipFile, name: str, dtype: str, file_size: int) -> NDArray[Any]:
+    with archive.open(f"{name}.npy") as file:
+        is_first_format = np.lib.format.read_magic(file) == (1, 0)
+        read_header = np.lib.format.read_array_header_1_0 if is_first_format else np.lib.format.read_array_header_2_0
+        shape, _, stored = read_header(file)
+        size = file.tell() + math.prod(shape) * stored.itemsize
+        # Members are not compressed, and the checksum is verified only on reading to a member's end.
+        if stored.newbyteorder("=") != dtype or size != archive.getinfo(f"{name}.npy").file_size or size > file_size:
+            raise ValueError(f"{name} has the wrong type or size")
+        file.seek(0)
+        return np.lib.format.read_array(file, allow_pickle=False).astype(dtype, copy=False)
+
+
+def _read(archive: zipfile.ZipFile, size: int) -> Plan:
+    if f"{_MARK}.npy" not in archive.namelist():
+        raise _Refusal("this is not a nearmost resampler file")
+    version = _member(archive, _MARK, "int64", size).item()
+    if version > _VERSION:
+        raise _Refusal(f"it has format version {version}, from a newer nearmost; upgrade to read it")
+    shape = tuple(_member(archive, "source_shape", "int64", size).tolist())
+    distances, indices = _member(archive, "distances", "float64", size), _member(archive, "indices", "int32", size)
+    if version < 1 or distances.shape != indices.shape or not indices.ndim or indices.shape[-1] < 1:
+        raise ValueError("its arrays do not agree")
+    if indices.size and not (indices.min() >= -1 and indices.max() < math.prod(shape) and distances.min() >= 0):
+        raise ValueError("its neighbours are out of range")
+    fingerprint = _member(archive, "fingerprint", "uint8", size).tobytes().decode()
+    return Plan(shape, distances, indices.astype(np.int64), fingerprint)
+
+
+def read(path: str | os.PathLike[str]) -> Plan:
+    with open(path, "rb") as file:
+        if file.read(2) not in (b"PK", b"P", b""):
+            raise ValueError(f"{path}: this is not a nearmost resampler file")
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _read(archive, os.fstat(file.fileno()).st_size)
+        except _Refusal as reason:
+            raise ValueError(f"{path}: {reason}") from None
+        except (*_DAMAGE, TypeError, ValueError) as error:
+            raise ValueError(f"{path}: the file is damaged: {error}") from None

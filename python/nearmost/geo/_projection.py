@@ -1,0 +1,72 @@
+"""Between a CRS and degrees east of Greenwich, through pyproj. The datum is never shifted."""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _call
+from .._extras import require
+
+_PIXELS_AT_ONCE = 1 << 16
+# In these, longitude depends only on x, and latitude only on y.
+_CYLINDRICAL = ("Equidistant Cylindrical", "Lambert Cylindrical Equal Area", "Mercator (", "Popular Visualisation")
+
+
+def read_crs(crs: Any) -> Any:
+    pyproj = require("pyproj", "a CRS")
+    try:
+        found = pyproj.CRS.from_user_input(crs)
+    except pyproj.exceptions.CRSError as error:
+        raise ValueError(f"crs is not understood: {error}") from None
+    if not (found.is_projected or found.is_geographic):
+        raise ValueError(f"crs must be projected or geographic, not a {found.type_name}")
+    return found
+
+
+def in_threads(function: Callable[[slice], object], count: int, item_pixels: int = 1) -> None:
+    """Call `function` on slices that cover range(count). PROJ releases the GIL."""
+    step = max(1, _PIXELS_AT_ONCE // max(item_pixels, 1))
+    pool = ThreadPoolExecutor(_call.thread_count())
+    try:
+        list(pool.map(function, [slice(first, first + step) for first in range(0, count, step)]))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class Projection:
+    def __init__(self, crs: Any) -> None:
+        while crs.is_bound or crs.is_compound:
+            crs = crs.source_crs if crs.is_bound else crs.sub_crs_list[0]
+        base = crs
+        while base.is_derived or base.is_projected:
+            base = base.source_crs
+        self.is_lonlat: bool = base is crs
+        self.is_separable: bool = self.is_lonlat or (
+            crs.source_crs == base and crs.coordinate_operation.method_name.startswith(_CYLINDRICAL)
+        )
+        self._transformer = require("pyproj", "a CRS").Transformer.from_crs(crs, base, always_xy=True)
+        self._degrees = round(math.degrees(base.axis_info[0].unit_conversion_factor), 12)
+        meridian = base.prime_meridian
+        self._meridian = meridian.longitude * round(math.degrees(meridian.unit_conversion_factor), 12)
+
+    def to_lonlat(self, x: NDArray[np.float64], y: NDArray[np.float64]) -> None:
+        """In place, on contiguous arrays. What is off the globe becomes infinite."""
+        x[...], y[...] = self._transformer.transform(x, y, inplace=True)
+        if self._degrees != 1 or self._meridian:
+            x *= self._degrees
+            x += self._meridian
+            y *= self._degrees
+        if self.is_lonlat:
+            np.fmod(x, 360, out=x)
+
+    def from_lonlat(self, lon: Any, lat: Any) -> tuple[Any, Any]:
+        x, y = (
+            (np.asarray(lon, np.float64) - self._meridian) / self._degrees,
+            np.asarray(lat, np.float64) / self._degrees,
+        )
+        x, y = self._transformer.transform(x, y, direction="INVERSE")
+        return x, y

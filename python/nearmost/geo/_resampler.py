@@ -1,0 +1,123 @@
+"""Resampling with a search that is kept."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from .. import _arrays, _options
+from .._devices import Device
+from .._homes import NUMPY, home_of
+from . import _plan_file
+from ._geometry import for_each_tile, geometry, lonlat_of, shape_of
+from ._grid import Grid
+from ._images import blend
+from ._index import create_handle, search
+from ._places import Places, pixel_mask, places, result_rows
+
+
+class Resampler:
+    """Each target's k nearest source pixels within `radius` metres, found once and applied to any number of images.
+
+    `source` and `target` are (lon, lat) pairs, Grids, or pyresample areas or swaths. `mask` is True for source pixels
+    to leave out.
+    """
+
+    __module__ = "nearmost.geo"
+
+    def __init__(
+        self, source: Any, target: Any, radius: float, *, k: int = 1, mask: Any = None, device: str | Device = "auto"
+    ) -> None:
+        source_places = places(*lonlat_of(geometry(source, "source")))
+        target_geometry = geometry(target, "target")
+        limit, k = _options.distance(radius, "radius"), _options.positive_integer(k, "k")
+        left_out = pixel_mask(mask, source_places.shape)
+        handle = create_handle(source_places, device, copy=False)
+        home = NUMPY if isinstance(target_geometry, Grid) else home_of(target_geometry[0])
+        # JAX without x64 cannot hold the distances, which a resampler needs only for itself.
+        home = home if home.index_type == "int64" else NUMPY
+        distances, distance_view = result_rows(home, shape_of(target_geometry), k, "float64")
+        indices, index_view = result_rows(home, shape_of(target_geometry), k, "int64")
+
+        def search_tile(first: int, count: int, tile: Places) -> None:
+            search(
+                handle,
+                tile,
+                limit,
+                left_out,
+                distance_view.stretch(0, first, count),
+                index_view.stretch(0, first, count),
+            )
+
+        for_each_tile(target_geometry, search_tile)
+        self._keep(_plan_file.Plan(source_places.shape, home.finish(distances), home.finish(indices)))
+
+    def _keep(self, plan: _plan_file.Plan) -> None:
+        for part in (plan.distances, plan.indices):
+            if isinstance(part, np.ndarray):
+                part.flags.writeable = False
+        self._plan = plan
+        self._copies = {_arrays.view(plan.indices, "indices").location: (plan.distances, plan.indices)}
+
+    @property
+    def indices(self) -> Any:
+        """Flat source positions, of shape (*target shape, k); -1 where there is none."""
+        return self._plan.indices
+
+    @property
+    def distances(self) -> Any:
+        """Metres, of shape (*target shape, k); inf where there is no neighbour."""
+        return self._plan.distances
+
+    @property
+    def valid(self) -> Any:
+        """True for the targets that have a neighbour."""
+        return self.indices[..., 0] >= 0
+
+    def __call__(self, data: Any, *, fill_value: Any = None) -> Any:
+        """Each target's nearest value: shape (..., *source shape) to (..., *target shape), in the same type.
+
+        A target with no neighbour gets `fill_value`: by default NaN, or the type's largest value. Masked data gives a
+        masked result.
+        """
+        return self._blend(data, 0.0, fill_value)
+
+    def gauss(self, data: Any, sigma: float, *, fill_value: Any = None) -> Any:
+        """The mean of each target's neighbours, weighted by exp(-r² / sigma²). One missing neighbour spoils it."""
+        return self._blend(data, _options.distance(sigma, "sigma", positive=True), fill_value)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the search to a file, which appears whole or not at all."""
+        _plan_file.write(path, self._host_plan())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Resampler":
+        """Read what `save` wrote. Raises ValueError for a file that is damaged, foreign, or from a newer version."""
+        loaded = cls.__new__(cls)
+        loaded._keep(_plan_file.read(path))
+        return loaded
+
+    def __repr__(self) -> str:
+        *target, k = self.indices.shape
+        return f"<nearmost.geo.Resampler from {self._plan.source_shape} to {tuple(target)}, k={k}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"version": _options.PICKLE_VERSION, "plan": self._host_plan()._asdict()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _options.check_pickle(state)
+        self._keep(_plan_file.Plan(**state["plan"]))
+
+    def _host_plan(self) -> _plan_file.Plan:
+        distances, indices = (home_of(part).to_numpy(part) for part in (self.distances, self.indices))
+        return self._plan._replace(distances=distances, indices=indices)
+
+    def _beside(self, image: _arrays.View) -> tuple[Any, Any]:
+        """The neighbours on the image's device, where they stay for the next image."""
+        if image.location not in self._copies:
+            plan = self._host_plan()
+            self._copies[image.location] = image.home.from_numpy(plan.distances), image.home.from_numpy(plan.indices)
+        return self._copies[image.location]
+
+    def _blend(self, data: Any, sigma: float, fill_value: Any) -> Any:
+        return blend(self._beside, data, self._plan.source_shape, tuple(self.indices.shape[:-1]), sigma, fill_value)

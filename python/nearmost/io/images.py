@@ -1,0 +1,146 @@
+"""The registry of image writers: CF NetCDF, GeoTIFF and a PNG quick look."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .._extras import require
+from .atomic import replacing
+
+if TYPE_CHECKING:
+    from ..geo import Grid
+
+_MOST_PANELS = 6
+_PANEL_PIXELS = 2000
+
+
+class Layer(NamedTuple):
+    """One variable. `dims` names its leading axes, and `coordinates` holds xarray variables for some of them."""
+
+    name: str
+    values: Any
+    dims: tuple[str, ...] = ()
+    coordinates: Mapping[str, Any] = {}
+    attributes: Mapping[str, Any] = {}
+
+
+def _filled(values: Any, fill_value: float | None) -> tuple[Any, Any]:
+    """(array, fill) for a masked array. Integers get a fill that they do not hold, in a wider type if need be."""
+    if values.dtype.kind == "f":
+        fill = values.dtype.type(np.nan if fill_value is None else fill_value)
+        return np.where(np.ma.getmaskarray(values) | np.isnan(values.data), fill, values.data), fill
+    values = values.astype(np.uint8) if values.dtype == bool else values
+    limits = np.iinfo(values.dtype)
+    for candidate in [limits.max, limits.min] if fill_value is None else [fill_value]:
+        fits = limits.min <= candidate <= limits.max and candidate == int(candidate)
+        if fits and (fill_value is not None or not np.ma.filled(values == candidate, False).any()):
+            return values.filled(int(candidate)), values.dtype.type(candidate)
+    wider = "float64" if values.itemsize > 2 or fill_value is not None else f"i{2 * values.itemsize}"
+    return _filled(values.astype(wider), fill_value)
+
+
+def _bands(layers: Sequence[Layer]) -> Iterator[tuple[str, Layer, Any]]:
+    for layer in layers:
+        for place in np.ndindex(layer.values.shape[:-2]):
+            steps = [f"{dim}={step}" for dim, step in zip(layer.dims, place, strict=True)]
+            yield " ".join([layer.name, *steps]), layer, layer.values[place]
+
+
+def _axis_attributes(grid: "Grid") -> dict[str, dict[str, Any]]:
+    found = {axis.get("axis"): axis for axis in grid.crs.cs_to_cf()}
+    attributes = {name: found.get(name.upper(), {}) for name in "xy"}
+    # pyproj labels polar axes by their direction, which is the same for both.
+    for name, axis in attributes.items():
+        if grid.crs.is_projected:
+            units = (axis or next(iter(found.values())))["units"]
+            attributes[name] = {"axis": name.upper(), "standard_name": f"projection_{name}_coordinate", "units": units}
+    return attributes
+
+
+def _write_netcdf(path: Path, grid: "Grid", layers: Sequence[Layer], fill_value: float | None) -> None:
+    xarray = require("xarray", "writing NetCDF")
+    axes = _axis_attributes(grid)
+    dataset = xarray.Dataset(
+        {"crs": ((), np.int32(0), grid.crs.to_cf())},
+        {"y": ("y", grid.y, axes["y"]), "x": ("x", grid.x, axes["x"])},
+        {"Conventions": "CF-1.9"},
+    )
+    encoding: dict[str, dict[str, Any]] = {"x": {"_FillValue": None}, "y": {"_FillValue": None}}
+    for layer in layers:
+        if {layer.name, *layer.dims} & {"x", "y", "crs"}:
+            raise ValueError(f"{layer.name} cannot be written: the names x, y and crs belong to the grid")
+        values, fill = _filled(layer.values, fill_value)
+        dataset[layer.name] = (*layer.dims, "y", "x"), values, {**layer.attributes, "grid_mapping": "crs"}
+        dataset.coords.update({dim: (dim, each.values, each.attrs) for dim, each in layer.coordinates.items()})
+        encoding[layer.name] = {"_FillValue": fill, "zlib": True, "complevel": 1}
+    try:
+        dataset.to_netcdf(path, engine="netcdf4", encoding=encoding)
+    except RuntimeError as error:
+        raise OSError(str(error)) from error
+
+
+def _write_geotiff(path: Path, grid: "Grid", layers: Sequence[Layer], fill_value: float | None) -> None:
+    rasterio = require("rasterio", "writing GeoTIFF")
+    names, owners, bands = zip(*_bands(layers), strict=True)
+    values, fill = _filled(np.ma.stack(bands), fill_value)
+    transform = require("rasterio.transform", "writing GeoTIFF").from_bounds(*grid.extent, *grid.shape[::-1])
+    # GDAL reports a failed write on closing only in its log, so the file is made in memory and written here.
+    with rasterio.MemoryFile() as memory:
+        with memory.open(
+            driver="GTiff",
+            count=len(values),
+            height=grid.shape[0],
+            width=grid.shape[1],
+            dtype=values.dtype,
+            crs=grid.crs.to_wkt(),
+            transform=transform,
+            nodata=fill.item(),
+            compress="deflate",
+            tiled=True,
+            bigtiff="if_safer",
+        ) as file:
+            file.write(values)
+            file.descriptions = names
+            file.units = [str(layer.attributes.get("units", "")) for layer in owners]
+        path.write_bytes(memory.getbuffer())
+    with rasterio.open(path) as file:
+        if file.crs is None:
+            raise ValueError("GeoTIFF cannot hold this CRS; write NetCDF instead")
+
+
+def _write_png(path: Path, grid: "Grid", layers: Sequence[Layer], fill_value: float | None) -> None:
+    del fill_value
+    bands = list(_bands(layers))[:_MOST_PANELS]
+    left, bottom, right, top = grid.extent
+    height = float(np.clip(5.6 * grid.shape[0] / grid.shape[1], 1.5, 9)) + 1
+    figure = require("matplotlib.figure", "drawing a PNG").Figure((7.5, height * len(bands)), 120, layout="compressed")
+    step = max(1, max(grid.shape) // _PANEL_PIXELS)
+    unit = grid.crs.axis_info[0].unit_name
+    for axes, (name, layer, band) in zip(figure.subplots(len(bands), squeeze=False)[:, 0], bands, strict=True):
+        shown = np.ma.masked_invalid(band[::step, ::step].astype(float))
+        low, high = np.percentile(shown.compressed(), [1, 99]) if shown.count() else (0, 1)
+        image = axes.imshow(shown, extent=(left, right, bottom, top), vmin=low, vmax=high, interpolation="nearest")
+        axes.set(title=name, xlabel=f"x ({unit})", ylabel=f"y ({unit})", facecolor="0.92")
+        figure.colorbar(image, ax=axes, label=str(layer.attributes.get("units", "")))
+    figure.savefig(path, format="png", bbox_inches="tight")
+
+
+class Writer(NamedTuple):
+    package: str
+    write: Callable[[Path, "Grid", Sequence[Layer], float | None], None]
+
+
+WRITERS = {
+    ".nc": Writer("netCDF4", _write_netcdf),
+    ".tif": Writer("rasterio", _write_geotiff),
+    ".tiff": Writer("rasterio", _write_geotiff),
+    ".png": Writer("matplotlib", _write_png),
+}
+
+
+def write_images(path: Path, grid: "Grid", layers: Sequence[Layer], fill_value: float | None = None) -> None:
+    """Write layers whose values are masked arrays, with the grid's axes last."""
+    with replacing(path) as draft:
+        WRITERS[path.suffix.lower()].write(draft, grid, layers, fill_value)

@@ -1,0 +1,160 @@
+"""The two-step interface: neighbour arrays, and samples taken with them."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearmost import Device, geo
+
+from ._conventions import arc_radius, chords, finish, pixel_rows
+
+WeightFunctions = Callable[[Any], Any] | Sequence[Callable[[Any], Any]]
+_ROWS_AT_ONCE = 1 << 15
+
+
+def _positions(geo_def: Any) -> tuple[Any, Any, NDArray[np.bool_]]:
+    """The places that have a position, and which they are."""
+    is_area = hasattr(geo_def, "area_extent")
+    pair = geo.Grid(geo_def.crs, geo_def.area_extent, geo_def.shape).lonlat() if is_area else geo_def.get_lonlats()
+    lon, lat = (np.asanyarray(part).reshape(-1) for part in pair)
+    valid = np.ma.filled((lon >= -360) & (lon <= 360) & (lat >= -90) & (lat <= 90), False)
+    return (lon, lat, valid) if valid.all() else (lon[valid], lat[valid], valid)
+
+
+def get_neighbour_info(
+    source_geo_def: Any,
+    target_geo_def: Any,
+    radius_of_influence: float,
+    neighbours: int = 8,
+    epsilon: float = 0,
+    reduce_data: bool = True,
+    nprocs: int = 1,
+    segments: int | None = None,
+    *,
+    device: str | Device = "auto",
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_], NDArray[np.uint32], NDArray[np.float64]]:
+    """(valid_input_index, valid_output_index, index_array, distance_array).
+
+    There is a row for each valid target. Indices count the valid source pixels, and their number means no neighbour.
+    Distances are chords in metres. `epsilon`, `reduce_data`, `nprocs` and `segments` have no effect.
+    """
+    radius = arc_radius(radius_of_influence)
+    source_lon, source_lat, valid_input = _positions(source_geo_def)
+    target_lon, target_lat, valid_output = _positions(target_geo_def)
+    search = geo.Resampler((source_lon, source_lat), (target_lon, target_lat), radius, k=neighbours, device=device)
+    indices = np.minimum(search.indices.astype(np.uint32), len(source_lon))
+    distances = chords(search.distances)
+    if neighbours == 1:
+        return valid_input, valid_output, indices[:, 0], distances[:, 0]
+    if (search.indices[:, -1] >= 0).any():
+        message = f"Possible more than {neighbours} neighbours within {radius_of_influence} m for some data points"
+        warnings.warn(message, stacklevel=2)
+    return valid_input, valid_output, indices, distances
+
+
+class _Sample(NamedTuple):
+    """Each of shape (targets, channels)."""
+
+    values: Any
+    found: Any
+    hidden: Any
+    spread: Any
+    count: Any
+
+
+def _weigh(image: Any, indices: Any, distances: Any, functions: Sequence[Any], with_spread: bool) -> _Sample:
+    """`image` is (pixels + 1, channels), and its last row of zeros stands for no neighbour."""
+    present = indices < len(image) - 1
+    reach = np.where(present, distances, 1).reshape(-1)
+    by_function = {
+        function: np.broadcast_to(function(reach), reach.shape).reshape(present.shape) * present
+        for function in set(functions)
+    }
+    weights = np.stack([by_function[function] for function in functions], axis=-1)
+    values = np.ma.getdata(image)[indices]
+    total = weights.sum(axis=1)
+    count = np.broadcast_to(present.sum(axis=1, keepdims=True), total.shape)
+    hidden = spread = np.zeros(total.shape, bool)
+    if np.ma.isMaskedArray(image):
+        hidden = (image.mask[indices] & (weights != 0)).any(axis=1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = np.einsum("tnc,tnc->tc", weights, values) / total
+        if with_spread:
+            # The unbiased variance for reliability weights.
+            scatter = np.einsum("tnc,tnc->tc", weights, (values - mean[:, None]) ** 2)
+            spread = np.where(count > 1, np.sqrt(scatter * total / (total**2 - (weights**2).sum(axis=1))), np.nan)
+    return _Sample(mean, total > 0, hidden, spread, count)
+
+
+def _sample(image: Any, indices: Any, distances: Any, functions: Sequence[Any] | None, with_spread: bool) -> _Sample:
+    if functions is None:
+        found = np.broadcast_to((indices < len(image) - 1)[:, None], (len(indices), image.shape[1]))
+        hidden = np.ma.getmaskarray(image)[indices]
+        return _Sample(np.ma.getdata(image)[indices], found, hidden, np.nan, found)
+    blocks = [slice(first, first + _ROWS_AT_ONCE) for first in range(0, max(len(indices), 1), _ROWS_AT_ONCE)]
+    parts = [_weigh(image, indices[block], distances[block], functions, with_spread) for block in blocks]
+    return _Sample(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _functions(resample_type: str, weight_funcs: WeightFunctions | None, channels: int) -> Sequence[Any]:
+    if resample_type not in ("nn", "custom"):
+        raise TypeError(f"resample_type must be 'nn' or 'custom', not {resample_type!r}")
+    if resample_type == "nn":
+        return []
+    if weight_funcs is None:
+        raise ValueError("custom resampling needs weight_funcs")
+    functions = list(weight_funcs) if isinstance(weight_funcs, Sequence) else [weight_funcs] * channels
+    if not all(map(callable, functions)):
+        raise TypeError("weight_funcs must be a function, or a list of functions")
+    if len(functions) < channels:
+        raise ValueError(f"data has {channels} channels, but there are {len(functions)} weight functions")
+    return functions[:channels]
+
+
+def get_sample_from_neighbour_info(
+    resample_type: str,
+    output_shape: Sequence[int],
+    data: Any,
+    valid_input_index: NDArray[np.bool_],
+    valid_output_index: NDArray[np.bool_],
+    index_array: NDArray[Any],
+    distance_array: NDArray[Any] | None = None,
+    weight_funcs: WeightFunctions | None = None,
+    fill_value: Any = 0,
+    with_uncert: bool = False,
+) -> Any:
+    """Resample `data`, channels last, with what `get_neighbour_info` gave, ours or pyresample's.
+
+    `resample_type` is "nn" or "custom". `fill_value=None` gives a masked array. `with_uncert` gives
+    (result, standard deviation, count).
+    """
+    rows = pixel_rows(data, valid_input_index.size)
+    image = rows.reshape(len(rows), -1)[valid_input_index]
+    is_masked = np.ma.is_masked(image)
+    channels = image.shape[1]
+    padded = (np.ma if is_masked else np).concatenate([image, np.zeros((1, channels), image.dtype)])
+    functions = _functions(resample_type, weight_funcs, channels)
+    if index_array.ndim > 1 and (resample_type == "nn" or distance_array is None):
+        raise ValueError("an index_array of several neighbours needs 'custom' resampling, and a distance_array")
+    indices = np.minimum(index_array, len(image))
+    padded = padded if is_masked else np.asarray(padded)
+    sample = _sample(padded, indices, distance_array, functions if index_array.ndim > 1 else None, with_uncert)
+
+    def spread_out(part: Any, empty: Any, dtype: Any) -> Any:
+        whole = np.full((valid_output_index.size, channels), empty, dtype)
+        whole[valid_output_index] = part
+        return whole.reshape(*output_shape, *rows.shape[1:])
+
+    hidden = spread_out(sample.hidden, False, bool) if is_masked else None
+    result = finish(
+        spread_out(sample.values, 0, sample.values.dtype), spread_out(sample.found, False, bool), hidden, fill_value
+    )
+    if not with_uncert:
+        return result
+    spread, count = spread_out(sample.spread, np.nan, float), spread_out(sample.count, 0, float)
+    if np.ma.isMaskedArray(result):
+        count = np.ma.MaskedArray(count, result.mask)
+    return result, np.ma.MaskedArray(spread, np.isnan(spread) | np.ma.getmaskarray(result)), count

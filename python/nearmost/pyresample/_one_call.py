@@ -1,0 +1,106 @@
+"""Search and sample in one call. `epsilon`, `reduce_data`, `nprocs` and `segments` have no effect."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from nearmost import Device, geo
+
+from ._conventions import arc_radius, finish, pixel_rows
+from ._neighbours import WeightFunctions, get_neighbour_info, get_sample_from_neighbour_info
+
+
+def resample_nearest(
+    source_geo_def: Any,
+    data: Any,
+    target_geo_def: Any,
+    radius_of_influence: float,
+    epsilon: float = 0,
+    fill_value: Any = 0,
+    reduce_data: bool = True,
+    nprocs: int = 1,
+    segments: int | None = None,
+    *,
+    device: str | Device = "auto",
+) -> Any:
+    """Each target's nearest value, channels last. `fill_value=None` gives a masked array."""
+    radius = arc_radius(radius_of_influence)
+    rows = pixel_rows(data, source_geo_def.size)
+    image = rows.T.reshape(*rows.shape[1:], *source_geo_def.shape)
+    result = np.empty((*target_geo_def.shape, *rows.shape[1:]), rows.dtype.newbyteorder("="))
+    out = np.moveaxis(result, -1, 0) if rows.ndim > 1 else result
+    if fill_value is not None and not np.ma.isMaskedArray(rows):
+        # pyresample casts the fill as NumPy's assignment does.
+        fill = np.full((), fill_value, result.dtype)
+        geo.resample(source_geo_def, image, target_geo_def, radius, fill_value=fill, out=out, device=device)
+        return result
+    resampler = geo.Resampler(source_geo_def, target_geo_def, radius, device=device)
+    out[...] = resampler(np.ma.getdata(image), fill_value=0)
+    found = np.broadcast_to(resampler.valid[..., None] if rows.ndim > 1 else resampler.valid, result.shape)
+    hidden = None
+    if np.ma.isMaskedArray(image):
+        hidden = resampler(image.mask, fill_value=False)
+        hidden = np.moveaxis(hidden, 0, -1) if rows.ndim > 1 else hidden
+    return finish(result, found, hidden, fill_value)
+
+
+def resample_custom(
+    source_geo_def: Any,
+    data: Any,
+    target_geo_def: Any,
+    radius_of_influence: float,
+    weight_funcs: WeightFunctions,
+    neighbours: int = 8,
+    epsilon: float = 0,
+    fill_value: Any = 0,
+    reduce_data: bool = True,
+    nprocs: int = 1,
+    segments: int | None = None,
+    with_uncert: bool = False,
+    *,
+    device: str | Device = "auto",
+) -> Any:
+    """The mean of each target's neighbours, weighted by a function of the chord in metres, or one for each channel."""
+    info = get_neighbour_info(source_geo_def, target_geo_def, radius_of_influence, neighbours, device=device)
+    return get_sample_from_neighbour_info(
+        "custom", target_geo_def.shape, data, *info, weight_funcs, fill_value, with_uncert
+    )
+
+
+def _bell(sigma: float) -> Callable[[Any], Any]:
+    if isinstance(sigma, str) or not hasattr(sigma, "__float__"):
+        raise TypeError(f"sigmas must be numbers, not {sigma!r}")
+    return lambda chord: np.exp(-np.square(chord / float(sigma)))
+
+
+def resample_gauss(
+    source_geo_def: Any,
+    data: Any,
+    target_geo_def: Any,
+    radius_of_influence: float,
+    sigmas: float | Sequence[float],
+    neighbours: int = 8,
+    epsilon: float = 0,
+    fill_value: Any = 0,
+    reduce_data: bool = True,
+    nprocs: int = 1,
+    segments: int | None = None,
+    with_uncert: bool = False,
+    *,
+    device: str | Device = "auto",
+) -> Any:
+    """`resample_custom` with the weight exp(-r² / sigma²), for one sigma or one for each channel."""
+    widths = np.asarray(sigmas).tolist()
+    bells = {sigma: _bell(sigma) for sigma in np.ravel(sigmas).tolist()}
+    return resample_custom(
+        source_geo_def,
+        data,
+        target_geo_def,
+        radius_of_influence,
+        [bells[sigma] for sigma in widths] if isinstance(widths, list) else bells[widths],
+        neighbours,
+        fill_value=fill_value,
+        with_uncert=with_uncert,
+        device=device,
+    )

@@ -1,0 +1,125 @@
+"""Lazy nearest-neighbour resamplers for pyresample's registry and for Satpy."""
+
+import contextlib
+from typing import Any
+
+import numpy as np
+import xarray
+from pyresample.future.resamplers.resampler import Resampler, update_resampled_coords
+from pyresample.geometry import SwathDefinition
+from pyresample.resampler import BaseResampler
+
+import nearmost.dask
+
+from ._conventions import arc_radius
+
+_FALLBACK_RADIUS = 10_000.0
+
+
+def _geo_dims(geo_def: Any, data: Any) -> tuple[Any, ...]:
+    for dims in (getattr(getattr(geo_def, "lons", None), "dims", ("y", "x")), ("y", "x")):
+        if len(dims) == len(geo_def.shape) and set(dims) <= set(data.dims):
+            return tuple(dims)
+    return tuple(data.dims[-len(geo_def.shape) :])
+
+
+def _empty_pixels(data: Any, geo_def: Any) -> Any:
+    """The pixels that are NaN, or an integer image's fill, in every channel."""
+    is_integer = data.dtype.kind in "iu"
+    empty = data == data.attrs.get("_FillValue", np.iinfo(data.dtype).max) if is_integer else data.isnull()
+    dims = _geo_dims(geo_def, data)
+    return empty.all([dim for dim in data.dims if dim not in dims]).transpose(*dims)
+
+
+class _Searches:
+    """One lazy search for each radius and device, shared by every image."""
+
+    def __init__(self, source: Any, target: Any) -> None:
+        self._geometries = source, target
+        self._made: dict[tuple[Any, Any], nearmost.dask.Resampler] = {}
+
+    def _default_radius(self) -> float:
+        """The coarser of the two resolutions."""
+        resolutions = []
+        for geo_def in self._geometries:
+            with contextlib.suppress(RuntimeError, AttributeError):
+                resolutions.append(float(geo_def.geocentric_resolution()))
+        return max((size for size in resolutions if size > 0), default=_FALLBACK_RADIUS)
+
+    def get(self, radius: float | None, device: Any) -> nearmost.dask.Resampler:
+        if (radius, device) not in self._made:
+            arc = arc_radius(self._default_radius() if radius is None else radius)
+            self._made[radius, device] = nearmost.dask.Resampler(*self._geometries, arc, device=device)
+        return self._made[radius, device]
+
+    def apply(self, data: Any, mask: Any, fill_value: Any, radius: float | None, device: Any) -> Any:
+        """`mask` is an array, True for the image's own empty pixels, False for none, or None for True on a swath."""
+        source, target = self._geometries
+        resampler = self.get(radius, device)
+        mask = isinstance(source, SwathDefinition) if mask is None else mask
+        if mask is not False:
+            resampler = resampler.without(_empty_pixels(data, source) if mask is True else mask)
+        if data.dtype.kind in "biu" and fill_value is not None and np.isnan(fill_value):
+            fill_value = None
+        return update_resampled_coords(data, resampler(data, fill_value=fill_value), target)
+
+
+class SatpyResampler(BaseResampler):
+    """For `scene.resample(area, resampler=SatpyResampler)`: Satpy's "nearest", with one search for all channels.
+
+    It takes Satpy's `radius_of_influence`, `mask_area` and `fill_value`, and `device`.
+    """
+
+    __module__ = "nearmost.pyresample"
+
+    def __init__(self, source_geo_def: Any, target_geo_def: Any) -> None:
+        super().__init__(source_geo_def, target_geo_def)
+        self._searches = _Searches(source_geo_def, target_geo_def)
+
+    def resample(self, data: Any, cache_dir: Any = None, mask_area: Any = None, **kwargs: Any) -> Any:
+        return super().resample(data, mask_area=False, **{"mask": mask_area, **kwargs})
+
+    def compute(
+        self,
+        data: Any,
+        *,
+        mask: Any = False,
+        fill_value: Any = np.nan,
+        radius_of_influence: float | None = None,
+        device: str | nearmost.Device = "auto",
+        **kwargs: Any,
+    ) -> Any:
+        return self._searches.apply(data, mask, fill_value, radius_of_influence, device)
+
+
+class NearestResampler(Resampler):
+    """For pyresample's `create_resampler(source, target, "nearmost")`: its "nearest", with one search for all images."""
+
+    __module__ = "nearmost.pyresample"
+    version = "1"
+
+    def __init__(
+        self, source_geo_def: Any, target_geo_def: Any, cache: Any = None, *, device: str | nearmost.Device = "auto"
+    ) -> None:
+        super().__init__(source_geo_def, target_geo_def, cache)
+        self._searches = _Searches(source_geo_def, target_geo_def)
+        self._device = device
+
+    def precompute(self, mask: Any = None, radius_of_influence: float | None = None, epsilon: float = 0) -> None:
+        """Set up the lazy search."""
+        self._searches.get(radius_of_influence, self._device)
+
+    def resample(
+        self,
+        data: Any,
+        mask_area: Any = None,
+        fill_value: Any = np.nan,
+        radius_of_influence: float | None = None,
+        epsilon: float = 0,
+    ) -> Any:
+        """The resampled image, as the same kind of array: NumPy, Dask or xarray."""
+        is_labelled = isinstance(data, xarray.DataArray)
+        image = data if is_labelled else xarray.DataArray(data)
+        result = self._searches.apply(image, mask_area, fill_value, radius_of_influence, self._device)
+        result = result if image.chunks else result.compute()
+        return result if is_labelled else result.data

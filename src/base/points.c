@@ -1,0 +1,47 @@
+#include "base/points.h"
+
+#include "base/sphere.h"
+
+enum { PLACES_AT_ONCE = 128 };
+
+nmst_status points_of_places(const nmst_places *places, const char *name, point_set *points) {
+    if (!places) {
+        return FAIL(NMST_ERROR_VALUE, "%s is NULL", name);
+    }
+    TRY(array_check(&places->lon, "lon"));
+    TRY(array_check_shape(&places->lat, "lat", places->lon.rows, places->lon.columns));
+    if (places->lon.location != places->lat.location) {
+        return FAIL(NMST_ERROR_DEVICE, "lon and lat must be on the same device");
+    }
+    *points = (point_set){places->lon, places->lat, true, array_size(&places->lon), 3};
+    return NMST_OK;
+}
+
+/* Wider vectors give the same bits, since nothing is fused or reordered. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+__attribute__((target_clones("default", "avx2")))
+#endif
+static void
+convert_places(const double *lon, const double *lat, i64 count, double *restrict values) {
+    for (i64 i = 0; i < count; i++) {
+        unit_vector vector = sphere_vector(lon[i], lat[i]);
+        values[3 * i] = vector.x;
+        values[3 * i + 1] = vector.y;
+        values[3 * i + 2] = vector.z;
+    }
+}
+
+void points_read(const point_set *points, i64 first, i64 count, double *values) {
+    if (!points->are_places) {
+        array_read(&points->array, first * points->d, count * points->d, values);
+        return;
+    }
+    for (i64 done = 0; done < count; done += PLACES_AT_ONCE) {
+        double lon[PLACES_AT_ONCE];
+        double lat[PLACES_AT_ONCE];
+        i64 some = MIN(PLACES_AT_ONCE, count - done);
+        array_read(&points->array, first + done, some, lon);
+        array_read(&points->latitudes, first + done, some, lat);
+        convert_places(lon, lat, some, values + 3 * done);
+    }
+}

@@ -1,0 +1,12 @@
+/* The engine's calls on host arrays. */
+#ifndef CPU_ARRAYS_H
+#define CPU_ARRAYS_H
+
+#include "engine.h"
+
+nmst_status cpu_allocate(device *target, call *owner, i64 bytes, void **data, void **handle);
+void cpu_free(device *target, void *handle);
+nmst_status cpu_copy(device *target, call *owner, const nmst_array *from, const nmst_array *to);
+nmst_status cpu_survey(device *target, call *owner, const nmst_array *array, survey *found);
+
+#endif

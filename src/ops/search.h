@@ -1,0 +1,24 @@
+/* A search that has been checked and given its device, method and structure, and can be run on any queries. */
+#ifndef OPS_SEARCH_H
+#define OPS_SEARCH_H
+
+#include "ops/choose.h"
+
+typedef struct {
+    search_request request;
+    choice chosen;
+    const structure *built;
+} search_plan;
+
+/* Checks the options, and makes the request of a search for k neighbours. */
+nmst_status search_request_of(const nmst_index *index, const nmst_query_options *options, i64 k,
+                              search_request *request);
+
+/* Chooses for these queries, builds if need be, and settles the call's memory limit. `serving` is as for
+ * choose_search. */
+nmst_status search_prepare(search_plan *plan, nmst_index *index, call *owner, device *serving, const point_set *queries);
+
+/* Answers `whole`, in batches. */
+nmst_status search_run(const search_plan *plan, call *owner, const search_batch *whole);
+
+#endif
