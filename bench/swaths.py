@@ -48,7 +48,9 @@ class Workload:
         self.grid = geo.Grid(crs, (-width, -height, width, height), size.target)
         self.area = self.geometry.AreaDefinition("a", "a", "a", crs, *size.target[::-1], self.grid.extent)
         self.target = self.grid.lonlat()
-        self._rows = np.random.default_rng().integers(0, self.target[0].size, _CHECKED // (8 if size.pixel < 500 else 1))
+        self._rows = np.random.default_rng().integers(
+            0, self.target[0].size, _CHECKED // (8 if size.pixel < 500 else 1)
+        )
         with ThreadPoolExecutor() as pool:
             self._expected = np.array(list(pool.map(self._nearest_value, self._rows)))
 
@@ -73,7 +75,9 @@ class Workload:
     def theirs(self, function: Callable[..., Any], target: Any, **options: Any) -> Callable[[], Any]:
         source = self.geometry.SwathDefinition(*self.source)
         data = np.ascontiguousarray(np.moveaxis(self.data, 0, -1))
-        return lambda: np.moveaxis(function(source, data, target, self.size.radius, fill_value=np.nan, **options), -1, 0)
+        return lambda: np.moveaxis(
+            function(source, data, target, self.size.radius, fill_value=np.nan, **options), -1, 0
+        )
 
 
 def onto_arrays(work: Workload) -> None:
@@ -97,7 +101,9 @@ def kept_plan(work: Workload) -> None:
     geometries = (work.geometry.SwathDefinition(*places) for places in (work.source, work.target))
     plan = need("nearmost.pyresample").get_neighbour_info(*geometries, work.size.radius, 1, device=work.device)
     sample = need("pyresample.kd_tree").get_sample_from_neighbour_info
-    peer = work.theirs(lambda _, data, shape, __, **fill: sample("nn", shape, data, *plan[:3], **fill), work.size.target)
+    peer = work.theirs(
+        lambda _, data, shape, __, **fill: sample("nn", shape, data, *plan[:3], **fill), work.size.target
+    )
     compare({"nearmost": partial(resampler, work.data)}, {"pyresample": peer}, work.wrong_share)
 
 

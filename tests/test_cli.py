@@ -23,10 +23,10 @@ def folder(tmp_path, monkeypatch):
 
 
 def test_csv(folder, capsys):
-    assert main("knn points.npy queries.npy -k 3 --max-distance 4".split()) == 0
+    assert main(["knn", "points.npy", "queries.npy", "-k", "3", "--max-distance", "4"]) == 0
     printed = capsys.readouterr()
     assert (printed.out, printed.err) == ("query,rank,index,distance\n0,0,0,0.0\n0,1,2,0.1\n0,2,-1,inf\n", "")
-    assert main("knn points.npy queries.npy -k 3 --max-distance 4 -o out.csv".split()) == 0
+    assert main(["knn", "points.npy", "queries.npy", "-k", "3", "--max-distance", "4", "-o", "out.csv"]) == 0
     assert (folder / "out.csv").read_text() == printed.out
 
 
@@ -34,6 +34,15 @@ def test_npz(folder, device):
     assert main(f"knn nan.npy -k 2 --invalid skip --squared --device {device} -o out.npz".split()) == 0
     with np.load("out.npz") as saved:
         assert_same([saved["distances"], saved["indices"]], oracle.knn(np.load("nan.npy"), None, 2, squared=True))
+
+
+def test_lonlat(folder, capsys):
+    np.save("places.npy", np.array([(0, 179), (0, 0), (95, 0)], [("Latitude", "f8"), ("Longitude", "f8")]))
+    np.save("here.npy", [[-179, 0]])
+    assert main(["knn", "places.npy", "here.npy", "--lonlat"]) == 2
+    assert "places.npy: row 2 is invalid" in capsys.readouterr().err
+    assert main(["knn", "places.npy", "here.npy", "--lonlat", "--invalid", "skip"]) == 0
+    assert capsys.readouterr().out.splitlines()[1].startswith("0,0,0,222389.7")
 
 
 def test_two_real_scans(folder, data, device):
@@ -79,5 +88,7 @@ def test_devices_accounts_for_every_kind(capsys):
 
 
 def test_demo(folder, capsys):
-    assert main(["demo"]) == 0
+    need("pyproj")
+    assert main(["demo", "-o", "demo.png"]) == 0
     assert "nearmost: 20 right" in capsys.readouterr().out
+    assert need("matplotlib.image").imread("demo.png").std() > 0.1

@@ -14,7 +14,20 @@ import nearmost
 from . import oracle, shapes
 from .conftest import assert_same, need
 
-TYPES = "bool int8 uint8 int16 uint16 float16 float32 int32 uint32 int64 uint64 float64".split()
+TYPES = [
+    "bool",
+    "int8",
+    "uint8",
+    "int16",
+    "uint16",
+    "float16",
+    "float32",
+    "int32",
+    "uint32",
+    "int64",
+    "uint64",
+    "float64",
+]
 
 
 @pytest.mark.parametrize("family", shapes.LOW_DIMENSIONAL)

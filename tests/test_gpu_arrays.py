@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import nearmost
+from nearmost import geo
 
-from . import oracle, shapes
+from . import oracle, shapes, swaths
 from .conftest import assert_same, need
 
 
@@ -131,3 +132,31 @@ def test_jax_without_x64(monkeypatch):
         nearmost.knn(points)
     found = nearmost.knn(points, dtype="float32")
     assert (found.indices.dtype, found.distances.tolist()) == (np.int32, [[5], [5]])
+
+
+def test_unit_vectors_have_the_same_bits(cuda, random):
+    cupy = need("cupy")
+    lon, lat = random.uniform(-361, 361, (2, 400, 500)), random.uniform(-91, 91, (2, 400, 500)).astype("f4")
+    found = geo.unit_vectors(cupy.asarray(lon)[:, ::2, 1:], cupy.asarray(lat)[:, ::2, 1:]).get()
+    np.testing.assert_array_equal(found, geo.unit_vectors(lon[:, ::2, 1:], lat[:, ::2, 1:]))
+
+
+@pytest.mark.parametrize("places_on_gpu", [False, True])
+def test_resampling_gpu_images(library, random, places_on_gpu):
+    source, target = ([part.astype("f4") for part in pair] for pair in (swaths.over_the_pole(), swaths.polar_mesh()))
+    data = random.random((9, *source[0].shape), np.float32)
+    data[random.random(data.shape) < 0.2] = np.nan
+    mask = random.random(source[0].shape) < 0.2
+    places = [tuple(map(library.put, pair)) if places_on_gpu else pair for pair in (source, target)]
+    for options in ({}, {"skip_missing": True, "mask": mask}, {"skip_missing": True, "k": 3, "sigma": 5e4}):
+        with nearmost.limits(memory=300_000):
+            found = geo.resample(places[0], library.put(data), places[1], 2e5, **options)
+        assert isinstance(found, library.kind)
+        expected = geo.resample(source, data, target, 2e5, device="cpu", **options)
+        np.testing.assert_allclose(library.get(found), expected, rtol=1e-6 * ("sigma" in options))
+    resampler = geo.Resampler(*places, 2e5, k=3)
+    for each in (resampler, pickle.loads(pickle.dumps(resampler))):
+        for image in (data, (mask * 255).astype("u1"), data.astype("c8")):
+            expected = geo.resample(source, image, target, 2e5, device="cpu")
+            swaths.assert_image(library.get(each(library.put(image))), expected)
+            swaths.assert_image(each(image), expected)

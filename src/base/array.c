@@ -9,7 +9,9 @@ _Static_assert((int)NMST_UINT64 == TYPE_UINT64 && (int)NMST_BOOL == TYPE_BOOL, "
 
 #define LARGEST_SPAN 0x1p56 /* bytes: beyond any address space, and far from overflow */
 
-enum { COPY_STEP_BYTES = 256 << 10 };
+enum {
+    COPY_STEP_BYTES = 256 << 10
+};
 
 nmst_array nmst_host_array(const void *data, nmst_type type, int64_t rows, int64_t columns) {
     i64 size = element_size(type);

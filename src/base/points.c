@@ -2,7 +2,9 @@
 
 #include "base/sphere.h"
 
-enum { PLACES_AT_ONCE = 128 };
+enum {
+    PLACES_AT_ONCE = 128
+};
 
 nmst_status points_of_places(const nmst_places *places, const char *name, point_set *points) {
     if (!places) {

@@ -9,7 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { PATH_SIZE = 1024 };
+enum {
+    PATH_SIZE = 1024
+};
 
 static _Atomic i64 chosen_threads = NMST_DEFAULT;
 static i64 quota_threads = MOST_THREADS;

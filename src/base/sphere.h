@@ -66,7 +66,8 @@ INLINE unit_vector sphere_vector(double lon, double lat) {
     angle east = angle_of(lon);
     angle north = angle_of(lat);
     double spoiler = (fabs(lon) <= 360 ? 0.0 : (double)NAN) + (fabs(lat) <= 90 ? 0.0 : (double)NAN);
-    unit_vector vector = {north.cosine * east.cosine + spoiler, north.cosine * east.sine + spoiler, north.sine + spoiler};
+    unit_vector vector = {north.cosine * east.cosine + spoiler, north.cosine * east.sine + spoiler,
+                          north.sine + spoiler};
     return vector;
 }
 

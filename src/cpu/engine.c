@@ -81,8 +81,14 @@ static nmst_status cpu_run(search *opened, const search_batch *batch) {
     return opened->structure->kind.method == NMST_METHOD_TREE ? cpu_tree_run(self, batch) : cpu_brute_run(self, batch);
 }
 
-static const engine cpu_engine = {.allocate = cpu_allocate, .free = cpu_free, .copy = cpu_copy, .survey = cpu_survey, .unit_vectors = cpu_unit_vectors,
- .blend = cpu_blend, .mark_missing = cpu_mark_missing, .needs_wide = cpu_needs_wide,
+static const engine cpu_engine = {.allocate = cpu_allocate,
+                                  .free = cpu_free,
+                                  .copy = cpu_copy,
+                                  .survey = cpu_survey,
+                                  .unit_vectors = cpu_unit_vectors,
+                                  .blend = cpu_blend,
+                                  .mark_missing = cpu_mark_missing,
+                                  .needs_wide = cpu_needs_wide,
                                   .build = cpu_build,
                                   .release = cpu_release,
                                   .open = cpu_open,

@@ -4,7 +4,8 @@
 
 #include "engine.h"
 
-nmst_status cpu_unit_vectors(device *target, call *owner, const point_set *places, i64 first, const nmst_array *vectors);
+nmst_status cpu_unit_vectors(device *target, call *owner, const point_set *places, i64 first,
+                             const nmst_array *vectors);
 nmst_status cpu_blend(device *target, call *owner, const blend_job *job);
 nmst_status cpu_mark_missing(device *target, call *owner, const blend_job *job);
 

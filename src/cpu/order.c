@@ -139,7 +139,8 @@ INLINE void make_keys(const u8 *records, i64 count, const scratch *fit, u16 *res
             int used = fit->used[i];
             curve_axis axis = fit->axes[used];
             for (i64 row = first; row < end; row++) {
-                keys[row] |= spread[curve_cell(&axis, real_load(records + row * record_bytes(shape), used, shape.wide))];
+                keys[row] |=
+                    spread[curve_cell(&axis, real_load(records + row * record_bytes(shape), used, shape.wide))];
             }
             spread += (int)axis.last_cell + 1;
         }

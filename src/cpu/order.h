@@ -13,7 +13,7 @@ typedef struct {
 typedef struct {
     record_shape shape;
     i64 count;
-    i64 valid;   /* the valid rows come first, sorted; equal rows keep their order */
+    i64 valid; /* the valid rows come first, sorted; equal rows keep their order */
     u8 *records;
     u8 *spare;   /* as large as `records`; either may be read ORDER_PADDING bytes past its end */
     u16 *depths; /* of the boundary before each valid record */

@@ -51,6 +51,7 @@ typedef struct {
     const u8 *alive; /* NULL without a mask */
     walk_frame *frames;
     neighbor *items;
+    bool is_in_order; /* the queries were not sorted, so their answers are written in order */
     double *queries;
     u32 *rows; /* of the queries, in the batch */
 } walker;

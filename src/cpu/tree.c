@@ -6,7 +6,9 @@
 #include "base/memory.h"
 #include "base/pool.h"
 
-enum { FILL_STEP = 64 };
+enum {
+    FILL_STEP = 64
+};
 
 typedef struct {
     u32 child;

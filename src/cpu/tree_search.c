@@ -1,4 +1,6 @@
 /* Searching the tree: put a batch of queries in a coherent order, and share it among the threads. */
+#include <string.h>
+
 #include "base/memory.h"
 #include "base/pool.h"
 #include "cpu/search.h"
@@ -7,6 +9,9 @@ enum {
     QUERY_CELL = 64, /* queries need only be near their predecessors */
     ORDER_SAMPLES = 64,
     MOST_STEP = 256,
+    TILE_STEP = 16,
+    TILE_ROWS = 4,
+    TILE_COLUMNS = MOST_STEP / TILE_ROWS,
     STEP_NEIGHBORS = 16384,
     BEST_BATCH_ROWS = 1 << 24
 };
@@ -66,20 +71,55 @@ INLINE void hold_records(const walker *own, const u8 *records, i64 count, record
     }
 }
 
+/* A tile is a few rows of an image, held column by column so that neighbouring queries are close both ways. */
+static i64 hold_tile(const walker *own, i64 tile, i64 pitch) {
+    const search_batch *batch = own->batch;
+    i64 across = divide_up(pitch, TILE_COLUMNS);
+    i64 column = tile % across * TILE_COLUMNS;
+    i64 corner = tile / across * TILE_ROWS * pitch + column;
+    i64 width = MIN(TILE_COLUMNS, pitch - column);
+    double lines[TILE_ROWS][TILE_COLUMNS][3];
+    for (i64 line = 0; line < TILE_ROWS; line++) {
+        i64 first = corner + line * pitch;
+        points_read(batch->queries, batch->first + first, MIN(width, batch->count - first), lines[line][0]);
+    }
+    i64 count = 0;
+    for (i64 i = 0; i < width; i++) {
+        for (i64 line = 0; line < TILE_ROWS && corner + line * pitch + i < batch->count; line++) {
+            memcpy(own->queries + 3 * count, lines[line][i], sizeof lines[line][i]);
+            own->rows[count++] = (u32)(corner + line * pitch + i);
+        }
+    }
+    return count;
+}
+
+static void tile_task(void *context, i64 first, i64 end, int worker) {
+    const tree_job *job = context;
+    walker own = walker_of(job, worker);
+    i64 done = 0;
+    for (i64 tile = first; tile < end; tile++) {
+        i64 count = hold_tile(&own, tile, own.batch->queries->array.columns);
+        job->search->kernels->walk(&own, count);
+        done += count;
+    }
+    job->search->base.owner->advanced += done;
+}
+
 static void walk_task(void *context, i64 first, i64 end, int worker) {
     const tree_job *job = context;
     walker own = walker_of(job, worker);
+    i64 count = end - first;
     if (job->order) {
         record_shape shape = job->order->shape;
-        WITH_SHAPE(shape, hold_records, &own, job->order->records + first * record_bytes(shape), end - first);
+        WITH_SHAPE(shape, hold_records, &own, job->order->records + first * record_bytes(shape), count);
     } else {
-        points_read(own.batch->queries, own.batch->first + first, end - first, own.queries);
-        for (i64 row = first; row < end; row++) {
-            own.rows[row - first] = (u32)row;
+        points_read(own.batch->queries, own.batch->first + first, count, own.queries);
+        for (i64 i = 0; i < count; i++) {
+            own.rows[i] = (u32)(first + i);
         }
     }
-    job->search->kernels->walk(&own, end - first);
-    job->search->base.owner->advanced += end - first;
+    job->search->kernels->walk(&own, count);
+    job->search->base.owner->advanced += count;
 }
 
 static double squared_step(const search_batch *batch, i64 row, i64 other_row, double *pair) {
@@ -110,9 +150,16 @@ nmst_status cpu_tree_run(cpu_search *self, const search_batch *batch) {
     call *owner = self->base.owner;
     const cpu_tree *tree = (const cpu_tree *)self->base.structure;
     tree_job job = {self, NULL, {.tree = tree, .request = &self->base.request, .batch = batch, .alive = self->alive}};
+    i64 pitch = batch->queries->array.columns;
+    job.shared.is_in_order = is_coherent(batch, walker_of(&job, 0).queries);
+    if (job.shared.is_in_order && batch->queries->are_places && pitch >= TILE_COLUMNS &&
+        batch->count >= TILE_ROWS * pitch && query_step(self) == MOST_STEP) {
+        i64 tiles = divide_up(batch->count, TILE_ROWS * pitch) * divide_up(pitch, TILE_COLUMNS);
+        return pool_run(owner, self->workers, tiles, TILE_STEP, tile_task, &job);
+    }
     ordering order = {0};
     nmst_status status = NMST_OK;
-    if (!is_coherent(batch, walker_of(&job, 0).queries)) {
+    if (!job.shared.is_in_order) {
         job.order = &order;
         status = order_points(owner, self->workers, batch->queries, batch->first, batch->count,
                               points_are_wide(batch->queries), QUERY_CELL, &order);

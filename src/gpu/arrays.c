@@ -3,7 +3,9 @@
 #include "base/memory.h"
 #include "gpu/transfer.h"
 
-enum { MOST_GROUPS = 1024 };
+enum {
+    MOST_GROUPS = 1024
+};
 
 static i64 group_count(const nmst_array *array) {
     return MIN(divide_up(array_size(array), GROUP_SIZE), MOST_GROUPS);

@@ -43,7 +43,7 @@ typedef struct {
     gpu_kernel kernels[MOST_KERNELS];
     atomic_int kernel_count;
 
-    pthread_mutex_t lending; /* guards the idle things */
+    pthread_mutex_t lending;                 /* guards the idle things */
     gpu_block idle_blocks[MOST_IDLE_BLOCKS]; /* oldest first */
     int idle_block_count;
     i64 idle_bytes;

@@ -135,8 +135,14 @@ static nmst_status gpu_run(search *opened, const search_batch *batch) {
     return land(self->flights + ++self->batch_count % 2);
 }
 
-const engine gpu_engine = {.allocate = gpu_allocate, .free = gpu_free, .copy = gpu_copy, .survey = gpu_survey, .unit_vectors = gpu_unit_vectors,
- .blend = gpu_blend, .mark_missing = gpu_mark_missing, .needs_wide = gpu_needs_wide,
+const engine gpu_engine = {.allocate = gpu_allocate,
+                           .free = gpu_free,
+                           .copy = gpu_copy,
+                           .survey = gpu_survey,
+                           .unit_vectors = gpu_unit_vectors,
+                           .blend = gpu_blend,
+                           .mark_missing = gpu_mark_missing,
+                           .needs_wide = gpu_needs_wide,
                            .build = gpu_build,
                            .release = gpu_release,
                            .open = gpu_open,

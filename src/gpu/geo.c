@@ -22,7 +22,8 @@ static nmst_status run_blend_kernel(device *target, call *owner, const blend_job
     blend_arguments arguments = blend_arguments_of(job);
     void *buffers[BLEND_ARRAYS];
     for (int i = 0; i < BLEND_ARRAYS; i++) {
-        gpu_view view = i < BLEND_TARGET ? transfer_input(&work, job->arrays + i) : transfer_output(&work, job->arrays + i);
+        gpu_view view =
+            i < BLEND_TARGET ? transfer_input(&work, job->arrays + i) : transfer_output(&work, job->arrays + i);
         arguments.layouts[i] = view.layout;
         buffers[i] = view.buffer;
     }

@@ -8,7 +8,9 @@
 #include "gpu/device.h"
 #include "gpu/kernels/arguments.h"
 
-enum { MOST_LANE_BLOCKS = 48 };
+enum {
+    MOST_LANE_BLOCKS = 48
+};
 
 typedef struct {
     gpu_device *device;

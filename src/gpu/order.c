@@ -83,8 +83,8 @@ static void sort_round(lane *work, const gpu_order *order, order_buffers *buffer
     LAUNCH(work, per_item(program, "make_keys", round->count), *round, order->records, buffers->rows[0],
            buffers->keys[1], buffers->axes, buffers->spreads, buffers->keys[0]);
     sort_pairs(work, buffers, round->count, bits);
-    LAUNCH(work, per_group(program, "place_items", tiles), *round, buffers->keys[0], buffers->rows[0], buffers->slots[0],
-           buffers->has_extent, order->ordered, order->depths, buffers->counts, buffers->totals);
+    LAUNCH(work, per_group(program, "place_items", tiles), *round, buffers->keys[0], buffers->rows[0],
+           buffers->slots[0], buffers->has_extent, order->ordered, order->depths, buffers->counts, buffers->totals);
     gpu_scan_rows(work, buffers->counts, TOTAL_RUNS + 1, tiles, buffers->totals);
 }
 

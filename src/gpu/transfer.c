@@ -1,7 +1,9 @@
 /* The pinned memory has two halves. While the device copies one, the host's threads fill or empty the other. */
 #include "gpu/transfer.h"
 
-enum { HALF_BYTES = 16 << 20 };
+enum {
+    HALF_BYTES = 16 << 20
+};
 
 static u8 *pinned_half(lane *self, i64 chunk) {
     gpu_queue *queue = &self->queue;
@@ -51,8 +53,8 @@ static void upload(lane *self, const nmst_array *array, i64 start, i64 total, vo
         self->status = array_pack(self->owner, array, start + first, count, half);
         lane_wait(self);
         if (self->status == NMST_OK) {
-            self->status =
-                target->driver->upload(target->facts.context, self->queue.handle, buffer, first * size, half, count * size);
+            self->status = target->driver->upload(target->facts.context, self->queue.handle, buffer, first * size, half,
+                                                  count * size);
         }
     }
 }
@@ -103,9 +105,9 @@ void transfer_deliver(lane *self, gpu_view view, const nmst_array *array) {
     i64 step = HALF_BYTES / size;
     for (i64 first = 0; first < array_size(array) + step && pinned_half(self, 0); first += step) {
         if (first < array_size(array)) {
-            self->status = target->driver->download(target->facts.context, self->queue.handle, view.buffer, first * size,
-                                                    pinned_half(self, first / step),
-                                                    MIN(step, array_size(array) - first) * size);
+            self->status =
+                target->driver->download(target->facts.context, self->queue.handle, view.buffer, first * size,
+                                         pinned_half(self, first / step), MIN(step, array_size(array) - first) * size);
         }
         i64 arrived = first - step;
         if (arrived >= 0 && self->status == NMST_OK) {

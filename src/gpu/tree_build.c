@@ -44,7 +44,8 @@ void gpu_tree_build(lane *work, const point_set *points, gpu_structure *built) {
     i64 record_bytes = record_size(order.d, order.wide);
     build_arguments tree = {.count = order.valid, .quads = record_quads(order.d)};
     void *sorted = lane_allocate_lasting(work, (tree.count + SCAN_STEP) * record_bytes, &built->points);
-    LAUNCH(work, per_item(program, "gather_points", tree.count + SCAN_STEP), tree, order.records, order.ordered, sorted);
+    LAUNCH(work, per_item(program, "gather_points", tree.count + SCAN_STEP), tree, order.records, order.ordered,
+           sorted);
     void *starts = cut_leaves(work, &order, &tree);
     void *pyramid = build_pyramid(work, &order, tree, sorted, starts);
 

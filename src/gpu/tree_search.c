@@ -48,8 +48,9 @@ static void launch(const gpu_search *self, const gpu_structure *built, gpu_fligh
              arguments.quads <= MOST_HELD_QUADS ? arguments.quads : 0, store);
     size_t local_bytes = arguments.k == 1 || slots ? sizeof(u64) : (size_t)arguments.k * (WALK_GROUP + 1) * SLOT_BYTES;
     kernel_call kernel = {program, "search_tree", batch->count, WALK_GROUP, local_bytes};
-    LAUNCH(work, kernel, arguments, built->points.buffer, built->boxes.buffer, self->lowest, self->mask, queries.records,
-           queries.ordered, heap_distances, heap_indices, flight->distances.buffer, flight->indices.buffer);
+    LAUNCH(work, kernel, arguments, built->points.buffer, built->boxes.buffer, self->lowest, self->mask,
+           queries.records, queries.ordered, heap_distances, heap_indices, flight->distances.buffer,
+           flight->indices.buffer);
 }
 
 const gpu_method gpu_tree_method = {gpu_tree_build, prepare, launch};

@@ -6,7 +6,9 @@
 #include "ops/choose.h"
 #include "ops/devices.h"
 
-enum { BATCH_ROWS = 1 << 25 };
+enum {
+    BATCH_ROWS = 1 << 25
+};
 
 /* NaN, or the largest value. */
 static u64 default_fill(nmst_type type) {

@@ -29,8 +29,9 @@ nmst_status choose_reach(device **serving, const nmst_array *array, const char *
         return device_at(array->location, serving);
     }
     if ((*serving)->location != array->location) {
-        return FAIL(NMST_ERROR_DEVICE, "%s: the array is on cuda:%d, which %s cannot reach; move it, or use that device",
-                    name, array->location, (*serving)->name);
+        return FAIL(NMST_ERROR_DEVICE,
+                    "%s: the array is on cuda:%d, which %s cannot reach; move it, or use that device", name,
+                    array->location, (*serving)->name);
     }
     return NMST_OK;
 }

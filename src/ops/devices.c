@@ -6,7 +6,9 @@
 #include "base/settings.h"
 
 static const backend *const backends[] = {&cpu_backend, &cuda_backend, &opencl_backend};
-enum { BACKEND_COUNT = sizeof backends / sizeof backends[0] };
+enum {
+    BACKEND_COUNT = sizeof backends / sizeof backends[0]
+};
 
 static nmst_status find_in(const backend *family, const char *name, device **found) {
     device *const *devices = NULL;

@@ -45,7 +45,8 @@ static nmst_status fill_index(nmst_index *index, call *owner, const point_set *p
     if (options->copy) {
         TRY(take_copy(owner, &index->points.array, index->copies));
     }
-    return options->copy && points->are_places ? take_copy(owner, &index->points.latitudes, index->copies + 1) : NMST_OK;
+    return options->copy && points->are_places ? take_copy(owner, &index->points.latitudes, index->copies + 1)
+                                               : NMST_OK;
 }
 
 static nmst_status create(const point_set *points, const nmst_index_options *options,

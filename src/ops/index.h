@@ -10,11 +10,11 @@ struct nmst_index {
     survey survey;
     nmst_method method;
     nmst_invalid invalid;
-    device *device; /* NULL for auto */
-    device *home;   /* where the points live */
+    device *device;        /* NULL for auto */
+    device *home;          /* where the points live */
     owned_array copies[2]; /* of the points, or of the longitudes and latitudes */
     gate building;
-    structure *_Atomic structures;  /* only grows, so it is read without the gate */
+    structure *_Atomic structures; /* only grows, so it is read without the gate */
     _Atomic i64 spent_nanoseconds; /* estimated, over all queries so far: what `auto` may invest in set-up */
 };
 

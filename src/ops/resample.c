@@ -37,8 +37,8 @@ static nmst_array rows_of(const resampling *self, int temporary, i64 count) {
     return array_rows(&self->temporaries[temporary].array, 0, count);
 }
 
-static nmst_status search_and_blend(const resampling *self, const search_plan *plan, const point_set *queries, i64 first,
-                                    blend_job *job) {
+static nmst_status search_and_blend(const resampling *self, const search_plan *plan, const point_set *queries,
+                                    i64 first, blend_job *job) {
     search_batch batch = {queries, first, job->arrays[BLEND_INDICES].rows, job->arrays[BLEND_DISTANCES],
                           job->arrays[BLEND_INDICES]};
     TRY(search_run(plan, self->owner, &batch));

@@ -65,7 +65,8 @@ nmst_status search_request_of(const nmst_index *index, const nmst_query_options 
     return NMST_OK;
 }
 
-nmst_status search_prepare(search_plan *plan, nmst_index *index, call *owner, device *serving, const point_set *queries) {
+nmst_status search_prepare(search_plan *plan, nmst_index *index, call *owner, device *serving,
+                           const point_set *queries) {
     TRY(choose_reach(&serving, &index->points.array, "points"));
     TRY(choose_reach(&serving, &queries->array, "queries"));
     TRY(choose_reach(&serving, plan->request.mask, "mask"));

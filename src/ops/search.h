@@ -16,7 +16,8 @@ nmst_status search_request_of(const nmst_index *index, const nmst_query_options 
 
 /* Chooses for these queries, builds if need be, and settles the call's memory limit. `serving` is as for
  * choose_search. */
-nmst_status search_prepare(search_plan *plan, nmst_index *index, call *owner, device *serving, const point_set *queries);
+nmst_status search_prepare(search_plan *plan, nmst_index *index, call *owner, device *serving,
+                           const point_set *queries);
 
 /* Answers `whole`, in batches. */
 nmst_status search_run(const search_plan *plan, call *owner, const search_batch *whole);

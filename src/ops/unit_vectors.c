@@ -2,7 +2,9 @@
 #include "ops/batch.h"
 #include "ops/devices.h"
 
-enum { BATCH_ROWS = 1 << 25 };
+enum {
+    BATCH_ROWS = 1 << 25
+};
 
 typedef struct {
     call *owner;

@@ -18,6 +18,20 @@ static const search_case cases[] = {
     {NMST_FLOAT64, 300, 5, 19, 2, false, false},
 };
 
+static void search_places(const char *device, nmst_method method) {
+    const float lon[] = {179, -179, 0, 999};
+    const float lat[] = {0, 0, 0, 0};
+    int64_t found[4];
+    nmst_places places = {nmst_host_array(lon, NMST_FLOAT32, 2, 2), nmst_host_array(lat, NMST_FLOAT32, 2, 2)};
+    nmst_array indices = nmst_host_array(found, NMST_INT64, 4, 1);
+    nmst_index_options options = {sizeof options, device, method, NMST_INVALID_RAISE, 1};
+    nmst_index *index = NULL;
+    EXPECT_OK(nmst_geo_index_create(&places, &options, NULL, &index));
+    EXPECT_OK(nmst_geo_index_query(index, NULL, NULL, NULL, NULL, &indices));
+    EXPECT(found[0] == 1 && found[1] == 0 && found[2] == 0 && found[3] == -1);
+    nmst_index_destroy(index);
+}
+
 int main(int count, char **arguments) {
     const char *device = device_or_skip(count, arguments);
     for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
@@ -31,5 +45,7 @@ int main(int count, char **arguments) {
             trial_free(&search);
         }
     }
+    search_places(device, NMST_METHOD_TREE);
+    search_places(device, NMST_METHOD_BRUTE);
     return 0;
 }

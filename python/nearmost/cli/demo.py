@@ -68,7 +68,7 @@ def _search(device: str) -> None:
 
 def _resample(device: str, path: Path) -> None:
     lon, lat = synthetic.swath(2400, 1600, start=75)
-    grid = nearmost.geo.Grid("EPSG:3995", (-2.9e6, -1.7e6, 2.1e6, 2.9e6), (920, 1000))
+    grid = nearmost.geo.Grid("EPSG:3995", (-3.4e6, -2.9e6, 1.6e6, 2.1e6), (1000, 1000))
     clouds = synthetic.clouds(lon, lat)
     start = time.perf_counter()
     image = nearmost.geo.resample((lon, lat), clouds, grid, 4000, device=device)

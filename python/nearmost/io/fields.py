@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-
 _SPELLINGS = [[("x",), ("y",), ("z",)], [("lon", "longitude"), ("lat", "latitude")]]
 
 

@@ -133,7 +133,7 @@ def read_swath(path: Path, names: Sequence[str], lon: str | None = None, lat: st
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", xarray.SerializationWarning)
-            _check_length(path, groups)
+            _check_length(path)
             return _read(groups, names, {"lon": lon, "lat": lat})
     except (ValueError, RuntimeError) as error:
         raise ValueError(f"{path}: {error}") from None
@@ -142,9 +142,16 @@ def read_swath(path: Path, names: Sequence[str], lon: str | None = None, lat: st
             dataset.close()
 
 
-def _check_length(path: Path, groups: Mapping[str, Any]) -> None:
-    """The NetCDF library reads the missing end of a classic file as zeros."""
+def _check_length(path: Path) -> None:
+    """From disk, the NetCDF library reads the missing end of a classic file as zeros. From memory, it refuses."""
     with path.open("rb") as file:
-        is_classic = file.read(3) == b"CDF"
-    if is_classic and sum(dataset.nbytes for dataset in groups.values()) > path.stat().st_size:
-        raise ValueError("the file is cut short: its header promises more data than it holds")
+        if file.read(3) != b"CDF":
+            return
+    try:
+        with require("netCDF4", "reading a swath").Dataset("mapped", memory=np.memmap(path, mode="r")) as mapped:
+            mapped.set_auto_maskandscale(False)
+            for variable in mapped.variables.values():
+                if variable.size:
+                    variable[tuple(size - 1 for size in variable.shape)]
+    except (OSError, RuntimeError):
+        raise ValueError("the file is cut short: its header promises more data than it holds") from None

@@ -61,7 +61,9 @@ class _Searches:
             resampler = resampler.without(_empty_pixels(data, source) if mask is True else mask)
         if data.dtype.kind in "biu" and fill_value is not None and np.isnan(fill_value):
             fill_value = None
-        return update_resampled_coords(data, resampler(data, fill_value=fill_value), target)
+        # pyresample adds its own x and y, which must match other resamplers' to the last bit.
+        result = resampler(data, fill_value=fill_value).drop_vars(["x", "y"], errors="ignore")
+        return update_resampled_coords(data, result, target)
 
 
 class SatpyResampler(BaseResampler):

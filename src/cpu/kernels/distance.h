@@ -13,16 +13,22 @@ typedef enum {
     BOXES /* `stride` apart, each as low edges followed by high edges */
 } target_kind;
 
+INLINE vec target_load(const u8 *targets, i64 position, target_kind kind) {
+    return kind == NARROW_POINTS ? vec_widen((const float *)targets + position)
+                                 : vec_load((const double *)targets + position);
+}
+
 INLINE vec axis_term(const u8 *targets, i64 position, vec x, target_kind kind) {
-    const double *wide = (const double *)targets + position;
-    vec y = kind == NARROW_POINTS ? vec_widen((const float *)targets + position) : vec_load(wide);
+    vec y = target_load(targets, position, kind);
     if (kind == BOXES) {
-        y = vec_min(vec_max(x, y), vec_load(wide + 8));
+        y = vec_min(vec_max(x, y), target_load(targets, position + 8, kind));
     }
     return (x - y) * (x - y);
 }
 
-enum { MOST_OCTETS = 4 };
+enum {
+    MOST_OCTETS = 4
+};
 
 /* One of the reference's sums: the terms of axes first, first + REFERENCE_SUMS, ... */
 INLINE void sum_terms(const double *query, const u8 *targets, i64 stride, int first, int d, target_kind kind, int count,

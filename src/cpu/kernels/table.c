@@ -1,5 +1,5 @@
 /* The kernels' entry points. This file is compiled once for each instruction set, with ISA set to its name. */
-#include "cpu/kernels/walk.h"
+#include "cpu/kernels/queries.h"
 
 #define JOINED(a, b) a##b
 #define TABLE_NAME(isa) JOINED(cpu_kernels_, isa)
@@ -8,15 +8,17 @@
 
 static void walk(const walker *self, i64 count) {
     if (self->request->k == 1) {
-        WITH_SHAPE(self->tree->shape, walk_queries, self, count, true);
+        WITH_SHAPE(self->tree->shape, answer_singles, self, count);
     } else {
-        WITH_SHAPE(self->tree->shape, walk_queries, self, count, false);
+        WITH_SHAPE(self->tree->shape, answer_lists, self, count);
     }
 }
 
 static void scan(const double *block, i64 first, const double *queries, best_list *lists, i64 query_count, int d) {
     /* As many points at once as keep their sums and totals in registers. */
-    enum { OCTETS = MIN(LANES / 2, BLOCK_SIZE / 8) };
+    enum {
+        OCTETS = MIN(LANES / 2, BLOCK_SIZE / 8)
+    };
     for (i64 query = 0; query < query_count; query++) {
         best_list *best = lists + query;
         double distances[BLOCK_SIZE];

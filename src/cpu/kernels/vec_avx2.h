@@ -32,6 +32,10 @@ INLINE u32 vec_at_most(vec a, vec b) {
     return (u32)_mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_LE_OQ));
 }
 
+INLINE vec vec_if_at_most(vec a, vec b, vec then, vec otherwise) {
+    return _mm256_blendv_pd(otherwise, then, _mm256_cmp_pd(a, b, _CMP_LE_OQ));
+}
+
 INLINE vec vec_keep(vec all, u32 bits) {
     __m256i signs = _mm256_sllv_epi64(_mm256_set1_epi32((int)bits), _mm256_setr_epi64x(63, 62, 61, 60));
     return _mm256_blendv_pd(vec_splat(INFINITY), all, _mm256_castsi256_pd(signs));

@@ -32,6 +32,10 @@ INLINE u32 vec_at_most(vec a, vec b) {
     return _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ);
 }
 
+INLINE vec vec_if_at_most(vec a, vec b, vec then, vec otherwise) {
+    return _mm512_mask_mov_pd(otherwise, _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ), then);
+}
+
 INLINE vec vec_keep(vec all, u32 bits) {
     return _mm512_mask_mov_pd(vec_splat(INFINITY), (__mmask8)bits, all);
 }

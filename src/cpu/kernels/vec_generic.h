@@ -34,6 +34,11 @@ INLINE u32 vec_at_most(vec a, vec b) {
     return (u32)(a[0] <= b[0]) | (u32)(a[1] <= b[1]) << 1;
 }
 
+INLINE vec vec_if_at_most(vec a, vec b, vec then, vec otherwise) {
+    __typeof__(a <= b) chosen = a <= b;
+    return (vec)((chosen & (__typeof__(chosen))then) | (~chosen & (__typeof__(chosen))otherwise));
+}
+
 /* Infinity in each lane whose bit is clear. */
 INLINE vec vec_keep(vec all, u32 bits) {
     static const vec lift[4] = {{INFINITY, INFINITY}, {0, INFINITY}, {INFINITY, 0}, {0, 0}};

@@ -16,7 +16,9 @@
     X(cuModuleGetFunction) X(cuLaunchKernel)
 /* clang-format on */
 
-enum { MOST_PARAMETERS = 24 };
+enum {
+    MOST_PARAMETERS = 24
+};
 
 typedef struct {
     int ordinal;
@@ -177,7 +179,8 @@ static nmst_status cuda_download(void *context, void *queue, void *buffer, i64 o
 }
 
 static nmst_status cuda_fill(void *context, void *queue, void *buffer, u32 word, i64 words) {
-    return checked(INSIDE(context, api.cuMemsetD32Async(address(buffer, 0), word, (size_t)words, queue)), "fill memory");
+    return checked(INSIDE(context, api.cuMemsetD32Async(address(buffer, 0), word, (size_t)words, queue)),
+                   "fill memory");
 }
 
 static nmst_status cuda_load(void *context, const gpu_program *program, void **module) {
@@ -193,10 +196,10 @@ static nmst_status cuda_launch(void *context, void *queue, const gpu_launch *lau
     for (int i = 0; i < launch->buffer_count; i++) {
         parameters[i + 1] = (void *)(launch->buffers + i);
     }
-    return checked(INSIDE(context, api.cuLaunchKernel(launch->kernel, (unsigned)launch->groups, 1, 1,
-                                                      (unsigned)launch->group_size, 1, 1,
-                                                      (unsigned)launch->local_bytes, queue, parameters, NULL)),
-                   "launch a kernel");
+    return checked(
+        INSIDE(context, api.cuLaunchKernel(launch->kernel, (unsigned)launch->groups, 1, 1, (unsigned)launch->group_size,
+                                           1, 1, (unsigned)launch->local_bytes, queue, parameters, NULL)),
+        "launch a kernel");
 }
 
 const gpu_driver cuda_driver = {.discover = cuda_discover,

@@ -104,7 +104,8 @@ static void add_devices(cl_platform_id platform, bool gpus, gpu_facts *found, in
 
 static nmst_status opencl_discover(gpu_facts *found, int *count) {
     static const char *const names[] = {FUNCTIONS(SYMBOL_NAME) NULL};
-    TRY(symbols_load("libOpenCL.so.1", "ocl-icd-libopencl1 and an OpenCL driver, such as pocl-opencl-icd", names, &api));
+    TRY(symbols_load("libOpenCL.so.1", "ocl-icd-libopencl1 and an OpenCL driver, such as pocl-opencl-icd", names,
+                     &api));
     cl_platform_id platforms[MOST_PLATFORMS];
     cl_uint listed = 0;
     if (api.clGetPlatformIDs(MOST_PLATFORMS, platforms, &listed) != CL_SUCCESS) {
@@ -146,8 +147,8 @@ static void opencl_free(void *context, void *buffer) {
 static nmst_status opencl_pin(void *context, void *queue, i64 bytes, void **handle, u8 **memory) {
     TRY(create_buffer(context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, handle));
     cl_int result = CL_SUCCESS;
-    *memory =
-        api.clEnqueueMapBuffer(queue, *handle, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, (size_t)bytes, 0, NULL, NULL, &result);
+    *memory = api.clEnqueueMapBuffer(queue, *handle, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, (size_t)bytes, 0, NULL,
+                                     NULL, &result);
     if (result != CL_SUCCESS) {
         opencl_free(context, *handle);
     }
@@ -184,13 +185,15 @@ static nmst_status submitted(void *queue, cl_int result, const char *action) {
 
 static nmst_status opencl_upload(void *context, void *queue, void *buffer, i64 offset, const void *host, i64 bytes) {
     (void)context;
-    cl_int result = api.clEnqueueWriteBuffer(queue, buffer, CL_FALSE, (size_t)offset, (size_t)bytes, host, 0, NULL, NULL);
+    cl_int result =
+        api.clEnqueueWriteBuffer(queue, buffer, CL_FALSE, (size_t)offset, (size_t)bytes, host, 0, NULL, NULL);
     return submitted(queue, result, "copy to the device");
 }
 
 static nmst_status opencl_download(void *context, void *queue, void *buffer, i64 offset, void *host, i64 bytes) {
     (void)context;
-    cl_int result = api.clEnqueueReadBuffer(queue, buffer, CL_FALSE, (size_t)offset, (size_t)bytes, host, 0, NULL, NULL);
+    cl_int result =
+        api.clEnqueueReadBuffer(queue, buffer, CL_FALSE, (size_t)offset, (size_t)bytes, host, 0, NULL, NULL);
     return submitted(queue, result, "copy from the device");
 }
 

@@ -24,7 +24,9 @@ INLINE int packed_column(int d, int axis) {
 }
 
 /* A group packs TILE_COLUMNS columns of one tile. An invalid or missing value becomes NaN, which passes no test. */
-KERNEL(GROUP_SIZE) pack_tiles(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL const u8 *RESTRICT latitudes, GLOBAL u8 *RESTRICT tiles) {
+KERNEL(GROUP_SIZE)
+pack_tiles(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL const u8 *RESTRICT latitudes,
+           GLOBAL u8 *RESTRICT tiles) {
     u32 groups_per_tile = (u32)divide_up(pack.d, TILE_COLUMNS);
     i64 tile = group_number() / groups_per_tile;
     int first = (int)(group_number() % groups_per_tile) * TILE_COLUMNS;

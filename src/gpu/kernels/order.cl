@@ -10,7 +10,9 @@
 #define ZERO_REACH 0x80000000U
 
 /* One thread turns one row into a record, tagged with its number. */
-KERNEL(GROUP_SIZE) pack_records(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL const u8 *RESTRICT latitudes, GLOBAL quad *RESTRICT records) {
+KERNEL(GROUP_SIZE)
+pack_records(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL const u8 *RESTRICT latitudes,
+             GLOBAL quad *RESTRICT records) {
     i64 row = item_number();
     if (row >= pack.count) {
         return;
@@ -149,7 +151,7 @@ INLINE u32 spread_cell(u32 cell, GLOBAL const bit_spread *spread, u32 key_bits) 
 KERNEL(GROUP_SIZE)
 fit_runs(order_arguments order, GLOBAL const quad *RESTRICT records, GLOBAL const u32 *RESTRICT anchors,
          GLOBAL const u32 *RESTRICT reaches, GLOBAL curve_axis *axes, GLOBAL bit_spread *RESTRICT spreads,
- GLOBAL u8 *RESTRICT has_extent) {
+         GLOBAL u8 *RESTRICT has_extent) {
     i64 run = item_number();
     if (run >= order.run_count) {
         return;
@@ -173,7 +175,8 @@ INLINE u32 invalid_key(order_arguments order) {
 
 KERNEL(GROUP_SIZE)
 make_keys(order_arguments order, GLOBAL const quad *RESTRICT records, GLOBAL u32 *RESTRICT rows,
-          GLOBAL const u32 *RESTRICT runs, GLOBAL const curve_axis *RESTRICT axes, GLOBAL const bit_spread *RESTRICT spreads, GLOBAL u32 *RESTRICT keys) {
+          GLOBAL const u32 *RESTRICT runs, GLOBAL const curve_axis *RESTRICT axes,
+          GLOBAL const bit_spread *RESTRICT spreads, GLOBAL u32 *RESTRICT keys) {
     u32 item = (u32)item_number();
     if (item >= order.count) {
         return;
@@ -219,8 +222,9 @@ INLINE u32 tie_flags(order_arguments order, GLOBAL const u32 *keys, GLOBAL const
     u32 mark = item - item % TIE_SPAN;
     bool behind = mark >= TIE_SPAN && keys[mark - TIE_SPAN] == key;
     bool ahead = mark + TIE_SPAN < order.count && keys[mark + TIE_SPAN] == key;
-    bool tied = behind || (ahead && (keys[mark] == key ||
-                                     (mark + 2 * TIE_SPAN < order.count && keys[mark + 2 * TIE_SPAN] == key)));
+    bool tied =
+        behind ||
+        (ahead && (keys[mark] == key || (mark + 2 * TIE_SPAN < order.count && keys[mark + 2 * TIE_SPAN] == key)));
     if (!tied || !may_differ(order, has_extent, key)) {
         return 0;
     }

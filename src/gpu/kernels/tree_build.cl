@@ -181,7 +181,8 @@ link_nodes(build_arguments tree, GLOBAL const quad *RESTRICT pyramid, GLOBAL u32
     } else if (node < tree.leaf_count) {
         u32 left = find_shallower(tree, pyramid, node, -1);
         u32 right = find_shallower(tree, pyramid, node, 1);
-        bool under_left = right == tree.leaf_count || entry_depth(tree, pyramid, left) > entry_depth(tree, pyramid, right);
+        bool under_left =
+            right == tree.leaf_count || entry_depth(tree, pyramid, left) > entry_depth(tree, pyramid, right);
         u32 parent = under_left ? 2 * left + 1 : 2 * right;
         far_ends[2 * node] = left;
         far_ends[2 * node + 1] = right;

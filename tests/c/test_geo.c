@@ -1,0 +1,93 @@
+/* Resampling through the C interface: its values, its memory limit and its failures. */
+#include <string.h>
+
+#include "base/memory.h"
+#include "support.h"
+
+enum {
+    ROWS = 67,
+    COLUMNS = 70,
+    PIXELS = ROWS * COLUMNS
+};
+
+static float lon[PIXELS];
+static float shifted[PIXELS];
+static float lat[PIXELS];
+static float values[2][PIXELS];
+static float resampled[2][PIXELS];
+
+/* Each target lies just east of its own pixel. The second channel lacks the even columns, so the next one serves. */
+static void draw(void) {
+    for (int pixel = 0; pixel < PIXELS; pixel++) {
+        int row = pixel / COLUMNS;
+        lon[pixel] = 0.1F * (float)(pixel % COLUMNS);
+        shifted[pixel] = lon[pixel] + 0.02F;
+        lat[pixel] = 0.2F * (float)row;
+        values[0][pixel] = (float)pixel;
+        values[1][pixel] = pixel % 2 ? (float)pixel : NAN;
+    }
+}
+
+static nmst_status resample(nmst_index *index, int64_t memory, double sigma) {
+    nmst_places targets = {nmst_host_array(shifted, NMST_FLOAT32, ROWS, COLUMNS),
+                           nmst_host_array(lat, NMST_FLOAT32, ROWS, COLUMNS)};
+    nmst_image source = {nmst_host_array(values, NMST_FLOAT32, 2, PIXELS), NULL};
+    nmst_image target = {nmst_host_array(resampled, NMST_FLOAT32, 2, PIXELS), NULL};
+    nmst_resample_options options = {sizeof options, 20000, 3, NULL, 1};
+    nmst_blend_options blend = {sizeof blend, sigma, NULL};
+    nmst_call_options call = NMST_CALL_OPTIONS_INIT;
+    call.memory = memory;
+    memset(resampled, 0, sizeof resampled);
+    nmst_status status = nmst_geo_resample(index, &source, &targets, &options, &blend, &call, &target);
+    for (int pixel = 0; status == NMST_OK && pixel < PIXELS; pixel++) {
+        EXPECT(resampled[0][pixel] == (float)pixel && resampled[1][pixel] == (float)(pixel | 1));
+    }
+    return status;
+}
+
+static void refuse_foolishness(nmst_index *index, const nmst_places *places) {
+    int32_t far[1] = {PIXELS};
+    float out[2] = {0, 0};
+    nmst_array indices = nmst_host_array(far, NMST_INT32, 1, 1);
+    nmst_image source = {nmst_host_array(values, NMST_FLOAT32, 2, PIXELS), NULL};
+    nmst_image target = {nmst_host_array(out, NMST_FLOAT32, 2, 1), NULL};
+    nmst_blend_options mean = {sizeof mean, 1, NULL};
+    EXPECT_OK(nmst_geo_blend(NULL, &indices, &source, NULL, NULL, &target));
+    EXPECT(isnan(out[0]) && isnan(out[1]));
+    EXPECT(nmst_geo_blend(NULL, &indices, &source, &mean, NULL, &target) == NMST_ERROR_VALUE);
+    EXPECT(nmst_geo_blend(NULL, &indices, NULL, NULL, NULL, &target) == NMST_ERROR_VALUE);
+    EXPECT(nmst_geo_resample(index, &source, places, NULL, NULL, NULL, &target) == NMST_ERROR_VALUE);
+    EXPECT(nmst_geo_resample(index, &source, NULL, NULL, NULL, NULL, &target) == NMST_ERROR_VALUE);
+    EXPECT(nmst_index_query(index, NULL, NULL, NULL, NULL, &indices) == NMST_ERROR_TYPE);
+    EXPECT(nmst_geo_index_places(index, NULL, NULL) == NMST_ERROR_VALUE);
+    EXPECT(nmst_geo_unit_vectors(places, NULL, &indices) == NMST_ERROR_VALUE);
+}
+
+int main(int count, char **arguments) {
+    nmst_index_options options = NMST_INDEX_OPTIONS_INIT;
+    options.device = device_or_skip(count, arguments);
+    options.method = NMST_METHOD_TREE;
+    draw();
+    nmst_places places = {nmst_host_array(lon, NMST_FLOAT32, ROWS, COLUMNS),
+                          nmst_host_array(lat, NMST_FLOAT32, ROWS, COLUMNS)};
+    nmst_index *index = NULL;
+    EXPECT_OK(nmst_geo_index_create(&places, &options, NULL, &index));
+    EXPECT_OK(resample(index, NMST_DEFAULT, 0));
+    i64 before = memory_in_use();
+    memory_take_peak();
+    EXPECT_OK(resample(index, 250000, 1));
+    EXPECT(memory_take_peak() - before <= 250000);
+    for (int failures = 0;; failures++) {
+        memory_fail_after(failures);
+        nmst_status status = resample(index, NMST_DEFAULT, 0);
+        EXPECT(memory_in_use() == before);
+        if (memory_failure_is_pending()) {
+            break;
+        }
+        EXPECT(status == NMST_ERROR_MEMORY);
+    }
+    memory_fail_after(-1);
+    refuse_foolishness(index, &places);
+    nmst_index_destroy(index);
+    return 0;
+}
