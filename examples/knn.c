@@ -15,8 +15,8 @@ enum {
 int main(void) {
     const float points[N][D] = {{0, 0}, {3, 4}, {6, 8}, {-3, -4}};
     const float queries[M][D] = {{0, 0}, {6, 7}};
-    float distances[M][K];
-    int64_t indices[M][K];
+    float distances[M][K] = {{0}};
+    int64_t indices[M][K] = {{0}};
     nmst_array point_view = nmst_host_array(points, NMST_FLOAT32, N, D);
     nmst_array query_view = nmst_host_array(queries, NMST_FLOAT32, M, D);
     nmst_array distance_view = nmst_host_array(distances, NMST_FLOAT32, M, K);

@@ -23,7 +23,7 @@ def positive_integer(value: Any, name: str) -> int:
 
 
 def number(value: Any, name: str) -> float:
-    if not hasattr(value, "__float__") or isinstance(value, str | bytes) or getattr(value, "ndim", 0):
+    if not hasattr(value, "__float__") or isinstance(value, str | bytes) or getattr(value, "ndim", 0) > 0:
         raise TypeError(f"{name} must be a number, not {value!r}")
     return float(value)
 

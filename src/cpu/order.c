@@ -155,7 +155,7 @@ INLINE void scatter(const u8 *records, i64 count, const u16 *keys, u32 *next, u8
 }
 
 static int key_bits(run whole) {
-    return MIN(KEY_BITS, bit_length(whole.count) - 2);
+    return MIN(KEY_BITS, MAX(1, bit_length(whole.count) - 2));
 }
 
 typedef struct {

@@ -6,6 +6,7 @@
 
 /* Brute force turns this many points at a time into columns of float64. */
 #define BLOCK_SIZE 32
+_Static_assert(LEAF_SIZE <= BLOCK_SIZE, "a list has room for one more block or leaf");
 
 typedef struct {
     double distance;
@@ -28,7 +29,7 @@ INLINE i64 best_room(i64 k) {
 }
 
 INLINE i64 best_capacity(i64 k) {
-    return best_room(k) + MAX(BLOCK_SIZE, LEAF_SIZE);
+    return best_room(k) + BLOCK_SIZE;
 }
 
 INLINE best_list best_start(const search_request *request, i64 query, neighbor *items) {

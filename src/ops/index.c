@@ -121,7 +121,10 @@ nmst_status nmst_index_points(const nmst_index *index, const nmst_call_options *
 nmst_status nmst_geo_index_places(const nmst_index *index, const nmst_call_options *call_options,
                                   const nmst_places *places) {
     TRY(index_check(index, true));
-    TRY(copy_out(index, call_options, &index->points.array, places ? &places->lon : NULL, "lon"));
+    if (!places) {
+        return FAIL(NMST_ERROR_VALUE, "places is NULL");
+    }
+    TRY(copy_out(index, call_options, &index->points.array, &places->lon, "lon"));
     return copy_out(index, call_options, &index->points.latitudes, &places->lat, "lat");
 }
 

@@ -58,6 +58,7 @@ static void cancel(trial *search, nmst_index *index) {
     EXPECT(last > 0 && last < search->queries.rows);
     EXPECT(memory_in_use() == before);
     search->call.progress = NULL;
+    search->call.progress_data = NULL;
     EXPECT_OK(trial_query(search, index));
     trial_verify(search);
 }

@@ -21,7 +21,7 @@ static const search_case cases[] = {
 static void search_places(const char *device, nmst_method method) {
     const float lon[] = {179, -179, 0, 999};
     const float lat[] = {0, 0, 0, 0};
-    int64_t found[4];
+    int64_t found[4] = {0};
     nmst_places places = {nmst_host_array(lon, NMST_FLOAT32, 2, 2), nmst_host_array(lat, NMST_FLOAT32, 2, 2)};
     nmst_array indices = nmst_host_array(found, NMST_INT64, 4, 1);
     nmst_index_options options = {sizeof options, device, method, NMST_INVALID_RAISE, 1};

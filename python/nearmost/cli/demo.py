@@ -34,7 +34,7 @@ def _best_device() -> str:
 def _scan(random: np.random.Generator) -> NDArray[np.float32]:
     """A rolling surface, 100 m across and far from the origin, as surveys are."""
     x, y = 100 * random.random((2, _POINTS))
-    return (np.stack([x, y, 3 * np.sin(x / 7) * np.cos(y / 5)], axis=1) + _OFFSET).astype(np.float32)
+    return np.asarray(np.stack([x, y, 3 * np.sin(x / 7) * np.cos(y / 5)], axis=1) + _OFFSET, np.float32)
 
 
 def _nearest(squared: NDArray[Any]) -> list[int]:
@@ -56,7 +56,7 @@ def _search(device: str) -> None:
     norms = (points * points).sum(axis=1)
     right = shortcut_right = 0
     for query, indices in zip(queries[:_CHECKED], found.indices, strict=False):
-        truth = _nearest(sum((wide[:, axis] - float(query[axis])) ** 2 for axis in range(3)))  # type: ignore[arg-type]
+        truth = _nearest(((wide - query) ** 2).sum(axis=1))
         right += truth == indices.tolist()
         shortcut_right += truth == _nearest(norms + query @ query - 2 * (points @ query))
     print(f"Against a float64 brute force, on {_CHECKED} queries")
@@ -72,9 +72,8 @@ def _resample(device: str, path: Path) -> None:
     clouds = synthetic.clouds(lon, lat)
     start = time.perf_counter()
     image = nearmost.geo.resample((lon, lat), clouds, grid, 4000, device=device)
-    print(
-        f"Resampled a synthetic swath of {lon.size:,} pixels, across the pole, in {1e3 * (time.perf_counter() - start):.0f} ms"
-    )
+    elapsed = time.perf_counter() - start
+    print(f"Resampled a synthetic swath of {lon.size:,} pixels, across the pole, in {1e3 * elapsed:.0f} ms")
     write_images(path, grid, [Layer("synthetic swath", np.ma.masked_invalid(image), attributes={"units": "K"})])
     print(f"  drawn in {path}")
 

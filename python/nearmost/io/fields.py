@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_SPELLINGS = [[("x",), ("y",), ("z",)], [("lon", "longitude"), ("lat", "latitude")]]
+_SPELLINGS: list[list[tuple[str, ...]]] = [[("x",), ("y",), ("z",)], [("lon", "longitude"), ("lat", "latitude")]]
 
 
 def coordinate_fields(records: NDArray[Any]) -> NDArray[Any]:

@@ -67,7 +67,7 @@ class _Sample(NamedTuple):
 
 def _weigh(image: Any, indices: Any, distances: Any, functions: Sequence[Any], with_spread: bool) -> _Sample:
     """`image` is (pixels + 1, channels), and its last row of zeros stands for no neighbour."""
-    present = indices < len(image) - 1
+    present: Any = indices < len(image) - 1
     reach = np.where(present, distances, 1).reshape(-1)
     by_function = {
         function: np.broadcast_to(function(reach), reach.shape).reshape(present.shape) * present

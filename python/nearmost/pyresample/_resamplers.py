@@ -95,7 +95,7 @@ class SatpyResampler(BaseResampler):
 
 
 class NearestResampler(Resampler):
-    """For pyresample's `create_resampler(source, target, "nearmost")`: its "nearest", with one search for all images."""
+    """For pyresample's `create_resampler(source, target, "nearmost")`: its "nearest", with one shared search."""
 
     __module__ = "nearmost.pyresample"
     version = "1"

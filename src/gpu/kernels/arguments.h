@@ -11,12 +11,16 @@
 
 /* Kernels that compact a list give each thread a strip of neighbouring items. */
 #define STRIP_SIZE 8
-#define STRIP_TILE (GROUP_SIZE * STRIP_SIZE)
+enum {
+    STRIP_TILE = GROUP_SIZE * STRIP_SIZE
+};
 
 #define DIGIT_BITS 8
 #define DIGIT_COUNT (1 << DIGIT_BITS)
 #define SORT_ITEMS 16
-#define SORT_TILE (GROUP_SIZE * SORT_ITEMS)
+enum {
+    SORT_TILE = GROUP_SIZE * SORT_ITEMS
+};
 
 /* A tie is keyed again when it covers two multiples of this. */
 #define TIE_SPAN 32
