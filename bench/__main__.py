@@ -6,9 +6,9 @@ import os
 import subprocess
 import sys
 
-from . import cliffs, harness, swaths, trees
+from . import cliffs, dense, harness, swaths, trees
 
-CASES = trees.CASES | swaths.CASES | cliffs.CASES
+CASES = trees.CASES | dense.CASES | swaths.CASES | cliffs.CASES
 
 
 def main() -> int:

@@ -72,6 +72,22 @@ def test_geotiff_and_png():
     assert sorted(path.name for path in Path().iterdir()) == ["in.nc", "out.png", "out.tif"]
 
 
+def test_integers_stay_exact_and_unwritten_cells_are_missing():
+    ids = np.where(np.isnan(VALUES[0]), -7, 2**60 + np.arange(LON.size).reshape(LON.shape))
+    _dataset().assign(ids=(DIMS, ids)).to_netcdf("ids.nc", encoding={"ids": {"_FillValue": -7}})
+    with netcdf.Dataset("ids.nc", "a") as file:
+        file.createVariable("unwritten", "f4", DIMS)
+    assert _run(f"--var ids --var unwritten {ONTO}", "ids.nc").unwritten.isnull().all()
+    with netcdf.Dataset("out.nc") as file:
+        assert_image(file["ids"][:], np.ma.masked_equal(swaths.nearest((LON, LAT), ids, GRID.lonlat(), 9e4, -7), -7))
+
+
+@pytest.mark.parametrize("area", ["omerc_bb_nores", "test_dynamic_resolution"])
+def test_dynamic_areas(data, area):
+    need("pyresample")
+    assert _run(f"--var flag --area {data}/swaths/areas.yaml --area-id {area} --resolution 50000").flag.count() > 500
+
+
 def test_gaussian_and_skipping():
     expected = geo.resample((LON, LAT), VALUES, GRID, 9e4, k=3, sigma=5e4, skip_missing=True)
     assert_image(_run(f"--var t {ONTO} --sigma 5e4 -k 3 --skip-missing").t.values, expected)
@@ -165,7 +181,9 @@ def test_real_swaths_onto_area_files(data, area, shape):
         (f"milli.nc --var t {ONTO}", "must be in degrees"),
         ("in.nc --var t --crs mars", "crs is not understood"),
         ("in.nc --var t --crs EPSG:3995 --resolution 0.01", "coarser --resolution (in metre)"),
-        ("in.nc --var t --crs EPSG:3995 --resolution -1", "more than 0"),
+        ("in.nc --var t --crs EPSG:3995 --resolution -1", "--resolution must be finite and more than"),
+        ("in.nc --var t --area text.nc --resolution 0", "--resolution must be"),
+        ("in.nc --var t --crs ESRI:54076", "PROJ cannot"),
         ("in.nc --var t --area text.nc", "text.nc"),
         (f"in.nc --var t {ONTO} -k 3", "only with --sigma"),
         (f"in.nc --var t {ONTO} --plan text.nc", "not a nearmost resampler"),

@@ -98,7 +98,7 @@ def test_environment_yields_to_arguments(monkeypatch):
     monkeypatch.setenv("NEARMOST_MEMORY", "10")
     with pytest.raises(nearmost.DeviceError):
         nearmost.knn(POINTS)
-    with pytest.raises(MemoryError, match="memory limit of 10 bytes"):
+    with pytest.raises(MemoryError, match="limit is too low: it leaves 10 bytes"):
         nearmost.knn(POINTS, device="cpu")
     with nearmost.limits(memory=10**6), nearmost.limits(threads=1):
         assert nearmost.knn(POINTS, device=nearmost.devices()[0]).indices.tolist() == [[1], [0], [1]]

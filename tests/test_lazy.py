@@ -58,6 +58,14 @@ def test_leaving_out_more_pixels(random):
     assert_image(image.compute(), geo.resample(SOURCE, data, TARGET, RADIUS, k=2, sigma=5e4, mask=first | second))
 
 
+def test_labelled_masks_and_lazy_masked_data(random):
+    data, mask = np.ma.masked_less(random.random(SHAPE), 0.2), random.random(SHAPE) < 0.3
+    expected = geo.resample(SOURCE, lazy(data, asarray=False), TARGET, RADIUS, mask=mask)
+    assert_image(
+        Resampler(SOURCE, TARGET, RADIUS, mask=xarray.DataArray(mask, dims=("y", "x")).T)(data).compute(), expected
+    )
+
+
 def test_labels_survive(random):
     data = xarray.DataArray(
         random.random((2, *SHAPE, 3)), {"time": [5, 6]}, ("time", "y", "x", "band"), "t", {"units": "K"}

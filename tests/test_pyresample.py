@@ -101,6 +101,13 @@ def test_neighbour_info(source, device, neighbours):
     assert_alike(ours.get_neighbour_info(*arguments, device=device), theirs.get_neighbour_info(*arguments))
 
 
+def test_odd_fill_values(source, random):
+    data = _image(random, source, (2,), False, "int16")
+    assert_alike(*(each.resample_nearest(source, data, POLAR, 9e4, 0, [1, 2], False) for each in (ours, theirs)))
+    with pytest.raises(ValueError, match="NaN"):
+        ours.resample_nearest(source, data, POLAR, 9e4, fill_value=np.nan)
+
+
 def test_a_source_with_no_position():
     lost = Swath(np.full(4, np.nan), np.zeros(4))
     assert (ours.resample_gauss(lost, np.ones(4), POLAR, 1e4, 1e4, fill_value=3) == 3).all()

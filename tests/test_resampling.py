@@ -75,6 +75,13 @@ def test_255_is_not_fill(resample, random):
     assert_image(image, np.ma.array(np.full(mask.shape, 255, np.uint8), mask=mask))
 
 
+def test_masks_survive_in_lists(random):
+    data = np.ma.masked_less(random.random((2, *SHAPE)), 0.3)
+    assert_image(geo.resample(SOURCE, list(data), TARGET, RADIUS), geo.resample(SOURCE, data, TARGET, RADIUS))
+    with pytest.raises(ValueError, match="masked"):
+        nearmost.Index([np.ma.array([1.0, 2.0], mask=[0, 1])])
+
+
 def test_strided_images_and_a_mask(resample, random):
     data = random.random((*SHAPE[::-1], 3)).astype(">f4").T[:, ::-1]
     mask = np.asfortranarray(random.random(SHAPE) < 0.5)
@@ -171,6 +178,10 @@ def test_out(random):
     assert_image(masked, np.ma.masked_invalid(expected))
     with pytest.raises(ValueError, match="share memory"):
         geo.resample(SOURCE, data, SOURCE, RADIUS, out=data)
+    with pytest.raises(ValueError, match="share memory"):
+        geo.resample(SOURCE, data[0], TARGET, RADIUS, out=TARGET[0])
+    found = geo.resample(SOURCE, data.astype(">c16"), TARGET, RADIUS, out=np.ma.zeros(expected.shape, complex))
+    assert_image(found, np.ma.masked_invalid(expected + 0j))
 
 
 @pytest.mark.parametrize(

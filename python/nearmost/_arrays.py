@@ -98,8 +98,26 @@ def has_masked_entries(value: Any) -> bool:
     return type(value) is not np.ndarray and isinstance(value, np.ma.MaskedArray) and bool(np.ma.is_masked(value))
 
 
+def _holds_masks(value: Any) -> bool:
+    if not isinstance(value, list | tuple):
+        return isinstance(value, np.ma.MaskedArray)
+    return len(value) > 0 and not np.isscalar(value[0]) and any(map(_holds_masks, value))
+
+
+def keeping_masks(value: Any) -> Any:
+    """A masked array for the things whose masks `np.asarray` would drop; anything else as it is."""
+    if isinstance(value, np.ndarray):
+        return value
+    if isinstance(value, list | tuple):
+        return np.ma.stack([keeping_masks(part) for part in value]) if _holds_masks(value) else value
+    if isinstance(getattr(value, "_meta", None), np.ma.MaskedArray):  # Dask
+        return value.compute()
+    return value[...] if hasattr(value, "set_auto_mask") else value  # netCDF4
+
+
 def coordinates(value: Any, name: str) -> View:
     """As `view`, but masked entries become NaN, in a float type that holds every other value."""
+    value = keeping_masks(value)
     found = view(value, name)
     if not has_masked_entries(value):
         return found

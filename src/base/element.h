@@ -24,7 +24,7 @@ enum {
 #define LARGEST_COORDINATE 1e150
 #define LARGEST_EXACT_INTEGER 9007199254740992L
 
-#if defined(__OPENCL_VERSION__) || defined(__CUDACC__)
+#if defined(__OPENCL_C_VERSION__) || defined(__CUDACC__)
 #define ELEMENT(type, at) (*(GLOBAL type *)(at))
 #else
 /* Host arrays may be unaligned. */

@@ -38,7 +38,7 @@ static void stay_within_limits(trial *search, nmst_index *index) {
     }
     search->call.memory = 100;
     EXPECT(trial_query(search, index) == NMST_ERROR_MEMORY);
-    EXPECT(strstr(nmst_message(), "memory limit of 100 bytes"));
+    EXPECT(strstr(nmst_message(), "limit is too low: it leaves 100 bytes"));
 }
 
 static int stop_halfway(const nmst_progress *progress) {

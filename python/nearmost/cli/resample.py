@@ -93,7 +93,7 @@ def _planned(options: argparse.Namespace, swath: Swath, footprint: Footprint, gr
 
 def _resample(options: argparse.Namespace, swath: Swath, footprint: Footprint, grid: geo.Grid) -> list[Any]:
     k = 1 if options.sigma is None else _GAUSSIAN_K if options.k is None else options.k
-    images = [np.ma.asarray(layer.values) for layer in swath.layers]
+    images = [layer.values for layer in swath.layers]
     if options.plan:
         resampler = _planned(options, swath, footprint, grid, k)
         return [

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import _options, geo
+from .. import geo
 from .._extras import require
 from ..geo._geometry import geometry
 from ..geo._projection import Projection, in_threads, read_crs
 
 _SAMPLE = 4096
 _RING = 8  # the pixels around one, on a square grid
+_FINEST = 1e-12
 _MOST_PIXELS = 2**33
 
 
@@ -26,6 +27,7 @@ class Footprint:
             seen = f"; they run up to {np.nanmax(lon):g} and {np.nanmax(lat):g}" if np.isfinite(lon + lat).any() else ""
             raise ValueError(f"no pixel has a position: longitudes and latitudes must be in degrees{seen}")
         self.lon, self.lat = lon[valid], lat[valid]
+        self._whole = lon, lat, valid
         self._device = device
 
     @cached_property
@@ -46,6 +48,11 @@ class Footprint:
     def radius(self) -> float:
         """About one pixel, where pixels are largest: enough to leave no holes."""
         return float(f"{0.75 * np.percentile(self._ring_distances, 98):.2g}")
+
+    def as_swath(self) -> Any:
+        lon, lat, valid = self._whole
+        lon, lat = np.where(valid, (lon + 180) % 360 - 180, np.nan), np.where(valid, lat, np.nan)
+        return require("pyresample", "an area").SwathDefinition(lon, lat)
 
     def bounds(self, crs: Any) -> tuple[float, float, float, float]:
         projection = Projection(crs)
@@ -83,7 +90,10 @@ def _area(options: argparse.Namespace, footprint: Footprint) -> geo.Grid:
     if hasattr(area, "freeze"):
         if not (options.resolution or area.resolution or all(area.shape)):
             raise ValueError(f"{options.area}: the area {area.area_id} has no resolution; give --resolution")
-        area = area.freeze((footprint.lon, footprint.lat), resolution=options.resolution)
+        try:
+            area = area.freeze(footprint.as_swath(), resolution=options.resolution)
+        except Exception as error:
+            raise ValueError(f"{options.area}: pyresample cannot fit {area.area_id} to this swath: {error}") from None
     elif options.resolution:
         raise ValueError(f"{options.area}: the area {area.area_id} is fixed, so --resolution does not apply")
     grid = geometry(area, "the area")
@@ -92,6 +102,8 @@ def _area(options: argparse.Namespace, footprint: Footprint) -> geo.Grid:
 
 
 def choose_grid(options: argparse.Namespace, footprint: Footprint) -> geo.Grid:
+    if options.resolution is not None and not _FINEST < options.resolution < math.inf:
+        raise ValueError(f"--resolution must be finite and more than {_FINEST:g}, not {options.resolution:g}")
     if options.area:
         return _area(options, footprint)
     crs = read_crs(options.crs)
@@ -99,11 +111,9 @@ def choose_grid(options: argparse.Namespace, footprint: Footprint) -> geo.Grid:
     if size is None:
         metres = crs.axis_info[0].unit_conversion_factor * (geo.EARTH_RADIUS if crs.is_geographic else 1)
         size = float(f"{footprint.spacing / metres:.2g}")
-    if not math.isfinite(_options.distance(size, "--resolution", positive=True)):
-        raise ValueError("--resolution must be finite")
     if options.extent:
         left, bottom, right, top = options.extent
-        if not (-math.inf < left < right < math.inf and -math.inf < bottom < top < math.inf):
+        if not (left < right and bottom < top and max(map(abs, options.extent)) < 1 / _FINEST):
             raise ValueError("--extent must be XMIN YMIN XMAX YMAX, each minimum below its maximum")
     else:
         bounds = footprint.bounds(crs)

@@ -19,11 +19,16 @@ def _dims(given: Geometry) -> tuple[Any, ...]:
     return ("y", "x") if ndim == 2 else tuple(f"point_{axis}" for axis in range(ndim))
 
 
-def resample_labelled(data: Any, source: Geometry, target: Geometry, resample: Callable[[Any], Any]) -> Any:
-    """The target's dimensions take the place of the source's: those of its lon, or y and x, or else the last ones."""
+def source_dims(data: Any, source: Geometry) -> tuple[Any, ...]:
+    """Those of the source's lon, or y and x, or else the last ones."""
     ndim = len(shape_of(source))
     named = (dims for dims in (_dims(source), ("y", "x")) if len(dims) == ndim and set(dims) <= set(data.dims))
-    old = next(named, data.dims[data.ndim - ndim :])
+    return next(named, tuple(data.dims[max(data.ndim - ndim, 0) :]))
+
+
+def resample_labelled(data: Any, source: Geometry, target: Geometry, resample: Callable[[Any], Any]) -> Any:
+    """The target's dimensions take the place of the source's."""
+    old = source_dims(data, source)
     kept = [dim for dim in data.dims if dim not in old]
     new = _dims(target)
     if set(kept) & set(new):

@@ -12,11 +12,12 @@ from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
 from .. import _options, geo
+from .._arrays import keeping_masks
 from .._devices import Device, device_name
 from .._index import Neighbors
 from ..geo._geometry import Geometry, geometry, shape_of
 from ..geo._images import blend
-from ._labels import is_labelled, resample_labelled
+from ._labels import is_labelled, resample_labelled, source_dims
 
 _CHUNK_PIXELS = 1 << 22
 
@@ -26,7 +27,7 @@ def _lazy(value: Any) -> Any:
     if isinstance(value, dask.array.Array):
         return value
     # A random name spares hashing gigabytes.
-    return dask.array.from_array(np.asanyarray(value), chunks=-1, name=False, asarray=False)
+    return dask.array.from_array(np.asanyarray(keeping_masks(value)), chunks=-1, name=False, asarray=False)
 
 
 def _whole(array: Any) -> Any:
@@ -127,6 +128,7 @@ class Resampler:
         return self._resample(data, _options.distance(sigma, "sigma", positive=True), fill_value)
 
     def _lazy_mask(self, mask: Any) -> Any:
+        mask = mask.transpose(..., *source_dims(mask, self._source)) if is_labelled(mask) else mask
         lazy, shape = _lazy(mask), shape_of(self._source)
         if lazy.dtype != bool:
             raise TypeError(f"mask must be bool, not {lazy.dtype}")

@@ -58,7 +58,9 @@ def for_each_tile(given: Geometry, function: Callable[[int, int, Places], object
     pixels = min(_MOST_TILE_PIXELS, limit // _TILE_SHARE // _TILE_PIXEL_BYTES) if limit else _MOST_TILE_PIXELS
     step = max(1, pixels // columns)
     # Two tiles are never alive together, and the library gets the rest of the limit.
-    rest = limit and max(1, limit - step * columns * _TILE_PIXEL_BYTES)
+    rest = limit and limit - step * columns * _TILE_PIXEL_BYTES
+    if rest is not None and rest < 1:
+        raise MemoryError(f"the memory limit is too low: one row of the grid needs {columns * _TILE_PIXEL_BYTES} bytes")
     for first in range(0, rows, step):
         window = slice(first, min(first + step, rows))
         with _call.limits(memory=rest), _call.part_of_work(first * columns, rows * columns):

@@ -17,6 +17,7 @@ def _fill_bytes(fill_value: Any, dtype: str) -> bytes | None:
     if fill_value is None:
         return None
     value = np.asarray(fill_value)
+    value = value.reshape(()) if value.size == 1 else value
     if value.ndim or value.dtype.kind not in "biuf":
         raise TypeError(f"fill_value must be a real number, not {fill_value!r}")
     if dtype == "bfloat16":
@@ -105,11 +106,11 @@ def _in_parts(data: Any, fill_value: Any, out: Any, resample: Callable[[Any, Any
     parts = np.stack([np.where(lost, np.nan, np.ma.getdata(part)) for part in (data.real, data.imag)])
     mask = np.broadcast_to(np.ma.getmaskarray(data), parts.shape)
     real, imaginary = resample(np.ma.MaskedArray(parts, mask), None, None)
-    values = np.empty(real.shape, data.dtype)
+    values = np.empty(real.shape, data.dtype.newbyteorder("="))
     values.real, values.imag = real.data, imaginary.data
     if fill_value is not None:
         values[real.mask] = fill_value
-    result = np.ma.MaskedArray(values, real.mask) if np.ma.isMaskedArray(data) else values
+    result = np.ma.MaskedArray(values, real.mask) if np.ma.isMaskedArray(data) or np.ma.isMaskedArray(out) else values
     if out is None:
         return result
     if out.shape != result.shape or out.dtype != result.dtype:
@@ -120,10 +121,12 @@ def _in_parts(data: Any, fill_value: Any, out: Any, resample: Callable[[Any, Any
 
 def any_type(data: Any, fill_value: Any, out: Any, resample: Callable[[Any, Any, Any], Any]) -> Any:
     """`resample(data, fill_value, out)`, for the images that the library cannot take as they are too."""
+    data = _arrays.keeping_masks(data)
     home = home_of(data)
     if home is NUMPY and _dlpack.is_on_device(data):
         data = home.to_numpy(data)
-    if "complex" not in str(getattr(data, "dtype", "")):
+    dtype = getattr(data, "dtype", None)
+    if getattr(dtype, "kind", "") != "c" and "complex" not in str(dtype):
         return resample(data, fill_value, out)
     if home is NUMPY:
         return _in_parts(np.asanyarray(data), fill_value, out, resample)

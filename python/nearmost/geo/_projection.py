@@ -48,7 +48,11 @@ class Projection:
         self.is_separable: bool = self.is_lonlat or (
             crs.source_crs == base and crs.coordinate_operation.method_name.startswith(_CYLINDRICAL)
         )
-        self._transformer = require("pyproj", "a CRS").Transformer.from_crs(crs, base, always_xy=True)
+        pyproj = require("pyproj", "a CRS")
+        try:
+            self._transformer = pyproj.Transformer.from_crs(crs, base, always_xy=True)
+        except pyproj.exceptions.ProjError as error:
+            raise ValueError(f"PROJ cannot turn {crs.name} into longitudes and latitudes: {error}") from None
         self._degrees = round(math.degrees(base.axis_info[0].unit_conversion_factor), 12)
         meridian = base.prime_meridian
         self._meridian = meridian.longitude * round(math.degrees(meridian.unit_conversion_factor), 12)

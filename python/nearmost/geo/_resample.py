@@ -3,10 +3,11 @@
 import ctypes
 from typing import Any
 
-from .. import _binding, _call, _options
+from .. import _arrays, _binding, _call, _options
 from .._devices import Device
 from .._handle import optional_matrix
 from ._geometry import for_each_tile, geometry, lonlat_of, shape_of
+from ._grid import Grid
 from ._images import Transfer, any_type
 from ._index import create_handle
 from ._places import Places, pixel_mask, places
@@ -49,6 +50,10 @@ def resample(
     handle = create_handle(source_places, device, copy=False)
 
     def run(data: Any, fill_value: Any, out: Any) -> Any:
+        if out is not None:
+            targets = () if isinstance(target_geometry, Grid) else places(*target_geometry)[:2]
+            if any(map(_arrays.view(out, "out").overlaps, filter(None, [*source_places[:2], *targets, left_out]))):
+                raise ValueError("out must not share memory with the longitudes, the latitudes or the mask")
         transfer = Transfer(data, source_places.shape, shape_of(target_geometry), width, fill_value, out)
 
         def run_tile(first: int, count: int, tile: Places) -> None:

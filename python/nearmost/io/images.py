@@ -1,5 +1,6 @@
 """The registry of image writers: CF NetCDF, GeoTIFF and a PNG quick look."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -29,6 +30,8 @@ class Layer(NamedTuple):
 def _filled(values: Any, fill_value: float | None) -> tuple[Any, Any]:
     """(array, fill) for a masked array. Integers get a fill that they do not hold, in a wider type if need be."""
     if values.dtype.kind == "f":
+        if fill_value is not None and math.inf > abs(fill_value) > float(np.finfo(values.dtype).max):
+            return _filled(values.astype(np.float64), fill_value)
         fill = values.dtype.type(np.nan if fill_value is None else fill_value)
         return np.where(np.ma.getmaskarray(values) | np.isnan(values.data), fill, values.data), fill
     values = values.astype(np.uint8) if values.dtype == bool else values

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._extras import require
+from .cf import decode
 from .images import Layer
 
 _KEPT_ATTRIBUTES = ("standard_name", "long_name", "units", "flag_values", "flag_masks", "flag_meanings", "comment")
@@ -59,27 +60,19 @@ def _locate(variables: Mapping[str, Any], axis: str, data_path: str) -> str:
 
 
 def _decode(path: str, raw: Any) -> Any:
-    """Scaled and offset, with NaN for fill and for what lies outside the valid range."""
-    if raw.dtype.kind not in "biuf":
-        raise ValueError(f"{path} does not hold numbers")
-    xarray = require("xarray", "reading a swath")
-    raw = raw.load()
-    decoded = xarray.decode_cf(xarray.Dataset({"value": raw}), **_UNDECODED)["value"].variable
-    low, high = raw.attrs.get("valid_range", (raw.attrs.get("valid_min"), raw.attrs.get("valid_max")))
-    for limit, is_outside in [(low, np.less), (high, np.greater)]:
-        limit = np.asarray(limit)
-        if limit.dtype.kind in "iuf":
-            stored = raw.values
-            if str(raw.attrs.get("_Unsigned")).lower() == "true" and limit.dtype.kind == stored.dtype.kind == "i":
-                stored, limit = (part.astype(f"u{stored.itemsize}") for part in (stored, limit))
-            # CF gives the range in the stored type; a float range on integers is in the decoded units.
-            outside = is_outside(decoded.values if limit.dtype.kind == "f" != stored.dtype.kind else stored, limit)
-            decoded = decoded.where(~outside) if outside.any() else decoded
-    return decoded
+    try:
+        return decode(raw.values, raw.attrs)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _degrees(path: str, raw: Any) -> Any:
+    values = _decode(path, raw)
+    return raw.copy(data=values.astype(np.result_type(np.float32, values)).filled(np.nan))
 
 
 def _geolocation(variables: Mapping[str, Any], paths: Sequence[str]) -> tuple[Any, Any]:
-    lon, lat = (_decode(path, variables[path]) for path in paths)
+    lon, lat = (_degrees(path, variables[path]) for path in paths)
     for path, part in zip(paths, (lon, lat), strict=True):
         if str(part.attrs.get("units", "")).lower().startswith("rad"):
             raise ValueError(f"{path} is in radians, but degrees are needed")
@@ -92,17 +85,19 @@ def _geolocation(variables: Mapping[str, Any], paths: Sequence[str]) -> tuple[An
 
 
 def _layer(variables: Mapping[str, Any], path: str, lon: Any) -> Layer:
-    data = _decode(path, variables[path])
+    data = variables[path]
     if set(lon.dims) <= set(data.dims):
         data = data.transpose(..., *lon.dims)
     if data.shape[-lon.ndim :] != lon.shape:
         raise ValueError(f"{path} has shape {data.shape}, but its geolocation has shape {lon.shape}")
+    if data.size == 0:
+        raise ValueError(f"{path} is empty: its shape is {data.shape}")
     dims = data.dims[: -lon.ndim]
     group, _, name = path.rpartition("/")
     found = {dim: variables.get(f"{group}/{dim}", variables.get(dim)) for dim in dims}
     coordinates = {dim: each.load() for dim, each in found.items() if each is not None and each.dims == (dim,)}
     attributes = {key: data.attrs[key] for key in _KEPT_ATTRIBUTES if key in data.attrs}
-    return Layer(name, data.values, dims, coordinates, attributes)
+    return Layer(name, _decode(path, data), dims, coordinates, attributes)
 
 
 def _read(groups: Mapping[str, Any], names: Sequence[str], given: Mapping[str, str | None]) -> Swath:

@@ -45,6 +45,6 @@ def finish(values: Any, found: Any, hidden: Any, fill_value: Any) -> Any:
     """Apply the rules on fill and masks. `found` marks the targets with neighbours, `hidden` those with masked ones."""
     if fill_value is None:
         return np.ma.MaskedArray(values, ~found if hidden is None else ~found | hidden)
-    values[~found] = fill_value
+    np.copyto(values, np.array(fill_value, values.dtype), where=~found)
     # With masked data, pyresample fills the mask too, so any fill but 0 also masks.
-    return values if hidden is None else np.ma.MaskedArray(values, np.where(found, hidden, fill_value != 0))
+    return values if hidden is None else np.ma.MaskedArray(values, np.where(found, hidden, np.not_equal(fill_value, 0)))

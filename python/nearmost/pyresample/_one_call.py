@@ -30,9 +30,8 @@ def resample_nearest(
     image = rows.T.reshape(*rows.shape[1:], *source_geo_def.shape)
     result = np.empty((*target_geo_def.shape, *rows.shape[1:]), rows.dtype.newbyteorder("="))
     out = np.moveaxis(result, -1, 0) if rows.ndim > 1 else result
-    if fill_value is not None and not np.ma.isMaskedArray(rows):
-        # pyresample casts the fill as NumPy's assignment does.
-        fill = np.full((), fill_value, result.dtype)
+    if fill_value is not None and np.ndim(fill_value) == 0 and not np.ma.isMaskedArray(rows):
+        fill = np.array(fill_value, result.dtype)
         geo.resample(source_geo_def, image, target_geo_def, radius, fill_value=fill, out=out, device=device)
         return result
     resampler = geo.Resampler(source_geo_def, target_geo_def, radius, device=device)

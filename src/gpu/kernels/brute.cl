@@ -64,7 +64,7 @@ INLINE void stage(IN_LOCAL double_pair *staged, GLOBAL const u8 *tiles, bool wid
     }
     UNROLL
     for (u32 i = 0; i < most / BRUTE_GROUP; i++) {
-        ((IN_LOCAL double *)staged)[i * BRUTE_GROUP + thread_number()] = values[i];
+        staged[(i * BRUTE_GROUP + thread_number()) / 2].value[thread_number() % 2] = values[i];
     }
 }
 

@@ -6,7 +6,7 @@
 #include "gpu/kernels/quad.h"
 
 typedef struct {
-    quad held[MAX(QUADS, 1)];
+    quad held[QUADS + (QUADS == 0)];
     GLOBAL const quad *record;
     int quads;
 } query_point;

@@ -101,7 +101,7 @@ INLINE void scan_points(walker *self, search_arguments search, u32 start, u32 co
         }
         passed |= bits << first;
     }
-    passed &= 0xFFFFFFFFU >> (32 - count);
+    passed &= (u32)(((u64)1 << count) - 1);
     if (passed) {
         do {
             u32 point = (u32)bit_length(passed) - 1;
@@ -146,7 +146,7 @@ INLINE void offer_seed(walker *self, search_arguments search) {
         inside = branch_at(self, inside.child).inside;
     }
     u32 count = MIN(MAX(inside.count, search.k + (search.first_own != NO_INDEX)), search.point_count);
-    u32 start = inside.child - MIN(inside.child, (count - inside.count) / 2);
+    u32 start = (u32)MAX(0, (i32)(inside.child - (count - inside.count) / 2));
     self->seed_start = MIN(start, search.point_count - count);
     self->seed_end = self->seed_start + count;
     for (start = self->seed_start; start < self->seed_end; start += 32) {
@@ -160,7 +160,7 @@ INLINE contents without_seed(const walker *self, contents leaf) {
     if (leaf.count <= LEAF_POINTS && end > self->seed_start && leaf.child < self->seed_end) {
         end = end > self->seed_end ? end : self->seed_start;
         leaf.child = leaf.child < self->seed_start ? leaf.child : self->seed_end;
-        leaf.count = end > leaf.child ? end - leaf.child : 0;
+        leaf.count = (u32)MAX(0, (i32)(end - leaf.child));
     }
     return leaf;
 }
@@ -246,6 +246,8 @@ search_tree(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL 
     self.lowest = lowest;
     self.mask = mask;
 #if STORE == STORE_LOCAL
+    (void)heap_distances;
+    (void)heap_indices;
     IN_LOCAL u32 *local_indices = (IN_LOCAL u32 *)(sized_local + search.k * LOCAL_STRIDE);
     self.best = best_start(search, sized_local + thread_number(), local_indices + thread_number(), LOCAL_STRIDE);
 #else
