@@ -110,7 +110,7 @@ class _Jax(Home):
 
     def from_numpy(self, array: Any) -> Any:
         # JAX would narrow 64-bit values without a word. The library reads host arrays anyway.
-        return self.finish(array) if self._has_x64 or array.itemsize < 8 else array
+        return self.finish(array) if self._has_x64 or array.real.itemsize < 8 else array
 
 
 NUMPY = Home()

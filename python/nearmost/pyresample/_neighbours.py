@@ -77,10 +77,9 @@ def _weigh(image: Any, indices: Any, distances: Any, functions: Sequence[Any], w
     values = np.ma.getdata(image)[indices]
     total = weights.sum(axis=1)
     count = np.broadcast_to(present.sum(axis=1, keepdims=True), total.shape)
-    hidden: Any = np.zeros(total.shape, bool)
-    spread = hidden
+    hidden = spread = np.zeros(total.shape, bool)
     if np.ma.isMaskedArray(image):
-        hidden = (image.mask[indices] & (weights != 0)).any(axis=1)
+        hidden = (np.ma.getmaskarray(image)[indices] & (weights != 0)).any(axis=1)
     with np.errstate(invalid="ignore", divide="ignore"):
         mean = np.einsum("tnc,tnc->tc", weights, values) / total
         if with_spread:

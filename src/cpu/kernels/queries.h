@@ -30,7 +30,7 @@ INLINE void find_best(const walker *self, const double *query, best_list *best, 
     const best_list start = *best;
     i64 k = self->request->k;
     double tied = tied_distance(self->tree, query, shape);
-    i64 row_limit = 2 * k;
+    i64 row_limit = k + 1;
     for (int attempt = 0;; attempt++) {
         double limit = guess * (attempt ? margin * margin * margin : margin);
         bool is_limited = attempt < 2 && limit > 0 && limit < start.limit;

@@ -57,12 +57,17 @@ INLINE neighbor box_bound(const walker *self, u32 box) {
     return bound;
 }
 
+/* A box that the mask has emptied has no lowest row. */
+INLINE bool holds_better(const walker *self, neighbor bound) {
+    return bound.index != NO_INDEX && neighbor_precedes(bound, self->best.bound);
+}
+
 /* For a box that the first test has not rejected. */
 INLINE bool is_worth_entering(const walker *self, search_arguments search, pending next) {
     if (search.mask.present && self->lowest[next.box] == NO_INDEX) {
         return false;
     }
-    return next.rough < self->accept || neighbor_precedes(box_bound(self, next.box), self->best.bound);
+    return next.rough < self->accept || holds_better(self, box_bound(self, next.box));
 }
 
 INLINE void offer_point(walker *self, search_arguments search, GLOBAL const quad *point) {
@@ -171,11 +176,18 @@ INLINE contents enter_node(const walker *self, search_arguments search, u32 node
     bool is_close_call = fork.first.rough >= fmin(self->accept, rough_floor(&self->query, fork.second.rough));
     if (fork.first.rough > self->reject) {
         fork.inside.count = 0;
-    } else if (is_close_call || *top >= DEEP_STACK || search.mask.present) {
+    } else if (is_close_call && *top < DEEP_STACK) {
+        neighbor left = box_bound(self, 2 * node);
+        neighbor right = box_bound(self, 2 * node + 1);
+        bool right_first = neighbor_precedes(right, left);
+        branch_order(&fork, node, right_first);
+        fork.inside.count = holds_better(self, right_first ? right : left) ? fork.inside.count : 0;
+        if (!holds_better(self, right_first ? left : right)) {
+            return fork.inside;
+        }
+    } else if (*top >= DEEP_STACK || search.mask.present) {
         if (*top >= DEEP_STACK) {
             branch_order(&fork, node, fork.right.high_tag < fork.left.high_tag);
-        } else if (is_close_call) {
-            branch_order(&fork, node, neighbor_precedes(box_bound(self, 2 * node + 1), box_bound(self, 2 * node)));
         }
         fork.inside.count = is_worth_entering(self, search, fork.first) ? fork.inside.count : 0;
     }
@@ -219,7 +231,7 @@ INLINE void find_best(walker *self, search_arguments search) {
     u64 distance = self->best.bound.distance;
     bool is_tied = STORE != STORE_SINGLE && self->best.vacant == 0 && distance > 0 &&
                    distance == box_bound(self, ROOT_BOX).distance;
-    u64 row_limit = 2 * (u64)search.k;
+    u64 row_limit = (u64)search.k + 1;
     do {
         if (is_tied) {
             self->best.vacant = search.k;
