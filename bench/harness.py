@@ -1,5 +1,6 @@
 """Timing, memory and the printed table."""
 
+import ctypes
 import importlib
 import re
 import statistics
@@ -56,7 +57,8 @@ def _free_device_bytes() -> int:
 @contextmanager
 def peak_memory() -> Iterator[list[int]]:
     """Gives [host, device]: the most extra bytes in use inside the block, results included."""
-    with suppress(OSError):
+    with suppress(OSError, AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)  # or freed memory would be reused unseen
         Path("/proc/self/clear_refs").write_text("5")
     host, free = _host_bytes("VmRSS"), _free_device_bytes()
     peaks = [0, 0]

@@ -133,6 +133,7 @@ INLINE bit_spread plan_spread(u32 key_bits) {
         u32 rise = (u32)(bit_length(key_bits & -key_bits) - 1 - bit);
         UNROLL
         for (int step = 0; step < SPREAD_STEPS; step++) {
+            /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): no bit has to fall */
             spread.moves[step] |= (rise >> step & 1) << (bit + (rise >> step << step));
         }
     }
