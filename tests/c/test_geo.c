@@ -72,7 +72,9 @@ int main(int count, char **arguments) {
                           nmst_host_array(lat, NMST_FLOAT32, ROWS, COLUMNS)};
     nmst_index *index = NULL;
     EXPECT_OK(nmst_geo_index_create(&places, &options, NULL, &index));
+    /* The tree and both programs are built before anything is counted. */
     EXPECT_OK(resample(index, NMST_DEFAULT, 0));
+    EXPECT_OK(resample(index, NMST_DEFAULT, 1));
     i64 before = memory_in_use();
     memory_take_peak();
     EXPECT_OK(resample(index, 250000, 1));
