@@ -57,10 +57,7 @@ def _free_device_bytes() -> int:
 @contextmanager
 def peak_memory() -> Iterator[list[int]]:
     """Gives [host, device]: the most extra bytes in use inside the block, results included."""
-    with suppress(OSError, AttributeError):
-        ctypes.CDLL(None).malloc_trim(0)  # or freed memory would be reused unseen
-        Path("/proc/self/clear_refs").write_text("5")
-    host, free = _host_bytes("VmRSS"), _free_device_bytes()
+    free = _free_device_bytes()  # first, since it may start CUDA, which takes host memory
     peaks = [0, 0]
     done = threading.Event()
 
@@ -69,7 +66,12 @@ def peak_memory() -> Iterator[list[int]]:
             peaks[1] = max(peaks[1], free - _free_device_bytes())
 
     watcher = threading.Thread(target=watch)
+    # Freed memory goes back first, or its reuse would go unseen. Starting a thread may give back some too.
     watcher.start()
+    with suppress(OSError, AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")
+    host = _host_bytes("VmRSS")
     try:
         yield peaks
     finally:
