@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,11 @@ def checker(points: Any, queries: Any, k: int, most: int = 200) -> Callable[[Any
     """A function from (distances, indices) to the share of sampled rows whose indices are not the oracle's."""
     count = int(min(most, len(queries), max(16, _CHECKED_TERMS / points.size)))
     rows = np.linspace(0, len(queries) - 1, count).astype(int)
-    wide = np.asfortranarray(points, np.float64)
-    with ThreadPoolExecutor() as pool:
-        expected = np.concatenate(list(pool.map(lambda row: oracle.knn(wide, queries[[row]], k)[1], rows)))
-    return lambda found: float((to_host(found[1][rows]).reshape(count, k) != expected).any(axis=1).mean())
+
+    @cache  # and late, so that its threads do not disturb the first weighing of memory
+    def expected() -> Any:
+        wide = np.asfortranarray(points, np.float64)
+        with ThreadPoolExecutor() as pool:
+            return np.concatenate(list(pool.map(lambda row: oracle.knn(wide, queries[[row]], k)[1], rows)))
+
+    return lambda found: float((to_host(found[1][rows]).reshape(count, k) != expected()).any(axis=1).mean())

@@ -18,6 +18,7 @@ def _read(path):
     return _cache[path]
 
 
+@pytest.mark.filterwarnings("error")
 def test_posed_bunny(check, data):
     pose = next(line for line in (data / "scans/bun.conf").read_text().splitlines() if "bun045" in line)
     *shift, x, y, z, w = map(float, pose.split()[2:])
