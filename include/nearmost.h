@@ -39,7 +39,7 @@ typedef enum nmst_status {
     NMST_CANCELLED = 5     /* the progress callback asked to stop */
 } nmst_status;
 
-/* Why this thread's last failed call failed. After a failure, outputs are undefined and handles stay usable. */
+/* Why the call just made on this thread failed. After a failure, outputs are undefined and handles stay usable. */
 NMST_API const char *nmst_message(void);
 
 /* ---- Arrays ---------------------------------------------------------------------------------------------------- */

@@ -12,6 +12,7 @@
 #define TREE_QUERY 120e-9
 #define TREE_TERM 0.3e-9
 #define NEIGHBOR 25e-9
+#define LEAST_REACH 2.3 /* each further dimension multiplies the points visited, as measured on Gaussian data */
 
 /* Seconds, whatever the GPU. */
 #define GPU_START 0.4
@@ -50,7 +51,7 @@ static double query_work(const workload *work, nmst_method method) {
     }
     /* A ball that holds k points cuts about this many points' leaves, in data that fills all its dimensions. */
     double reach = pow(work->k, 1 / work->d) * 0.65 + pow(16, 1 / work->d) * 0.85;
-    double visited = fmin(work->n, pow(fmax(reach, 1.75), fmin(work->d, 100)));
+    double visited = fmin(work->n, pow(fmax(reach, LEAST_REACH), fmin(work->d, 100)));
     return TREE_QUERY + visited * work->d * TREE_TERM + NEIGHBOR * work->k;
 }
 
