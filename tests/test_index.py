@@ -228,7 +228,10 @@ def test_progress_and_cancelling(device, method, random):
     assert_same(index.query(), expected)
 
 
-def test_ctrl_c_stops_a_call_that_would_take_hours(random):
+def test_ctrl_c_stops_a_call_that_would_take_hours(random, request):
+    # A process started in the background ignores the signal, and the call would then run to its end.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     index = nearmost.Index(shapes.uniform(random, 3_000_000, 8), device="cpu", method="brute")
     threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
