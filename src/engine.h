@@ -87,6 +87,18 @@ INLINE blend_arguments blend_arguments_of(const blend_job *job) {
                              .fill = job->fill};
 }
 
+/* The distances from each row of x to each row of y. Neither is empty, and all their rows are valid. */
+typedef struct {
+    nmst_array x;
+    nmst_array y;
+    nmst_array out; /* float32 or float64, and never narrower than x or y needs */
+    double largest; /* magnitude in x and y, to within a factor of two */
+    double gamma;
+    int form;
+    bool is_symmetric; /* y is x */
+    bool is_condensed; /* and `out` is one column, of the entries above the diagonal, row by row */
+} matrix_job;
+
 struct engine {
     /* These serve arrays at the device's own location. Where it says so, an array may be on the host instead. */
     nmst_status (*allocate)(device *self, call *owner, i64 bytes, void **data, void **handle);
@@ -101,6 +113,9 @@ struct engine {
     nmst_status (*blend)(device *self, call *owner, const blend_job *job);
     /* Marks, in BLEND_SPOILED, the pixels that are missing in the source's first channel or set in BLEND_EXCLUDED. */
     nmst_status (*mark_missing)(device *self, call *owner, const blend_job *job);
+
+    /* Any of the arrays may be on the host. Keeps to the memory limit, and reports the rows of x as they are done. */
+    nmst_status (*matrix)(device *self, call *owner, const matrix_job *job);
 
     /* Whether narrow points must be stored wide to serve these queries. */
     bool (*needs_wide)(nmst_method method, const survey *points, const point_set *queries);

@@ -16,7 +16,8 @@
 enum {
     FORM_SQUARED,
     FORM_PLAIN,
-    FORM_ARC /* between unit vectors, as great-circle metres */
+    FORM_ARC, /* between unit vectors, as great-circle metres */
+    FORM_RBF  /* in matrices only */
 };
 
 INLINE double reference_add(double sum, double x, double y) {

@@ -128,3 +128,15 @@ nmst_status nmst_threads_set(int64_t threads) {
     chosen_threads = threads;
     return NMST_OK;
 }
+
+nmst_status settings_filter(filter_kind *kind) {
+    static const char *const names[] = {"auto", "off", "float32", "int16", "int8", "mma", "wgmma"};
+    const char *text = settings_text("NEARMOST_FILTER");
+    for (*kind = FILTER_BEST; *kind <= FILTER_WGMMA; ++*kind) {
+        if (!text || strcmp(text, names[*kind]) == 0) {
+            return NMST_OK;
+        }
+    }
+    return FAIL(NMST_ERROR_VALUE, "NEARMOST_FILTER must be auto, off, float32, int16, int8, mma or wgmma, not '%s'",
+                text);
+}

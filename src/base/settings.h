@@ -13,4 +13,18 @@ const char *settings_text(const char *name);
 /* NEARMOST_MEMORY, or NMST_DEFAULT. */
 nmst_status settings_memory(i64 *bytes);
 
+/* The arithmetic of a product. A device takes another family's name as FILTER_BEST. */
+typedef enum {
+    FILTER_BEST,
+    FILTER_OFF,
+    FILTER_FLOAT32,
+    FILTER_INT16, /* these two are the CPU's */
+    FILTER_INT8,
+    FILTER_MMA, /* and these two CUDA's */
+    FILTER_WGMMA
+} filter_kind;
+
+/* NEARMOST_FILTER. A filter that is named is used even where the job is too small to repay it. */
+nmst_status settings_filter(filter_kind *kind);
+
 #endif
