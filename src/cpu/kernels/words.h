@@ -1,0 +1,37 @@
+/* Thin wrappers over one instruction set's vectors of words. */
+#ifndef CPU_KERNELS_WORDS_H
+#define CPU_KERNELS_WORDS_H
+
+#include <string.h>
+
+#include "cpu/kernels/vec.h"
+#include "cpu/word.h"
+
+#define FLOAT_LANES INT_LANES
+typedef float float_vec __attribute__((vector_size(sizeof(vec))));
+
+/* Loads and stores need no alignment. */
+INLINE float_vec floats_load(const void *values) {
+    float_vec all;
+    memcpy(&all, values, sizeof all);
+    return all;
+}
+
+INLINE void floats_store(void *values, float_vec all) {
+    memcpy(values, &all, sizeof all);
+}
+
+/* Subtracting zero changes no number, so the compiler only copies. */
+INLINE float_vec floats_splat(float value) {
+    return value - (float_vec){0};
+}
+
+#if defined(__AVX512F__)
+#include "cpu/kernels/words_avx512.h"
+#elif defined(__AVX2__)
+#include "cpu/kernels/words_avx2.h"
+#else
+#include "cpu/kernels/words_generic.h"
+#endif
+
+#endif

@@ -1,0 +1,41 @@
+/* See words_generic.h and words_avx2.h for what each wrapper does. Assembly also lets this one build hold the VNNI
+ * kinds, which run only where the processor has them. */
+#define VECTOR_REGISTERS 32
+#define HAS_INTEGER_PRODUCTS
+#define HAS_VNNI_PRODUCTS
+
+INLINE float_vec floats_multiply_add(float_vec a, float_vec b, float_vec c) {
+    return _mm512_fmadd_ps(a, b, c);
+}
+
+INLINE float_vec floats_max(float_vec a, float_vec b) {
+    return _mm512_max_ps(a, b);
+}
+
+INLINE u32 floats_at_most(float_vec a, float_vec b) {
+    return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ);
+}
+
+INLINE float_vec words_multiply_add(float_vec a, float_vec b, float_vec sums, product_kind kind) {
+    float_vec pairs;
+    if (kind == PRODUCT_FLOAT32) {
+        sums = floats_multiply_add(a, b, sums);
+    } else if (kind == PRODUCT_INT16) {
+        __asm__("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+v"(sums), "=&v"(pairs) : "v"(a), "v"(b));
+    } else if (kind == PRODUCT_INT8) {
+        __asm__("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0" : "+v"(sums), "=&v"(pairs) : "v"(a), "v"(b));
+    } else if (kind == PRODUCT_INT16_VNNI) {
+        __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+    } else {
+        __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+    }
+    return sums;
+}
+
+INLINE int_vec words_add_halves(float_vec all) {
+    return (int_vec)_mm512_madd_epi16((__m512i)all, _mm512_set1_epi16(1));
+}
+
+INLINE int_vec floats_round(float_vec all) {
+    return (int_vec)_mm512_cvtps_epi32(all);
+}
