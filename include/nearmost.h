@@ -185,6 +185,35 @@ NMST_API nmst_status nmst_index_points(const nmst_index *index, const nmst_call_
 /* No query may be running. NULL is allowed. */
 NMST_API void nmst_index_destroy(nmst_index *index);
 
+/* ---- Matrices -------------------------------------------------------------------------------------------------- */
+
+/* Each distance is within a relative 1e-5 (float32) or 1e-12 (float64) of the reference, twice that if squared, and
+ * each RBF value within the same figure, absolute. Equal rows give exactly 0. Bits may differ between devices.
+ *
+ * x, y  any types, one point to a row. If y is NULL it is x, and the result is exactly symmetric.
+ * out   NMST_FLOAT64; or NMST_FLOAT32, if every input is float32 or has at most 16 bits. It lies apart from x and y.
+ */
+typedef struct nmst_matrix_options {
+    size_t size;
+    const char *device; /* as in nmst_index_options */
+    int64_t squared;    /* if not 0, distances are squared; nmst_rbf refuses it */
+} nmst_matrix_options;
+
+#define NMST_MATRIX_OPTIONS_INIT                                                                                       \
+    { sizeof(nmst_matrix_options), NULL, 0 }
+
+/* Distances, with a row for each row of x and a column for each row of y. */
+NMST_API nmst_status nmst_cdist(const nmst_array *x, const nmst_array *y, const nmst_matrix_options *options,
+                                const nmst_call_options *call, const nmst_array *out);
+
+/* The n(n - 1)/2 distances between the rows of x, as one column: (0, 1), (0, 2), ..., (1, 2), ... */
+NMST_API nmst_status nmst_pdist(const nmst_array *x, const nmst_matrix_options *options, const nmst_call_options *call,
+                                const nmst_array *out);
+
+/* As nmst_cdist, but exp(-gamma × squared distance). gamma is finite, and 0 or more. */
+NMST_API nmst_status nmst_rbf(const nmst_array *x, const nmst_array *y, double gamma,
+                              const nmst_matrix_options *options, const nmst_call_options *call, const nmst_array *out);
+
 /* ---- Places on the globe --------------------------------------------------------------------------------------- */
 
 #define NMST_EARTH_RADIUS 6370997.0 /* metres */

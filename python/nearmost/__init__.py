@@ -6,8 +6,22 @@ from ._binding import library as _library
 from ._call import limits, progress
 from ._devices import Device, devices
 from ._index import Index, Neighbors, knn
+from ._matrices import cdist, pdist, rbf
 
 __version__: str = _library.nmst_version().decode()
-__all__ = ["Device", "DeviceError", "Index", "Neighbors", "devices", "geo", "knn", "limits", "progress"]
+__all__ = [
+    "Device",
+    "DeviceError",
+    "Index",
+    "Neighbors",
+    "cdist",
+    "devices",
+    "geo",
+    "knn",
+    "limits",
+    "pdist",
+    "progress",
+    "rbf",
+]
 
 _threadpool.register()

@@ -128,6 +128,14 @@ def coordinates(value: Any, name: str) -> View:
     return view(value.astype("float32" if found.type in NARROW_TYPES else "float64").filled(np.nan), name)
 
 
+def rows(value: Any, name: str) -> View:
+    """As `coordinates`, for points: one to a row, or a 1-D array of points on a line."""
+    found = coordinates(value, name)
+    if len(found.shape) not in (1, 2):
+        raise ValueError(f"{name} must have shape (rows, columns), not {found.shape}")
+    return found
+
+
 def fold(value: Any, found: View, split: int, name: str) -> View:
     """`found.folded(split)`, on a copy if need be. `found` is the view of `value`."""
     folded = found.folded(split)

@@ -70,6 +70,10 @@ class QueryOptions(Structure):
     _fields_ = (("size", c_size_t), ("max_distance", c_double), ("mask", POINTER(Array)), ("squared", c_int64))
 
 
+class MatrixOptions(Structure):
+    _fields_ = (("size", c_size_t), ("device", c_char_p), ("squared", c_int64))
+
+
 class Places(Structure):
     _fields_ = (("lon", Array), ("lat", Array))
 
@@ -106,6 +110,9 @@ _SIGNATURES: dict[str, list[type]] = {
     "nmst_index_create": [_ARRAY, POINTER(IndexOptions), _CALL, POINTER(c_void_p)],
     "nmst_index_query": [c_void_p, _ARRAY, POINTER(QueryOptions), _CALL, _ARRAY, _ARRAY],
     "nmst_index_points": [c_void_p, _CALL, _ARRAY],
+    "nmst_cdist": [_ARRAY, _ARRAY, POINTER(MatrixOptions), _CALL, _ARRAY],
+    "nmst_pdist": [_ARRAY, POINTER(MatrixOptions), _CALL, _ARRAY],
+    "nmst_rbf": [_ARRAY, _ARRAY, c_double, POINTER(MatrixOptions), _CALL, _ARRAY],
     "nmst_geo_unit_vectors": [_PLACES, _CALL, _ARRAY],
     "nmst_geo_index_create": [_PLACES, POINTER(IndexOptions), _CALL, POINTER(c_void_p)],
     "nmst_geo_index_query": [c_void_p, _PLACES, POINTER(QueryOptions), _CALL, _ARRAY, _ARRAY],

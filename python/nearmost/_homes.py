@@ -12,6 +12,7 @@ class Home:
     """NumPy, on the host."""
 
     index_type = "int64"
+    is_host = True
 
     def export(self, value: Any, name: str) -> _dlpack.Export | None:
         """The array's description, or None if NumPy should read it."""
@@ -41,6 +42,7 @@ class _Torch(Home):
     def __init__(self, device: Any) -> None:
         self._torch = sys.modules["torch"]
         self._device = device
+        self.is_host = device.type == "cpu"
 
     def export(self, value: Any, name: str) -> _dlpack.Export:
         with self._torch.cuda.device_of(value):
@@ -60,6 +62,8 @@ class _Torch(Home):
 
 
 class _CuPy(Home):
+    is_host = False
+
     def __init__(self, device: Any) -> None:
         self._device = device
 
@@ -88,6 +92,7 @@ class _Jax(Home):
         if isinstance(value, self._jax.core.Tracer):
             raise TypeError("nearmost needs concrete arrays, and cannot run inside jax.jit or jax.grad")
         self._device = min(value.devices(), key=lambda device: device.id)
+        self.is_host = self._device.platform == "cpu"
         self._has_x64 = self._jax.config.jax_enable_x64
         self.index_type = "int64" if self._has_x64 else "int32"
 

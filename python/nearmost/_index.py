@@ -26,13 +26,6 @@ class Neighbors(NamedTuple):
 Neighbors.__module__ = "nearmost"  # the name that pickles keep
 
 
-def _rows(value: Any, name: str) -> _arrays.View:
-    rows = _arrays.coordinates(value, name)
-    if len(rows.shape) not in (1, 2):
-        raise ValueError(f"{name} must have shape (rows, columns), not {rows.shape}")
-    return rows
-
-
 class Index(Owner):
     """Points to search, one to a row. A 1-D array is so many points on a line.
 
@@ -54,7 +47,7 @@ class Index(Owner):
         copy: bool = True,
         device: str | Device = "auto",
     ) -> None:
-        rows = _rows(points, "points")
+        rows = _arrays.rows(points, "points")
         self._create(rows, {"method": method, "invalid": invalid, "device": device_name(device)}, copy)
         self._dtype = np.dtype("float32" if rows.type == "bfloat16" else rows.type)
         if _arrays.has_masked_entries(points):
@@ -143,7 +136,7 @@ class Index(Owner):
         self._dtype = np.dtype(state["dtype"])
 
     def _query_rows(self, queries: Any) -> _arrays.View:
-        rows = _rows(queries, "queries")
+        rows = _arrays.rows(queries, "queries")
         if rows.shape == (0,):
             return rows._replace(shape=(0, self.d), strides=(0, 0))
         return rows.as_row() if len(rows.shape) == 1 and self.d > 1 else rows

@@ -7,6 +7,7 @@
 #include "cpu/arrays.h"
 #include "cpu/geo.h"
 #include "cpu/isa.h"
+#include "cpu/matrix.h"
 
 enum {
     DEFAULT_MEMORY = 1 << 30,
@@ -88,6 +89,7 @@ static const engine cpu_engine = {.allocate = cpu_allocate,
                                   .unit_vectors = cpu_unit_vectors,
                                   .blend = cpu_blend,
                                   .mark_missing = cpu_mark_missing,
+                                  .matrix = cpu_matrix,
                                   .needs_wide = cpu_needs_wide,
                                   .build = cpu_build,
                                   .release = cpu_release,

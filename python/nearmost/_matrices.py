@@ -1,0 +1,96 @@
+"""Distance and RBF matrices."""
+
+import ctypes
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from . import _arrays, _binding, _call, _options, _room
+from ._binding import library
+from ._devices import Device, device_name
+from ._homes import Home
+
+_Fill = Callable[[_binding.CallOptions, _binding.Array], int]
+
+
+def _matrix_options(device: str | Device, squared: bool) -> _binding.MatrixOptions:
+    return _binding.MatrixOptions(ctypes.sizeof(_binding.MatrixOptions), device_name(device).encode(), bool(squared))
+
+
+def _inputs(x: Any, y: Any) -> tuple[_arrays.View, _arrays.View | None]:
+    return _arrays.rows(x, "x"), None if y is None else _arrays.rows(y, "y")
+
+
+def _allocate(home: Home, shape: tuple[int, ...], dtype: str) -> tuple[Any, _arrays.View]:
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    reason = _room.host_shortfall(size) if home.is_host else None
+    if reason is None:
+        try:
+            return _arrays.result(home, shape, dtype)
+        except (MemoryError, RuntimeError) as error:
+            if not isinstance(error, MemoryError) and "memory" not in str(error).lower():
+                raise
+            reason = f"the {'host' if home.is_host else 'GPU'} has no room for it"
+    raise MemoryError(
+        f"a {dtype} result of shape {shape} takes {_room.size_text(size)}, and {reason}; pass a memory map as out"
+    )
+
+
+def _writable(out: Any, shape: tuple[int, ...]) -> _arrays.View:
+    found = _arrays.view(out, "out")
+    if not found.home.can_write(out) or isinstance(out, np.ma.MaskedArray):
+        raise TypeError("out must be a writable NumPy, torch or CuPy array, in native byte order and with no mask")
+    if found.shape != shape:
+        raise ValueError(f"out must have shape {shape}, not {found.shape}")
+    return found
+
+
+def _compute(fill: _Fill, x: _arrays.View, y: _arrays.View | None, shape: tuple[int, ...], out: Any) -> Any:
+    if out is None:
+        result, target = _allocate(x.home, shape, _arrays.distance_type(None, x.type, (y or x).type))
+    else:
+        target = _writable(out, shape)
+    _call.run(lambda call: fill(call, target.matrix()))
+    return x.home.finish(result) if out is None else out
+
+
+def cdist(x: Any, y: Any = None, *, squared: bool = False, out: Any = None, device: str | Device = "auto") -> Any:
+    """The (m, n) distances from the rows of `x` to those of `y`. A 1-D array is so many points on a line.
+
+    Each is within a relative 1e-5 (float32) or 1e-12 (float64) of the reference, twice that if `squared`. Equal rows
+    give exactly 0. With no `y`, the matrix is that of `x` with itself, and exactly symmetric.
+
+    `out` may be a view, a memory map or a GPU array, of the result's type or float64. It is filled and returned.
+    """
+    left, right = _inputs(x, y)
+    options = _matrix_options(device, squared)
+
+    def fill(call: _binding.CallOptions, target: _binding.Array) -> int:
+        return int(library.nmst_cdist(left.matrix(), right and right.matrix(), options, call, target))
+
+    return _compute(fill, left, right, (left.shape[0], (right or left).shape[0]), out)
+
+
+def pdist(x: Any, *, squared: bool = False, out: Any = None, device: str | Device = "auto") -> Any:
+    """The n(n - 1)/2 distances between the rows of `x`, in SciPy's order: (0, 1), (0, 2), ... Otherwise as `cdist`."""
+    rows = _arrays.rows(x, "x")
+    options = _matrix_options(device, squared)
+
+    def fill(call: _binding.CallOptions, target: _binding.Array) -> int:
+        return int(library.nmst_pdist(rows.matrix(), options, call, target))
+
+    return _compute(fill, rows, None, (math.comb(rows.shape[0], 2),), out)
+
+
+def rbf(x: Any, y: Any = None, *, gamma: float | None = None, out: Any = None, device: str | Device = "auto") -> Any:
+    """As `cdist`, but exp(-gamma × squared distance), to an absolute 1e-5 or 1e-12. `gamma` defaults to 1/d."""
+    left, right = _inputs(x, y)
+    options = _matrix_options(device, squared=False)
+    rate = 1 / max(left.matrix().columns, 1) if gamma is None else _options.number(gamma, "gamma")
+
+    def fill(call: _binding.CallOptions, target: _binding.Array) -> int:
+        return int(library.nmst_rbf(left.matrix(), right and right.matrix(), rate, options, call, target))
+
+    return _compute(fill, left, right, (left.shape[0], (right or left).shape[0]), out)

@@ -1,0 +1,42 @@
+"""Whether a result can fit. The system grants memory that it does not have, and later kills the process that uses it."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+_CERTAIN_BYTES = 64 << 20  # asking would take longer than filling a small result
+_MEMINFO = Path("/proc/meminfo")
+_OWN_GROUPS = Path("/proc/self/cgroup")
+_GROUPS = Path("/sys/fs/cgroup")
+
+
+def size_text(size: int) -> str:
+    for power, unit in ((15, "PB"), (12, "TB"), (9, "GB"), (6, "MB")):
+        if size >= 10**power:
+            return f"{size / 10**power:,.1f} {unit}"
+    return f"{size:,} bytes"
+
+
+def _group_limits() -> list[int]:
+    """Those of version 1, and of this process's version 2 group and its ancestors."""
+    files = [_GROUPS / "memory/memory.limit_in_bytes"]
+    with suppress(OSError):
+        for own in map(Path, re.findall(r"^0::/(.*)", _OWN_GROUPS.read_text(), re.MULTILINE)):
+            files += [_GROUPS / group / "memory.max" for group in (own, *own.parents)]
+    limits = []
+    for file in files:
+        with suppress(OSError, ValueError):
+            limits.append(int(file.read_text()))
+    return limits
+
+
+def host_shortfall(size: int) -> str | None:
+    """Why the host cannot hold `size` more bytes, or None if it may."""
+    if size <= _CERTAIN_BYTES:
+        return None
+    try:
+        fields = {name: int(value) << 10 for name, value in re.findall(r"(\w+):\s*(\d+)", _MEMINFO.read_text())}
+        room = min([fields["MemAvailable"], *_group_limits()]) + fields["SwapFree"]
+    except (OSError, KeyError):
+        return None
+    return f"the host has room for {size_text(room)}" if size > room else None

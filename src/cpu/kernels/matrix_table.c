@@ -1,0 +1,114 @@
+/* The matrix kernels' entry points. This file is compiled for each instruction set and each value of REAL_BITS. */
+#include <string.h>
+
+#include "cpu/kernels/matrix_entry.h"
+#include "cpu/kernels/matrix_tile.h"
+
+/* With more doubts than this, direct differences for a whole tile are cheaper than the reference for each. */
+enum {
+    MOST_DOUBTS = TILE_VECS / 3
+};
+
+#define LARGEST_REAL BY_TYPE(FLT_MAX, DBL_MAX)
+
+/* What turns a scaled squared distance into an entry. */
+typedef struct {
+    int form;
+    real factor;
+    real ceiling; /* beyond it, the reference says whether an entry overflows */
+} finish;
+
+static finish finish_of(const matrix_frame *frame) {
+    const matrix_job *job = frame->job;
+    double scale = frame->scale;
+    if (job->form == FORM_RBF) {
+        return (finish){FORM_RBF, (real)-fmin(job->gamma / scale / scale, LARGEST_REAL), LARGEST_REAL};
+    }
+    double safe = 0.999 * LARGEST_REAL * scale;
+    double ceiling = fmin(safe * (job->form == FORM_SQUARED ? scale : safe), LARGEST_REAL);
+    return (finish){job->form, (real)(1 / scale), (real)ceiling};
+}
+
+INLINE void finish_as(int form, real factor, const real *squares, u8 *to, i64 row_stride) {
+    UNROLLED for (int i = 0; i < TILE_VECS; i++) {
+        real_vec squared = real_load(squares + i * REAL_LANES);
+        real_vec scaled = (form == FORM_PLAIN ? real_sqrt(squared) : squared) * factor;
+        if (form != FORM_PLAIN) {
+            scaled = form == FORM_RBF ? real_exp(scaled) : scaled * factor;
+        }
+        real_store(to + i / ROW_VECS * row_stride + i % ROW_VECS * sizeof(real_vec), scaled);
+    }
+}
+
+INLINE void finish_tile(finish how, const real *squares, u8 *to, i64 row_stride) {
+    if (how.form == FORM_PLAIN) {
+        finish_as(FORM_PLAIN, how.factor, squares, to, row_stride);
+    } else if (how.form == FORM_SQUARED) {
+        finish_as(FORM_SQUARED, how.factor, squares, to, row_stride);
+    } else {
+        finish_as(FORM_RBF, how.factor, squares, to, row_stride);
+    }
+}
+
+INLINE int count_doubts(const u32 doubts[TILE_VECS]) {
+    int count = 0;
+    for (int i = 0; i < TILE_VECS; i++) {
+        count += count_ones(doubts[i]);
+    }
+    return count;
+}
+
+/* The part of a tile that lies within the matrix. */
+typedef struct {
+    i64 row;
+    i64 column;
+    i64 rows;
+    i64 columns;
+} tile_place;
+
+static void settle_doubts(const matrix_job *job, tile_place place, const u32 doubts[TILE_VECS], u8 *to,
+                          i64 row_stride) {
+    for (int i = 0; i < place.rows * ROW_VECS; i++) {
+        for (u32 bits = doubts[i]; bits; bits &= bits - 1) {
+            i64 row = i / ROW_VECS;
+            i64 column = i % ROW_VECS * REAL_LANES + __builtin_ctz(bits);
+            if (column < place.columns) {
+                ELEMENT(real, to + row * row_stride + column * sizeof(real)) =
+                    (real)reference_entry(job, place.row + row, place.column + column);
+            }
+        }
+    }
+}
+
+static void fill(const matrix_frame *frame, const matrix_operand *x, const matrix_operand *y, u8 *to, i64 row_stride) {
+    i64 d = frame->job->x.columns;
+    i64 lines = d + PANEL_EXTRA_LINES;
+    finish how = finish_of(frame);
+    for (i64 row = 0; row < x->count; row += TILE_ROWS) {
+        for (i64 column = 0; column < y->count; column += TILE_COLUMNS) {
+            _Alignas(real_vec) real squares[TILE_ROWS * TILE_COLUMNS];
+            u32 doubts[TILE_VECS];
+            bool in_doubt = frame->centre && measure_tile((const real *)x->centred + row * lines,
+                                                          (const real *)y->centred + column * lines, d, true,
+                                                          how.ceiling, squares, doubts);
+            if (!frame->centre || (in_doubt && count_doubts(doubts) > MOST_DOUBTS)) {
+                in_doubt = measure_tile((const real *)x->plain + row * lines, (const real *)y->plain + column * lines,
+                                        d, false, how.ceiling, squares, doubts);
+            }
+            tile_place place = {x->first + row, y->first + column, MIN(TILE_ROWS, x->count - row),
+                                MIN(TILE_COLUMNS, y->count - column)};
+            u8 *corner = to + row * row_stride + column * sizeof(real);
+            bool is_whole = place.rows == TILE_ROWS && place.columns == TILE_COLUMNS;
+            finish_tile(how, squares, is_whole ? corner : (u8 *)squares,
+                        is_whole ? row_stride : (i64)sizeof(real) * TILE_COLUMNS);
+            for (i64 i = 0; i < place.rows && !is_whole; i++) {
+                memcpy(corner + i * row_stride, squares + i * TILE_COLUMNS, (size_t)place.columns * sizeof(real));
+            }
+            if (in_doubt) {
+                settle_doubts(frame->job, place, doubts, corner, row_stride);
+            }
+        }
+    }
+}
+
+const matrix_kernels TABLE = {TILE_ROWS, TILE_COLUMNS, pack, fill, reference_entry};
