@@ -29,13 +29,12 @@ def _allocate(home: Home, shape: tuple[int, ...], dtype: str) -> tuple[Any, _arr
     if reason is None:
         try:
             return _arrays.result(home, shape, dtype)
-        except (MemoryError, RuntimeError) as error:
+        except (MemoryError, RuntimeError, ValueError) as error:  # each library has its own
             if not isinstance(error, MemoryError) and "memory" not in str(error).lower():
                 raise
             reason = f"the {'host' if home.is_host else 'GPU'} has no room for it"
-    raise MemoryError(
-        f"a {dtype} result of shape {shape} takes {_room.size_text(size)}, and {reason}; pass a memory map as out"
-    )
+    advice = f"pass {'a memory map' if home.is_host else 'a host array'} as out"
+    raise MemoryError(f"a {dtype} result of shape {shape} takes {_room.size_text(size)}, and {reason}; {advice}")
 
 
 def _writable(out: Any, shape: tuple[int, ...]) -> _arrays.View:

@@ -1,4 +1,4 @@
-"""Whether a result can fit. The system grants memory that it does not have, and later kills the process that uses it."""
+"""Whether a result can fit. The system grants memory that it lacks, and later kills the process that uses it."""
 
 import re
 from contextlib import suppress

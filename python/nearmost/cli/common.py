@@ -1,4 +1,4 @@
-"""Flags and the progress line that the computing commands share."""
+"""Flags and the progress bar that the computing commands share."""
 
 import argparse
 import sys
@@ -12,6 +12,7 @@ import nearmost
 from ..io.atomic import check_writable
 
 _QUIET_SECONDS = 0.5
+_BAR_WIDTH = 30
 
 
 def add_device_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +31,18 @@ def check_output(path: Path, suffixes: Sequence[str], inputs: Sequence[Path | No
 
 
 @contextmanager
+def naming_files(options: argparse.Namespace, roles: Sequence[str]) -> Iterator[None]:
+    """Put its file's name in front of a complaint about an array. `roles` name both the arrays and their options."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        role = str(error).split()[0].rstrip(":")
+        if role in roles:
+            raise ValueError(f"{getattr(options, role)}: {str(error).removeprefix(f'{role}: ')}") from None
+        raise
+
+
+@contextmanager
 def working(options: argparse.Namespace, label: str) -> Iterator[None]:
     """Apply the limits, and show progress on a terminal once the work has taken a moment."""
     start = time.monotonic()
@@ -39,7 +52,8 @@ def working(options: argparse.Namespace, label: str) -> Iterator[None]:
         nonlocal shown
         if total and time.monotonic() - start > _QUIET_SECONDS:
             shown = True
-            print(f"\r{label}: {done / total:4.0%}", end="", file=sys.stderr, flush=True)
+            bar = "#" * (_BAR_WIDTH * done // total)
+            print(f"\r{label}: {done / total:4.0%} [{bar:<{_BAR_WIDTH}}]", end="", file=sys.stderr, flush=True)
 
     try:
         with nearmost.limits(options.threads, options.memory), nearmost.progress(show if sys.stderr.isatty() else None):

@@ -12,7 +12,7 @@ import nearmost
 
 from ..io.atomic import replacing
 from ..io.points import READERS, read_points
-from .common import add_device_arguments, check_output, working
+from .common import add_device_arguments, check_output, naming_files, working
 
 _LINES_AT_ONCE = 1 << 16
 
@@ -77,7 +77,7 @@ def _search_places(options: argparse.Namespace) -> nearmost.Neighbors:
 def _search(options: argparse.Namespace) -> nearmost.Neighbors:
     points = read_points(options.points)
     queries = options.queries and read_points(options.queries)
-    try:
+    with naming_files(options, ("points", "queries")):
         return nearmost.knn(
             points,
             queries,
@@ -89,11 +89,6 @@ def _search(options: argparse.Namespace) -> nearmost.Neighbors:
             squared=options.squared,
             dtype=options.dtype,
         )
-    except (ValueError, TypeError) as error:
-        role = str(error).split()[0].rstrip(":")
-        if role in ("points", "queries"):
-            raise ValueError(f"{getattr(options, role)}: {str(error).removeprefix(f'{role}: ')}") from None
-        raise
 
 
 def run(options: argparse.Namespace) -> None:

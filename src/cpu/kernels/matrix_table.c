@@ -6,7 +6,7 @@
 
 /* With more doubts than this, direct differences for a whole tile are cheaper than the reference for each. */
 enum {
-    MOST_DOUBTS = TILE_VECS / 3
+    MOST_DOUBTS = TILE_SUMS / 3
 };
 
 #define LARGEST_REAL BY_TYPE(FLT_MAX, DBL_MAX)
@@ -30,13 +30,13 @@ static finish finish_of(const matrix_frame *frame) {
 }
 
 INLINE void finish_as(int form, real factor, const real *squares, u8 *to, i64 row_stride) {
-    UNROLLED for (int i = 0; i < TILE_VECS; i++) {
+    UNROLLED for (int i = 0; i < TILE_SUMS; i++) {
         real_vec squared = real_load(squares + i * REAL_LANES);
         real_vec scaled = (form == FORM_PLAIN ? real_sqrt(squared) : squared) * factor;
         if (form != FORM_PLAIN) {
             scaled = form == FORM_RBF ? real_exp(scaled) : scaled * factor;
         }
-        real_store(to + i / ROW_VECS * row_stride + i % ROW_VECS * sizeof(real_vec), scaled);
+        real_store(to + i / TILE_VECS * row_stride + i % TILE_VECS * sizeof(real_vec), scaled);
     }
 }
 
@@ -50,9 +50,9 @@ INLINE void finish_tile(finish how, const real *squares, u8 *to, i64 row_stride)
     }
 }
 
-INLINE int count_doubts(const u32 doubts[TILE_VECS]) {
+INLINE int count_doubts(const u32 doubts[TILE_SUMS]) {
     int count = 0;
-    for (int i = 0; i < TILE_VECS; i++) {
+    for (int i = 0; i < TILE_SUMS; i++) {
         count += count_ones(doubts[i]);
     }
     return count;
@@ -66,12 +66,12 @@ typedef struct {
     i64 columns;
 } tile_place;
 
-static void settle_doubts(const matrix_job *job, tile_place place, const u32 doubts[TILE_VECS], u8 *to,
+static void settle_doubts(const matrix_job *job, tile_place place, const u32 doubts[TILE_SUMS], u8 *to,
                           i64 row_stride) {
-    for (int i = 0; i < place.rows * ROW_VECS; i++) {
+    for (int i = 0; i < place.rows * TILE_VECS; i++) {
         for (u32 bits = doubts[i]; bits; bits &= bits - 1) {
-            i64 row = i / ROW_VECS;
-            i64 column = i % ROW_VECS * REAL_LANES + __builtin_ctz(bits);
+            i64 row = i / TILE_VECS;
+            i64 column = i % TILE_VECS * REAL_LANES + __builtin_ctz(bits);
             if (column < place.columns) {
                 ELEMENT(real, to + row * row_stride + column * sizeof(real)) =
                     (real)reference_entry(job, place.row + row, place.column + column);
@@ -85,9 +85,9 @@ static void fill(const matrix_frame *frame, const matrix_operand *x, const matri
     i64 lines = d + PANEL_EXTRA_LINES;
     finish how = finish_of(frame);
     for (i64 row = 0; row < x->count; row += TILE_ROWS) {
-        for (i64 column = 0; column < y->count; column += TILE_COLUMNS) {
-            _Alignas(real_vec) real squares[TILE_ROWS * TILE_COLUMNS];
-            u32 doubts[TILE_VECS];
+        for (i64 column = 0; column < y->count; column += REAL_COLUMNS) {
+            _Alignas(real_vec) real squares[TILE_ROWS * REAL_COLUMNS];
+            u32 doubts[TILE_SUMS];
             bool in_doubt = frame->centre && measure_tile((const real *)x->centred + row * lines,
                                                           (const real *)y->centred + column * lines, d, true,
                                                           how.ceiling, squares, doubts);
@@ -96,13 +96,13 @@ static void fill(const matrix_frame *frame, const matrix_operand *x, const matri
                                         d, false, how.ceiling, squares, doubts);
             }
             tile_place place = {x->first + row, y->first + column, MIN(TILE_ROWS, x->count - row),
-                                MIN(TILE_COLUMNS, y->count - column)};
+                                MIN(REAL_COLUMNS, y->count - column)};
             u8 *corner = to + row * row_stride + column * sizeof(real);
-            bool is_whole = place.rows == TILE_ROWS && place.columns == TILE_COLUMNS;
+            bool is_whole = place.rows == TILE_ROWS && place.columns == REAL_COLUMNS;
             finish_tile(how, squares, is_whole ? corner : (u8 *)squares,
-                        is_whole ? row_stride : (i64)sizeof(real) * TILE_COLUMNS);
+                        is_whole ? row_stride : (i64)sizeof(real) * REAL_COLUMNS);
             for (i64 i = 0; i < place.rows && !is_whole; i++) {
-                memcpy(corner + i * row_stride, squares + i * TILE_COLUMNS, (size_t)place.columns * sizeof(real));
+                memcpy(corner + i * row_stride, squares + i * REAL_COLUMNS, (size_t)place.columns * sizeof(real));
             }
             if (in_doubt) {
                 settle_doubts(frame->job, place, doubts, corner, row_stride);
@@ -111,4 +111,4 @@ static void fill(const matrix_frame *frame, const matrix_operand *x, const matri
     }
 }
 
-const matrix_kernels TABLE = {TILE_ROWS, TILE_COLUMNS, pack, fill, reference_entry};
+const matrix_kernels TABLE = {TILE_ROWS, REAL_COLUMNS, pack, fill, reference_entry};

@@ -3,42 +3,39 @@
 #define CPU_KERNELS_MATRIX_TILE_H
 
 #include "cpu/kernels/matrix_pack.h"
+#include "cpu/kernels/product.h"
 
-/* As many sums as leave registers for the operands. */
+/* The registers are laid out as in product.h, whose sums are 32 bits wide. */
 enum {
-    TILE_ROWS = LANES == 8 ? 12 : 6,
-    ROW_VECS = 2,
-    TILE_VECS = TILE_ROWS * ROW_VECS,
-    TILE_COLUMNS = ROW_VECS * REAL_LANES
+    TILE_SUMS = TILE_ROWS * TILE_VECS,
+    REAL_COLUMNS = TILE_VECS * REAL_LANES
 };
 
-#define UNROLLED _Pragma("GCC unroll 24")
-
-INLINE void sum_block(const real *x, const real *y, i64 count, bool is_product, real_vec sums[TILE_VECS]) {
-    UNROLLED for (int i = 0; i < TILE_VECS; i++) {
+INLINE void sum_block(const real *x, const real *y, i64 count, bool is_product, real_vec sums[TILE_SUMS]) {
+    UNROLLED for (int i = 0; i < TILE_SUMS; i++) {
         sums[i] = real_splat(0);
     }
     const real *end = x + count * TILE_ROWS;
     do {
-        UNROLLED for (int i = 0; i < TILE_VECS; i++) {
-            real_vec a = real_splat(x[i / ROW_VECS]);
-            real_vec b = real_load(y + i % ROW_VECS * REAL_LANES);
+        UNROLLED for (int i = 0; i < TILE_SUMS; i++) {
+            real_vec a = real_splat(x[i / TILE_VECS]);
+            real_vec b = real_load(y + i % TILE_VECS * REAL_LANES);
             sums[i] = is_product ? real_multiply_add(a, b, sums[i]) : real_multiply_add(a - b, a - b, sums[i]);
         }
         x += TILE_ROWS;
-        y += TILE_COLUMNS;
+        y += REAL_COLUMNS;
     } while (x < end);
 }
 
 INLINE void sum_blocks(const real *x, const real *y, i64 d, bool is_product, real *result) {
     enum {
-        ENTRIES = TILE_ROWS * TILE_COLUMNS
+        ENTRIES = TILE_ROWS * REAL_COLUMNS
     };
     double totals[ENTRIES] = {0};
     for (i64 first = 0; first < d; first += SUM_AXES) {
-        real_vec sums[TILE_VECS];
-        sum_block(x + first * TILE_ROWS, y + first * TILE_COLUMNS, MIN(SUM_AXES, d - first), is_product, sums);
-        UNROLLED for (int i = 0; i < TILE_VECS; i++) {
+        real_vec sums[TILE_SUMS];
+        sum_block(x + first * TILE_ROWS, y + first * REAL_COLUMNS, MIN(SUM_AXES, d - first), is_product, sums);
+        UNROLLED for (int i = 0; i < TILE_SUMS; i++) {
             real_store(result + i * REAL_LANES, sums[i]);
         }
         for (int i = 0; i < ENTRIES; i++) {
@@ -52,24 +49,24 @@ INLINE void sum_blocks(const real *x, const real *y, i64 d, bool is_product, rea
 
 /* The sum of the two rows' values in one of the panels' extra lines, for a vector of the tile. */
 INLINE real_vec pair_sum(const real *x, const real *y, i64 line, int i) {
-    return real_splat(x[line * TILE_ROWS + i / ROW_VECS]) +
-           real_load(y + line * TILE_COLUMNS + i % ROW_VECS * REAL_LANES);
+    return real_splat(x[line * TILE_ROWS + i / TILE_VECS]) +
+           real_load(y + line * REAL_COLUMNS + i % TILE_VECS * REAL_LANES);
 }
 
 /* Returns whether any entry is in doubt. `doubts` has a bit for each. */
 INLINE bool measure_tile(const real *x, const real *y, i64 d, bool is_product, real ceiling, real *squares,
-                         u32 doubts[TILE_VECS]) {
-    real_vec sums[TILE_VECS];
+                         u32 doubts[TILE_SUMS]) {
+    real_vec sums[TILE_SUMS];
     if (d <= SUM_AXES) {
         sum_block(x, y, d, is_product, sums);
     } else {
         sum_blocks(x, y, d, is_product, squares);
-        UNROLLED for (int i = 0; i < TILE_VECS; i++) {
+        UNROLLED for (int i = 0; i < TILE_SUMS; i++) {
             sums[i] = real_load(squares + i * REAL_LANES);
         }
     }
     u32 any = 0;
-    UNROLLED for (int i = 0; i < TILE_VECS; i++) {
+    UNROLLED for (int i = 0; i < TILE_SUMS; i++) {
         real_vec squared =
             is_product ? real_multiply_add(sums[i], real_splat(-2), pair_sum(x, y, d + PANEL_NORM, i)) : sums[i];
         real_store(squares + i * REAL_LANES, squared);

@@ -1,0 +1,145 @@
+"""Write or draw the matrix of distances, or RBF values, between two sets of points."""
+
+import argparse
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import nearmost
+
+from .._call import memory_limit, part_of_work
+from .._extras import require
+from ..io.matrices import MatrixFile, check_room, draw_matrix, writing_matrix
+from ..io.points import READERS, read_points
+from .common import add_device_arguments, check_output, naming_files, working
+
+_BLOCK_BYTES = 64 << 20
+_LEAST_BLOCK_ROWS = 256  # of a matrix too wide for whole rows: fewer would not repay reading the columns' points
+_MIRROR_ROWS = 64  # transposed at a time, within the cache
+_PLOT_ROWS = 1000
+
+_Points = NDArray[Any]
+_Measure = Callable[..., NDArray[Any]]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("x", type=Path, metavar="X", help=f"a file of points: {', '.join(READERS)}")
+    parser.add_argument("y", type=Path, metavar="Y", nargs="?", help="without it, X against itself")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="the .npy to write")
+    parser.add_argument("--squared", action="store_true", help="squared distances")
+    parser.add_argument("--rbf", type=float, metavar="GAMMA", help="exp(-GAMMA * squared distance)")
+    parser.add_argument("--condensed", action="store_true", help="each pair of X once, in SciPy's order")
+    parser.add_argument(
+        "--plot", type=Path, nargs="?", const=True, metavar="FILE", help="draw a heat map in this .png, or beside -o"
+    )
+    add_device_arguments(parser)
+
+
+def _check_flags(options: argparse.Namespace) -> None:
+    if options.rbf is not None and (options.squared or options.condensed):
+        raise ValueError("--rbf does not go with --squared or --condensed")
+    if options.condensed and options.y:
+        raise ValueError("--condensed takes one file of points, not two")
+    if options.output:
+        check_output(options.output, [".npy"], [options.x, options.y])
+    elif options.plot in (None, True):
+        raise ValueError("name an output: -o FILE.npy, --plot FILE.png, or both")
+    if options.plot is True:
+        options.plot = options.output.with_suffix(".png")
+    if options.plot:
+        check_output(options.plot, [".png"], [options.x, options.y])
+        require("matplotlib", "drawing a PNG")
+
+
+def _block_shape(m: int, n: int, entries: int, is_symmetric: bool) -> tuple[int, int]:
+    side = math.isqrt(entries)
+    columns = min(n, side if is_symmetric else entries // min(m, side, _LEAST_BLOCK_ROWS))
+    return columns if is_symmetric else min(m, entries // columns), columns
+
+
+def _blocks(measure: _Measure, x: _Points, y: _Points | None, dtype: np.dtype[Any]) -> Iterator[tuple[int, int, Any]]:
+    """(row, column, block). With no `y`, only the blocks from the diagonal up. Each overwrites the one before."""
+    other = x if y is None else y
+    limit = memory_limit()
+    entries = max(1, min(_BLOCK_BYTES, limit // 2 if limit else _BLOCK_BYTES) // dtype.itemsize)
+    height, width = _block_shape(len(x), len(other), entries, y is None)
+    buffer = np.empty(height * width, dtype)
+    strips = [(row, range(row if y is None else 0, len(other), width)) for row in range(0, len(x), height)]
+    done, total = 0, sum(min(height, len(x) - row) * len(columns) for row, columns in strips)
+    for row, columns in strips:
+        for column in columns:
+            left, right = x[row : row + height], other[column : column + width]
+            block = buffer[: len(left) * len(right)].reshape(len(left), len(right))
+            with part_of_work(done, total), nearmost.limits(memory=limit and max(1, limit - buffer.nbytes)):
+                measure(left, None if y is None and row == column else right, out=block)
+            done += len(left)
+            yield row, column, block
+
+
+def _write_condensed(file: MatrixFile, n: int, row: int, column: int, block: NDArray[Any]) -> None:
+    for i, line in enumerate(block, row):
+        first = max(column, i + 1)
+        file.write(i * (2 * n - i - 1) // 2 + first - i - 1, line[first - column :])
+
+
+def _write_mirror(file: MatrixFile, row: int, column: int, block: NDArray[Any]) -> None:
+    for first in range(0, block.shape[1], _MIRROR_ROWS):
+        file.write_block(column + first, row, block[:, first : first + _MIRROR_ROWS].copy().T.copy())
+
+
+def _write(file: MatrixFile, blocks: Iterator[tuple[int, int, Any]], n: int, options: argparse.Namespace) -> None:
+    for row, column, block in blocks:
+        if options.condensed:
+            _write_condensed(file, n, row, column, block)
+            continue
+        file.write_block(row, column, block)
+        if not options.y and row != column:
+            _write_mirror(file, row, column, block)
+
+
+def _plot(measure: _Measure, x: _Points, y: _Points | None, options: argparse.Namespace) -> None:
+    def sample(points: _Points) -> Any:
+        return points[np.linspace(0, len(points) - 1, min(len(points), _PLOT_ROWS)).round().astype(int)]
+
+    quantity = "squared distance" if options.squared else "distance"
+    draw_matrix(
+        options.plot,
+        measure(sample(x), None if y is None else sample(y)),
+        (len(x), len(x if y is None else y)),
+        (options.x.name, (options.y or options.x).name),
+        quantity if options.rbf is None else f"RBF, gamma = {options.rbf:g}",
+    )
+
+
+def run(options: argparse.Namespace) -> None:
+    _check_flags(options)
+    x = read_points(options.x)
+    y = options.y and read_points(options.y)
+    other = x if y is None else y
+    measure: _Measure = partial(nearmost.cdist, squared=options.squared, device=options.device)
+    if options.rbf is not None:
+        measure = partial(nearmost.rbf, gamma=options.rbf, device=options.device)
+    shape = (math.comb(len(x), 2),) if options.condensed else (len(x), len(other))
+    if options.plot and not (len(x) and len(other)):
+        raise ValueError(f"{options.y if len(x) else options.x}: there are no points to draw")
+    with working(options, "measuring"):
+        # A matrix with no entries checks the arguments. The rows are checked whole, so that a bad one has its number.
+        with naming_files(options, ("x", "y")), nearmost.progress(None):
+            dtype = measure(x[:0], other[:0]).dtype
+            if options.output:
+                check_room(options.output, shape, dtype)
+            measure(x, x[:0])
+            if y is not None:
+                measure(x[:0], y)
+        if options.output:
+            with writing_matrix(options.output, shape, dtype) as file:
+                if 0 not in shape:
+                    _write(file, _blocks(measure, x, y, dtype), len(x), options)
+        if options.plot:
+            with nearmost.progress(None):
+                _plot(measure, x, y, options)
