@@ -16,6 +16,7 @@ add_c_test(arguments cpu)
 add_c_test(threads cpu opencl cuda)
 add_c_test(search cpu opencl cuda)
 add_c_test(geo cpu opencl cuda)
+add_c_test(matrix cpu opencl cuda)
 add_c_test(faults cpu opencl cuda)
 
 add_executable(example_knn ${PROJECT_SOURCE_DIR}/examples/knn.c)
