@@ -114,6 +114,15 @@ def test_threads_and_memory_limits(backend, arithmetic, d, dtype):
             check_matrices(x[:101], x, squared[:101], backend, ["plain"])
 
 
+def test_the_cpus_bits_do_not_depend_on_its_threads():
+    x, _ = _clumps(530, 40)
+    for y in (None, np.tile(x, (4, 1))):
+        with nearmost.limits(threads=1):
+            alone = nearmost.cdist(x, y, device="cpu")
+        with nearmost.limits(threads=7):
+            assert (nearmost.cdist(x, y, device="cpu") == alone).all()
+
+
 @pytest.mark.parametrize("memory", [1, 10_000, 30_000])
 def test_the_cpu_works_in_any_memory(memory):
     x, squared = _clumps(133, 35)

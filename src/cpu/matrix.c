@@ -16,6 +16,7 @@ enum {
     STRIP_ROWS = 96,
     BLOCK_BYTES = 192 << 10, /* of y's panels */
     CHUNK_BYTES = 32 << 20,
+    MOST_BLOCK_COLUMNS = 2048,
     BUFFER_COLUMNS = 256,
     BUFFER_PADDING = 64,  /* bytes a row, so that a column does not crowd into a few cache sets */
     TASK_TERMS = 1 << 21, /* less work than this does not repay a thread */
@@ -162,9 +163,12 @@ static void strip_task(void *context, i64 task, i64 next_task, int worker) {
     if (start < end) {
         self->kernels->pack(&self->frame, &self->job->x, &strip, self->kernels->tile_rows);
     }
-    for (; start < end && !call_should_stop(self->owner, worker); start += self->block_columns) {
-        matrix_operand block = operand_part(self, &self->chunk, start, MIN(self->block_columns, end - start));
+    /* Blocks have the same edges however many slices there are, so the bits do not depend on the threads. */
+    while (start < end && !call_should_stop(self->owner, worker)) {
+        i64 count = self->block_columns - start % self->block_columns;
+        matrix_operand block = operand_part(self, &self->chunk, start, count);
         fill_block(self, &strip, &block, scratch + operand_bytes(self, self->strip_rows));
+        start += count;
     }
 }
 
@@ -184,7 +188,7 @@ static nmst_status run_chunk(matrix_run *self) {
     TRY(pool_run(self->owner, self->workers, columns, pack_step, pack_task, self));
     self->strips = divide_up(self->is_upper ? self->chunk.first + columns : self->job->x.rows, self->strip_rows);
     i64 slices = self->workers > 1 ? divide_up((i64)self->workers * TASKS_PER_WORKER, self->strips) : 1;
-    self->slice_columns = round_up(MAX(divide_up(columns, slices), BUFFER_COLUMNS), width);
+    self->slice_columns = round_up(MAX(divide_up(columns, slices), BUFFER_COLUMNS), self->block_columns);
     i64 tasks = self->strips * divide_up(columns, self->slice_columns);
     return pool_run(self->owner, self->workers, tasks, 1, strip_task, self);
 }
@@ -214,8 +218,8 @@ static bool fit_memory(matrix_run *self, i64 memory) {
     i64 panels = MIN(memory / 2 / panel_bytes, MAX(CHUNK_BYTES / panel_bytes, BUFFER_COLUMNS / width));
     self->chunk_columns = MIN(panels * width, round_up(job->y.rows, width));
     self->block_columns = MIN(self->chunk_columns, round_up(divide_up(BLOCK_BYTES, self->row_bytes), width));
+    self->block_columns = MIN(self->block_columns, self->is_in_place ? MOST_BLOCK_COLUMNS : BUFFER_COLUMNS);
     if (!self->is_in_place) {
-        self->block_columns = MIN(self->block_columns, BUFFER_COLUMNS);
         self->buffer_stride = memory_lines(self->block_columns * element_size(job->out.type)) + BUFFER_PADDING;
     }
     i64 tiles = MIN(STRIP_ROWS / height, memory / 2 / (operand_bytes(self, height) + height * self->buffer_stride));

@@ -4,9 +4,11 @@
 #include "cpu/kernels/matrix_entry.h"
 #include "cpu/kernels/matrix_tile.h"
 
-/* With more doubts than this, direct differences for a whole tile are cheaper than the reference for each. */
+/* Costs, in doubts: each takes one reference distance. */
 enum {
-    MOST_DOUBTS = TILE_SUMS / 3
+    MOST_DOUBTS = TILE_SUMS / 3, /* a tile of direct differences */
+    PRODUCT_SAVING = MOST_DOUBTS / 3,
+    FIRST_CREDIT = 4 * MOST_DOUBTS
 };
 
 #define LARGEST_REAL BY_TYPE(FLT_MAX, DBL_MAX)
@@ -80,30 +82,42 @@ static void settle_doubts(const matrix_job *job, tile_place place, const u32 dou
     }
 }
 
+INLINE void write_tile(finish how, real *squares, tile_place place, u8 *to, i64 row_stride) {
+    bool is_whole = place.rows == TILE_ROWS && place.columns == REAL_COLUMNS;
+    finish_tile(how, squares, is_whole ? to : (u8 *)squares, is_whole ? row_stride : (i64)sizeof(real) * REAL_COLUMNS);
+    for (i64 i = 0; i < place.rows && !is_whole; i++) {
+        memcpy(to + i * row_stride, squares + i * REAL_COLUMNS, (size_t)place.columns * sizeof(real));
+    }
+}
+
 static void fill(const matrix_frame *frame, const matrix_operand *x, const matrix_operand *y, u8 *to, i64 row_stride) {
     i64 d = frame->job->x.columns;
     i64 lines = d + PANEL_EXTRA_LINES;
     finish how = finish_of(frame);
+    /* What the product has saved so far, counted in doubts. Once it is spent, the rest of the block goes without. */
+    i64 credit = frame->centre ? FIRST_CREDIT : 0;
     for (i64 row = 0; row < x->count; row += TILE_ROWS) {
         for (i64 column = 0; column < y->count; column += REAL_COLUMNS) {
             _Alignas(real_vec) real squares[TILE_ROWS * REAL_COLUMNS];
             u32 doubts[TILE_SUMS];
-            bool in_doubt = frame->centre && measure_tile((const real *)x->centred + row * lines,
-                                                          (const real *)y->centred + column * lines, d, true,
-                                                          how.ceiling, squares, doubts);
-            if (!frame->centre || (in_doubt && count_doubts(doubts) > MOST_DOUBTS)) {
+            bool in_doubt = false;
+            bool is_direct = credit <= 0;
+            if (!is_direct) {
+                in_doubt =
+                    measure_tile((const real *)x->centred + row * lines, (const real *)y->centred + column * lines, d,
+                                 true, how.ceiling, squares, doubts);
+                int count = in_doubt ? count_doubts(doubts) : 0;
+                is_direct = count > MOST_DOUBTS;
+                credit += PRODUCT_SAVING - MIN(count, MOST_DOUBTS + 1);
+            }
+            if (is_direct) {
                 in_doubt = measure_tile((const real *)x->plain + row * lines, (const real *)y->plain + column * lines,
                                         d, false, how.ceiling, squares, doubts);
             }
             tile_place place = {x->first + row, y->first + column, MIN(TILE_ROWS, x->count - row),
                                 MIN(REAL_COLUMNS, y->count - column)};
             u8 *corner = to + row * row_stride + column * sizeof(real);
-            bool is_whole = place.rows == TILE_ROWS && place.columns == REAL_COLUMNS;
-            finish_tile(how, squares, is_whole ? corner : (u8 *)squares,
-                        is_whole ? row_stride : (i64)sizeof(real) * REAL_COLUMNS);
-            for (i64 i = 0; i < place.rows && !is_whole; i++) {
-                memcpy(corner + i * row_stride, squares + i * REAL_COLUMNS, (size_t)place.columns * sizeof(real));
-            }
+            write_tile(how, squares, place, corner, row_stride);
             if (in_doubt) {
                 settle_doubts(frame->job, place, doubts, corner, row_stride);
             }
