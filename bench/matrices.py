@@ -101,6 +101,7 @@ def worst_errors(dtype: str) -> None:
     """Of plain distances, over a few d. Set NEARMOST_FILTER to measure one arithmetic at this small size."""
     contenders = _error_contenders()
     ours = {device.name for device in nearmost.devices()}
+    print("  inf: a NaN, a needless overflow, or equal rows that do not give 0")
     print(f"  {'worst relative error, ' + dtype:<32}" + "".join(f"{name:>10}" for name in contenders))
     random = np.random.default_rng()
     for family in shapes.LOW_DIMENSIONAL | shapes.HIGH_DIMENSIONAL:
