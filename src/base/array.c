@@ -128,6 +128,19 @@ INLINE void read_stretch(const u8 *at, i64 stride, i64 count, int type, double *
     }
 }
 
+/* As double_of_half, but with no branch, so that it vectorises. A subnormal half is read with the least normal
+ * exponent, whose implied bit is then taken off. */
+static void read_halves(const u8 *at, i64 count, double *restrict values) {
+    for (i64 i = 0; i < count; i++) {
+        u32 half = ELEMENT(u16, at + 2 * i);
+        u32 is_subnormal = -(u32)((half & 0x7C00) == 0);
+        u32 is_special = -(u32)((half & 0x7C00) == 0x7C00);
+        u32 bits = ((half & 0x7FFF) << 13) + (112U << 23) + (is_special & 112U << 23) + (is_subnormal & 1U << 23);
+        float magnitude = float_of_bits(bits) - float_of_bits(is_subnormal & 113U << 23);
+        values[i] = float_of_bits(bits_of_float(magnitude) | (half & 0x8000) << 16);
+    }
+}
+
 void array_read(const nmst_array *array, i64 first, i64 count, double *values) {
     for (i64 done = 0; done < count;) {
         stretch part = stretch_at(array, first + done, count - done);
@@ -138,6 +151,12 @@ void array_read(const nmst_array *array, i64 first, i64 count, double *values) {
             read_stretch(part.at, sizeof(double), part.count, TYPE_FLOAT64, values + done);
         } else if (array->type == NMST_UINT8 && part.stride == 1) {
             read_stretch(part.at, 1, part.count, TYPE_UINT8, values + done);
+        } else if (array->type == NMST_INT8 && part.stride == 1) {
+            read_stretch(part.at, 1, part.count, TYPE_INT8, values + done);
+        } else if (array->type == NMST_BFLOAT16 && part.stride == 2) {
+            read_stretch(part.at, 2, part.count, TYPE_BFLOAT16, values + done);
+        } else if (array->type == NMST_FLOAT16 && part.stride == 2) {
+            read_halves(part.at, part.count, values + done);
         } else {
             read_stretch(part.at, part.stride, part.count, array->type, values + done);
         }

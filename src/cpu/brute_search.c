@@ -1,5 +1,5 @@
-/* Brute force. A task takes a group of queries through a slice of the points, so few queries still fill every
- * thread. The points are read in place, a block at a time. */
+/* Brute force with no filter. A task takes a group of queries through a slice of the points, so few queries still
+ * fill every thread. The points are read in place, a block at a time. */
 #include "base/memory.h"
 #include "base/pool.h"
 #include "cpu/search.h"
@@ -21,33 +21,33 @@ typedef struct {
     neighbor *items;
 } brute_job;
 
-static i64 list_bytes(i64 k) {
-    return (i64)sizeof(best_list) + best_capacity(k) * (i64)sizeof(neighbor);
-}
-
 static i64 slice_count(const cpu_search *self, i64 query_count) {
     const search_request *request = &self->base.request;
     i64 wanted = divide_up(self->workers, divide_up(query_count, GROUP_SIZE));
-    i64 room = self->base.owner->memory / 4 / (list_bytes(request->k) * MIN(query_count, GROUP_SIZE));
+    i64 room = self->base.owner->memory / 4 / (best_bytes(request->k) * MIN(query_count, GROUP_SIZE));
     return MAX(1, MIN(MIN(wanted, room), request->points.count / best_capacity(request->k)));
 }
 
 nmst_status cpu_brute_open(cpu_search *self, const search_batch *like) {
     const search_request *request = &self->base.request;
+    TRY(filter_plan_of(&self->kernels->filter, self->base.owner, request, like->count, &self->filter));
+    if (self->filter.is_used) {
+        return cpu_filter_open(self, like);
+    }
     i64 d = request->points.d;
     double terms = (double)request->points.count * (double)d * (double)(like->count + READ_QUERIES);
-    TRY(cpu_search_hire(self, (i64)fmin(1 + terms / WORKER_TERMS, INT32_MAX), 2 * d * BLOCK_SIZE * 8, 0));
+    TRY(cpu_search_hire(self, (i64)fmin(1 + terms / WORKER_TERMS, INT32_MAX), block_scratch_bytes(d), 0));
     /* Sliced batches are small: their lists take at most half the limit, which then is held back. */
-    i64 sliced_bytes = MIN(self->base.owner->memory / 2, 2 * (i64)self->workers * GROUP_SIZE * list_bytes(request->k));
+    i64 sliced_bytes = MIN(self->base.owner->memory / 2, 2 * (i64)self->workers * GROUP_SIZE * best_bytes(request->k));
     self->base.cost.fixed_bytes += self->workers > 1 ? sliced_bytes : 0;
-    self->base.cost.row_bytes = list_bytes(request->k) + d * 8;
+    self->base.cost.row_bytes = best_bytes(request->k) + d * 8;
     self->base.cost.best_rows = (i64)self->workers * GROUP_SIZE * TASKS_PER_WORKER * 4;
     return NMST_OK;
 }
 
-/* Rows become columns. An invalid or missing row gets a NaN, and so a distance that passes no test. */
-static void load_block(const point_set *points, i64 first, i64 count, double *restrict rows, double *restrict block) {
+void block_load(const point_set *points, i64 first, i64 count, double *block) {
     i64 d = points->d;
+    double *rows = block + d * BLOCK_SIZE;
     points_read(points, first, count, rows);
     for (i64 axis = 0; axis < d; axis++) {
         for (i64 i = 0; i < count; i++) {
@@ -89,7 +89,7 @@ static void scan_task(void *context, i64 task, i64 end_task, int worker) {
     double *block = (double *)(job->search->scratch + worker * job->search->worker_bytes);
     i64 terms = 0;
     for (i64 first = points->count * slice / job->slices; first < end; first += BLOCK_SIZE) {
-        load_block(points, first, MIN(BLOCK_SIZE, end - first), block + (i64)points->d * BLOCK_SIZE, block);
+        block_load(points, first, MIN(BLOCK_SIZE, end - first), block);
         job->search->kernels->scan(block, first, job->queries + first_query * points->d,
                                    job->lists + slice * job->batch->count + first_query, query_count, points->d);
         terms += query_count * points->d * BLOCK_SIZE;
@@ -120,6 +120,9 @@ static nmst_status run_job(brute_job *job) {
 }
 
 nmst_status cpu_brute_run(cpu_search *self, const search_batch *batch) {
+    if (self->filter.is_used) {
+        return cpu_filter_run(self, batch);
+    }
     const search_request *request = &self->base.request;
     brute_job job = {.search = self, .batch = batch, .slices = slice_count(self, batch->count)};
     job.groups = divide_up(batch->count, GROUP_SIZE);

@@ -2,6 +2,7 @@
 #ifndef CPU_SEARCH_H
 #define CPU_SEARCH_H
 
+#include "cpu/filter_plan.h"
 #include "cpu/tree.h"
 
 /* Brute force turns this many points at a time into columns of float64. */
@@ -30,6 +31,10 @@ INLINE i64 best_room(i64 k) {
 
 INLINE i64 best_capacity(i64 k) {
     return best_room(k) + BLOCK_SIZE;
+}
+
+INLINE i64 best_bytes(i64 k) {
+    return (i64)sizeof(best_list) + best_capacity(k) * (i64)sizeof(neighbor);
 }
 
 INLINE best_list best_start(const search_request *request, i64 query, neighbor *items) {
@@ -63,8 +68,12 @@ typedef struct {
     void (*walk)(const walker *self, i64 count);
     /* Offers a block of points, which starts at row `first`, to the lists of some queries. */
     void (*scan)(const double *block, i64 first, const double *queries, best_list *lists, i64 query_count, int d);
+    /* The two halves of `scan`, for one query. The first sets a bit for each distance within the limit. */
+    u32 (*measure_block)(const double *block, const double *query, int d, double limit, double *distances);
+    void (*offer)(best_list *best, const double *distances, u32 bits, u32 first);
     /* Merges `count` lists, `stride` apart, and writes one row of answers. */
     void (*answer)(best_list *lists, i64 count, i64 stride, const search_batch *batch, i64 row);
+    filter_kernels filter;
 } cpu_kernels;
 
 extern const cpu_kernels cpu_kernels_generic;
@@ -78,6 +87,7 @@ typedef struct {
     i64 worker_bytes;
     u8 *scratch; /* worker_bytes for each worker */
     u8 *alive;
+    filter_plan filter;
 } cpu_search;
 
 /* Allocates scratch for as many workers as the threads, the work and the memory limit allow. */
@@ -87,5 +97,15 @@ nmst_status cpu_tree_open(cpu_search *self, const search_batch *like);
 nmst_status cpu_tree_run(cpu_search *self, const search_batch *batch);
 nmst_status cpu_brute_open(cpu_search *self, const search_batch *like);
 nmst_status cpu_brute_run(cpu_search *self, const search_batch *batch);
+nmst_status cpu_filter_open(cpu_search *self, const search_batch *like);
+nmst_status cpu_filter_run(cpu_search *self, const search_batch *batch);
+
+/* A block, and room to make it in. */
+INLINE i64 block_scratch_bytes(i64 d) {
+    return 2 * d * BLOCK_SIZE * (i64)sizeof(double);
+}
+
+/* Rows become columns. An invalid or missing row gets a NaN, and so a distance that passes no test. */
+void block_load(const point_set *points, i64 first, i64 count, double *block);
 
 #endif

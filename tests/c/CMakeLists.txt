@@ -19,6 +19,12 @@ add_c_test(geo cpu opencl cuda)
 add_c_test(matrix cpu opencl cuda)
 add_c_test(faults cpu opencl cuda)
 
+# These jobs are too small to reach the CPU's filter unless it is forced.
+foreach(name threads search faults)
+  add_test(NAME ${name}-cpu-filter COMMAND test_${name} cpu)
+  set_tests_properties(${name}-cpu-filter PROPERTIES ENVIRONMENT NEARMOST_FILTER=float32)
+endforeach()
+
 add_executable(example_knn ${PROJECT_SOURCE_DIR}/examples/knn.c)
 target_link_libraries(example_knn PRIVATE nearmost)
 add_test(NAME example COMMAND example_knn)

@@ -19,7 +19,7 @@ typedef struct {
 
 /* Adds the products of `depth` words, in order. Word j of row i is rows[j·TILE_ROWS + i], and likewise for columns. */
 INLINE void tile_multiply_add(tile *self, const word *rows, const word *columns, i64 depth, product_kind kind) {
-    _Pragma("GCC unroll 2") for (i64 j = 0; j < depth; j++) {
+    for (i64 j = 0; j < depth; j++) {
         float_vec across[TILE_VECS];
         UNROLLED for (i64 part = 0; part < TILE_VECS; part++) {
             across[part] = floats_load(columns + j * TILE_COLUMNS + part * FLOAT_LANES);

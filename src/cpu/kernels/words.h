@@ -7,7 +7,7 @@
 #include "cpu/kernels/vec.h"
 #include "cpu/word.h"
 
-#define FLOAT_LANES INT_LANES
+#define FLOAT_LANES ((i64)LANES * 2)
 typedef float float_vec __attribute__((vector_size(sizeof(vec))));
 
 /* Loads and stores need no alignment. */

@@ -1,7 +1,8 @@
 /* See words_generic.h for what each wrapper does. The integer products are in assembly, since with intrinsics GCC
  * copies and spills the sums. */
 #define VECTOR_REGISTERS 16
-#define HAS_INTEGER_PRODUCTS
+#define HAS_INTEGER_PRODUCTS 1
+#define HAS_VNNI_PRODUCTS 0
 
 INLINE float_vec floats_multiply_add(float_vec a, float_vec b, float_vec c) {
     return _mm256_fmadd_ps(a, b, c);
@@ -29,7 +30,9 @@ INLINE float_vec words_multiply_add(float_vec a, float_vec b, float_vec sums, pr
 
 /* The sum of each word's two int16. */
 INLINE int_vec words_add_halves(float_vec all) {
-    return (int_vec)_mm256_madd_epi16((__m256i)all, _mm256_set1_epi16(1));
+    int_vec sums;
+    __asm__("vpmaddwd %2, %1, %0" : "=x"(sums) : "x"(all), "x"(_mm256_set1_epi16(1)));
+    return sums;
 }
 
 INLINE int_vec floats_round(float_vec all) {

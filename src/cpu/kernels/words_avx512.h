@@ -1,8 +1,8 @@
 /* See words_generic.h and words_avx2.h for what each wrapper does. Assembly also lets this one build hold the VNNI
  * kinds, which run only where the processor has them. */
 #define VECTOR_REGISTERS 32
-#define HAS_INTEGER_PRODUCTS
-#define HAS_VNNI_PRODUCTS
+#define HAS_INTEGER_PRODUCTS 1
+#define HAS_VNNI_PRODUCTS 1
 
 INLINE float_vec floats_multiply_add(float_vec a, float_vec b, float_vec c) {
     return _mm512_fmadd_ps(a, b, c);
@@ -33,7 +33,9 @@ INLINE float_vec words_multiply_add(float_vec a, float_vec b, float_vec sums, pr
 }
 
 INLINE int_vec words_add_halves(float_vec all) {
-    return (int_vec)_mm512_madd_epi16((__m512i)all, _mm512_set1_epi16(1));
+    int_vec sums;
+    __asm__("vpmaddwd %2, %1, %0" : "=v"(sums) : "v"(all), "v"(_mm512_set1_epi16(1)));
+    return sums;
 }
 
 INLINE int_vec floats_round(float_vec all) {

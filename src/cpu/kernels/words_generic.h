@@ -1,5 +1,7 @@
 /* Four lanes in the compiler's own vectors, with float32 products only. */
 #define VECTOR_REGISTERS 16
+#define HAS_INTEGER_PRODUCTS 0
+#define HAS_VNNI_PRODUCTS 0
 
 /* a·b + c, fused where the instruction set can. */
 INLINE float_vec floats_multiply_add(float_vec a, float_vec b, float_vec c) {

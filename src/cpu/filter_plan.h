@@ -1,0 +1,23 @@
+/* Whether a search goes through a filter, through which, and in what pieces. */
+#ifndef CPU_FILTER_PLAN_H
+#define CPU_FILTER_PLAN_H
+
+#include "cpu/packing.h"
+#include "engine.h"
+
+enum {
+    MOST_LEVELS = 2,
+    MOST_GROUP_QUERIES = 2400
+};
+
+typedef struct {
+    bool is_used;
+    int levels;                    /* 0 if the queries are too few to repay packing, and every pair is measured */
+    packing packings[MOST_LEVELS]; /* the coarser first */
+    i64 span;                      /* the most points that a worker packs at once: whole panels */
+} filter_plan;
+
+nmst_status filter_plan_of(const filter_kernels *kernels, const call *owner, const search_request *request,
+                           i64 query_count, filter_plan *plan);
+
+#endif

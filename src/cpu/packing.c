@@ -1,0 +1,39 @@
+#include "cpu/packing.h"
+
+static bool processor_has_vnni(void) {
+#ifdef __x86_64__
+    return __builtin_cpu_supports("avx512vnni");
+#else
+    return false;
+#endif
+}
+
+nmst_status packing_kind(const filter_kernels *kernels, filter_kind wanted, product_kind *kind) {
+    bool vnni = kernels->has_vnni && processor_has_vnni();
+    if (wanted == FILTER_FLOAT32) {
+        *kind = PRODUCT_FLOAT32;
+    } else if (!kernels->has_integers) {
+        return FAIL(NMST_ERROR_DEVICE, "NEARMOST_FILTER is %s, which the generic instruction set does not have",
+                    wanted == FILTER_INT8 ? "int8" : "int16");
+    } else if (wanted == FILTER_INT16) {
+        *kind = vnni ? PRODUCT_INT16_VNNI : PRODUCT_INT16;
+    } else {
+        *kind = vnni ? PRODUCT_INT8_VNNI : PRODUCT_INT8;
+    }
+    return NMST_OK;
+}
+
+packing packing_of(product_kind kind, int d) {
+    static const double shares[] = {[PRODUCT_FLOAT32] = 0x1p-16,
+                                    [PRODUCT_INT16] = 0x1p-8,
+                                    [PRODUCT_INT16_VNNI] = 0x1p-8,
+                                    [PRODUCT_INT8] = 0x1p-5,
+                                    [PRODUCT_INT8_VNNI] = 0x1p-6};
+    packing self = {.kind = kind, .d = d, .depth = divide_up(d, product_values_per_word(kind))};
+    self.first_value = WORD_STARTS + (kind == PRODUCT_INT8 ? divide_up(self.depth, SEGMENT_WORDS) : 1);
+    self.row_words = self.first_value + self.depth;
+    self.bound.share = shares[kind];
+    /* Integer sums are exact, and are rounded only on their way to a score. */
+    self.bound.product_error = kind == PRODUCT_FLOAT32 ? (d + 2) * 0x1.02p-24 : 0x1p-22;
+    return self;
+}
