@@ -187,8 +187,9 @@ def test_near_pairs_of_any_size(on_the_limit, random):
         for spread in (0, 1e-8, 1e-4, 1e-2, 1):
             query = random.standard_normal(24) * 2.0**exponent
             on_the_limit(query, query * (1 + spread * random.standard_normal(24)))
-    on_the_limit(np.full(24, 1e30), np.ones(24))
-    on_the_limit(np.ones(24), np.full(24, 1e30))
+    for one, other in [(1, 1e30), (0.999 * 2**38, 1.001 * 2**38)]:
+        on_the_limit(np.full(16, float(one)), np.full(16, other))
+        on_the_limit(np.full(16, other), np.full(16, float(one)))
 
 
 @pytest.mark.parametrize("scale", [1e-160, 1e-162, 1e-170, 1e-320])

@@ -3,8 +3,7 @@
 enum {
     FEWEST_DIMENSIONS = 8,
     FEWEST_TERMS = 1 << 19,
-    FEWEST_POINTS = 256,
-    POINTS_PER_NEIGHBOR = 32, /* with fewer, the survivors cost what the filter saves */
+    POINTS_PER_NEIGHBOR = 32, /* with fewer, workers would queue for the shared lists */
     SPAN_BYTES = 160 << 10,   /* stays in the second-level cache, at either level */
     MOST_SPAN = 1024,
     FEWEST_SHARED_SPAN = 256,
@@ -30,8 +29,12 @@ static way cheapest_way(const call *owner, const search_request *request, i64 qu
     double m = (double)query_count;
     double by_blocks = 0.75 * d + m * (0.1 + 0.1 * d);
     double by_rows = m * (rows_are_read_in_place(&points->array) ? 7 + 0.2 * d : 20 + 0.5 * d);
-    double by_filter = 40 + 0.7 * d + m * (0.25 + 0.014 * d);
-    bool repays_setup = points->count >= FEWEST_POINTS && (double)points->count * d * m >= FEWEST_TERMS;
+    double n = (double)points->count;
+    double k = (double)request->k;
+    double survivors = k * (1 + log(n / k));
+    double by_filter = (40 + 0.7 * d) * (1 + MOST_LEVELS * m / n) + m * (0.25 + 0.014 * d);
+    by_filter += m * survivors / n * (40 + 0.6 * d);
+    bool repays_setup = n * d * m >= FEWEST_TERMS;
     if (repays_setup && by_filter < MIN(by_blocks, by_rows)) {
         return WAY_FILTER;
     }
