@@ -7,6 +7,7 @@
 #include "base/reference.h"
 
 typedef struct engine engine;
+typedef struct cluster_engine cluster_engine;
 
 typedef struct {
     const engine *engine;
@@ -116,6 +117,8 @@ struct engine {
 
     /* Any of the arrays may be on the host. Keeps to the memory limit, and reports the rows of x as they are done. */
     nmst_status (*matrix)(device *self, call *owner, const matrix_job *job);
+
+    const cluster_engine *clusters; /* see cluster_engine.h */
 
     /* Whether narrow points must be stored wide to serve these queries. */
     bool (*needs_wide)(nmst_method method, const survey *points, const point_set *queries);

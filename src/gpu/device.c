@@ -127,11 +127,20 @@ static nmst_status load_kernel(gpu_device *self, int program, const char *name, 
     return NMST_OK;
 }
 
-nmst_status gpu_find_kernel(gpu_device *self, const char *program_name, const char *name, void **kernel) {
+static int program_number(const char *name) {
     int program = 0;
-    while (program < gpu_program_count && strcmp(gpu_programs[program].name, program_name) != 0) {
+    while (program < gpu_program_count && strcmp(gpu_programs[program].name, name) != 0) {
         program++;
     }
+    return program;
+}
+
+bool gpu_has_program(const char *program) {
+    return program_number(program) < gpu_program_count;
+}
+
+nmst_status gpu_find_kernel(gpu_device *self, const char *program_name, const char *name, void **kernel) {
+    int program = program_number(program_name);
     if (program == gpu_program_count || program >= MOST_PROGRAMS || self->kernel_count == MOST_KERNELS) {
         return FAIL(NMST_ERROR_DEVICE, "this build has no place for the kernel %s of %s", name, program_name);
     }

@@ -8,8 +8,8 @@
 #include "gpu/driver.h"
 
 enum {
-    MOST_PROGRAMS = 64,
-    MOST_KERNELS = 128,
+    MOST_PROGRAMS = 160,
+    MOST_KERNELS = 320,
     MOST_IDLE_BLOCKS = 96,
     MOST_IDLE_QUEUES = 8
 };
@@ -42,6 +42,7 @@ typedef struct {
     void *modules[MOST_PROGRAMS];
     gpu_kernel kernels[MOST_KERNELS];
     atomic_int kernel_count;
+    atomic_int verdicts[2]; /* of the tensor-core loops' self-tests */
 
     pthread_mutex_t lending;                 /* guards the idle things */
     gpu_block idle_blocks[MOST_IDLE_BLOCKS]; /* oldest first */
@@ -55,6 +56,8 @@ extern const engine gpu_engine;
 
 /* Creates the device's context on first use. */
 nmst_status gpu_start(gpu_device *self);
+
+bool gpu_has_program(const char *program);
 
 /* Loads the kernel on first use. `name` must last as long as the process. */
 nmst_status gpu_find_kernel(gpu_device *self, const char *program, const char *name, void **kernel);

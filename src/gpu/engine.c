@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "gpu/arrays.h"
 #include "gpu/geo.h"
+#include "gpu/matrix.h"
 #include "gpu/search.h"
 
 /* Points whose squared distances float32 resolves. Outside, nearly every test would fall to the exact formula. */
@@ -33,6 +34,10 @@ static void gpu_release(structure *built) {
     gpu_give_block(target, self->boxes);
     gpu_give_block(target, self->lowest);
     gpu_give_block(target, self->parents);
+    gpu_give_block(target, self->latitudes);
+    gpu_give_block(target, self->filter.centre);
+    gpu_give_block(target, self->filter.operand);
+    gpu_give_block(target, self->filter.terms);
     memory_free(self);
 }
 
@@ -53,8 +58,12 @@ static nmst_status gpu_build(structure_kind kind, call *owner, const point_set *
     return status;
 }
 
-static nmst_status land(gpu_flight *flight) {
+static nmst_status land(const gpu_search *self, gpu_flight *flight) {
     if (flight->is_pending) {
+        const gpu_method *method = method_of(self->base.structure);
+        if (method->finish) {
+            method->finish(self, (const gpu_structure *)self->base.structure, flight);
+        }
         transfer_deliver(&flight->work, flight->distances, &flight->batch.distances);
         transfer_deliver(&flight->work, flight->indices, &flight->batch.indices);
         lane_rewind(&flight->work, 0);
@@ -67,7 +76,7 @@ static nmst_status gpu_close(search *opened, nmst_status status) {
     gpu_search *self = (gpu_search *)opened;
     for (int i = 0; i < 2; i++) {
         lane_fail(&self->flights[i].work, status);
-        land(self->flights + i);
+        land(self, self->flights + i);
         status = lane_close(&self->flights[i].work);
     }
     lane_fail(&self->shared, status);
@@ -85,7 +94,7 @@ static void settle_cost(gpu_search *self, const search_batch *like, i64 streamed
         cost->fixed_bytes += self->shared.blocks[i].bytes;
     }
     i64 streamed_rows = MAX(FEWEST_STREAMED_ROWS, divide_up(like->count, STREAMED_BATCHES));
-    cost->best_rows = MIN(MOST_BATCH_ROWS, streamed_bytes ? streamed_rows : like->count);
+    cost->best_rows = MIN(cost->best_rows, streamed_bytes ? streamed_rows : like->count);
 }
 
 static nmst_status gpu_open(const structure *built, call *owner, const search_request *request,
@@ -94,7 +103,7 @@ static nmst_status gpu_open(const structure *built, call *owner, const search_re
     if (!self) {
         return NMST_ERROR_MEMORY;
     }
-    self->base = (search){.owner = owner, .structure = built, .request = *request};
+    self->base = (search){.owner = owner, .structure = built, .request = *request, .cost.best_rows = MOST_BATCH_ROWS};
     *opened = &self->base;
     lane_open(&self->shared, built->kind.device, owner);
     gpu_view mask = request->mask ? transfer_input(&self->shared, request->mask) : (gpu_view){0};
@@ -125,14 +134,14 @@ static nmst_status gpu_run(search *opened, const search_batch *batch) {
     flight->distances = transfer_output(&flight->work, &batch->distances);
     flight->indices = transfer_output(&flight->work, &batch->indices);
     flight->is_pending = true;
-    search_arguments arguments = self->arguments;
-    arguments.distances = flight->distances.layout;
-    arguments.indices = flight->indices.layout;
-    arguments.query_count = (u32)batch->count;
-    arguments.first_own = opened->request.skip_own_index ? (u32)batch->first : NO_INDEX;
-    method_of(opened->structure)->launch(self, (const gpu_structure *)opened->structure, flight, arguments);
+    flight->arguments = self->arguments;
+    flight->arguments.distances = flight->distances.layout;
+    flight->arguments.indices = flight->indices.layout;
+    flight->arguments.query_count = (u32)batch->count;
+    flight->arguments.first_own = opened->request.skip_own_index ? (u32)batch->first : NO_INDEX;
+    method_of(opened->structure)->launch(self, (const gpu_structure *)opened->structure, flight);
     TRY(flight->work.status);
-    return land(self->flights + ++self->batch_count % 2);
+    return land(self, self->flights + ++self->batch_count % 2);
 }
 
 const engine gpu_engine = {.allocate = gpu_allocate,
@@ -142,6 +151,7 @@ const engine gpu_engine = {.allocate = gpu_allocate,
                            .unit_vectors = gpu_unit_vectors,
                            .blend = gpu_blend,
                            .mark_missing = gpu_mark_missing,
+                           .matrix = gpu_matrix,
                            .needs_wide = gpu_needs_wide,
                            .build = gpu_build,
                            .release = gpu_release,

@@ -39,6 +39,13 @@ void lane_wait(lane *self) {
     message_set("%s", cause);
 }
 
+void lane_pause(lane *self) {
+    lane_wait(self);
+    if (self->status == NMST_OK && call_should_stop(self->owner, 0)) {
+        self->status = call_status(self->owner);
+    }
+}
+
 void *lane_allocate_lasting(lane *self, i64 bytes, gpu_block *block) {
     *block = (gpu_block){0};
     if (self->status == NMST_OK) {
@@ -53,6 +60,15 @@ void *lane_allocate(lane *self, i64 bytes) {
         return NULL;
     }
     return lane_allocate_lasting(self, bytes, self->blocks + self->block_count++);
+}
+
+void lane_keep(lane *self, const void *buffer, gpu_block *block) {
+    for (int i = 0; buffer && i < self->block_count; i++) {
+        if (self->blocks[i].buffer == buffer) {
+            *block = self->blocks[i];
+            self->blocks[i] = (gpu_block){0};
+        }
+    }
 }
 
 void lane_rewind(lane *self, int block_count) {
@@ -77,6 +93,14 @@ void lane_read(lane *self, void *buffer, void *host, i64 bytes) {
     if (self->status != NMST_OK) {
         memset(host, 0, (size_t)bytes);
     }
+}
+
+void lane_write(lane *self, void *buffer, const void *host, i64 bytes) {
+    const gpu_device *target = self->device;
+    if (self->status == NMST_OK) {
+        self->status = target->driver->upload(target->facts.context, self->queue.handle, buffer, 0, host, bytes);
+    }
+    lane_wait(self);
 }
 
 void lane_launch(lane *self, kernel_call kernel, const void *arguments, size_t argument_bytes, void *const *buffers,

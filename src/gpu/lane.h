@@ -34,16 +34,22 @@ nmst_status lane_close(lane *self);
 
 void lane_fail(lane *self, nmst_status status);
 void lane_wait(lane *self);
+/* Waits too, and gives the progress callback a turn, in which it may cancel. */
+void lane_pause(lane *self);
 
 void *lane_allocate(lane *self, i64 bytes);
 /* Waits for the work, then frees all but the first `block_count` temporaries. */
 void lane_rewind(lane *self, int block_count);
 /* Allocates a block that outlives the lane. Its owner gives it back, whatever the status. */
 void *lane_allocate_lasting(lane *self, i64 bytes, gpu_block *block);
+/* Makes such a block of a temporary. Does nothing for any other buffer. */
+void lane_keep(lane *self, const void *buffer, gpu_block *block);
 
 void lane_fill(lane *self, void *buffer, u32 word, i64 words);
 /* Waits for the work, and copies a few bytes to the host. Zeros after a failure. */
 void lane_read(lane *self, void *buffer, void *host, i64 bytes);
+/* Copies a few bytes from the host, and waits for that. */
+void lane_write(lane *self, void *buffer, const void *host, i64 bytes);
 
 typedef struct {
     const char *program;

@@ -2,16 +2,32 @@
 #ifndef GPU_SEARCH_H
 #define GPU_SEARCH_H
 
-#include "gpu/transfer.h"
+#include "gpu/product.h"
+
+/* The points as the right operand of a product. It has no buffers where no filter is used. */
+typedef struct {
+    filter_kind loop;
+    bool is_forced;
+    filter_bound bound;
+    row_shuffle shuffle;
+    gpu_block centre;
+    gpu_block operand;
+    gpu_block terms;
+} gpu_filter;
 
 typedef struct {
     structure base;
     u32 count; /* points held */
-    u32 leaf_count;
     gpu_block points;
-    gpu_block boxes; /* this and the rest belong to a tree */
+
+    u32 leaf_count; /* these belong to a tree */
+    gpu_block boxes;
     gpu_block lowest;
     gpu_block parents;
+
+    gpu_source rows; /* and these to brute force */
+    gpu_block latitudes;
+    gpu_filter filter;
 } gpu_structure;
 
 /* One batch on its way through a lane. */
@@ -20,8 +36,21 @@ typedef struct {
     search_batch batch;
     gpu_view distances;
     gpu_view indices;
+    search_arguments arguments;
     bool is_pending;
+
+    gpu_source queries; /* these belong to brute force */
+    void *failure_count;
+    void *failures;
 } gpu_flight;
+
+typedef struct {
+    u32 sample_tiles;
+    u32 slices; /* the fewest that the sample needs */
+    u32 rank;
+    u32 capacity; /* 0 if the search is not filtered */
+    void *terms;  /* of the points, with the mask applied */
+} filter_plan;
 
 typedef struct {
     search base;
@@ -29,6 +58,7 @@ typedef struct {
     search_arguments arguments;
     void *mask;
     void *lowest;
+    filter_plan filter;
     gpu_flight flights[2];
     i64 batch_count;
 } gpu_search;
@@ -37,8 +67,10 @@ typedef struct {
     void (*build)(lane *work, const point_set *points, gpu_structure *built);
     /* Does the work that all batches share, and adds the method's own needs to the cost. */
     void (*prepare)(gpu_search *self, const gpu_structure *built);
-    /* Queues one batch. `arguments` describes its outputs. */
-    void (*launch)(const gpu_search *self, const gpu_structure *built, gpu_flight *flight, search_arguments arguments);
+    /* Queues one batch. */
+    void (*launch)(const gpu_search *self, const gpu_structure *built, gpu_flight *flight);
+    /* Queues whatever the first work turns out to have left. May be NULL. */
+    void (*finish)(const gpu_search *self, const gpu_structure *built, gpu_flight *flight);
 } gpu_method;
 
 extern const gpu_method gpu_tree_method;

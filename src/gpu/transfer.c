@@ -97,6 +97,10 @@ gpu_source transfer_points(lane *self, const point_set *points, i64 first, i64 c
 }
 
 void transfer_deliver(lane *self, gpu_view view, const nmst_array *array) {
+    transfer_deliver_from(self, view, 0, array);
+}
+
+void transfer_deliver_from(lane *self, gpu_view view, i64 start, const nmst_array *array) {
     if (array->location != NMST_HOST || !view.layout.present) {
         return;
     }
@@ -106,7 +110,7 @@ void transfer_deliver(lane *self, gpu_view view, const nmst_array *array) {
     for (i64 first = 0; first < array_size(array) + step && pinned_half(self, 0); first += step) {
         if (first < array_size(array)) {
             self->status =
-                target->driver->download(target->facts.context, self->queue.handle, view.buffer, first * size,
+                target->driver->download(target->facts.context, self->queue.handle, view.buffer, (start + first) * size,
                                          pinned_half(self, first / step), MIN(step, array_size(array) - first) * size);
         }
         i64 arrived = first - step;

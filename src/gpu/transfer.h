@@ -10,6 +10,8 @@ gpu_view transfer_input(lane *self, const nmst_array *array);
 /* For a host array, an empty buffer, which transfer_deliver later copies to it. */
 gpu_view transfer_output(lane *self, const nmst_array *array);
 void transfer_deliver(lane *self, gpu_view view, const nmst_array *array);
+/* The same, from element `start` of the buffer on. */
+void transfer_deliver_from(lane *self, gpu_view view, i64 start, const nmst_array *array);
 
 /* Points [first, first + count), for a kernel that reads them through kernels/source.h. */
 typedef struct {

@@ -31,12 +31,13 @@ static void prepare(gpu_search *self, const gpu_structure *built) {
     }
 }
 
-static void launch(const gpu_search *self, const gpu_structure *built, gpu_flight *flight, search_arguments arguments) {
+static void launch(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
     lane *work = &flight->work;
+    search_arguments arguments = flight->arguments;
     const search_batch *batch = &flight->batch;
     gpu_order queries = gpu_order_pack(work, batch->queries, batch->first, batch->count, built->base.kind.wide);
-    arguments.is_sorted = batch->count >= FEWEST_SORTED;
-    if (arguments.is_sorted) {
+    arguments.is_listed = batch->count >= FEWEST_SORTED;
+    if (arguments.is_listed) {
         gpu_order_sort(work, &queries, queries.count / TOLERATED_SHARE);
     }
     i64 slots = heap_slots(self) * batch->count;
@@ -53,4 +54,4 @@ static void launch(const gpu_search *self, const gpu_structure *built, gpu_fligh
            flight->indices.buffer);
 }
 
-const gpu_method gpu_tree_method = {gpu_tree_build, prepare, launch};
+const gpu_method gpu_tree_method = {gpu_tree_build, prepare, launch, NULL};

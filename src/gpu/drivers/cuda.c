@@ -13,11 +13,12 @@
     X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuPointerGetAttribute) X(cuStreamCreate) \
     X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuEventCreate) X(cuEventRecord) \
     X(cuEventDestroy) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemsetD32Async) X(cuModuleLoadData) \
-    X(cuModuleGetFunction) X(cuLaunchKernel)
+    X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuLaunchKernel)
 /* clang-format on */
 
 enum {
-    MOST_PARAMETERS = 24
+    MOST_PARAMETERS = 24,
+    USUAL_LOCAL_BYTES = 48 << 10 /* a kernel must ask for more, its fixed memory included */
 };
 
 typedef struct {
@@ -56,7 +57,7 @@ static CUdeviceptr address(const void *buffer, i64 offset) {
     return (CUdeviceptr)(uintptr_t)buffer + (CUdeviceptr)offset;
 }
 
-static nmst_status describe(int ordinal, gpu_facts *facts, int *capability) {
+static nmst_status describe(int ordinal, gpu_facts *facts) {
     cuda_context *context = contexts + ordinal;
     size_t memory = 0;
     int major = 0;
@@ -68,7 +69,7 @@ static nmst_status describe(int ordinal, gpu_facts *facts, int *capability) {
     api.cuDeviceGetAttribute(&facts->units, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, context->device);
     api.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, context->device);
     api.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, context->device);
-    *capability = 10 * major + minor;
+    facts->capability = 10 * major + minor;
     facts->context = context;
     facts->is_gpu = true;
     facts->memory = (i64)memory;
@@ -90,9 +91,8 @@ static nmst_status cuda_discover(gpu_facts *found, int *count) {
     *count = MIN(*count, MOST_DEVICES);
     int newest = 0;
     for (int ordinal = 0; ordinal < *count; ordinal++) {
-        int capability = 0;
-        TRY(describe(ordinal, found + ordinal, &capability));
-        newest = MAX(newest, capability);
+        TRY(describe(ordinal, found + ordinal));
+        newest = MAX(newest, found[ordinal].capability);
     }
     if (newest < LOWEST_CAPABILITY) {
         return FAIL(NMST_ERROR_DEVICE, "no GPU has compute capability %d.%d or later, which this build needs",
@@ -195,6 +195,11 @@ static nmst_status cuda_launch(void *context, void *queue, const gpu_launch *lau
     void *parameters[MOST_PARAMETERS] = {(void *)launch->arguments};
     for (int i = 0; i < launch->buffer_count; i++) {
         parameters[i + 1] = (void *)(launch->buffers + i);
+    }
+    if (launch->local_bytes >= USUAL_LOCAL_BYTES) {
+        CUfunction_attribute most = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        TRY(checked(INSIDE(context, api.cuFuncSetAttribute(launch->kernel, most, (int)launch->local_bytes)),
+                    "give a kernel its shared memory"));
     }
     return checked(
         INSIDE(context, api.cuLaunchKernel(launch->kernel, (unsigned)launch->groups, 1, 1, (unsigned)launch->group_size,

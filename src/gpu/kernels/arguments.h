@@ -31,7 +31,7 @@ enum {
 #define WALK_GROUP 64
 #define PYRAMID_FAN 4
 
-#define BRUTE_GROUP 128
+#define DIRECT_GROUP 128
 #define TILE_QUERIES 32
 #define TILE_POINTS 64
 #define TILE_COLUMNS 32 /* that one group packs */
@@ -56,7 +56,7 @@ typedef struct {
 
 typedef struct {
     layout source;
-    layout latitudes; /* present for places, which are elements from `first` on, of arrays with `columns` columns */
+    layout latitudes; /* present for places, which are the elements of arrays with `columns` columns */
     layout vectors;
     i64 first;
     i64 columns;
@@ -65,7 +65,7 @@ typedef struct {
     i32 quads;     /* of a record */
     u32 tile_rows; /* of a brute-force tile */
     i32 wide;
-    i32 unused;
+    u32 is_listed; /* whether a list names the rows */
 } pack_arguments;
 
 /* How to move a cell number's bits to their places in a key: in step j, the bits of moves[j] come from 2^j below. */
@@ -116,7 +116,9 @@ typedef struct {
     u32 slices;
     u32 merge_step;
     u32 leaf_count;
-    u32 is_sorted; /* whether the queries come with an order */
+    u32 is_listed; /* whether a list names the queries */
+    u32 first_point;
+    u32 unused;
 } search_arguments;
 
 #endif

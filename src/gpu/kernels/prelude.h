@@ -7,6 +7,7 @@
 
 #define TEAM_SIZE 32
 #define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
 
 #ifdef __CUDACC__
 
@@ -20,18 +21,30 @@
 #define RESTRICT __restrict__
 /* A last parameter, `sized_local`, whose size the launch sets. */
 #define SIZED_LOCAL_PARAMETER
-extern __shared__ u64 sized_local[];
+extern __shared__ __align__(128) u64 sized_local[];
 
 #define thread_number() threadIdx.x
 #define group_number() blockIdx.x
 #define group_count() gridDim.x
 #define group_size() blockDim.x
 #define group_sync() __syncthreads()
+#define group_sync_all() __syncthreads() /* orders global memory too */
 #define team_sync() __syncwarp()
 #define atomic_add atomicAdd
 #define atomic_or atomicOr
 #define atomic_min atomicMin
 #define atomic_max atomicMax
+
+/* Within a few units in the last place, for normal numbers. */
+INLINE float rough_sqrt(float value) {
+    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+}
+
+INLINE float rough_exp2(float value) {
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+}
 
 #else
 
@@ -47,7 +60,10 @@ extern __shared__ u64 sized_local[];
 #define group_count() ((u32)get_num_groups(0))
 #define group_size() ((u32)get_local_size(0))
 #define group_sync() barrier(CLK_LOCAL_MEM_FENCE)
+#define group_sync_all() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define team_sync() barrier(CLK_LOCAL_MEM_FENCE)
+#define rough_sqrt sqrt
+#define rough_exp2 exp2
 
 #endif
 

@@ -19,7 +19,7 @@ INLINE source_row source_open(pack_arguments pack, GLOBAL const u8 *values, GLOB
         point.place = sphere_vector(source_degrees(pack, pack.source, values, row),
                                     source_degrees(pack, pack.latitudes, latitudes, row));
     } else {
-        point.values += layout_offset(pack.source, row, 0);
+        point.values += layout_offset(pack.source, pack.first + row, 0);
     }
     return point;
 }

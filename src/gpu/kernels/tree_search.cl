@@ -266,7 +266,7 @@ search_tree(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL 
     self.best = best_start(search, heap_distances + position, heap_indices + position, search.query_count);
 #endif
     if (position < search.query_count) {
-        u32 row = search.is_sorted ? ordered[position] : position;
+        u32 row = search.is_listed ? ordered[position] : position;
         self.query = query_load(queries, row, search.quads);
         self.own_index = own_index_of(search, row);
         bool valid = !(quad_tag(query_part(&self.query, query_quads(&self.query) - 1)) & INVALID_ROW);
@@ -288,7 +288,7 @@ search_tree(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL 
         position = group_number() * WALK_GROUP + thread;
         if (position < search.query_count) {
             best_list other = best_start(search, sized_local + thread, local_indices + thread, LOCAL_STRIDE);
-            u32 row = search.is_sorted ? ordered[position] : position;
+            u32 row = search.is_listed ? ordered[position] : position;
             best_write(&other, search, distances, indices, row, lane, WRITE_THREADS);
         }
     }

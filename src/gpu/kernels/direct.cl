@@ -3,7 +3,7 @@
  * Points and queries are packed in tiles of rows, column by column, with the columns grouped by the reference's sums:
  * 0, 8, 16, ..., then 1, 9, 17, ... A pair then needs only one running sum and one total. A group takes one tile of
  * queries through one slice of the points, and each of its threads holds 4 × 4 pairs. Heaps are numbered
- * slice × queries + query. */
+ * slice × queries + query, and carry over from one run of points to the next. */
 #define STORE STORE_GLOBAL
 #include "gpu/kernels/best.h"
 #include "gpu/kernels/source.h"
@@ -26,13 +26,14 @@ INLINE int packed_column(int d, int axis) {
 /* A group packs TILE_COLUMNS columns of one tile. An invalid or missing value becomes NaN, which passes no test. */
 KERNEL(GROUP_SIZE)
 pack_tiles(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL const u8 *RESTRICT latitudes,
-           GLOBAL u8 *RESTRICT tiles) {
+           GLOBAL const u32 *RESTRICT list, GLOBAL u8 *RESTRICT tiles) {
     u32 groups_per_tile = (u32)divide_up(pack.d, TILE_COLUMNS);
     i64 tile = group_number() / groups_per_tile;
     int first = (int)(group_number() % groups_per_tile) * TILE_COLUMNS;
     u32 lane = thread_number() % pack.tile_rows;
     i64 row = tile * pack.tile_rows + lane;
-    source_row point = source_open(pack, source, latitudes, MIN(row, (i64)pack.count - 1));
+    i64 nearest = MIN(row, (i64)pack.count - 1);
+    source_row point = source_open(pack, source, latitudes, pack.is_listed ? list[nearest] : nearest);
     for (int axis = first + (int)(thread_number() / pack.tile_rows); axis < MIN(first + TILE_COLUMNS, pack.d);
          axis += (int)(GROUP_SIZE / pack.tile_rows)) {
         double x = row < pack.count ? source_coordinate(pack, point, axis) : NAN;
@@ -56,15 +57,15 @@ typedef struct {
 
 /* Copies `count` ≤ `most` values from element `first`. All the loads start before the first store. */
 INLINE void stage(IN_LOCAL double_pair *staged, GLOBAL const u8 *tiles, bool wide, i64 first, u32 count, u32 most) {
-    double values[STAGED_COLUMNS * TILE_POINTS / BRUTE_GROUP];
+    double values[STAGED_COLUMNS * TILE_POINTS / DIRECT_GROUP];
     UNROLL
-    for (u32 i = 0; i < most / BRUTE_GROUP; i++) {
-        i64 element = first + MIN(i * BRUTE_GROUP + thread_number(), count - 1);
+    for (u32 i = 0; i < most / DIRECT_GROUP; i++) {
+        i64 element = first + MIN(i * DIRECT_GROUP + thread_number(), count - 1);
         values[i] = wide ? ((GLOBAL const double *)tiles)[element] : ((GLOBAL const float *)tiles)[element];
     }
     UNROLL
-    for (u32 i = 0; i < most / BRUTE_GROUP; i++) {
-        staged[(i * BRUTE_GROUP + thread_number()) / 2].value[thread_number() % 2] = values[i];
+    for (u32 i = 0; i < most / DIRECT_GROUP; i++) {
+        staged[(i * DIRECT_GROUP + thread_number()) / 2].value[thread_number() % 2] = values[i];
     }
 }
 
@@ -153,9 +154,19 @@ INLINE best_list heap_of(search_arguments search, GLOBAL u64 *distances, GLOBAL 
     return best_start(search, distances + heap, indices + heap, (i64)search.slices * search.query_count);
 }
 
-KERNEL(BRUTE_GROUP)
+INLINE void best_resume(best_list *best) {
+    best->vacant = 0;
+    best->bound = heap_get(best, 0);
+}
+
+INLINE u32 batch_row(search_arguments search, GLOBAL const u32 *list, u32 query) {
+    return search.is_listed ? list[query] : query;
+}
+
+KERNEL(DIRECT_GROUP)
 scan_tiles(search_arguments search, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT queries,
-           GLOBAL const u8 *RESTRICT mask, GLOBAL u64 *heap_distances, GLOBAL u32 *heap_indices) {
+           GLOBAL const u32 *RESTRICT list, GLOBAL const u8 *RESTRICT mask, GLOBAL u64 *heap_distances,
+           GLOBAL u32 *heap_indices) {
     LOCAL workspace shared;
     u32 query_tiles = (u32)divide_up(search.query_count, TILE_QUERIES);
     u32 query_tile = group_number() % query_tiles;
@@ -164,6 +175,9 @@ scan_tiles(search_arguments search, GLOBAL const u8 *RESTRICT points, GLOBAL con
     bool owns_heap = thread_number() < TILE_QUERIES && query < search.query_count;
     bool has_queries = query_tile * TILE_QUERIES + held_query(0) < search.query_count;
     best_list best = heap_of(search, heap_distances, heap_indices, slice, query);
+    if (owns_heap && search.first_point > 0) {
+        best_resume(&best);
+    }
     if (thread_number() < TILE_QUERIES) {
         shared.limits[thread_number()] = strict_limit(&best);
         for (u32 word = 0; word < PASS_WORDS; word++) {
@@ -190,7 +204,8 @@ scan_tiles(search_arguments search, GLOBAL const u8 *RESTRICT points, GLOBAL con
             group_sync();
         }
         if (owns_heap) {
-            take_passed(&best, &shared, search, mask, query, (u32)tile * TILE_POINTS);
+            take_passed(&best, &shared, search, mask, batch_row(search, list, query),
+                        search.first_point + (u32)tile * TILE_POINTS);
         }
     }
     if (owns_heap) {
@@ -199,17 +214,16 @@ scan_tiles(search_arguments search, GLOBAL const u8 *RESTRICT points, GLOBAL con
 }
 
 /* One thread merges into one heap the next few that are merge_step slices apart. The last merge writes the answers. */
-KERNEL(BRUTE_GROUP)
-merge_heaps(search_arguments search, GLOBAL u64 *heap_distances, GLOBAL u32 *heap_indices,
-            GLOBAL u8 *RESTRICT distances, GLOBAL u8 *RESTRICT indices) {
+KERNEL(DIRECT_GROUP)
+merge_heaps(search_arguments search, GLOBAL const u32 *RESTRICT list, GLOBAL u64 *heap_distances,
+            GLOBAL u32 *heap_indices, GLOBAL u8 *RESTRICT distances, GLOBAL u8 *RESTRICT indices) {
     u32 query = (u32)(item_number() % search.query_count);
     i64 slice = item_number() / search.query_count * search.merge_step * MERGE_FAN;
     if (slice >= search.slices) {
         return;
     }
     best_list best = heap_of(search, heap_distances, heap_indices, (u32)slice, query);
-    best.vacant = 0;
-    best.bound = heap_get(&best, 0);
+    best_resume(&best);
     for (u32 i = 1; i < MERGE_FAN && slice + i * search.merge_step < search.slices; i++) {
         best_list other = heap_of(search, heap_distances, heap_indices, (u32)slice + i * search.merge_step, query);
         for (u32 slot = search.k; slot-- > 0;) {
@@ -221,6 +235,6 @@ merge_heaps(search_arguments search, GLOBAL u64 *heap_distances, GLOBAL u32 *hea
     }
     if (search.merge_step * MERGE_FAN >= search.slices) {
         best_sort(&best);
-        best_write(&best, search, distances, indices, query, 0, 1);
+        best_write(&best, search, distances, indices, batch_row(search, list, query), 0, 1);
     }
 }

@@ -1,0 +1,127 @@
+/* The product of two operands, whose results go to an epilogue and are never stored. LOOP chooses the main loop.
+ *
+ * A kernel file includes this, defines `struct epilogue` and the three functions below, and calls run_product.
+ * A thread holds HELD_ROWS × HELD_COLUMNS sums, at held_row(i) and held_column(j). Columns come in neighbouring
+ * pairs, and COLUMN_THREADS threads, numbered by column_thread(), share a row. An epilogue may not synchronise. */
+#ifndef GPU_KERNELS_PRODUCT_H
+#define GPU_KERNELS_PRODUCT_H
+
+#include "gpu/kernels/prelude.h"
+#include "gpu/kernels/product_arguments.h"
+
+#define LOOP_PLAIN 0
+#define LOOP_MMA 1
+#define LOOP_WGMMA 2
+
+/* Neighbouring groups stay within this many tiles of rows, so that both operands come from the cache. */
+#define BAND_TILES 16
+
+typedef struct epilogue epilogue;
+typedef struct held_sums held_sums;
+
+typedef struct {
+    GLOBAL const half_chunk *left;
+    GLOBAL const half_chunk *right;
+    GLOBAL const float *terms; /* one for each column */
+} product_operands;
+
+typedef struct {
+    u32 first_column;
+    u32 block;
+    GLOBAL const float *terms; /* from first_column on */
+} product_part;
+
+INLINE void epilogue_begin(epilogue *self, u32 first_row);
+INLINE void epilogue_take(epilogue *self, held_sums *sums, product_part part);
+INLINE void epilogue_end(epilogue *self, u32 slice);
+
+/* A panel is one block of one tile. */
+typedef struct {
+    u32 row_tile;
+    u32 slice;
+    u32 first_panel;
+    u32 end_panel;
+} product_item;
+
+INLINE u32 product_row_tiles(product_arguments product) {
+    return (product.row_count + LEFT_ROWS - 1) / LEFT_ROWS;
+}
+
+INLINE u32 product_item_count(product_arguments product) {
+    return product_row_tiles(product) * product.slices;
+}
+
+INLINE u32 slice_start(product_arguments product, u32 slice) {
+    u32 length = product.column_tiles / product.slices;
+    return (slice * length + MIN(slice, product.column_tiles - length * product.slices)) * product.blocks;
+}
+
+INLINE product_item product_item_at(product_arguments product, u32 number) {
+    u32 band = number / (BAND_TILES * product.slices) * BAND_TILES;
+    u32 within = number - band * product.slices;
+    u32 height = MIN(BAND_TILES, product_row_tiles(product) - band);
+    u32 slice = within / height;
+    product_item item = {band + within - slice * height, slice, slice_start(product, slice),
+                         slice_start(product, slice + 1)};
+    return item;
+}
+
+INLINE GLOBAL const half_chunk *left_panel(product_arguments product, product_operands operands, u32 row_tile,
+                                           u32 panel) {
+    return operands.left +
+           (i64)(row_tile * product.blocks + panel % product.blocks) * (product.depth / CHUNK_COLUMNS * LEFT_ROWS);
+}
+
+INLINE GLOBAL const half_chunk *right_panel(product_arguments product, product_operands operands, u32 panel) {
+    return operands.right + (i64)panel * (product.depth / CHUNK_COLUMNS * RIGHT_ROWS);
+}
+
+INLINE product_part product_part_at(product_arguments product, product_operands operands, u32 panel, u32 offset) {
+    u32 first_column = panel / product.blocks * RIGHT_ROWS + offset;
+    product_part part = {first_column, panel % product.blocks, operands.terms + first_column};
+    return part;
+}
+
+#if LOOP == LOOP_WGMMA
+#include "gpu/kernels/tensor/wgmma.h"
+#elif LOOP == LOOP_MMA
+#include "gpu/kernels/tensor/mma.h"
+#else
+#include "gpu/kernels/product_plain.h"
+#endif
+
+typedef struct __attribute__((aligned(8))) {
+    float value[2];
+} float_pair;
+
+/* The terms of held columns j and j + 1, for an even j. */
+INLINE float_pair held_terms(product_part part, u32 j) {
+    return *(GLOBAL const float_pair *)(part.terms + held_column(j));
+}
+
+/* Turns products into scores, in `count` held columns from `first` on. */
+INLINE void subtract_terms(held_sums *sums, product_part part, u32 first, u32 count) {
+    UNROLL
+    for (u32 j = first; j < first + count; j += 2) {
+        float_pair terms = held_terms(part, j);
+        UNROLL
+        for (u32 i = 0; i < HELD_ROWS; i++) {
+            sums->at[i][j] -= terms.value[0];
+            sums->at[i][j + 1] -= terms.value[1];
+        }
+    }
+}
+
+/* Two chains, so that one's latency hides the other's. */
+INLINE float highest_score(const held_sums *sums, u32 i, u32 first, u32 count) {
+    float even = sums->at[i][first];
+    float odd = sums->at[i][first + 1];
+    UNROLL
+    for (u32 j = first + 2; j < first + count; j += 2) {
+        even = fmax(even, sums->at[i][j]);
+        odd = fmax(odd, sums->at[i][j + 1]);
+    }
+    return fmax(even, odd);
+}
+
+#endif

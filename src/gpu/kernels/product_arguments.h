@@ -1,0 +1,77 @@
+/* What the host and the kernels agree on for products of rows, in the manner of arguments.h.
+ *
+ * An operand is float16, in tiles of rows. A tile is a run of chunks, and a chunk holds CHUNK_COLUMNS columns of each
+ * of the tile's rows. That is the order in which tensor cores read, so any run of chunks is one plain copy. */
+#ifndef GPU_KERNELS_PRODUCT_ARGUMENTS_H
+#define GPU_KERNELS_PRODUCT_ARGUMENTS_H
+
+#include "base/filter.h"
+#include "gpu/kernels/arguments.h"
+
+#define LEFT_ROWS 128  /* of a tile of the operand that gives the product's rows */
+#define RIGHT_ROWS 256 /* and of the one that gives its columns */
+#define CHUNK_COLUMNS 8
+#define STEP_COLUMNS 16 /* a depth is a multiple of this */
+#define ROUND_ROWS 32   /* that one group rounds */
+
+#define MMA_STAGES(capability) ((capability) >= 80 ? 3 : 2)
+#define MMA_STAGE_BYTES (24 << 10)
+#define WGMMA_GROUP 384
+#define WGMMA_LOCAL_BYTES (201 << 10)
+
+#define SAMPLE_STRIPS 32 /* maxima that one slice gives for each row */
+#define DECIDE_GROUP 128
+
+typedef struct __attribute__((aligned(16))) {
+    u32 pairs[CHUNK_COLUMNS / 2];
+} half_chunk;
+
+typedef struct {
+    u32 row_count;
+    u32 column_tiles;
+    u32 slices; /* a group takes one tile of rows through one slice of the columns */
+    u32 depth;
+    u32 blocks; /* a row is this many blocks of `depth` columns, each with its own sum */
+    u32 unused;
+} product_arguments;
+
+/* Place p of an operand holds row p × step mod count, so that its first tiles are a fair sample. */
+typedef struct {
+    u32 count;
+    u32 step;
+} row_shuffle;
+
+typedef struct {
+    pack_arguments pack;
+    filter_bound bound;
+    row_shuffle shuffle;
+    u32 depth;
+    u32 blocks;
+    u32 is_aligned; /* the rows are float32, packed, and on 16-byte boundaries */
+    u32 unused;
+} round_arguments;
+
+typedef struct __attribute__((aligned(8))) {
+    float score;
+    u32 place;
+} candidate;
+
+typedef struct {
+    product_arguments product;
+    u32 capacity; /* of a query's candidates */
+    u32 unused;
+} emit_arguments;
+
+typedef struct {
+    search_arguments search;
+    layout points;
+    layout queries;
+    filter_bound bound;
+    row_shuffle shuffle;
+    u32 capacity;
+    u32 rank; /* of the sample's maximum that sets the guess */
+    u32 maxima;
+    u32 unused;
+} decide_arguments;
+
+#endif
