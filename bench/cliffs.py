@@ -1,26 +1,23 @@
 """No shape of data, and no size, may be far slower than the usual."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any
+from unittest import mock
 
 import nearmost
 from tests import shapes
 
-from .harness import WrongAnswer, measure, need, need_gpu
+from .harness import WrongAnswer, measure, median_seconds, place
 from .neighbours import checker, draw
 
 _SIZES = {"cpu": 500_000, "cuda": 2_000_000, "opencl": 2_000_000}
+_DENSE_SIZES = {"cpu": (30_000, 500), "cuda": (100_000, 4000), "opencl": (100_000, 4000)}
 
 
-def _place(kind: str) -> tuple[str, Callable[[Any], Any]]:
-    """The device, and a function that puts an array where the device reads it fastest."""
-    device = "cpu" if kind == "cpu" else need_gpu(kind)
-    return device, need("cupy").asarray if kind == "cuda" else lambda array: array
-
-
-def _time(name: str, points: Any, queries: Any, k: int, device: str, put: Callable[[Any], Any]) -> Any:
-    search = partial(nearmost.knn, put(points), put(queries), k, device=device, method="tree")
+def _time(name: str, points: Any, queries: Any, k: int, device: str, put: Callable[[Any], Any], method: str = "tree") -> Any:
+    search = partial(nearmost.knn, put(points), put(queries), k, device=device, method=method)
     row = measure(search, checker(points, queries, k, most=4))
     if row.wrong:
         raise WrongAnswer(name)
@@ -28,7 +25,7 @@ def _time(name: str, points: Any, queries: Any, k: int, device: str, put: Callab
 
 
 def tree_shapes(kind: str) -> None:
-    device, put = _place(kind)
+    device, put = place(kind)
     size = _SIZES[kind]
     print(f"  {size:,} points and queries; ms and ratio to uniform, for k=1 and k=16")
     usual: dict[int, float] = {}
@@ -41,8 +38,23 @@ def tree_shapes(kind: str) -> None:
         print(line, flush=True)
 
 
+def dense_shapes(kind: str) -> None:
+    device, put = place(kind)
+    n, m = _DENSE_SIZES[kind]
+    print(f"  {n:,} points, {m:,} queries, k=10; ms and ratio to the direct kernel, for d=16 and d=128")
+    for family in shapes.HIGH_DIMENSIONAL | shapes.LOW_DIMENSIONAL:
+        line = f"  {family:<20}"
+        for d in (16, 128):
+            points, queries = draw(family, n, m, d)
+            seconds = _time(family, points, queries, 10, device, put, "brute").seconds
+            with mock.patch.dict(os.environ, NEARMOST_FILTER="off"):
+                direct = median_seconds(partial(nearmost.knn, put(points), put(queries), 10, device=device, method="brute"))
+            line += f"{seconds * 1e3:>10.2f}{seconds / direct:>7.2f}"
+        print(line, flush=True)
+
+
 def tree_growth(kind: str) -> None:
-    device, put = _place(kind)
+    device, put = place(kind)
     small, large = (_time("uniform", *draw("uniform", n, n), 8, device, put) for n in (1_000_000, 10_000_000))
     memory = (large.device_bytes + large.host_bytes) / (small.device_bytes + small.host_bytes)
     print(f"  from 1M to 10M, k=8: {large.seconds / small.seconds:.1f} times the time, {memory:.1f} times the memory")
@@ -50,6 +62,6 @@ def tree_growth(kind: str) -> None:
 
 CASES: dict[str, Callable[[], None]] = {
     f"{name}/{kind}": partial(case, kind)
-    for name, case in [("cliffs", tree_shapes), ("growth", tree_growth)]
+    for name, case in [("cliffs", tree_shapes), ("dense-cliffs", dense_shapes), ("growth", tree_growth)]
     for kind in _SIZES
 }

@@ -45,6 +45,12 @@ def need_gpu(kind: str) -> str:
     raise Skip(f"no {kind} GPU")
 
 
+def place(kind: str) -> tuple[str, Callable[[Any], Any]]:
+    """The device, and a function that puts an array where the device reads it fastest."""
+    device = "cpu" if kind == "cpu" else need_gpu(kind)
+    return device, need("cupy").asarray if kind == "cuda" else lambda array: array
+
+
 def _host_bytes(field: str) -> int:
     found = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
     return int(found[1]) * 1024 if found else 0

@@ -46,7 +46,7 @@ def _problem(device, isa):
     return None
 
 
-def _select(name, request, monkeypatch):
+def select(name, request, monkeypatch):
     device = name if name in ("cpu", "opencl", "cuda") else "cpu"
     if device != name:
         monkeypatch.setenv("NEARMOST_ISA", name)
@@ -58,22 +58,22 @@ def _select(name, request, monkeypatch):
 @pytest.fixture(params=BACKENDS)
 def backend(request, monkeypatch):
     """A device name, once for each instruction set too."""
-    return _select(request.param, request, monkeypatch)
+    return select(request.param, request, monkeypatch)
 
 
 @pytest.fixture(params=["cpu", "opencl", "cuda"])
 def device(request, monkeypatch):
-    return _select(request.param, request, monkeypatch)
+    return select(request.param, request, monkeypatch)
 
 
 @pytest.fixture
 def cuda(request, monkeypatch):
-    return _select("cuda", request, monkeypatch)
+    return select("cuda", request, monkeypatch)
 
 
 @pytest.fixture
 def opencl(request, monkeypatch):
-    return _select("opencl", request, monkeypatch)
+    return select("opencl", request, monkeypatch)
 
 
 @pytest.fixture(params=["tree", "brute"])

@@ -1,12 +1,13 @@
-"""The CPU's filters change no answer: on every shape and size, and on pairs built to sit on each bound."""
+"""The filters change no answer: on every shape and size, and on pairs built to sit on each bound."""
 
 import numpy as np
 import pytest
 
 import nearmost
+from nearmost.io.points import read_points
 
 from . import oracle, shapes
-from .conftest import assert_same, need
+from .conftest import assert_same, need, select
 
 
 @pytest.fixture
@@ -15,19 +16,27 @@ def method():
 
 
 KINDS = ["auto", "float32", "int16", "int8"]
-BUILDS = {"generic": KINDS[:2], "avx2": KINDS, "avx512": KINDS}
+BUILDS = {
+    "generic": KINDS[:2],
+    "avx2": KINDS,
+    "avx512": KINDS,
+    "opencl": ["float32"],
+    "cuda": ["float32", "mma", "wgmma"],
+}
 
 
-@pytest.fixture(params=[f"{isa}-{kind}" for isa, kinds in BUILDS.items() for kind in kinds])
+@pytest.fixture(params=[f"{name}-{kind}" for name, kinds in BUILDS.items() for kind in kinds])
 def backend(request, monkeypatch):
-    isa, kind = request.param.split("-")
-    monkeypatch.setenv("NEARMOST_ISA", isa)
+    name, kind = request.param.split("-")
+    device = select(name, request, monkeypatch)
     monkeypatch.setenv("NEARMOST_FILTER", kind)
     try:
-        nearmost.knn([[0.0]], device="cpu", method="brute")
+        nearmost.knn([[0.0]], device=device, method="brute")
     except nearmost.DeviceError as error:
-        (pytest.fail if isa in request.config.getoption("--require") else pytest.skip)(str(error))
-    return "cpu"
+        if "does not have" not in str(error):
+            raise
+        pytest.skip(str(error))
+    return device
 
 
 @pytest.fixture
@@ -39,7 +48,7 @@ def on_the_limit(backend):
         points[0] = point
         limit = 0 if query is point else oracle.squared_distances(points[:1], query[None])[0, 0]
         found = nearmost.knn(
-            points, query[None], mask=np.arange(32) > 0, max_distance=limit, squared=True, device="cpu", method="brute"
+            points, query[None], mask=np.arange(32) > 0, max_distance=limit, squared=True, device=backend, method="brute"
         )
         assert found.indices.tolist() == [[0]]
 
@@ -157,16 +166,54 @@ def test_roundings_that_push_a_pair_apart(on_the_limit, random, largest, gap, d)
         on_the_limit(query, point)
 
 
+@pytest.mark.parametrize("d", [16, 33, 200])
+def test_float16_roundings_that_push_a_pair_apart(on_the_limit, random, d):
+    """Between 1 and 2 the step is 2^-10, which is also λ. So values 1 apart, each just past a half, make the bound an
+    equality."""
+    for size in 2.0 ** np.array([-12, 0, 10]):
+        for inset in (1, 2, 100):
+            signs = random.choice([-size, size], d)
+            on_the_limit(signs * (2 - (inset + 0.499) / 1024), signs * (1 + (inset + 0.499) / 1024))
+
+
+def test_values_that_float16_flushes(on_the_limit, random):
+    for exponent in range(-22, -15):
+        row = random.uniform(1, 2, 64) * 2.0**exponent
+        on_the_limit(row, row * 0.99)
+
+
+def test_a_guess_that_is_too_high(check, random):
+    """The only near points are where a GPU's shuffle draws its sample from, so too few others pass its guess."""
+    n = 40_009
+    points = shapes.gaussian(random, n, 16) + np.float32(10)
+    points[np.arange(190) * int(n * (5**0.5 - 1) / 2) % n] -= 10
+    check(points, shapes.gaussian(random, 5, 16), 200)
+
+
+def test_some_queries_overflow(check, random):
+    points = shapes.gaussian(random, 6000, 20)
+    points[random.random(6000) < 0.5] = points[0]
+    check(points, None, 3, sample=100)
+
+
+def test_real_sets(check, data):
+    check(read_points(data / "sift/siftsmall_base.bvecs"), read_points(data / "sift/siftsmall_query.fvecs"), 100)
+    check(read_points(data / "embeddings/toponymy_object_vectors.npy"), None, 3)
+    check(np.fromfile(data / "embeddings/bge_m3_sentences_1024.f32", "<f4").reshape(-1, 1024), None, 10, sample=100)
+
+
 @pytest.mark.parametrize("d", [40, 1000, 20_000])
 def test_float32_sums_that_lose_every_term(on_the_limit, d):
-    for share in (0.9, 0.9999):
+    for share in (0.35, 0.7, 0.9, 0.9999, 1.4):  # tensor cores truncate, each kind at its own place
         row = np.full(d, share * 2.0**-12, np.float32)
         row[0] = 1
         on_the_limit(row, row)
 
 
 @pytest.mark.parametrize("d", [2, 4, 8, 128, 131, 4096, 1 << 16, (1 << 16) + 1])
-def test_integer_sums_at_their_largest(on_the_limit, random, d):
+def test_integer_sums_at_their_largest(backend, on_the_limit, random, d):
+    if backend == "opencl":
+        d = min(d, 4096)  # it has no integer filter, and an emulated device is slow
     axes = np.arange(d)
     for row in (np.ones(d), axes // 2 % 2, axes < 2, axes >= d - 64, random.choice([-1, 1], d)):
         for sign in (1, -1):
@@ -206,3 +253,9 @@ def test_near_ties(check, random):
     points = random.standard_normal((3000, 50)) * 3
     points[::40] = [random.permutation(row) for _ in range(75)]
     check(points, np.linspace(-0.1, 0.1, 30)[:, None] * np.ones(50), 7)
+
+
+def test_an_unknown_kind(device, monkeypatch):
+    monkeypatch.setenv("NEARMOST_FILTER", "fast")
+    with pytest.raises(ValueError, match="NEARMOST_FILTER must be"):
+        nearmost.knn([[0.0]], device=device, method="brute")
