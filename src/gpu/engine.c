@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "gpu/arrays.h"
 #include "gpu/geo.h"
+#include "gpu/kmeans.h"
 #include "gpu/matrix.h"
 #include "gpu/search.h"
 
@@ -152,6 +153,7 @@ const engine gpu_engine = {.allocate = gpu_allocate,
                            .blend = gpu_blend,
                            .mark_missing = gpu_mark_missing,
                            .matrix = gpu_matrix,
+                           .clusters = &gpu_clusters,
                            .needs_wide = gpu_needs_wide,
                            .build = gpu_build,
                            .release = gpu_release,

@@ -7,7 +7,6 @@
 #include "gpu/kernels/product_arguments.h"
 
 #define ROW_THREADS (GROUP_SIZE / ROUND_ROWS)
-#define LARGEST_HALF 65504.0F
 
 typedef struct __attribute__((aligned(16))) {
     float value[CHUNK_COLUMNS];

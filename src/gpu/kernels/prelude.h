@@ -34,6 +34,11 @@ extern __shared__ __align__(128) u64 sized_local[];
 #define atomic_or atomicOr
 #define atomic_min atomicMin
 #define atomic_max atomicMax
+#define shift_in_sign(bits, word) __funnelshift_l(word, bits, 1)
+
+INLINE void atomic_add_wide(i64 *sum, i64 value) {
+    atomicAdd((unsigned long long *)sum, (unsigned long long)value);
+}
 
 /* Within a few units in the last place, for normal numbers. */
 INLINE float rough_sqrt(float value) {
@@ -62,8 +67,19 @@ INLINE float rough_exp2(float value) {
 #define group_sync() barrier(CLK_LOCAL_MEM_FENCE)
 #define group_sync_all() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define team_sync() barrier(CLK_LOCAL_MEM_FENCE)
+#define shift_in_sign(bits, word) ((bits) << 1 | (word) >> 31)
 #define rough_sqrt sqrt
 #define rough_exp2 exp2
+
+/* OpenCL 1.2 has only 32-bit atomics. The sum is whole once every thread has added its carry. */
+INLINE void atomic_add_wide(GLOBAL i64 *sum, i64 value) {
+    GLOBAL u32 *halves = (GLOBAL u32 *)sum;
+    u32 low = (u32)value;
+    u32 high = (u32)((u64)value >> 32) + (atomic_add(halves, low) > ~low);
+    if (high) {
+        atomic_add(halves + 1, high);
+    }
+}
 
 #endif
 

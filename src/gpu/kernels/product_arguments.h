@@ -11,11 +11,14 @@
 #define LEFT_ROWS 128  /* of a tile of the operand that gives the product's rows */
 #define RIGHT_ROWS 256 /* and of the one that gives its columns */
 #define CHUNK_COLUMNS 8
+#define LARGEST_HALF 65504.0F
 #define STEP_COLUMNS 16 /* a depth is a multiple of this */
 #define ROUND_ROWS 32   /* that one group rounds */
 
 #define MMA_STAGES(capability) ((capability) >= 80 ? 3 : 2)
 #define MMA_STAGE_BYTES (24 << 10)
+#define MOST_COLUMN_THREADS 16 /* that share a row of a product */
+#define WGMMA_COLUMN_THREADS 4
 #define WGMMA_GROUP 384
 #define WGMMA_LOCAL_BYTES (201 << 10)
 

@@ -1,0 +1,98 @@
+/* What the host and the kernels agree on for k-means, in the manner of arguments.h. */
+#ifndef GPU_KERNELS_KMEANS_ARGUMENTS_H
+#define GPU_KERNELS_KMEANS_ARGUMENTS_H
+
+#include "base/exact_sum.h"
+#include "base/seeding.h"
+#include "gpu/kernels/product_arguments.h"
+
+#define LINKED_COLUMNS 4 /* the most for which centres are found through their neighbours */
+#define CENTRE_LINKS 32
+#define MOST_SPILLS 3
+#define MOST_ROW_PAIRS 64
+#define ORDER_THREADS 32
+#define HELD_TRIALS 8
+
+/* Places in the small buffer of counts. The last two start again with each batch of rows. */
+enum {
+    COUNT_MOVED,
+    COUNT_FAILED,
+    COUNT_UNDECIDED,
+    COUNT_PAIRS,
+    COUNT_KINDS
+};
+
+typedef struct {
+    layout points;
+    layout weights;
+    layout centres;
+    layout labels; /* the caller's */
+    sum_format format;
+    u32 first;
+    u32 count;
+    u32 k;
+    i32 d;
+    u32 row_threads; /* a power of two */
+    u32 is_listed;   /* whether a list names the rows */
+} cluster_arguments;
+
+/* Both rounded up. */
+typedef struct __attribute__((aligned(8))) {
+    float norm; /* infinite for a row too large to round */
+    float residual;
+} row_size;
+
+typedef struct {
+    product_arguments product;
+    float share;     /* ρ in docs/bounds.md */
+    float flushed;   /* φ */
+    float underflow; /* of the reference, in the units of a score */
+    u32 first;
+    u32 k;
+    u32 most_pairs;
+} assign_arguments;
+
+/* What one thread knows of one row: bounds on its best score, and where that may lie. */
+typedef struct __attribute__((aligned(16))) {
+    float lower;
+    float upper;
+    u32 place;  /* if it has one candidate */
+    u32 spills; /* else the number of its sets of them */
+} thread_report;
+
+typedef struct __attribute__((aligned(16))) {
+    u64 bits; /* one for each held column */
+    u32 first_place;
+    float upper;
+} candidate_set;
+
+typedef struct __attribute__((aligned(8))) {
+    u32 row;
+    u32 centre;
+} row_pair;
+
+typedef struct {
+    u32 row;
+    u32 first_pair;
+    u32 pair_count;
+} undecided_row;
+
+typedef struct __attribute__((aligned(16))) {
+    double distance;
+    u32 centre;
+    u32 unused;
+} centre_link;
+
+typedef struct {
+    layout source;
+    u32 rows;
+    u32 tiles;
+    i32 d;
+    i32 wide;
+    u32 trials;
+    u32 round;
+    u32 k;
+    u32 first_row;
+} seed_arguments;
+
+#endif

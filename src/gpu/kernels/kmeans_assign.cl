@@ -1,0 +1,218 @@
+/* Assignment by a product. A centre's score is x·c − |c|²/2, highest for the nearest. docs/bounds.md bounds its error.
+ *
+ * For each row, a thread keeps the highest lower bound on a score that it has met, and the set of its columns whose
+ * upper bounds reach that. Nearly always it ends with one. label_rows then compares the threads of a row, and lists the
+ * pairs that only the reference can tell apart. */
+#include "gpu/kernels/kmeans_arguments.h"
+#include "gpu/kernels/product.h"
+
+#define STRIP_COLUMNS MIN(HELD_COLUMNS, 16)
+#define STRIPS (HELD_COLUMNS / STRIP_COLUMNS)
+#define ROUNDING_SHARE 0x1p-19F
+
+/* A score errs by at most base + slope × norm + ROUNDING_SHARE × norm². No centre with a norm above `cap` is nearest.
+ */
+typedef struct {
+    float base;
+    float slope;
+    float cap;
+} row_bound;
+
+INLINE row_bound bound_of(assign_arguments assign, row_size size, float least_norm) {
+    float rounded = size.norm + size.residual;
+    row_bound bound = {rounded * assign.flushed + ROUNDING_SHARE * size.norm * size.norm + assign.underflow,
+                       (size.residual + rounded * assign.share) * (1 + 0x1p-10F),
+                       2.25F * size.norm + 1.01F * least_norm + 8 * rough_sqrt(assign.underflow)};
+    return bound;
+}
+
+INLINE float error_of(row_bound bound, float norm) {
+    float capped = fmin(norm, bound.cap);
+    return fma(fma(ROUNDING_SHARE, capped, bound.slope), capped, bound.base);
+}
+
+typedef struct {
+    row_bound bound;
+    float lower;
+    candidate_set latest;
+    u32 spills; /* earlier sets that may still matter, and wait in global memory */
+} row_state;
+
+struct epilogue {
+    assign_arguments assign;
+    GLOBAL const row_size *point_sizes;
+    GLOBAL const row_size *centre_sizes;
+    GLOBAL thread_report *reports;
+    GLOBAL candidate_set *spilled;
+    u32 first_row;
+    row_state rows[HELD_ROWS];
+};
+
+INLINE void epilogue_begin(epilogue *self, u32 first_row) {
+    self->first_row = first_row;
+    UNROLL
+    for (u32 i = 0; i < HELD_ROWS; i++) {
+        row_size size = self->point_sizes[self->assign.first + first_row + held_row(i)];
+        row_state state = {
+            bound_of(self->assign, size, self->centre_sizes[0].norm), -LARGEST_FLOAT, {0, 0, -INFINITY}, 0};
+        self->rows[i] = state;
+    }
+}
+
+INLINE i64 report_number(const epilogue *self, u32 i) {
+    return (i64)(self->first_row + held_row(i)) * COLUMN_THREADS + column_thread();
+}
+
+INLINE void spill(epilogue *self, u32 i) {
+    row_state *row = self->rows + i;
+    if (row->spills < MOST_SPILLS) {
+        self->spilled[report_number(self, i) * MOST_SPILLS + row->spills] = row->latest;
+    }
+    row->spills++;
+}
+
+/* Gathers the signs of differences, which takes fewer steps than comparing. */
+INLINE u32 bits_reaching(const held_sums *sums, u32 i, u32 first, float threshold) {
+    u32 below = 0;
+    UNROLL
+    for (u32 j = STRIP_COLUMNS; j > 0; j--) {
+        below = shift_in_sign(below, bits_of_float(sums->at[i][first + j - 1] - threshold));
+    }
+    return below ^ ((1U << STRIP_COLUMNS) - 1);
+}
+
+INLINE void epilogue_take(epilogue *self, held_sums *sums, product_part part) {
+    float norms[STRIPS];
+    UNROLL
+    for (u32 strip = 0; strip < STRIPS; strip++) {
+        u32 last = part.first_column + held_column((strip + 1) * STRIP_COLUMNS - 1);
+        norms[strip] = self->centre_sizes[MIN(last, self->assign.k - 1)].norm;
+    }
+    subtract_terms(sums, part, 0, HELD_COLUMNS);
+    UNROLL
+    for (u32 i = 0; i < HELD_ROWS; i++) {
+        row_state *row = self->rows + i;
+        candidate_set found = {0, part.first_column + held_column(0), -INFINITY};
+        UNROLL
+        for (u32 strip = 0; strip < STRIPS; strip++) {
+            float highest = highest_score(sums, i, strip * STRIP_COLUMNS, STRIP_COLUMNS);
+            row->lower = fmax(row->lower, highest - error_of(row->bound, norms[strip]));
+            found.upper = fmax(found.upper, highest + error_of(row->bound, norms[strip]));
+        }
+        UNROLL
+        for (u32 strip = 0; strip < STRIPS; strip++) {
+            float threshold = row->lower - error_of(row->bound, norms[strip]);
+            found.bits |= (u64)bits_reaching(sums, i, strip * STRIP_COLUMNS, threshold) << strip * STRIP_COLUMNS;
+        }
+        bool is_stale = row->latest.upper < row->lower;
+        if (found.bits && !is_stale) {
+            spill(self, i);
+        }
+        row->spills = is_stale ? 0 : row->spills;
+        found.upper = fmax(found.upper, row->latest.upper);
+        row->latest = found.bits ? found : row->latest;
+    }
+}
+
+INLINE u32 lowest_bit(u64 bits) {
+    u64 below = ~bits & (bits - 1);
+    return (u32)(count_ones((u32)below) + count_ones((u32)(below >> 32)));
+}
+
+INLINE u32 first_candidate(candidate_set set) {
+    return set.first_place + held_column(lowest_bit(set.bits)) - held_column(0);
+}
+
+INLINE void epilogue_end(epilogue *self, u32 slice) {
+    (void)slice;
+    UNROLL
+    for (u32 i = 0; i < HELD_ROWS; i++) {
+        candidate_set latest = self->rows[i].latest;
+        if (self->rows[i].spills > 0 || (latest.bits & (latest.bits - 1))) {
+            spill(self, i);
+        }
+        thread_report report = {self->rows[i].lower, latest.upper, first_candidate(latest), self->rows[i].spills};
+        self->reports[report_number(self, i)] = report;
+    }
+}
+
+PRODUCT_KERNEL
+score_centres(assign_arguments assign, GLOBAL const half_chunk *RESTRICT points,
+              GLOBAL const half_chunk *RESTRICT centres, GLOBAL const float *RESTRICT terms,
+              GLOBAL const row_size *RESTRICT point_sizes, GLOBAL const row_size *RESTRICT centre_sizes,
+              GLOBAL thread_report *RESTRICT reports, GLOBAL candidate_set *RESTRICT spilled,
+              GLOBAL u32 *RESTRICT counts) {
+    PRODUCT_WORKSPACE(shared);
+    if (item_number() == 0) {
+        counts[COUNT_UNDECIDED] = 0;
+        counts[COUNT_PAIRS] = 0;
+    }
+    product_operands operands = {points + (i64)assign.first * (assign.product.depth / CHUNK_COLUMNS), centres, terms};
+    epilogue results = {assign, point_sizes, centre_sizes, reports, spilled};
+    run_product(assign.product, operands, &shared, &results);
+}
+
+/* Counts a row's candidates, and writes the first `room` of them. NO_INDEX if a thread had too many. */
+INLINE u32 list_candidates(GLOBAL const thread_report *reports, GLOBAL const candidate_set *spilled, float lower,
+                           GLOBAL const u32 *order, row_pair *last, GLOBAL row_pair *pairs, u32 room) {
+    u32 count = 0;
+    for (u32 thread = 0; thread < COLUMN_THREADS; thread++) {
+        thread_report report = reports[thread];
+        if (report.upper >= lower && report.spills > MOST_SPILLS) {
+            return NO_INDEX;
+        }
+        for (u32 i = 0; report.upper >= lower && i < MAX(report.spills, 1U); i++) {
+            candidate_set set = {1, report.place, report.upper};
+            if (report.spills) {
+                set = spilled[thread * MOST_SPILLS + i];
+            }
+            for (; set.upper >= lower && set.bits; set.bits &= set.bits - 1, count++) {
+                last->centre = order[first_candidate(set)];
+                if (count < room) {
+                    pairs[count] = *last;
+                }
+            }
+        }
+    }
+    return count;
+}
+
+KERNEL(GROUP_SIZE)
+label_rows(assign_arguments assign, GLOBAL const row_size *RESTRICT point_sizes,
+           GLOBAL const row_size *RESTRICT centre_sizes, GLOBAL const u32 *RESTRICT order,
+           GLOBAL const thread_report *RESTRICT reports, GLOBAL const candidate_set *RESTRICT spilled,
+           GLOBAL u32 *counts, GLOBAL row_pair *RESTRICT pairs, GLOBAL undecided_row *RESTRICT undecided,
+           GLOBAL u32 *RESTRICT failures, GLOBAL u32 *RESTRICT fresh) {
+    if (item_number() >= assign.product.row_count) {
+        return;
+    }
+    row_pair pair = {assign.first + (u32)item_number(), 0};
+    reports += item_number() * COLUMN_THREADS;
+    spilled += item_number() * COLUMN_THREADS * MOST_SPILLS;
+    float lower = -LARGEST_FLOAT;
+    UNROLL
+    for (u32 thread = 0; thread < COLUMN_THREADS; thread++) {
+        lower = fmax(lower, reports[thread].lower);
+    }
+    /* A centre too large to round has no score, which is safe only if it lies beyond the cap. */
+    row_bound bound = bound_of(assign, point_sizes[pair.row], centre_sizes[0].norm);
+    bool is_bounded = bound.cap < (centre_sizes[assign.k - 1].norm < INFINITY ? 0x1p30F : LARGEST_HALF);
+    u32 count = is_bounded ? list_candidates(reports, spilled, lower, order, &pair, pairs, 0) : NO_INDEX;
+    if (count == 1) {
+        fresh[pair.row] = pair.centre;
+        return;
+    }
+    if (count <= MOST_ROW_PAIRS) {
+        /* A row that finds the list nearly full still writes what fits, so that the list has no gaps. */
+        undecided_row own = {pair.row, atomic_add(counts + COUNT_PAIRS, count), count};
+        if (own.first_pair < assign.most_pairs) {
+            list_candidates(reports, spilled, lower, order, &pair, pairs + own.first_pair,
+                            assign.most_pairs - own.first_pair);
+        }
+        if (own.first_pair + count <= assign.most_pairs) {
+            undecided[atomic_add(counts + COUNT_UNDECIDED, 1U)] = own;
+            return;
+        }
+    }
+    failures[atomic_add(counts + COUNT_FAILED, 1U)] = pair.row;
+}

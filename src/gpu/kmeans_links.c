@@ -1,0 +1,28 @@
+/* The host's side of kernels/kmeans_links.cl. */
+#include "gpu/kmeans.h"
+
+enum {
+    POSITION_BYTES = LINKED_COLUMNS * sizeof(double),
+    LINK_BYTES = CENTRE_LINKS * sizeof(centre_link)
+};
+
+static void add_cost(const gpu_clustering *self, batch_cost *cost) {
+    cost->fixed_bytes += self->base.job.k * (POSITION_BYTES + LINK_BYTES);
+}
+
+static void open_links(gpu_clustering *self) {
+    self->links.positions = lane_allocate(&self->work, self->base.job.k * POSITION_BYTES);
+    self->links.links = lane_allocate(&self->work, self->base.job.k * LINK_BYTES);
+}
+
+static void label(gpu_clustering *self) {
+    lane *work = &self->work;
+    cluster_arguments arguments = self->arguments;
+    link_buffers own = self->links;
+    LAUNCH(work, per_item("kmeans_links", "place_centres", arguments.k), arguments, self->centres, own.positions);
+    LAUNCH(work, per_group("kmeans_links", "link_centres", arguments.k), arguments, own.positions, own.links);
+    LAUNCH(work, per_item("kmeans_links", "follow_links", arguments.count), arguments, self->points.values,
+           own.positions, own.links, self->counts, self->failures, self->fresh);
+}
+
+const labelling gpu_label_by_links = {add_cost, open_links, label};
