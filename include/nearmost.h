@@ -214,6 +214,49 @@ NMST_API nmst_status nmst_pdist(const nmst_array *x, const nmst_matrix_options *
 NMST_API nmst_status nmst_rbf(const nmst_array *x, const nmst_array *y, double gamma,
                               const nmst_matrix_options *options, const nmst_call_options *call, const nmst_array *out);
 
+/* ---- k-means --------------------------------------------------------------------------------------------------- */
+
+typedef enum nmst_seeding {
+    NMST_SEEDING_GREEDY = 0, /* greedy k-means++, on a sample that the memory limit does not cover */
+    NMST_SEEDING_RANDOM = 1  /* k different rows, with odds that follow their weights */
+} nmst_seeding;
+
+typedef struct nmst_kmeans_options {
+    size_t size;
+    const char *device;        /* as in nmst_index_options */
+    const nmst_array *weights; /* NULL, or one column of any type: from 0 to 1e150, and not all 0 */
+    const nmst_array *init;    /* NULL, or the k centres of a single run, in place of seeding */
+    nmst_seeding seeding;
+    int64_t n_init;   /* runs, of which the first with the least inertia is kept */
+    int64_t max_iter; /* with 0, the points are only labelled */
+    double tol;       /* stop once the centres' squared shifts sum to at most tol × the mean variance of the columns */
+    uint64_t seed;
+} nmst_kmeans_options;
+
+#define NMST_KMEANS_OPTIONS_INIT                                                                                       \
+    { sizeof(nmst_kmeans_options), NULL, NULL, NULL, NMST_SEEDING_GREEDY, 1, 300, 1e-4, 0 }
+
+typedef struct nmst_kmeans_result {
+    size_t size;
+    double inertia; /* the weighted sum of squared distances from the points to their centres */
+    int64_t n_iter;
+    int64_t n_distinct; /* centres that differ */
+} nmst_kmeans_result;
+
+#define NMST_KMEANS_RESULT_INIT                                                                                        \
+    { sizeof(nmst_kmeans_result), 0.0, 0, 0 }
+
+/* Lloyd's algorithm with exact sums, where k is the number of rows of `centers`. One seed gives the same bits on every
+ * device. Progress counts iterations. docs/kmeans.md states the rules.
+ *
+ * centers  NMST_FLOAT64; or NMST_FLOAT32, if points and init are float32 or have at most 16 bits. Packed, on a GPU.
+ * labels   NMST_INT64 or NMST_INT32, one column: each point's nearest centre, and the first of a tie; or NULL
+ * result   started from its INIT macro; or NULL
+ */
+NMST_API nmst_status nmst_kmeans(const nmst_array *points, const nmst_kmeans_options *options,
+                                 const nmst_call_options *call, const nmst_array *centers, const nmst_array *labels,
+                                 nmst_kmeans_result *result);
+
 /* ---- Places on the globe --------------------------------------------------------------------------------------- */
 
 #define NMST_EARTH_RADIUS 6370997.0 /* metres */

@@ -22,6 +22,7 @@ def test_layouts_and_constants(tmp_path):
     facts = {"NMST_HOST": _binding.HOST, "NMST_DEFAULT": _binding.DEFAULT}
     for prefix, table in [("", _binding.TYPES), ("METHOD_", _binding.METHODS), ("INVALID_", _binding.INVALID)]:
         facts |= {f"NMST_{prefix}{name.upper()}": value for name, value in table.items()}
+    facts |= dict(zip(["NMST_SEEDING_GREEDY", "NMST_SEEDING_RANDOM"], _binding.SEEDINGS.values(), strict=True))
     for name in re.findall(r"typedef struct nmst_(\w+) \{", HEADER):
         struct = getattr(_binding, name.title().replace("_", ""))
         facts[f"sizeof(nmst_{name})"] = ctypes.sizeof(struct)

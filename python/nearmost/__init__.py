@@ -6,10 +6,12 @@ from ._binding import library as _library
 from ._call import limits, progress
 from ._devices import Device, devices
 from ._index import Index, Neighbors, knn
+from ._kmeans import Clustering, kmeans
 from ._matrices import cdist, pdist, rbf
 
 __version__: str = _library.nmst_version().decode()
 __all__ = [
+    "Clustering",
     "Device",
     "DeviceError",
     "Index",
@@ -17,6 +19,7 @@ __all__ = [
     "cdist",
     "devices",
     "geo",
+    "kmeans",
     "knn",
     "limits",
     "pdist",

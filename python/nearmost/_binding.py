@@ -2,7 +2,7 @@
 
 import ctypes
 import sys
-from ctypes import POINTER, Structure, c_char_p, c_double, c_int, c_int32, c_int64, c_size_t, c_void_p
+from ctypes import POINTER, Structure, c_char_p, c_double, c_int, c_int32, c_int64, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 
 HOST = -1
@@ -20,6 +20,7 @@ TYPES = {
 }
 METHODS = {"auto": 0, "tree": 1, "brute": 2}
 INVALID = {"raise": 0, "skip": 1}
+SEEDINGS = {"k-means++": 0, "random": 1}
 
 
 class DeviceError(RuntimeError):
@@ -74,6 +75,24 @@ class MatrixOptions(Structure):
     _fields_ = (("size", c_size_t), ("device", c_char_p), ("squared", c_int64))
 
 
+class KmeansOptions(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("device", c_char_p),
+        ("weights", POINTER(Array)),
+        ("init", POINTER(Array)),
+        ("seeding", c_int),
+        ("n_init", c_int64),
+        ("max_iter", c_int64),
+        ("tol", c_double),
+        ("seed", c_uint64),
+    )
+
+
+class KmeansResult(Structure):
+    _fields_ = (("size", c_size_t), ("inertia", c_double), ("n_iter", c_int64), ("n_distinct", c_int64))
+
+
 class Places(Structure):
     _fields_ = (("lon", Array), ("lat", Array))
 
@@ -113,6 +132,7 @@ _SIGNATURES: dict[str, list[type]] = {
     "nmst_cdist": [_ARRAY, _ARRAY, POINTER(MatrixOptions), _CALL, _ARRAY],
     "nmst_pdist": [_ARRAY, POINTER(MatrixOptions), _CALL, _ARRAY],
     "nmst_rbf": [_ARRAY, _ARRAY, c_double, POINTER(MatrixOptions), _CALL, _ARRAY],
+    "nmst_kmeans": [_ARRAY, POINTER(KmeansOptions), _CALL, _ARRAY, _ARRAY, POINTER(KmeansResult)],
     "nmst_geo_unit_vectors": [_PLACES, _CALL, _ARRAY],
     "nmst_geo_index_create": [_PLACES, POINTER(IndexOptions), _CALL, POINTER(c_void_p)],
     "nmst_geo_index_query": [c_void_p, _PLACES, POINTER(QueryOptions), _CALL, _ARRAY, _ARRAY],

@@ -7,6 +7,7 @@
 #include "cpu/arrays.h"
 #include "cpu/geo.h"
 #include "cpu/isa.h"
+#include "cpu/kmeans.h"
 #include "cpu/matrix.h"
 
 enum {
@@ -90,6 +91,7 @@ static const engine cpu_engine = {.allocate = cpu_allocate,
                                   .blend = cpu_blend,
                                   .mark_missing = cpu_mark_missing,
                                   .matrix = cpu_matrix,
+                                  .clusters = &cpu_clusters,
                                   .needs_wide = cpu_needs_wide,
                                   .build = cpu_build,
                                   .release = cpu_release,

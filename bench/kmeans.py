@@ -1,0 +1,157 @@
+"""k-means: iterations on a GPU and on the CPU, whole default fits, and the quality of the seeding."""
+
+import statistics
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import nearmost
+from nearmost._call import thread_count
+from nearmost.io.points import read_points
+from tests import kmeans_oracle, shapes
+from tests.conftest import DATA
+from tests.test_kmeans import SUMS_OF_SQUARES, read_set
+
+from .harness import Settings, Skip, WrongAnswer, compare, measure, median_seconds, need, need_gpu
+from .neighbours import to_host
+
+_ITERATIONS = 20
+_CHECKED_ROWS = 200
+
+_Fit = tuple[Any, Any]  # centres and labels
+
+
+def _checker(points: Any) -> Callable[[_Fit], float]:
+    """A function from a fit to the share of sampled rows whose label is not their nearest centre."""
+    rows = slice(None, None, len(points) // _CHECKED_ROWS)
+    sample = to_host(points[rows])
+    return lambda fit: float(np.mean(to_host(fit[1][rows]) != kmeans_oracle.nearest(sample, to_host(fit[0]))))
+
+
+def _ours(points: Any, k: int, **options: Any) -> _Fit:
+    found = nearmost.kmeans(points, k, **options)
+    if options.get("tol") == 0 and found.n_iter != options["max_iter"]:
+        raise Skip(f"it converged in {found.n_iter} iterations")
+    return found.centers, found.labels
+
+
+def _gaussian_on_gpu(d: int) -> tuple[Any, str]:
+    device, cupy = need_gpu("cuda"), need("cupy")
+    return cupy.random.default_rng().standard_normal((1_000_000, d), dtype="float32"), device
+
+
+def on_gpu(d: int) -> None:
+    points, device = _gaussian_on_gpu(d)
+    fit = partial(_ours, points, 1024, init=points[:1024], max_iter=_ITERATIONS, tol=0, device=device)
+    row = measure(fit, _checker(points))
+    if row.wrong:
+        raise WrongAnswer("nearmost")
+    print(
+        f"  {row.seconds * 1e3 / _ITERATIONS:.3f} ms an iteration: the whole call, {row.seconds * 1e3:.1f} ms, over 20"
+    )
+    print(f"  {row.device_bytes / 1e6:.0f} MB of GPU memory")
+
+
+def seeding_time() -> None:
+    points, device = _gaussian_on_gpu(128)
+    label = partial(_ours, points, 1024, max_iter=0, device=device)
+    seeded = measure(label, _checker(points))
+    if seeded.wrong:
+        raise WrongAnswer("nearmost")
+    given = median_seconds(partial(label, init=points[:1024]))
+    print(
+        f"  {(seeded.seconds - given) * 1e3:.1f} ms: {seeded.seconds * 1e3:.1f} with labelling, less {given * 1e3:.1f}"
+    )
+
+
+def _scikit_learn(points: Any, k: int, **options: Any) -> Any:
+    return need("sklearn.cluster").KMeans(k, n_init=1, **options).fit(points)
+
+
+def on_cpu() -> None:
+    points, k = shapes.gaussian(np.random.default_rng(), 200_000, 128), 256
+    init = points[:k].copy()
+    print(f"  {nearmost.devices()[0].description}, {thread_count()} threads")
+
+    def faiss() -> _Fit:
+        model = need("faiss").Kmeans(128, k, niter=_ITERATIONS, max_points_per_centroid=len(points))
+        model.train(points, init_centroids=init)
+        return model.centroids, model.assign(points)[1]
+
+    def scikit_learn() -> _Fit:
+        model = _scikit_learn(points, k, init=init, max_iter=_ITERATIONS, tol=0)
+        return model.cluster_centers_, model.labels_
+
+    compare(
+        {"nearmost": partial(_ours, points, k, init=init, max_iter=_ITERATIONS, tol=0, device="cpu")},
+        {"Faiss": faiss, "scikit-learn": scikit_learn},
+        _checker(points),
+    )
+
+
+def _colours() -> Any:
+    return shapes.uniform(np.random.default_rng(), 10_000_000, 3)
+
+
+def _sift_like() -> Any:
+    """Noisy copies of 2,000 sparse prototypes, with the range and the norm of SIFT descriptors."""
+    random = np.random.default_rng()
+    rows = random.gamma(0.5, size=(2000, 128))[random.integers(2000, size=100_000)]
+    rows = rows * random.gamma(2, 0.5, rows.shape) + random.gamma(0.3, size=rows.shape)
+    return np.rint(512 * rows / np.linalg.norm(rows, axis=1, keepdims=True)).clip(max=255).astype(np.float32)
+
+
+def default_fit(make: Callable[[], Any], k: int, device: str) -> None:
+    """Host arrays, and one timed run each, since the peer takes minutes."""
+    device = device if device == "cpu" else need_gpu(device)
+    points = make()
+    nearmost.kmeans(points[: 10 * k], k, max_iter=1, device=device)
+    facts = {}
+
+    def ours() -> _Fit:
+        found = nearmost.kmeans(points, k, device=device)
+        facts.update(iterations=found.n_iter, inertia=found.inertia)
+        return found.centers, found.labels
+
+    def scikit_learn() -> _Fit:
+        model = _scikit_learn(points, k)
+        facts.update(iterations=model.n_iter_, inertia=model.inertia_)
+        return model.cluster_centers_, model.labels_
+
+    has_peer = device == "cpu" and Settings.peer_runs is not None
+    for name, fit in {"nearmost": ours, **({"scikit-learn": scikit_learn} if has_peer else {})}.items():
+        row = measure(fit, _checker(points), runs=0)
+        print(
+            f"  {name:<14}{row.seconds:>9.3f} s{facts['iterations']:>5} iterations  inertia {facts['inertia']:.6g}"
+            f"{row.wrong:>7.1%} wrong{row.host_bytes / 1e6:>6.0f} MB",
+            flush=True,
+        )
+        if row.wrong and fit is ours:
+            raise WrongAnswer(name)
+
+
+def seeding_quality() -> None:
+    if not DATA.is_dir():
+        raise Skip("the public test data is absent; set NEARMOST_TEST_DATA to its folder")
+    need("sklearn")
+    sets = {name: read_set(DATA / "clustering", name) for name in SUMS_OF_SQUARES}
+    problems = {name: (points, len(truth)) for name, (points, truth) in sets.items()}
+    problems["siftsmall"] = read_points(DATA / "sift" / "siftsmall_base.bvecs").astype(np.float32), 100
+    print(f"  {'mean inertia':<14}{'seeds':>6}{'nearmost':>13}{'scikit-learn':>14}{'ratio':>8}")
+    for name, (points, k) in problems.items():
+        seeds = range(30 if name in ("birch1", "siftsmall") else 1000)
+        ours = statistics.fmean(nearmost.kmeans(points, k, seed=seed, device="cpu").inertia for seed in seeds)
+        peer = statistics.fmean(_scikit_learn(points, k, random_state=seed).inertia_ for seed in seeds)
+        print(f"  {name:<14}{len(seeds):>6}{ours:>13.5g}{peer:>14.5g}{ours / peer:>8.3f}", flush=True)
+
+
+CASES: dict[str, Callable[[], None]] = {
+    **{f"kmeans-{d}": partial(on_gpu, d) for d in (128, 768)},
+    "kmeans-seeding": seeding_time,
+    "kmeans-cpu": on_cpu,
+    **{f"kmeans-fit/3-{device}": partial(default_fit, _colours, 256, device) for device in ("cpu", "cuda")},
+    **{f"kmeans-fit/sift-{device}": partial(default_fit, _sift_like, 1000, device) for device in ("cpu", "cuda")},
+    "kmeans-quality": seeding_quality,
+}

@@ -1,0 +1,86 @@
+"""k-means."""
+
+import ctypes
+import operator
+from dataclasses import dataclass
+from typing import Any
+
+from . import _arrays, _binding, _call, _options
+from ._binding import library
+from ._devices import Device, device_name
+
+
+@dataclass(frozen=True, eq=False)
+class Clustering:
+    """What `kmeans` found. Read it by attribute, since it may gain fields."""
+
+    __module__ = "nearmost"
+
+    centers: Any  # (k, d)
+    labels: Any  # (n,): each point's nearest centre, and the first of those that tie
+    inertia: float  # the weighted sum of squared distances to those centres
+    n_iter: int
+    n_distinct: int  # centres that differ
+
+
+def _natural(value: Any, name: str, bits: int) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    number = operator.index(value)
+    if not 0 <= number < 2**bits:
+        raise ValueError(f"{name} must be from 0 to 2^{bits} - 1, not {number}")
+    return number
+
+
+def _weights(value: Any, n: int) -> _arrays.View:
+    found = _arrays.coordinates(value, "weights")
+    if found.shape != (n,):
+        raise ValueError(f"weights must have shape {(n,)}, not {found.shape}")
+    return found
+
+
+def kmeans(
+    points: Any,
+    k: int,
+    *,
+    init: Any = "k-means++",
+    weights: Any = None,
+    n_init: int = 1,
+    max_iter: int = 300,
+    tol: float = 1e-4,
+    seed: int = 0,
+    device: str | Device = "auto",
+) -> Clustering:
+    """Cluster the rows of `points` by Lloyd's algorithm. One seed gives the same bits on every device.
+
+    `init` is "k-means++", "random", or k centres. The best of `n_init` runs is kept. A run stops when no point moves,
+    after `max_iter` iterations, or when the centres' squared shifts sum to at most `tol` times the mean variance of
+    the columns. With `max_iter=0`, the points are only labelled.
+    """
+    rows = _arrays.rows(points, "points")
+    n = rows.shape[0]
+    k = _options.positive_integer(k, "k")
+    if k > n:
+        raise ValueError(f"k must be from 1 to the number of points, {n}, not {k}")
+    given = None if isinstance(init, str) else _arrays.rows(init, "init")
+    weighing = None if weights is None else _weights(weights, n)
+    options = _binding.KmeansOptions(
+        size=ctypes.sizeof(_binding.KmeansOptions),
+        device=device_name(device).encode(),
+        weights=weighing and ctypes.pointer(weighing.matrix()),
+        init=given and ctypes.pointer(given.matrix()),
+        seeding=0 if given else _options.choice(init, "init", _binding.SEEDINGS),
+        n_init=_options.positive_integer(n_init, "n_init"),
+        max_iter=_natural(max_iter, "max_iter", 63),
+        tol=_options.number(tol, "tol"),
+        seed=_natural(seed, "seed", 64),
+    )
+    home = rows.home
+    dtype = _arrays.distance_type(None, rows.type, (given or rows).type)
+    centers, center_view = _arrays.result(home, (k, rows.matrix().columns), dtype)
+    labels, label_view = _arrays.result(home, (n,), home.index_type)
+    found = _binding.KmeansResult(ctypes.sizeof(_binding.KmeansResult))
+    _call.run(
+        lambda call: library.nmst_kmeans(rows.matrix(), options, call, center_view.matrix(), label_view.matrix(), found)
+    )
+    return Clustering(home.finish(centers), home.finish(labels), found.inertia, found.n_iter, found.n_distinct)

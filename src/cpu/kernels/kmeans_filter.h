@@ -1,0 +1,200 @@
+/* Assignment behind the filter of base/filter.h. A row's distance to its old centre, or else to the centre that scores
+ * best, sets its threshold. Whatever else reaches that is measured, and the best score left gives its lower bound. */
+#ifndef CPU_KERNELS_KMEANS_FILTER_H
+#define CPU_KERNELS_KMEANS_FILTER_H
+
+#include "cpu/kernels/kmeans_bounds.h"
+#include "cpu/kernels/kmeans_sums.h"
+#include "cpu/kernels/sift.h"
+
+_Static_assert(ASSIGN_ROWS % TILE_ROWS == 0, "blocks start at panels");
+
+typedef struct {
+    verdict found;
+    float term;
+    float threshold;
+    float rest; /* the best score of the centres that were not measured */
+    i64 row;
+} contest;
+
+/* The product takes one rounding more than in a search, which its error has room for. The last step is monotone. */
+INLINE void score_in(const packing *packed, const word *rows, const word *columns, i64 count, float *scores,
+                     product_kind kind) {
+    static const float no_offsets[TILE_ROWS];
+    for (i64 first = 0; first < count; first += TILE_COLUMNS) {
+        const word *panel = columns + first * packed->row_words;
+        tile products = panel_products(packed, rows, panel, no_offsets, kind);
+        UNROLLED for (i64 part = 0; part < TILE_VECS; part++) {
+            float_vec terms = floats_load(panel + (i64)WORD_TERM * TILE_COLUMNS + part * FLOAT_LANES);
+            UNROLLED for (i64 row = 0; row < TILE_ROWS; row++) {
+                floats_store(scores + row * count + first + part * FLOAT_LANES, products.sums[row][part] - terms);
+            }
+        }
+    }
+}
+
+/* Writes a line of `count` scores for each of a panel's rows. */
+__attribute__((noinline)) static void score(const packing *packed, const word *rows, const word *columns, i64 count,
+                                            float *scores) {
+    switch (packed->kind) {
+#if HAS_INTEGER_PRODUCTS
+    case PRODUCT_INT16:
+        score_in(packed, rows, columns, count, scores, PRODUCT_INT16);
+        break;
+    case PRODUCT_INT8:
+        score_in(packed, rows, columns, count, scores, PRODUCT_INT8);
+        break;
+#endif
+#if HAS_VNNI_PRODUCTS
+    case PRODUCT_INT16_VNNI:
+        score_in(packed, rows, columns, count, scores, PRODUCT_INT16_VNNI);
+        break;
+    case PRODUCT_INT8_VNNI:
+        score_in(packed, rows, columns, count, scores, PRODUCT_INT8_VNNI);
+        break;
+#endif
+    default:
+        score_in(packed, rows, columns, count, scores, PRODUCT_FLOAT32);
+    }
+}
+
+INLINE float best_score(const float *scores, i64 count) {
+    float_vec low = floats_load(scores);
+    float_vec high = floats_load(scores + FLOAT_LANES);
+    for (i64 i = TILE_COLUMNS; i < count; i += TILE_COLUMNS) {
+        low = floats_max(low, floats_load(scores + i));
+        high = floats_max(high, floats_load(scores + i + FLOAT_LANES));
+    }
+    float lanes[FLOAT_LANES];
+    floats_store(lanes, floats_max(low, high));
+    UNROLLED for (i64 half = FLOAT_LANES / 2; half > 0; half /= 2) {
+        UNROLLED for (i64 i = 0; i < half; i++) {
+            lanes[i] = MAX(lanes[i], lanes[i + half]);
+        }
+    }
+    return lanes[0];
+}
+
+INLINE void contest_offer(const cpu_clustering *self, contest *one, row_view x, i32 centre) {
+    double distance = measure(x, wide_row(self->centres + (i64)centre * self->d), self->d);
+    verdict *found = &one->found;
+    double loser = MAX(distance, found->best);
+    found->second = MIN(found->second, loser);
+    if (distance < found->best || (distance == found->best && centre < found->label)) {
+        found->best = distance;
+        found->label = centre;
+        one->threshold = filter_threshold(self->packed.bound, one->term, distance);
+    }
+}
+
+/* Measures the centres whose scores reach both the threshold and `floor`, and strikes those scores out. */
+INLINE void measure_passing(const cpu_clustering *self, contest *one, row_view x, float *scores, i64 first, i64 count,
+                            float floor) {
+    for (i64 start = 0; start < count; start += 64) {
+        float_vec least = floats_splat(MAX(floor, one->threshold));
+        u64 bits = 0;
+        for (i64 i = 0; i < MIN(64, count - start); i += FLOAT_LANES) {
+            bits |= (u64)floats_at_most(least, floats_load(scores + start + i)) << i;
+        }
+        for (; bits; bits &= bits - 1) {
+            i64 place = start + __builtin_ctzll(bits);
+            if (scores[place] >= one->threshold) {
+                scores[place] = -INFINITY;
+                contest_offer(self, one, x, (i32)(first + place));
+            }
+        }
+    }
+}
+
+/* Takes a row through the scores of the centres from `first` on. */
+INLINE void judge_scores(const cpu_clustering *self, contest *one, float *scores, i64 first, i64 count, double *spare) {
+    i64 own = self->labels[one->row] - first;
+    if (own >= 0 && own < count) {
+        scores[own] = -INFINITY;
+    }
+    float most = best_score(scores, count);
+    if (most >= one->threshold) {
+        row_view x = row_at(&self->base.job.points, one->row, spare);
+        measure_passing(self, one, x, scores, first, count, most);
+        most = best_score(scores, count);
+        if (most >= one->threshold) {
+            measure_passing(self, one, x, scores, first, count, -LARGEST_FLOAT);
+            most = best_score(scores, count);
+        }
+    }
+    one->rest = MAX(one->rest, most);
+}
+
+/* Guesses the largest D whose threshold the rest all miss, and lets the filter's own promise confirm it. */
+INLINE double least_of_rest(filter_bound bound, const contest *one) {
+    if (one->rest == -INFINITY) {
+        return INFINITY;
+    }
+    double gap = (double)one->term - one->rest - 0x1p-21 * (fabs((double)one->term) + fabs((double)one->rest));
+    double guess = 2 * gap / (1 + bound.share) / bound.scale / bound.scale;
+    return guess > 0 && filter_threshold(bound, one->term, guess) > one->rest ? guess : 0;
+}
+
+INLINE const word *packed_row(const cpu_clustering *self, i64 row) {
+    return self->row_panels + row / TILE_ROWS * TILE_ROWS * self->packed.row_words + row % TILE_ROWS;
+}
+
+INLINE contest contest_start(const cpu_clustering *self, i64 row, double *spare) {
+    float term = packed_row(self, row)[(i64)WORD_TERM * TILE_ROWS].real;
+    contest one = {{INFINITY, INFINITY, NO_LABEL}, term, -LARGEST_FLOAT, -INFINITY, row};
+    if (self->has_labels) {
+        contest_offer(self, &one, row_at(&self->base.job.points, row, spare), self->labels[row]);
+    }
+    return one;
+}
+
+static i64 assign_filtered(const cpu_clustering *self, i64 first, i64 count, int worker) {
+    enum {
+        AHEAD = 4
+    };
+    u8 doubtful[ASSIGN_ROWS];
+    contest contests[ASSIGN_ROWS];
+    double *spare = worker_row(self, worker);
+    i64 words = self->packed.row_words;
+    int listed = list_doubtful(self, first, count, doubtful);
+    int open = 0;
+    for (int i = 0; i < listed; i++) {
+        i64 row = first + doubtful[i];
+        prefetch_row(&self->base.job.points, first + doubtful[MIN(i + AHEAD, listed - 1)]);
+        contests[open] = contest_start(self, row, spare);
+        open += !self->has_labels || !tighten(self, row, contests[open].found.best);
+    }
+    float *scores = worker_room(self, worker);
+    const word *panels = self->row_panels + first * words;
+    if (open < count) {
+        word *gathered = (word *)(scores + MOST_TILE_ROWS * self->span);
+        for (i64 i = 0; i < divide_up(open, TILE_ROWS) * TILE_ROWS; i++) {
+            const word *from = packed_row(self, contests[MIN(i, open - 1)].row);
+            word *to = gathered + i / TILE_ROWS * TILE_ROWS * words + i % TILE_ROWS;
+            for (i64 j = 0; j < words; j++) {
+                to[j * TILE_ROWS] = from[j * TILE_ROWS];
+            }
+        }
+        panels = gathered;
+    }
+    for (i64 start = 0; start < self->base.job.k; start += self->span) {
+        i64 width = divide_up(MIN(self->span, self->base.job.k - start), TILE_COLUMNS) * TILE_COLUMNS;
+        for (i64 top = 0; top < open; top += TILE_ROWS) {
+            score(&self->packed, panels + top * words, self->centre_panels + start * words, width, scores);
+            for (i64 i = 0; i < MIN(TILE_ROWS, open - top); i++) {
+                judge_scores(self, contests + top + i, scores + i * width, start, width, spare);
+            }
+        }
+    }
+    i64 moved = 0;
+    for (int i = 0; i < open; i++) {
+        const contest *one = contests + i;
+        double rest = least_of_rest(self->packed.bound, one);
+        self->bounds[one->row] =
+            (row_bounds){distance_above(one->found.best), distance_below(MIN(one->found.second, rest))};
+        moved += relabel(self, one->row, one->found.label, worker);
+    }
+    return moved;
+}
+
+#endif

@@ -1,0 +1,37 @@
+/* The entry points of k-means. This file is compiled once for each instruction set, with TABLE set to its name. */
+#include "cpu/kernels/kmeans_direct.h"
+#include "cpu/kernels/kmeans_filter.h"
+#include "cpu/kernels/kmeans_seed.h"
+
+static i64 assign_to_one(const cpu_clustering *self, i64 first, i64 count, int worker) {
+    if (self->has_labels) {
+        return 0;
+    }
+    for (i64 row = first; row < first + count; row++) {
+        self->labels[row] = NO_LABEL;
+        relabel(self, row, 0, worker);
+    }
+    return count;
+}
+
+static i64 assign(const cpu_clustering *self, i64 first, i64 count, int worker) {
+    if (self->base.job.k == 1) {
+        return assign_to_one(self, first, count, worker);
+    }
+    if (self->has_filter) {
+        return assign_filtered(self, first, count, worker);
+    }
+    /* A constant d keeps a row in registers. */
+    switch (self->d) {
+    case 2:
+        return assign_directly(self, first, count, worker, 2);
+    case 3:
+        return assign_directly(self, first, count, worker, 3);
+    case 4:
+        return assign_directly(self, first, count, worker, 4);
+    default:
+        return assign_directly(self, first, count, worker, self->d);
+    }
+}
+
+const cluster_kernels TABLE = {assign, measure_all, try_tile};

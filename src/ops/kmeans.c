@@ -1,0 +1,183 @@
+/* The public k-means: its checks, its choice of device, and its arrays. */
+#include <string.h>
+
+#include "base/fork.h"
+#include "base/memory.h"
+#include "ops/choose.h"
+#include "ops/devices.h"
+#include "ops/kmeans_loop.h"
+#include "ops/kmeans_source.h"
+#include "ops/validate.h"
+
+/* Seconds on one CPU thread, for each row of an iteration. A GPU counts as device.speed threads. */
+#define ROW_SECONDS 8e-9
+#define TERM_SECONDS 0.01e-9 /* for each centre and axis, beyond FEW_AXES */
+#define PAIR_SECONDS 0.15e-9 /* for each centre, likewise */
+#define FEW_AXES 4
+#define USUAL_ITERATIONS 40
+
+/* Seconds, whatever the GPU. */
+#define GPU_START 0.4
+#define GPU_ITERATION 150e-6
+#define GPU_SEEDING_ROUND 30e-6
+#define TRANSFER_BYTE 0.1e-9
+
+static nmst_status check_options(const nmst_kmeans_options *options) {
+    if (options->seeding != NMST_SEEDING_GREEDY && options->seeding != NMST_SEEDING_RANDOM) {
+        return FAIL(NMST_ERROR_VALUE, "seeding is not an nmst_seeding: %d", (int)options->seeding);
+    }
+    if (options->n_init < 1) {
+        return FAIL(NMST_ERROR_VALUE, "n_init must be at least 1, not %lld", (long long)options->n_init);
+    }
+    if (options->max_iter < 0) {
+        return FAIL(NMST_ERROR_VALUE, "max_iter must be 0 or more, not %lld", (long long)options->max_iter);
+    }
+    if (!isfinite(options->tol) || options->tol < 0) {
+        return FAIL(NMST_ERROR_VALUE, "tol must be finite and 0 or more, not %g", options->tol);
+    }
+    return NMST_OK;
+}
+
+static nmst_status check_points(const nmst_array *points, i64 k) {
+    if (points->columns < 1 || points->columns > MOST_DIMENSIONS) {
+        return FAIL(NMST_ERROR_VALUE, "points must have from 1 to %d columns, not %lld", MOST_DIMENSIONS,
+                    (long long)points->columns);
+    }
+    if (points->rows > MOST_POINTS) {
+        return FAIL(NMST_ERROR_VALUE, "points must have at most %d rows, not %lld", MOST_POINTS,
+                    (long long)points->rows);
+    }
+    if (k < 1 || k > points->rows) {
+        return FAIL(NMST_ERROR_VALUE, "k must be from 1 to the number of points, %lld, not %lld",
+                    (long long)points->rows, (long long)k);
+    }
+    return NMST_OK;
+}
+
+static nmst_status check_arrays(const nmst_array *points, const nmst_kmeans_options *options, const nmst_array *centres,
+                                const nmst_array *labels) {
+    TRY(array_check(points, "points"));
+    TRY(array_check(centres, "centers"));
+    TRY(check_points(points, centres->rows));
+    if (options->weights) {
+        TRY(array_check_shape(options->weights, "weights", points->rows, 1));
+    }
+    if (options->init) {
+        TRY(array_check_shape(options->init, "init", centres->rows, points->columns));
+    }
+    bool is_wide = element_is_wide(points->type) || (options->init && element_is_wide(options->init->type));
+    TRY(array_check_output(centres, "centers", is_wide ? NMST_FLOAT64 : NMST_FLOAT32, NMST_FLOAT64, centres->rows,
+                           points->columns));
+    if (centres->location != NMST_HOST && !array_is_packed(centres)) {
+        return FAIL(NMST_ERROR_VALUE, "centers must be packed, row by row, when they are on a GPU");
+    }
+    return labels ? array_check_output(labels, "labels", NMST_INT64, NMST_INT32, points->rows, 1) : NMST_OK;
+}
+
+/* For host arrays. NULL if the CPU would be done first. */
+static device *choose_gpu(const kmeans_task *task, const nmst_array *points) {
+    const nmst_kmeans_options *options = &task->options;
+    double k = (double)task->shape.k;
+    double d = (double)task->shape.d;
+    double runs = options->init ? 1 : (double)options->n_init;
+    double iterations = runs * (double)(1 + MIN(options->max_iter, USUAL_ITERATIONS));
+    double row = ROW_SECONDS + (d > FEW_AXES ? k * (PAIR_SECONDS + d * TERM_SECONDS) : 0);
+    double work = iterations * (double)task->n * row;
+    double overhead = iterations * GPU_ITERATION + (options->init ? 0 : runs * k * GPU_SEEDING_ROUND) +
+                      (double)array_bytes(points) * TRANSFER_BYTE;
+    double on_cpu = work / task->owner->threads;
+    bool is_started = cuda_backend.is_started() || opencl_backend.is_started();
+    if (fork_generation() > 0 || on_cpu < overhead + (is_started ? 0 : GPU_START)) {
+        return NULL;
+    }
+    device *gpu = device_best_gpu();
+    return gpu && overhead + work / gpu->speed < on_cpu ? gpu : NULL;
+}
+
+static nmst_status choose_device(kmeans_task *task, const nmst_array *points, const nmst_array *centres,
+                                 const nmst_array *labels) {
+    device **serving = &task->seeder;
+    TRY(device_named(task->options.device, serving));
+    TRY(choose_reach(serving, points, "points"));
+    TRY(choose_reach(serving, task->options.weights, "weights"));
+    TRY(choose_reach(serving, task->options.init, "init"));
+    TRY(choose_reach(serving, centres, "centers"));
+    TRY(choose_reach(serving, labels, "labels"));
+    *serving = *serving ? *serving : choose_gpu(task, points);
+    return *serving ? NMST_OK : device_at(NMST_HOST, serving);
+}
+
+/* `room` holds the centres; and before that, a GPU's `init`, whose type is no wider. */
+static nmst_status fit(kmeans_task task, kmeans_source *source, void *room, nmst_kmeans_result *result) {
+    TRY(source_open(source));
+    if (!source->has_weight) {
+        return FAIL(NMST_ERROR_VALUE, "weights must not all be 0");
+    }
+    device *serving = source->serving;
+    nmst_array staged;
+    if (task.options.init) {
+        survey found;
+        TRY(validate_rows(task.owner, task.options.init, "init", NMST_INVALID_RAISE, &found));
+    }
+    if (task.options.init && task.options.init->location != NMST_HOST) {
+        staged = array_packed(task.options.init, room, NMST_HOST);
+        TRY(serving->engine->copy(serving, task.owner, task.options.init, &staged));
+        task.options.init = &staged;
+    }
+    task.points = (pass_callback){source_pass, source};
+    return kmeans_loop(&task, room, result);
+}
+
+static nmst_status run(kmeans_task *task, const nmst_array *points, const nmst_array *centres, const nmst_array *labels,
+                       nmst_kmeans_result *result) {
+    call *owner = task->owner;
+    TRY(choose_device(task, points, centres, labels));
+    i64 limit = owner->memory == NMST_DEFAULT ? task->seeder->default_memory : owner->memory;
+    i64 loop_bytes = kmeans_loop_bytes(&task->shape);
+    if (limit <= loop_bytes) {
+        return FAIL(NMST_ERROR_MEMORY, "the memory limit is too low: it is %lld bytes, and the centres alone need %lld",
+                    (long long)limit, (long long)loop_bytes);
+    }
+    owner->memory = limit - loop_bytes;
+    nmst_array found = array_packed(centres, memory_allocate(array_bytes(centres)), NMST_HOST);
+    if (!found.data) {
+        return NMST_ERROR_MEMORY;
+    }
+    kmeans_source source = {.owner = owner,
+                            .serving = task->seeder,
+                            .points = *points,
+                            .weights = task->options.weights ? *task->options.weights : (nmst_array){0},
+                            .labels = labels ? *labels : (nmst_array){0},
+                            .is_whole = true};
+    nmst_status status = source_close(&source, fit(*task, &source, found.data, result));
+    if (status == NMST_OK) {
+        status = centres->location == NMST_HOST ? array_unpack(owner, centres, 0, array_size(centres), found.data)
+                                                : source.serving->engine->copy(source.serving, owner, &found, centres);
+    }
+    memory_free(found.data);
+    return status;
+}
+
+nmst_status nmst_kmeans(const nmst_array *points, const nmst_kmeans_options *options,
+                        const nmst_call_options *call_options, const nmst_array *centers, const nmst_array *labels,
+                        nmst_kmeans_result *result) {
+    call owner;
+    kmeans_task task = {.owner = &owner, .options = NMST_KMEANS_OPTIONS_INIT};
+    nmst_kmeans_result found = NMST_KMEANS_RESULT_INIT;
+    TRY(options_read(&task.options, options, "nmst_kmeans_options"));
+    TRY(options_read(&found, result, "nmst_kmeans_result"));
+    TRY(check_options(&task.options));
+    TRY(check_arrays(points, &task.options, centers, labels));
+    task.n = points->rows;
+    task.shape = (pass_header){.point_type = points->type,
+                               .centre_type = centers->type,
+                               .is_weighted = task.options.weights != NULL,
+                               .k = centers->rows,
+                               .d = points->columns};
+    TRY(call_begin(&owner, call_options));
+    TRY(call_end(&owner, run(&task, points, centers, labels, &found)));
+    if (result) {
+        memcpy(result, &found, found.size);
+    }
+    return NMST_OK;
+}
