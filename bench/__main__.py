@@ -6,9 +6,9 @@ import os
 import subprocess
 import sys
 
-from . import cliffs, dense, harness, matrices, swaths, trees
+from . import auto, cliffs, dense, harness, matrices, swaths, trees
 
-CASES = trees.CASES | dense.CASES | matrices.CASES | swaths.CASES | cliffs.CASES
+CASES = trees.CASES | dense.CASES | matrices.CASES | swaths.CASES | cliffs.CASES | auto.CASES
 
 
 def main() -> int:

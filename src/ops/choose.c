@@ -1,26 +1,18 @@
 #include "ops/choose.h"
 
 #include "base/fork.h"
+#include "ops/cost.h"
 #include "ops/devices.h"
-
-/* Seconds on one CPU thread. A GPU counts as device.speed threads. */
-#define BRUTE_PAIR 0.25e-9
-#define BRUTE_TERM 0.09e-9 /* one axis of one pair */
-#define BRUTE_READ 0.6e-9  /* one coordinate, once a call */
-#define BUILD_POINT 20e-9
-#define BUILD_COORDINATE 5e-9
-#define TREE_QUERY 120e-9
-#define TREE_TERM 0.3e-9
-#define NEIGHBOR 25e-9
-#define LEAST_REACH 2.3 /* each further dimension multiplies the points visited, as measured on Gaussian data */
+#include "ops/dimension.h"
 
 /* Seconds, whatever the GPU. */
 #define GPU_START 0.4
-#define GPU_CALL 100e-6
-#define GPU_BUILD 400e-6
-#define GPU_TREE_BATCH 400e-6
-#define TRANSFER_BYTE 0.07e-9
-#define TYPICAL_GPU_SPEED 150.0 /* in CPU threads, until a driver has been started and can be asked */
+#define GPU_CALL 200e-6
+#define TRANSFER_BYTE 0.08e-9
+
+/* The points are sampled only if that takes at most this share of the search, and might save a third of it. */
+#define SAMPLING_SHARE 0.05
+#define HOPED_FOR_DIMENSIONS 2
 
 nmst_status choose_reach(device **serving, const nmst_array *array, const char *name) {
     if (!array || array->location == NMST_HOST) {
@@ -37,72 +29,84 @@ nmst_status choose_reach(device **serving, const nmst_array *array, const char *
     return NMST_OK;
 }
 
+/* The best GPU, if `saving` seconds are worth the start of a driver. */
+static device *gpu_worth(double saving) {
+    bool is_started = cuda_backend.is_started() || opencl_backend.is_started();
+    return fork_generation() == 0 && saving > (is_started ? 0 : GPU_START) ? device_best_gpu() : NULL;
+}
+
+device *choose_gpu(double cpu_seconds, double moved_bytes, double gpu_work) {
+    double overhead = GPU_CALL + moved_bytes * TRANSFER_BYTE;
+    device *gpu = gpu_worth(cpu_seconds - overhead);
+    return gpu && overhead + gpu_work / gpu->speed < cpu_seconds ? gpu : NULL;
+}
+
 typedef struct {
-    double n;
-    double m;
-    double d;
-    double k;
+    const nmst_index *index;
+    const point_set *queries;
+    int threads;
+    workload work;
     double patience; /* seconds of set-up that earlier queries on the index have already justified */
-} workload;
-
-static double query_work(const workload *work, nmst_method method) {
-    if (method == NMST_METHOD_BRUTE) {
-        return work->n * (BRUTE_PAIR + BRUTE_TERM * work->d) + NEIGHBOR * work->k * (1 + log(1 + work->n / work->k));
-    }
-    /* A ball that holds k points cuts about this many points' leaves, in data that fills all its dimensions. */
-    double reach = pow(work->k, 1 / work->d) * 0.65 + pow(16, 1 / work->d) * 0.85;
-    double visited = fmin(work->n, pow(fmax(reach, LEAST_REACH), fmin(work->d, 100)));
-    return TREE_QUERY + visited * work->d * TREE_TERM + NEIGHBOR * work->k;
-}
-
-static double call_seconds(const workload *work, nmst_method method, double speed, bool is_gpu, bool is_built) {
-    bool tree = method == NMST_METHOD_TREE;
-    double seconds = (work->m * query_work(work, method) + (tree ? 0 : work->n * work->d * BRUTE_READ)) / speed;
-    double setup = tree ? work->n * (BUILD_POINT + BUILD_COORDINATE * work->d) / speed : 0;
-    if (is_gpu) {
-        seconds += (tree ? GPU_TREE_BATCH : GPU_CALL) + work->m * (4 * work->d + 12 * work->k) * TRANSFER_BYTE;
-        setup += GPU_BUILD + work->n * 4 * work->d * TRANSFER_BYTE;
-    }
-    return seconds + (is_built ? 0 : fmax(0, setup - work->patience));
-}
+} question;
 
 typedef struct {
     choice choice;
     double seconds;
 } estimate;
 
-/* The better method on `serving`, or on a typical GPU if that is NULL. */
-static estimate best_on(const nmst_index *index, const call *owner, device *serving, const point_set *queries,
-                        const workload *work) {
-    double speed = !serving ? TYPICAL_GPU_SPEED : serving->speed > 0 ? serving->speed : owner->threads;
-    estimate best = {.seconds = INFINITY};
-    for (nmst_method method = NMST_METHOD_TREE; method <= NMST_METHOD_BRUTE; method++) {
-        if (index->method != NMST_METHOD_AUTO && index->method != method) {
-            continue;
-        }
-        bool wide = points_are_wide(&index->points) ||
-                    (serving && serving->engine->needs_wide(method, &index->survey, queries));
-        structure_kind kind = {serving, method, wide};
-        double seconds = call_seconds(work, method, speed, !serving || serving->is_gpu, index_find(index, kind));
-        if (seconds < best.seconds) {
-            best = (estimate){{kind, query_work(work, method) / speed}, seconds};
-        }
-    }
-    return best;
+static double moved_bytes(const point_set *rows) {
+    return rows->array.location == NMST_HOST ? (double)array_bytes(&rows->array) * (rows->are_places ? 2 : 1) : 0;
 }
 
-choice choose_search(nmst_index *index, const call *owner, device *serving, const point_set *queries, i64 k) {
-    workload work = {(double)index->points.count, (double)queries->count, queries->d, (double)k,
-                     1e-9 * (double)index->spent_nanoseconds};
-    estimate best = best_on(index, owner, serving ? serving : index->home, queries, &work);
-    if (!serving && fork_generation() == 0 && best.seconds > GPU_CALL) {
-        bool started = cuda_backend.is_started() || opencl_backend.is_started();
-        bool repays = started || best.seconds > fmax(0, GPU_START - work.patience) +
-                                                    best_on(index, owner, NULL, queries, &work).seconds;
-        device *gpu = repays ? device_best_gpu() : NULL;
-        if (gpu) {
-            estimate other = best_on(index, owner, gpu, queries, &work);
-            best = other.seconds < best.seconds ? other : best;
+static estimate estimate_of(const question *asked, device *serving, nmst_method method) {
+    const nmst_index *index = asked->index;
+    bool wide = points_are_wide(&index->points) ||
+                (serving && serving->engine->needs_wide(method, &index->survey, asked->queries));
+    structure_kind kind = {serving, method, wide};
+    search_cost cost = cost_of_search(&asked->work, method, serving, asked->threads);
+    if (!serving || serving->is_gpu) {
+        double query_bytes = moved_bytes(asked->queries);
+        cost.call += (query_bytes + (query_bytes > 0 ? 12 * asked->work.m * asked->work.k : 0)) * TRANSFER_BYTE;
+        cost.setup += moved_bytes(&index->points) * TRANSFER_BYTE;
+    }
+    return (estimate){{kind, cost.query},
+                      cost.call + (index_find(index, kind) ? 0 : fmax(0, cost.setup - asked->patience))};
+}
+
+/* The better method on `serving`, or on a typical GPU if that is NULL. */
+static estimate best_on(const question *asked, device *serving) {
+    if (asked->index->method != NMST_METHOD_AUTO) {
+        return estimate_of(asked, serving, asked->index->method);
+    }
+    estimate tree = estimate_of(asked, serving, NMST_METHOD_TREE);
+    estimate brute = estimate_of(asked, serving, NMST_METHOD_BRUTE);
+    return tree.seconds < brute.seconds ? tree : brute;
+}
+
+static estimate best_of_all(const question *asked, device *serving) {
+    estimate best = best_on(asked, serving ? serving : asked->index->home);
+    if (serving || best.seconds < GPU_CALL) {
+        return best;
+    }
+    /* A typical GPU speaks for one that has not been started. One that has been speaks for itself. */
+    device *gpu = gpu_worth(fmax(GPU_CALL, best.seconds - best_on(asked, NULL).seconds + asked->patience));
+    estimate other = gpu ? best_on(asked, gpu) : best;
+    return other.seconds < best.seconds ? other : best;
+}
+
+choice choose_search(nmst_index *index, call *owner, device *serving, const point_set *queries, i64 k) {
+    const point_set *points = &index->points;
+    double d = points->d;
+    workload work = {(double)points->count,      (double)queries->count, d, (double)k,
+                     points->are_places ? 2 : d, !points->are_places};
+    question asked = {index, queries, owner->threads, work, 1e-9 * (double)index->spent_nanoseconds};
+    estimate best = best_of_all(&asked, serving);
+    if (work.filled > 2 * HOPED_FOR_DIMENSIONS && index->method != NMST_METHOD_BRUTE &&
+        dimension_seconds(points->d) < SAMPLING_SHARE * best.seconds) {
+        asked.work.filled = HOPED_FOR_DIMENSIONS;
+        if (best_of_all(&asked, serving).seconds < best.seconds * 2 / 3) {
+            asked.work.filled = dimension_filled(owner, index->home, &points->array);
+            best = best_of_all(&asked, serving);
         }
     }
     index->spent_nanoseconds += (i64)(1e9 * fmin(best.seconds, 100));

@@ -1,0 +1,94 @@
+#include "ops/cost.h"
+
+#define TYPICAL_GPU_SPEED 150.0 /* until a driver has been started and can be asked */
+
+/* Seconds on one CPU thread, of which a GPU counts as device.speed; but `call` and `setup` are plain seconds. */
+typedef struct {
+    double call; /* on the CPU, only once there are threads to wake */
+    double setup;
+    struct {
+        double point; /* these two build it */
+        double coordinate;
+        double query;
+        double neighbor;
+        double term;       /* one axis of one point visited */
+        double growth;     /* of the points visited, with each dimension */
+        double looseness;  /* dimensions added as the axes outnumber those filled, for each factor of e */
+        double long_rows;  /* what a term costs beyond UNROLLED_COLUMNS, beside its usual cost */
+        double first_walk; /* a lone walk's time, beside its share of a full device's */
+    } tree;
+    struct {
+        double fewest_columns;
+        double coordinate; /* to build it */
+        double read;       /* one coordinate, once a call */
+        double pair;
+        double term;
+        double query;
+        double survivor;
+        double survivor_term;
+    } filter;
+    struct {
+        double pair;
+        double term;
+    } direct;
+} rates;
+
+enum {
+    UNROLLED_COLUMNS = 11,
+    MOST_LOCAL_NEIGHBORS = 40, /* beyond, a GPU's heaps are in slower memory */
+    FEWEST_FILTERED_POINTS = 1024,
+    POINTS_PER_NEIGHBOR = 32,
+    SPARE_SURVIVORS = 8
+};
+#define DIRECT_NEIGHBOR 500e-9
+
+static const rates cpu_rates = {1e-3,
+                                0,
+                                {280e-9, 60e-9, 60e-9, 210e-9, 0.8e-9, 2.5, 0.5, 1, 2},
+                                {8, 0, 1.3e-9, 0.29e-9, 7.6e-12, 40e-9, 900e-9, 8e-9},
+                                {0.3e-9, 0.2e-9}};
+static const rates cuda_rates = {300e-6,
+                                 200e-6,
+                                 {20e-9, 45e-9, 20e-9, 120e-9, 0.23e-9, 2.5, 1, 1.8, 1e5},
+                                 {3, 1.5e-9, 0.3e-9, 0.1e-9, 0.9e-12, 2300e-9, 240e-9, 0.6e-9},
+                                 {0.5e-9, 0.09e-9}};
+static const rates opencl_rates = {300e-6,
+                                   200e-6,
+                                   {50e-9, 45e-9, 50e-9, 200e-9, 0.4e-9, 2.7, 0.8, 2.4, 4e4},
+                                   {3, 1.5e-9, 4e-9, 0.46e-9, 18e-12, 2300e-9, 300e-9, 1e-9},
+                                   {0.5e-9, 0.09e-9}};
+
+/* In the seconds of one thread. */
+static search_cost tree_work(const workload *work, const rates *rate, bool is_gpu) {
+    double dimensions = work->filled + rate->tree.looseness * log(work->d / work->filled);
+    double unbounded = (8 + pow(work->k, 0.7)) * pow(rate->tree.growth, fmin(dimensions, 60));
+    double root = 1 / sqrt(unbounded) + 1 / sqrt(1 + work->n);
+    double walk = work->d * rate->tree.term * (work->d > UNROLLED_COLUMNS ? rate->tree.long_rows : 1) / (root * root);
+    double neighbors = rate->tree.neighbor * work->k * (is_gpu && work->k > MOST_LOCAL_NEIGHBORS ? 3 : 1);
+    return (search_cost){work->n * (rate->tree.point + rate->tree.coordinate * work->d), walk * rate->tree.first_walk,
+                         rate->tree.query + neighbors + walk};
+}
+
+static search_cost brute_work(const workload *work, const rates *rate) {
+    double coordinates = work->n * work->d;
+    search_cost cost = {coordinates * rate->filter.coordinate, coordinates * rate->filter.read,
+                        work->n * (rate->direct.pair + rate->direct.term * work->d) + DIRECT_NEIGHBOR * work->k};
+    if (work->may_filter && work->d >= rate->filter.fewest_columns &&
+        work->n >= fmax(FEWEST_FILTERED_POINTS, POINTS_PER_NEIGHBOR * work->k)) {
+        cost.query = rate->filter.query + work->n * (rate->filter.pair + rate->filter.term * work->d) +
+                     (work->k + SPARE_SURVIVORS) * (rate->filter.survivor + rate->filter.survivor_term * work->d);
+    }
+    return cost;
+}
+
+search_cost cost_of_search(const workload *work, nmst_method method, const device *serving, int threads) {
+    bool is_cpu = serving && serving->speed == 0;
+    const rates *rate = is_cpu ? &cpu_rates : !serving || serving->location != NMST_HOST ? &cuda_rates : &opencl_rates;
+    /* A tree waits on memory, and gains less from each thread. The rates are those of 16. */
+    double cpu_speed = method == NMST_METHOD_TREE ? 2 * pow(threads, 0.75) : threads;
+    double speed = is_cpu ? cpu_speed : serving ? serving->speed : TYPICAL_GPU_SPEED;
+    search_cost own = method == NMST_METHOD_TREE ? tree_work(work, rate, !is_cpu) : brute_work(work, rate);
+    double alone = own.call + work->m * own.query;
+    double shared = rate->call + alone / speed;
+    return (search_cost){rate->setup + own.setup / speed, is_cpu ? fmin(alone, shared) : shared, own.query / speed};
+}

@@ -1,0 +1,13 @@
+/* How many dimensions a set of rows really fills: a surface fills two, however many columns it has. */
+#ifndef OPS_DIMENSION_H
+#define OPS_DIMENSION_H
+
+#include "engine.h"
+
+/* About how long dimension_filled takes. */
+double dimension_seconds(i64 columns);
+
+/* From a sample. Since it only guides a choice, it gives the number of columns wherever it cannot tell. */
+double dimension_filled(call *owner, device *home, const nmst_array *rows);
+
+#endif
