@@ -1,4 +1,4 @@
-/* The host's side of kernels/matrix_direct.cl and kernels/tensor/matrix_*.cl. docs/bounds.md explains the shares. */
+/* The host's side of kernels/matrix_direct.cl and kernels/tensor/matrix_*.cl. docs/matrices.md explains the shares. */
 #include "gpu/matrix.h"
 
 #define USUAL_LARGEST 64   /* of a split row */
