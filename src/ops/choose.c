@@ -35,7 +35,7 @@ static device *gpu_worth(double saving) {
     return fork_generation() == 0 && saving > (is_started ? 0 : GPU_START) ? device_best_gpu() : NULL;
 }
 
-device *choose_gpu(double cpu_seconds, double moved_bytes, double gpu_work) {
+device *choose_faster_gpu(double cpu_seconds, double moved_bytes, double gpu_work) {
     double overhead = GPU_CALL + moved_bytes * TRANSFER_BYTE;
     device *gpu = gpu_worth(cpu_seconds - overhead);
     return gpu && overhead + gpu_work / gpu->speed < cpu_seconds ? gpu : NULL;

@@ -14,7 +14,7 @@ nmst_status choose_reach(device **serving, const nmst_array *array, const char *
 
 /* For any job on host arrays: a GPU that would be faster than the CPU, or NULL. `gpu_work` is in the seconds of a
  * device of speed 1. */
-device *choose_gpu(double cpu_seconds, double moved_bytes, double gpu_work);
+device *choose_faster_gpu(double cpu_seconds, double moved_bytes, double gpu_work);
 
 /* Chooses the method, and the device too if `serving` is NULL. */
 choice choose_search(nmst_index *index, call *owner, device *serving, const point_set *queries, i64 k);

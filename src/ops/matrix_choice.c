@@ -12,5 +12,5 @@ device *matrix_choose_gpu(const call *owner, const matrix_job *job) {
     double arithmetic = bytes * (double)job->x.columns * TERM_BYTE / (is_mirrored ? 2 : 1);
     double on_cpu = (bytes * WRITE_BYTE + arithmetic) / owner->threads;
     double inputs = (double)array_bytes(&job->x) + (job->is_symmetric ? 0 : (double)array_bytes(&job->y));
-    return choose_gpu(on_cpu, inputs + bytes, arithmetic);
+    return choose_faster_gpu(on_cpu, inputs + bytes, arithmetic);
 }
