@@ -62,6 +62,17 @@ def test_long_sums(backend, arithmetic, dtype):
             check_matrices(*case, backend, ["squared"])
 
 
+@pytest.mark.parametrize("d", [16, 128, 768, 1536])
+def test_constant_rows_beside_the_threshold(backend, arithmetic, d):
+    """Equal products are all truncated alike. So few pairs are doubted that a product's own entries are kept."""
+    random = _random("f4", d)
+    for _ in range(4):
+        x = random.uniform(1, 2) * random.uniform(1, 1.2, (10, 1)) * np.ones(d)
+        y = np.zeros((256, d))
+        y[:50] = x[0] * np.linspace(0.1, 0.9, 50)[:, None]
+        check_matrices(*_case(x.astype("f4"), y.astype("f4")), backend, ["squared"])
+
+
 @cache
 def _longest_rows(dtype):
     rows = np.repeat(np.linspace(-0.7, 1.3, 5)[:, None], 40_001, axis=1).astype(dtype)
