@@ -1,10 +1,15 @@
 /* The GPU's table for k-means. The centres, labels and sums stay on the device. */
 #include "gpu/kmeans.h"
 
+#include <string.h>
+
 #include "base/memory.h"
+#include "gpu/order.h"
 
 enum {
     SMALL_ALLOCATIONS = 16 << 10,
+    FEWEST_BUCKETS = 1024,
+    ROW_BYTES = 5 * sizeof(u32) + 2 * sizeof(row_pair) + sizeof(i64), /* the last is a label on its way out */
     INERTIA_BYTES = FULL_LIMBS * GROUP_SIZE * 8
 };
 
@@ -14,6 +19,18 @@ static nmst_array centre_array(const cluster_job *job, const void *data) {
 
 static i64 sum_bytes(const cluster_job *job) {
     return cluster_sum_count(job->k, job->points.columns, job->format) * (i64)sizeof(i64);
+}
+
+static i64 report_bytes(const cluster_job *job) {
+    return (i64)sizeof(iteration_report) + job->k * (i64)sizeof(double);
+}
+
+static i64 bucket_copies(const cluster_job *job) {
+    return divide_up(FEWEST_BUCKETS, job->k);
+}
+
+static i64 bucket_bytes(const cluster_job *job) {
+    return 2 * job->k * bucket_copies(job) * (i64)sizeof(u32);
 }
 
 /* Opens the lane, and chooses the way. */
@@ -32,11 +49,11 @@ static nmst_status cost_of(device *target, call *owner, const cluster_job *job, 
     gpu_clustering self;
     start(&self, target, owner, job);
     nmst_array centres = centre_array(job, NULL);
-    *cost = (batch_cost){array_bytes(&centres) + sum_bytes(job) + job->k * (i64)sizeof(double) +
-                             MAX(gpu_label_directly_bytes(&self), 2 * (i64)INERTIA_BYTES),
-                         transfer_row_bytes(&job->points) + transfer_row_bytes(&job->weights) + 3 * (i64)sizeof(u32) +
-                             (i64)sizeof(row_pair) + (i64)sizeof(i64),
-                         MOST_POINTS};
+    *cost =
+        (batch_cost){.fixed_bytes = 2 * array_bytes(&centres) + sum_bytes(job) + 2 * report_bytes(job) +
+                                    bucket_bytes(job) + MAX(gpu_label_directly_bytes(&self), 2 * (i64)INERTIA_BYTES),
+                     .row_bytes = transfer_row_bytes(&job->points) + transfer_row_bytes(&job->weights) + ROW_BYTES,
+                     .best_rows = MOST_POINTS};
     if (self.way) {
         self.way->add_cost(&self, cost);
     }
@@ -54,7 +71,7 @@ static nmst_status close_state(clustering *state, nmst_status status) {
 }
 
 static nmst_status open_state(device *target, call *owner, const cluster_job *job, clustering **opened) {
-    gpu_clustering *self = memory_allocate(sizeof *self);
+    gpu_clustering *self = memory_allocate((i64)sizeof *self + report_bytes(job));
     if (!self) {
         return NMST_ERROR_MEMORY;
     }
@@ -68,15 +85,20 @@ static nmst_status open_state(device *target, call *owner, const cluster_job *jo
     self->arguments.centres = array_layout(&centres);
     self->arguments.format = job->format;
     self->arguments.k = (u32)job->k;
+    self->arguments.copies = (u32)bucket_copies(job);
+    self->report = (iteration_report *)(self + 1);
     self->weights = weights.buffer;
     self->centres = lane_allocate(work, array_bytes(&centres));
     self->sums = lane_allocate(work, sum_bytes(job));
-    self->shifts = lane_allocate(work, job->k * (i64)sizeof(double));
+    self->next_centres = lane_allocate(work, array_bytes(&centres));
     self->labels = lane_allocate(work, points.count * (i64)sizeof(u32));
     self->fresh = lane_allocate(work, points.count * (i64)sizeof(u32));
     self->failures = lane_allocate(work, points.count * (i64)sizeof(u32));
-    self->moves = lane_allocate(work, points.count * (i64)sizeof(row_pair));
-    self->counts = lane_allocate(work, COUNT_KINDS * sizeof(u32));
+    self->buckets = lane_allocate(work, bucket_bytes(job));
+    self->ranks = lane_allocate(work, 2 * points.count * (i64)sizeof(u32));
+    self->entries = lane_allocate(work, 2 * points.count * (i64)sizeof(row_pair));
+    self->counts = lane_allocate(work, report_bytes(job));
+    lane_fill(work, self->buckets, 0, bucket_bytes(job) / 4);
     lane_fill(work, self->sums, 0, sum_bytes(job) / 4);
     lane_fill(work, self->labels, NO_INDEX, points.count);
     lane_fill(work, self->fresh, NO_INDEX, points.count);
@@ -91,6 +113,7 @@ static nmst_status open_state(device *target, call *owner, const cluster_job *jo
 static nmst_status set_centres(clustering *state, const void *centres) {
     gpu_clustering *self = (gpu_clustering *)state;
     nmst_array array = centre_array(&state->job, centres);
+    self->is_prepared = self->has_next = false;
     lane_write(&self->work, self->centres, centres, array_bytes(&array));
     return self->work.status;
 }
@@ -102,41 +125,69 @@ static nmst_status get_centres(clustering *state, void *centres) {
     return self->work.status;
 }
 
-/* Brings the labels and sums up to the fresh labels, and reads the counts. */
-static void move_rows(gpu_clustering *self, u32 counts[COUNT_KINDS]) {
+/* Brings the labels and sums up to the fresh labels. */
+static void move_rows(gpu_clustering *self) {
     lane *work = &self->work;
     cluster_arguments arguments = self->arguments;
-    LAUNCH(work, per_item("kmeans_sums", "list_moves", arguments.count), arguments, self->fresh, self->labels,
-           self->counts, self->moves);
-    LAUNCH(work, gpu_cluster_strided(work, "apply_moves", (i64)arguments.count * arguments.row_threads), arguments,
-           self->points.values, self->weights, self->labels, self->counts, self->moves, self->sums);
-    lane_read(work, self->counts, counts, COUNT_KINDS * sizeof(u32));
+    LAUNCH(work, per_item("kmeans_sums", "count_moves", arguments.count), arguments, self->fresh, self->labels,
+           self->buckets, self->ranks);
+    gpu_scan_rows(work, self->buckets, 2, arguments.k * arguments.copies, self->counts);
+    LAUNCH(work, per_item("kmeans_sums", "sort_moves", arguments.count), arguments, self->fresh, self->labels,
+           self->buckets, self->ranks, self->counts, self->entries);
+    i64 items = divide_up(arguments.count, RUN_ENTRIES) * (arguments.d + 1);
+    LAUNCH(work, gpu_cluster_strided(work, "kmeans_sums", "apply_moves", items), arguments, self->points.values,
+           self->weights, self->counts, self->entries, self->buckets, self->sums);
 }
 
-/* A failure keeps its label through the first moves, so that the usual iteration waits for the device only once. */
+/* Does an update's work, but keeps the centres as they are. */
+static void find_next(gpu_clustering *self) {
+    LAUNCH(&self->work, per_group("kmeans_sums", "move_centres", self->arguments.k), self->arguments, self->sums,
+           self->centres, self->next_centres, self->counts);
+    if (self->way) {
+        self->way->prepare(self, self->next_centres);
+    }
+    lane_read(&self->work, self->counts, self->report, report_bytes(&self->base.job));
+    self->is_prepared = false;
+    self->has_next = true;
+}
+
+/* The usual iteration waits for the device only once. So its update is worked out here, and failures keep their labels
+ * until the report shows that there are some. */
 static nmst_status assign(clustering *state, i64 *moved) {
     gpu_clustering *self = (gpu_clustering *)state;
-    u32 counts[COUNT_KINDS] = {[COUNT_FAILED] = self->arguments.count};
+    i64 failed = self->arguments.count;
+    *moved = 0;
+    lane_fill(&self->work, self->counts, 0, COUNT_KINDS);
     if (self->way) {
-        lane_fill(&self->work, self->counts, 0, COUNT_KINDS);
+        if (!self->is_prepared) {
+            self->way->prepare(self, self->centres);
+        }
         self->way->label(self);
-        move_rows(self, counts);
+        move_rows(self);
+        find_next(self);
+        *moved = self->report->counts[COUNT_MOVED];
+        failed = self->report->counts[COUNT_FAILED];
     }
-    *moved = counts[COUNT_MOVED];
-    if (counts[COUNT_FAILED] > 0) {
-        gpu_label_directly(self, counts[COUNT_FAILED]);
-        lane_fill(&self->work, self->counts, 0, COUNT_KINDS);
-        move_rows(self, counts);
-        *moved += counts[COUNT_MOVED];
+    if (failed > 0) {
+        gpu_label_directly(self, failed);
+        move_rows(self);
+        find_next(self);
+        *moved += self->report->counts[COUNT_MOVED];
     }
     return self->work.status;
 }
 
 static nmst_status update(clustering *state, double *shifts) {
     gpu_clustering *self = (gpu_clustering *)state;
-    LAUNCH(&self->work, per_group("kmeans_sums", "move_centres", state->job.k), self->arguments, self->sums,
-           self->centres, self->shifts);
-    lane_read(&self->work, self->shifts, shifts, state->job.k * (i64)sizeof(double));
+    if (!self->has_next) {
+        find_next(self);
+    }
+    void *previous = self->centres;
+    self->centres = self->next_centres;
+    self->next_centres = previous;
+    self->is_prepared = true;
+    self->has_next = false;
+    memcpy(shifts, self->report + 1, (size_t)state->job.k * sizeof *shifts);
     return self->work.status;
 }
 
@@ -150,14 +201,14 @@ static void measure_rows(gpu_clustering *self, i64 first, i64 count) {
     cluster_arguments arguments = self->arguments;
     arguments.first = (u32)first;
     arguments.count = (u32)count;
-    LAUNCH(&self->work, gpu_cluster_strided(&self->work, "measure_pairs", count * REFERENCE_SUMS), arguments,
-           self->points.values, self->centres, self->labels, NULL, NULL, self->moves);
+    LAUNCH(&self->work, gpu_cluster_strided(&self->work, "kmeans_rows", "measure_pairs", count * REFERENCE_SUMS),
+           arguments, self->points.values, self->centres, self->labels, NULL, NULL, self->ranks);
 }
 
 static nmst_status read_distances(clustering *state, i64 first, i64 count, double *distances) {
     gpu_clustering *self = (gpu_clustering *)state;
     measure_rows(self, first, count);
-    lane_read(&self->work, self->moves, distances, count * (i64)sizeof(double));
+    lane_read(&self->work, self->ranks, distances, count * (i64)sizeof(double));
     return self->work.status;
 }
 
@@ -173,7 +224,7 @@ static nmst_status read_inertia(clustering *state, i64 *limbs) {
     lane_fill(work, buffer, 0, INERTIA_BYTES / 4);
     measure_rows(self, 0, self->arguments.count);
     LAUNCH(work, per_item("kmeans_sums", "add_inertia", self->arguments.count), self->arguments, self->weights,
-           self->moves, buffer);
+           self->ranks, buffer);
     lane_read(work, buffer, copies, INERTIA_BYTES);
     lane_rewind(work, block_count);
     for (int limb = 0; limb < FULL_LIMBS; limb++) {
@@ -193,7 +244,7 @@ static nmst_status write_labels(clustering *state, const nmst_array *labels) {
     gpu_view view = transfer_output(work, labels);
     cluster_arguments arguments = self->arguments;
     arguments.labels = view.layout;
-    LAUNCH(work, per_item("kmeans_sums", "write_labels", arguments.count), arguments, self->labels, view.buffer);
+    LAUNCH(work, per_item("kmeans_rows", "write_labels", arguments.count), arguments, self->labels, view.buffer);
     transfer_deliver(work, view, labels);
     lane_rewind(work, block_count);
     return work->status;

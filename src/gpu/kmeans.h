@@ -12,6 +12,8 @@ typedef struct gpu_clustering gpu_clustering;
 typedef struct {
     void (*add_cost)(const gpu_clustering *self, batch_cost *cost);
     void (*open)(gpu_clustering *self);
+    /* Does all that depends only on these centres. */
+    void (*prepare)(gpu_clustering *self, void *centres);
     void (*label)(gpu_clustering *self);
 } labelling;
 
@@ -48,22 +50,27 @@ struct gpu_clustering {
     gpu_source points;
     void *weights;
     void *centres;
+    void *next_centres;
+    bool is_prepared; /* for `centres` */
+    bool has_next;    /* `next_centres`, the way and `report` are ready for an update */
+    iteration_report *report;
+    void *counts; /* the device's copy of the report */
     void *sums;
-    void *shifts;
     void *labels;
     void *fresh;
-    void *counts;
     void *failures;
-    void *moves; /* or, between assignments, a distance for each row */
+    void *buckets;
+    void *ranks; /* or, between assignments, a distance for each row */
+    void *entries;
     link_buffers links;
     product_buffers product;
 };
 
 extern const cluster_engine gpu_clusters;
 
-INLINE gpu_source gpu_cluster_centres(const gpu_clustering *self) {
+INLINE gpu_source gpu_cluster_centres(const gpu_clustering *self, void *centres) {
     cluster_arguments own = self->arguments;
-    return (gpu_source){self->centres, NULL, {.source = own.centres, .count = own.k, .d = own.d}};
+    return (gpu_source){centres, NULL, {.source = own.centres, .count = own.k, .d = own.d}};
 }
 
 nmst_status gpu_cluster_range(device *target, call *owner, const nmst_array *points, const nmst_array *weights,
@@ -76,7 +83,7 @@ nmst_status gpu_cluster_seed(device *target, call *owner, const seeding_job *job
 cluster_arguments gpu_cluster_arguments(gpu_view points, gpu_view weights, const nmst_array *rows);
 
 /* For kernels whose threads stride over at most `items`. */
-kernel_call gpu_cluster_strided(const lane *work, const char *kernel, i64 items);
+kernel_call gpu_cluster_strided(const lane *work, const char *program, const char *kernel, i64 items);
 
 /* Labels the first `count` failures, or rows if there is no way. It takes at most the bytes given. */
 void gpu_label_directly(gpu_clustering *self, i64 count);

@@ -41,7 +41,7 @@ i64 gpu_label_directly_bytes(const gpu_clustering *self) {
 void gpu_label_directly(gpu_clustering *self, i64 count) {
     gpu_search nearest;
     describe_search(self, &nearest);
-    gpu_structure centres = {.count = self->arguments.k, .rows = gpu_cluster_centres(self)};
+    gpu_structure centres = {.count = self->arguments.k, .rows = gpu_cluster_centres(self, self->centres)};
     gpu_flight flight = {.work = self->work,
                          .indices = {self->fresh, nearest.arguments.indices},
                          .arguments = nearest.arguments,
@@ -52,7 +52,7 @@ void gpu_label_directly(gpu_clustering *self, i64 count) {
         stretch.first = (u32)first;
         stretch.count = (u32)MIN(nearest.base.cost.best_rows, count - first);
         void *list = lane_allocate(work, stretch.count * (i64)sizeof(u32));
-        LAUNCH(work, per_item("kmeans_sums", "cut_list", stretch.count), stretch, self->failures, list);
+        LAUNCH(work, per_item("kmeans_rows", "cut_list", stretch.count), stretch, self->failures, list);
         gpu_direct_launch(&nearest, &centres, &flight, list, stretch.count);
         lane_pause(work);
         lane_rewind(work, self->work.block_count);

@@ -9,7 +9,7 @@
 enum {
     PAIRS_PER_ROW = 2,
     MEMORY_SHARE = 8, /* of the limit goes to one batch of rows */
-    MOST_BATCH_BYTES = 320 << 20
+    MOST_BATCH_BYTES = 448 << 20
 };
 
 static i64 column_threads(const gpu_clustering *self) {
@@ -77,20 +77,22 @@ static assign_arguments bounds_of(const gpu_clustering *self) {
     return (assign_arguments){.share = (float)(0x1p-11 + product_error(depth_of(self)) * (1 + 0x1p-10)),
                               .flushed = (float)(1.05 * sqrt(self->arguments.d) * 0x1p-14),
                               .underflow = (float)underflow,
+                              .least_cap = (float)(8 * sqrt(underflow)),
                               .k = self->arguments.k,
                               .most_pairs = (u32)(batch_size(self) * PAIRS_PER_ROW)};
 }
 
 /* The first rounding serves only to find the norms. */
-static void round_centres(gpu_clustering *self, assign_arguments assign) {
+static void prepare(gpu_clustering *self, void *values) {
+    assign_arguments assign = bounds_of(self);
     const product_buffers *own = &self->product;
-    gpu_source centres = gpu_cluster_centres(self);
+    gpu_source centres = gpu_cluster_centres(self, values);
     round_arguments round = gpu_round_arguments(&centres, own->bound, RIGHT_ROWS);
-    round_rows(self, round, self->centres, own->centres, own->centre_sizes);
+    round_rows(self, round, values, own->centres, own->centre_sizes);
     LAUNCH(&self->work, per_item("kmeans_round", "order_centres", (i64)assign.k * ORDER_THREADS), assign,
            own->centre_sizes, own->order);
     round.pack.is_listed = true;
-    round_rows(self, round, self->centres, own->centres, own->centre_sizes);
+    round_rows(self, round, values, own->centres, own->centre_sizes);
 }
 
 static void label_batch(gpu_clustering *self, assign_arguments assign) {
@@ -106,15 +108,14 @@ static void label_batch(gpu_clustering *self, assign_arguments assign) {
     cluster_arguments arguments = self->arguments;
     arguments.count = assign.most_pairs;
     arguments.is_listed = true;
-    LAUNCH(work, gpu_cluster_strided(work, "measure_pairs", rows * REFERENCE_SUMS), arguments, self->points.values,
-           self->centres, NULL, self->counts, own->pairs, own->distances);
-    LAUNCH(work, gpu_cluster_strided(work, "pick_centres", rows), arguments, self->counts, own->undecided, own->pairs,
-           own->distances, self->fresh);
+    LAUNCH(work, gpu_cluster_strided(work, "kmeans_rows", "measure_pairs", rows * REFERENCE_SUMS), arguments,
+           self->points.values, self->centres, NULL, self->counts, own->pairs, own->distances);
+    LAUNCH(work, gpu_cluster_strided(work, "kmeans_rows", "pick_centres", rows), arguments, self->counts,
+           own->undecided, own->pairs, own->distances, self->fresh);
 }
 
 static void label(gpu_clustering *self) {
     assign_arguments assign = bounds_of(self);
-    round_centres(self, assign);
     i64 batch = batch_size(self);
     double terms = 0;
     for (i64 first = 0; first < self->arguments.count; first += batch) {
@@ -131,4 +132,4 @@ static void label(gpu_clustering *self) {
     }
 }
 
-const labelling gpu_label_by_product = {add_cost, open_product, label};
+const labelling gpu_label_by_product = {add_cost, open_product, prepare, label};

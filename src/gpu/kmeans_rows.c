@@ -11,11 +11,11 @@ cluster_arguments gpu_cluster_arguments(gpu_view points, gpu_view weights, const
                                .weights = weights.layout,
                                .count = (u32)rows->rows,
                                .d = (i32)rows->columns,
-                               .row_threads = (u32)MIN(1 << bit_length((u32)rows->columns), MOST_ROW_THREADS)};
+                               .row_threads = (u32)MIN(1 << bit_length((u32)rows->columns - 1), MOST_ROW_THREADS)};
 }
 
-kernel_call gpu_cluster_strided(const lane *work, const char *kernel, i64 items) {
-    return per_item("kmeans_sums", kernel, MIN(items, (i64)work->device->facts.units * GROUPS_PER_UNIT * GROUP_SIZE));
+kernel_call gpu_cluster_strided(const lane *work, const char *program, const char *kernel, i64 items) {
+    return per_item(program, kernel, MIN(items, (i64)work->device->facts.units * GROUPS_PER_UNIT * GROUP_SIZE));
 }
 
 nmst_status gpu_cluster_range(device *target, call *owner, const nmst_array *points, const nmst_array *weights,
@@ -32,8 +32,8 @@ nmst_status gpu_cluster_range(device *target, call *owner, const nmst_array *poi
         gpu_view values = transfer_input(&work, &rows);
         gpu_view weight_view = transfer_input(&work, &some_weights);
         cluster_arguments arguments = gpu_cluster_arguments(values, weight_view, &rows);
-        LAUNCH(&work, gpu_cluster_strided(&work, "widen_range", rows.rows * arguments.row_threads), arguments,
-               values.buffer, weight_view.buffer, extremes);
+        LAUNCH(&work, gpu_cluster_strided(&work, "kmeans_sums", "widen_range", rows.rows * arguments.row_threads),
+               arguments, values.buffer, weight_view.buffer, extremes);
         lane_rewind(&work, 1);
     }
     lane_read(&work, extremes, range, sizeof *range);
@@ -50,7 +50,7 @@ nmst_status gpu_cluster_gather(device *target, call *owner, const nmst_array *ar
     void *list = lane_allocate(&work, count * (i64)sizeof *rows);
     lane_write(&work, list, rows, count * (i64)sizeof *rows);
     cluster_arguments arguments = gpu_cluster_arguments(source, (gpu_view){0}, &gathered);
-    LAUNCH(&work, per_item("kmeans_sums", "gather_rows", array_size(&gathered)), arguments, source.buffer, list,
+    LAUNCH(&work, per_item("kmeans_rows", "gather_rows", array_size(&gathered)), arguments, source.buffer, list,
            view.buffer);
     transfer_deliver(&work, view, &gathered);
     return lane_close(&work);

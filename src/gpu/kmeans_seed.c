@@ -34,8 +34,10 @@ nmst_status gpu_cluster_seed(device *target, call *owner, const seeding_job *job
     void *running = lane_allocate(&work, trial_bytes);
     void *tile_sums = lane_allocate(&work, trial_bytes / SEEDING_TILE);
     void *picks = lane_allocate(&work, (MOST_TRIALS + 1) * sizeof(u32));
-    void *trials = lane_allocate(&work, (i64)seed.d * MOST_TRIALS * (i64)sizeof(double));
+    i64 value_bytes = (seed.d + (i64)VALUES_IN_FLIGHT * REFERENCE_SUMS) * MOST_TRIALS * (i64)sizeof(double);
+    void *trials = lane_allocate(&work, value_bytes);
     void *found = lane_allocate(&work, job->k * (i64)sizeof *chosen);
+    lane_fill(&work, trials, 0, value_bytes / 4);
     lane_fill(&work, tile_sums, 0, trial_bytes / SEEDING_TILE / 4);
     LAUNCH(&work, per_item("kmeans_seed", "transpose_rows", places), seed, source.buffer, tiles);
     double round_terms = (double)places * seed.d * job->trials;

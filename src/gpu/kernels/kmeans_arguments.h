@@ -8,19 +8,26 @@
 
 #define LINKED_COLUMNS 4 /* the most for which centres are found through their neighbours */
 #define CENTRE_LINKS 32
-#define MOST_SPILLS 3
+#define MOST_SPILLS 4
 #define MOST_ROW_PAIRS 64
+#define RUN_ENTRIES 32
 #define ORDER_THREADS 32
 #define HELD_TRIALS 8
+#define VALUES_IN_FLIGHT 8 /* of one sum, in seeding */
 
-/* Places in the small buffer of counts. The last two start again with each batch of rows. */
 enum {
     COUNT_MOVED,
+    COUNT_LEFT, /* of those, the rows that had a label */
     COUNT_FAILED,
-    COUNT_UNDECIDED,
+    COUNT_UNDECIDED, /* these two start again with each batch of rows */
     COUNT_PAIRS,
     COUNT_KINDS
 };
+
+/* All that the host reads in an iteration. Each centre's shift follows it. */
+typedef struct __attribute__((aligned(8))) {
+    u32 counts[COUNT_KINDS];
+} iteration_report;
 
 typedef struct {
     layout points;
@@ -34,6 +41,8 @@ typedef struct {
     i32 d;
     u32 row_threads; /* a power of two */
     u32 is_listed;   /* whether a list names the rows */
+    u32 copies;      /* of each centre's buckets */
+    u32 unused;
 } cluster_arguments;
 
 /* Both rounded up. */
@@ -47,6 +56,7 @@ typedef struct {
     float share;     /* ρ in docs/bounds.md */
     float flushed;   /* φ */
     float underflow; /* of the reference, in the units of a score */
+    float least_cap;
     u32 first;
     u32 k;
     u32 most_pairs;
@@ -74,7 +84,7 @@ typedef struct __attribute__((aligned(8))) {
 typedef struct {
     u32 row;
     u32 first_pair;
-    u32 pair_count;
+    u32 pair_count; /* 0 if the list had no room */
 } undecided_row;
 
 typedef struct __attribute__((aligned(16))) {

@@ -22,7 +22,7 @@ INLINE row_bound bound_of(assign_arguments assign, row_size size, float least_no
     float rounded = size.norm + size.residual;
     row_bound bound = {rounded * assign.flushed + ROUNDING_SHARE * size.norm * size.norm + assign.underflow,
                        (size.residual + rounded * assign.share) * (1 + 0x1p-10F),
-                       2.25F * size.norm + 1.01F * least_norm + 8 * rough_sqrt(assign.underflow)};
+                       2.25F * size.norm + 1.01F * least_norm + assign.least_cap};
     return bound;
 }
 
@@ -32,7 +32,7 @@ INLINE float error_of(row_bound bound, float norm) {
 }
 
 typedef struct {
-    row_bound bound;
+    row_size size;
     float lower;
     candidate_set latest;
     u32 spills; /* earlier sets that may still matter, and wait in global memory */
@@ -44,17 +44,18 @@ struct epilogue {
     GLOBAL const row_size *centre_sizes;
     GLOBAL thread_report *reports;
     GLOBAL candidate_set *spilled;
+    float least_norm;
     u32 first_row;
     row_state rows[HELD_ROWS];
 };
 
+/* Nothing here uses what it loads, so the products start without waiting for it. */
 INLINE void epilogue_begin(epilogue *self, u32 first_row) {
     self->first_row = first_row;
     UNROLL
     for (u32 i = 0; i < HELD_ROWS; i++) {
-        row_size size = self->point_sizes[self->assign.first + first_row + held_row(i)];
         row_state state = {
-            bound_of(self->assign, size, self->centre_sizes[0].norm), -LARGEST_FLOAT, {0, 0, -INFINITY}, 0};
+            self->point_sizes[self->assign.first + first_row + held_row(i)], -LARGEST_FLOAT, {0, 0, -INFINITY}, 0};
         self->rows[i] = state;
     }
 }
@@ -92,16 +93,17 @@ INLINE void epilogue_take(epilogue *self, held_sums *sums, product_part part) {
     UNROLL
     for (u32 i = 0; i < HELD_ROWS; i++) {
         row_state *row = self->rows + i;
+        row_bound bound = bound_of(self->assign, row->size, self->least_norm);
         candidate_set found = {0, part.first_column + held_column(0), -INFINITY};
         UNROLL
         for (u32 strip = 0; strip < STRIPS; strip++) {
             float highest = highest_score(sums, i, strip * STRIP_COLUMNS, STRIP_COLUMNS);
-            row->lower = fmax(row->lower, highest - error_of(row->bound, norms[strip]));
-            found.upper = fmax(found.upper, highest + error_of(row->bound, norms[strip]));
+            row->lower = fmax(row->lower, highest - error_of(bound, norms[strip]));
+            found.upper = fmax(found.upper, highest + error_of(bound, norms[strip]));
         }
         UNROLL
         for (u32 strip = 0; strip < STRIPS; strip++) {
-            float threshold = row->lower - error_of(row->bound, norms[strip]);
+            float threshold = row->lower - error_of(bound, norms[strip]);
             found.bits |= (u64)bits_reaching(sums, i, strip * STRIP_COLUMNS, threshold) << strip * STRIP_COLUMNS;
         }
         bool is_stale = row->latest.upper < row->lower;
@@ -148,7 +150,7 @@ score_centres(assign_arguments assign, GLOBAL const half_chunk *RESTRICT points,
         counts[COUNT_PAIRS] = 0;
     }
     product_operands operands = {points + (i64)assign.first * (assign.product.depth / CHUNK_COLUMNS), centres, terms};
-    epilogue results = {assign, point_sizes, centre_sizes, reports, spilled};
+    epilogue results = {assign, point_sizes, centre_sizes, reports, spilled, centre_sizes[0].norm};
     run_product(assign.product, operands, &shared, &results);
 }
 
@@ -177,42 +179,60 @@ INLINE u32 list_candidates(GLOBAL const thread_report *reports, GLOBAL const can
     return count;
 }
 
+/* A centre too large to round has no score, which is safe only if it lies beyond the cap. */
+INLINE bool is_bounded(assign_arguments assign, row_size size, GLOBAL const row_size *centre_sizes) {
+    float cap = bound_of(assign, size, centre_sizes[0].norm).cap;
+    return cap < (centre_sizes[assign.k - 1].norm < INFINITY ? 0x1p30F : LARGEST_HALF);
+}
+
+/* A group asks for room in the lists once, for all its rows. */
 KERNEL(GROUP_SIZE)
 label_rows(assign_arguments assign, GLOBAL const row_size *RESTRICT point_sizes,
            GLOBAL const row_size *RESTRICT centre_sizes, GLOBAL const u32 *RESTRICT order,
            GLOBAL const thread_report *RESTRICT reports, GLOBAL const candidate_set *RESTRICT spilled,
            GLOBAL u32 *counts, GLOBAL row_pair *RESTRICT pairs, GLOBAL undecided_row *RESTRICT undecided,
            GLOBAL u32 *RESTRICT failures, GLOBAL u32 *RESTRICT fresh) {
-    if (item_number() >= assign.product.row_count) {
-        return;
+    LOCAL u32 wanted[2];
+    LOCAL u32 starts[2];
+    if (thread_number() < 2) {
+        wanted[thread_number()] = 0;
     }
-    row_pair pair = {assign.first + (u32)item_number(), 0};
-    reports += item_number() * COLUMN_THREADS;
-    spilled += item_number() * COLUMN_THREADS * MOST_SPILLS;
+    group_sync();
+    u32 own = (u32)MIN(item_number(), (i64)assign.product.row_count - 1);
+    row_pair pair = {assign.first + own, 0};
+    reports += (i64)own * COLUMN_THREADS;
+    spilled += (i64)own * COLUMN_THREADS * MOST_SPILLS;
     float lower = -LARGEST_FLOAT;
     UNROLL
     for (u32 thread = 0; thread < COLUMN_THREADS; thread++) {
         lower = fmax(lower, reports[thread].lower);
     }
-    /* A centre too large to round has no score, which is safe only if it lies beyond the cap. */
-    row_bound bound = bound_of(assign, point_sizes[pair.row], centre_sizes[0].norm);
-    bool is_bounded = bound.cap < (centre_sizes[assign.k - 1].norm < INFINITY ? 0x1p30F : LARGEST_HALF);
-    u32 count = is_bounded ? list_candidates(reports, spilled, lower, order, &pair, pairs, 0) : NO_INDEX;
+    u32 count = own < item_number() ? 0 : NO_INDEX;
+    if (count && is_bounded(assign, point_sizes[pair.row], centre_sizes)) {
+        count = list_candidates(reports, spilled, lower, order, &pair, pairs, 0);
+    }
+    bool is_undecided = count > 1 && count <= MOST_ROW_PAIRS;
+    u32 slot = is_undecided ? atomic_add(wanted, 1U) : 0;
+    undecided_row entry = {pair.row, is_undecided ? atomic_add(wanted + 1, count) : 0, count};
+    group_sync();
+    if (thread_number() < 2) {
+        starts[thread_number()] = atomic_add(counts + COUNT_UNDECIDED + thread_number(), wanted[thread_number()]);
+    }
+    group_sync();
+    if (is_undecided) {
+        /* A row that finds the list nearly full still writes what fits, so that the list has no gaps. */
+        entry.first_pair += starts[1];
+        if (entry.first_pair < assign.most_pairs) {
+            list_candidates(reports, spilled, lower, order, &pair, pairs + entry.first_pair,
+                            assign.most_pairs - entry.first_pair);
+        }
+        is_undecided = entry.first_pair + count <= assign.most_pairs;
+        entry.pair_count = is_undecided ? count : 0;
+        undecided[starts[0] + slot] = entry;
+    }
     if (count == 1) {
         fresh[pair.row] = pair.centre;
-        return;
+    } else if (count > 1 && !is_undecided) {
+        failures[atomic_add(counts + COUNT_FAILED, 1U)] = pair.row;
     }
-    if (count <= MOST_ROW_PAIRS) {
-        /* A row that finds the list nearly full still writes what fits, so that the list has no gaps. */
-        undecided_row own = {pair.row, atomic_add(counts + COUNT_PAIRS, count), count};
-        if (own.first_pair < assign.most_pairs) {
-            list_candidates(reports, spilled, lower, order, &pair, pairs + own.first_pair,
-                            assign.most_pairs - own.first_pair);
-        }
-        if (own.first_pair + count <= assign.most_pairs) {
-            undecided[atomic_add(counts + COUNT_UNDECIDED, 1U)] = own;
-            return;
-        }
-    }
-    failures[atomic_add(counts + COUNT_FAILED, 1U)] = pair.row;
 }

@@ -30,17 +30,27 @@ typedef struct __attribute__((aligned(16))) {
     double at[HELD_TRIALS];
 } trial_values;
 
+/* The trials are padded with zeros, so that the loads of a round need no test between them. */
 INLINE trial_values measure_row(seed_arguments seed, GLOBAL const u8 *tiles, bool wide,
                                 GLOBAL const trial_values *trials) {
     trial_values totals = {{0}};
     for (int first = 0; first < MIN(seed.d, REFERENCE_SUMS); first++) {
         trial_values sums = {{0}};
-        _Pragma("unroll 4") for (int axis = first; axis < seed.d; axis += REFERENCE_SUMS) {
-            double x = value_at(tiles, wide, value_place(seed, (u32)item_number(), axis));
-            trial_values y = trials[(i64)axis * (MOST_TRIALS / HELD_TRIALS)];
+        for (int start = first; start < seed.d; start += VALUES_IN_FLIGHT * REFERENCE_SUMS) {
+            GLOBAL const u8 *own = tiles + value_place(seed, (u32)item_number(), start) * (wide ? 8 : 4);
+            GLOBAL const trial_values *others = trials + (i64)start * (MOST_TRIALS / HELD_TRIALS);
+            double x[VALUES_IN_FLIGHT];
             UNROLL
-            for (int i = 0; i < HELD_TRIALS; i++) {
-                sums.at[i] = reference_add(sums.at[i], x, y.at[i]);
+            for (int j = 0; j < VALUES_IN_FLIGHT; j++) {
+                x[j] = start + j * REFERENCE_SUMS < seed.d ? value_at(own, wide, j * REFERENCE_SUMS * SEEDING_TILE) : 0;
+            }
+            UNROLL
+            for (int j = 0; j < VALUES_IN_FLIGHT; j++) {
+                trial_values y = others[j * REFERENCE_SUMS * (MOST_TRIALS / HELD_TRIALS)];
+                UNROLL
+                for (int i = 0; i < HELD_TRIALS; i++) {
+                    sums.at[i] = reference_add(sums.at[i], x[j], y.at[i]);
+                }
             }
         }
         UNROLL
@@ -56,7 +66,7 @@ INLINE i64 trial_start(seed_arguments seed, u32 trial) {
 }
 
 /* A group takes a tile, and a thread a row. Gives each trial's nearest distances and running sums. */
-KERNEL(SEEDING_TILE)
+DENSE_KERNEL(SEEDING_TILE, 2)
 measure_trials(seed_arguments seed, GLOBAL const u8 *RESTRICT tiles, GLOBAL const double *RESTRICT weights,
                GLOBAL const trial_values *RESTRICT trials, GLOBAL const u32 *RESTRICT picks,
                GLOBAL const double *RESTRICT before, GLOBAL double *RESTRICT nearest, GLOBAL double *RESTRICT running,

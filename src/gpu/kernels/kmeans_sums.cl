@@ -1,12 +1,12 @@
-/* The exact sums of k-means, and the passes over rows and centres that go with them. */
+/* The exact sums of k-means.
+ *
+ * A row that moves makes two entries: one arrives at its new centre, and one leaves the old. Entries are sorted into
+ * buckets by centre, so that a thread can add up a run of them before it touches the sums. */
 #include "gpu/kernels/kmeans_arguments.h"
 #include "gpu/kernels/measure.h"
 
 #define NO_LABEL NO_INDEX
-
-INLINE i64 item_count(void) {
-    return (i64)group_count() * GROUP_SIZE;
-}
+#define ENTRIES_IN_FLIGHT 4
 
 INLINE double weight_of(cluster_arguments cluster, GLOBAL const u8 *weights, i64 row) {
     return cluster.weights.present
@@ -14,11 +14,30 @@ INLINE double weight_of(cluster_arguments cluster, GLOBAL const u8 *weights, i64
                : 1;
 }
 
-/* Column d is the weight itself. */
-INLINE double term_of(cluster_arguments cluster, GLOBAL const u8 *points, i64 row, int column, double weight) {
-    return column < cluster.d
-               ? weight * element_load(points + layout_offset(cluster.points, row, column), cluster.points.type)
-               : weight;
+INLINE bool is_usual(cluster_arguments cluster) {
+    return cluster.points.type == TYPE_FLOAT32 && !cluster.weights.present;
+}
+
+/* The same, with constants that make the usual case fast. */
+INLINE cluster_arguments as_usual(cluster_arguments cluster) {
+    cluster.points.type = TYPE_FLOAT32;
+    cluster.weights.present = false;
+    return cluster;
+}
+
+INLINE exponent_range widen_by_rows(cluster_arguments cluster, GLOBAL const u8 *points, GLOBAL const u8 *weights) {
+    exponent_range range = exact_no_range();
+    for (i64 row = item_number() / cluster.row_threads; row < cluster.count;
+         row += item_count() / cluster.row_threads) {
+        double weight = weight_of(cluster, weights, row);
+        range = exact_widen(range, weight);
+        _Pragma("unroll 4") for (int column = (int)(thread_number() % cluster.row_threads); column < cluster.d;
+                                 column += (int)cluster.row_threads) {
+            range = exact_widen(
+                range, weight * element_load(points + layout_offset(cluster.points, row, column), cluster.points.type));
+        }
+    }
+    return range;
 }
 
 /* `row_threads` threads share a row. */
@@ -32,14 +51,8 @@ widen_range(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points, GLOBAL 
         shared[1] = range.highest;
     }
     group_sync();
-    for (i64 row = item_number() / cluster.row_threads; row < cluster.count;
-         row += item_count() / cluster.row_threads) {
-        double weight = weight_of(cluster, weights, row);
-        for (int column = (int)(thread_number() % cluster.row_threads); column <= cluster.d;
-             column += (int)cluster.row_threads) {
-            range = exact_widen(range, term_of(cluster, points, row, column, weight));
-        }
-    }
+    range =
+        is_usual(cluster) ? widen_by_rows(as_usual(cluster), points, weights) : widen_by_rows(cluster, points, weights);
     atomic_min(shared, range.lowest);
     atomic_max(shared + 1, range.highest);
     group_sync();
@@ -49,64 +62,136 @@ widen_range(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points, GLOBAL 
     }
 }
 
-KERNEL(GROUP_SIZE)
-gather_rows(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points, GLOBAL const i64 *RESTRICT rows,
-            GLOBAL u8 *RESTRICT packed) {
-    int size = element_size(cluster.points.type);
-    i64 i = item_number();
-    if (i < (i64)cluster.count * cluster.d) {
-        element_copy(packed + i * size, points + layout_offset(cluster.points, rows[i / cluster.d], i % cluster.d),
-                     size);
-    }
-}
-
-/* Gives rows their fresh labels, and lists those that change, each with its old one. */
-KERNEL(GROUP_SIZE)
-list_moves(cluster_arguments cluster, GLOBAL const u32 *RESTRICT fresh, GLOBAL u32 *RESTRICT labels, GLOBAL u32 *counts,
-           GLOBAL row_pair *RESTRICT moves) {
-    i64 row = item_number();
-    if (row < cluster.count && fresh[row] != labels[row]) {
-        row_pair move = {(u32)row, labels[row]};
-        moves[atomic_add(counts + COUNT_MOVED, 1U)] = move;
-        labels[row] = fresh[row];
-    }
-}
-
-INLINE void add_term(GLOBAL i64 *limbs, i64 stride, sum_term term, i64 sign) {
+INLINE void add_term(GLOBAL i64 *limbs, i64 stride, sum_term term) {
     UNROLL
     for (int i = 0; i < 3; i++) {
         if (term.pieces[i]) {
-            atomic_add_wide(limbs + (term.first + i) * stride, sign * term.pieces[i]);
+            atomic_add_wide(limbs + (term.first + i) * stride, term.pieces[i]);
         }
     }
 }
 
+/* Buckets of arrivals come first. With few centres each has several, so that fewer threads count in the same one. */
+INLINE u32 bucket_of(cluster_arguments cluster, u32 centre, bool leaves) {
+    return ((leaves ? cluster.k : 0) + centre) * cluster.copies + group_number() % cluster.copies;
+}
+
+KERNEL(GROUP_SIZE)
+count_moves(cluster_arguments cluster, GLOBAL const u32 *RESTRICT fresh, GLOBAL const u32 *RESTRICT labels,
+            GLOBAL u32 *buckets, GLOBAL u32 *RESTRICT ranks) {
+    i64 row = item_number();
+    if (row < cluster.count && fresh[row] != labels[row]) {
+        u32 arrival = atomic_add(buckets + bucket_of(cluster, fresh[row], false), 1U);
+        ranks[2 * row + 1] =
+            labels[row] == NO_LABEL ? 0 : atomic_add(buckets + bucket_of(cluster, labels[row], true), 1U);
+        ranks[2 * row] = arrival;
+    }
+}
+
+/* The buckets now hold where they start. Gives the rows their fresh labels too. */
+KERNEL(GROUP_SIZE)
+sort_moves(cluster_arguments cluster, GLOBAL const u32 *RESTRICT fresh, GLOBAL u32 *RESTRICT labels,
+           GLOBAL const u32 *RESTRICT buckets, GLOBAL const u32 *RESTRICT ranks, GLOBAL const u32 *RESTRICT counts,
+           GLOBAL row_pair *RESTRICT entries) {
+    i64 row = item_number();
+    if (row < cluster.count && fresh[row] != labels[row]) {
+        row_pair arrival = {(u32)row, fresh[row]};
+        row_pair departure = {(u32)row, labels[row]};
+        entries[buckets[bucket_of(cluster, arrival.centre, false)] + ranks[2 * row]] = arrival;
+        if (departure.centre != NO_LABEL) {
+            entries[counts[COUNT_MOVED] + buckets[bucket_of(cluster, departure.centre, true)] + ranks[2 * row + 1]] =
+                departure;
+        }
+        labels[row] = arrival.centre;
+    }
+}
+
+/* Four neighbouring limbs of one sum, which hold any term that starts at the first or the second. */
+typedef struct {
+    u32 centre;
+    i32 first;
+    i64 limbs[4];
+} sum_window;
+
+INLINE void flush_window(cluster_arguments cluster, sum_window *window, GLOBAL i64 *column) {
+    UNROLL
+    for (int i = 0; i < 4; i++) {
+        if (window->limbs[i]) {
+            i64 limb = (i64)window->centre * cluster.format.limbs + window->first + i;
+            atomic_add_wide(column + limb * (cluster.d + 1), window->limbs[i]);
+            window->limbs[i] = 0;
+        }
+    }
+}
+
+INLINE void add_to_window(cluster_arguments cluster, sum_window *window, GLOBAL i64 *column, u32 centre, double value) {
+    sum_term term = exact_split(value, cluster.format.lowest);
+    bool misses = (u32)(term.first - window->first) > 1;
+    if (value != 0 && (misses || centre != window->centre)) {
+        flush_window(cluster, window, column);
+        window->centre = centre;
+        window->first = misses ? term.first - (term.first > window->first) : window->first;
+    }
+    bool is_higher = term.first != window->first;
+    UNROLL
+    for (int i = 0; i < 3; i++) {
+        window->limbs[i] += is_higher ? 0 : term.pieces[i];
+        window->limbs[i + 1] += is_higher ? term.pieces[i] : 0;
+    }
+}
+
+INLINE void add_run(cluster_arguments cluster, GLOBAL const u8 *points, GLOBAL const u8 *weights,
+                    GLOBAL const row_pair *entries, u32 first, u32 arrivals, u32 count, int column, GLOBAL i64 *sums) {
+    sum_window window = {0, 0, {0}};
+    for (u32 end = MIN(first + RUN_ENTRIES, count); first < end; first += ENTRIES_IN_FLIGHT) {
+        row_pair some[ENTRIES_IN_FLIGHT];
+        double values[ENTRIES_IN_FLIGHT];
+        UNROLL
+        for (u32 i = 0; i < ENTRIES_IN_FLIGHT; i++) {
+            some[i] = entries[MIN(first + i, end - 1)];
+        }
+        UNROLL
+        for (u32 i = 0; i < ENTRIES_IN_FLIGHT; i++) {
+            values[i] = element_load(points + layout_offset(cluster.points, some[i].row, MIN(column, cluster.d - 1)),
+                                     cluster.points.type);
+        }
+        UNROLL
+        for (u32 i = 0; i < ENTRIES_IN_FLIGHT; i++) {
+            double term = weight_of(cluster, weights, some[i].row) * (column < cluster.d ? values[i] : 1);
+            add_to_window(cluster, &window, sums + column, some[i].centre,
+                          first + i >= end       ? 0
+                          : first + i < arrivals ? term
+                                                 : -term);
+        }
+    }
+    flush_window(cluster, &window, sums + column);
+}
+
+/* A thread takes one column of one run. It also empties the buckets for the next time. */
 KERNEL(GROUP_SIZE)
 apply_moves(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT weights,
-            GLOBAL const u32 *RESTRICT labels, GLOBAL const u32 *RESTRICT counts, GLOBAL const row_pair *RESTRICT moves,
+            GLOBAL const u32 *RESTRICT counts, GLOBAL const row_pair *RESTRICT entries, GLOBAL u32 *RESTRICT buckets,
             GLOBAL i64 *sums) {
-    i64 stride = cluster.d + 1;
-    for (i64 i = item_number() / cluster.row_threads; i < counts[COUNT_MOVED];
-         i += item_count() / cluster.row_threads) {
-        row_pair move = moves[i];
-        double weight = weight_of(cluster, weights, move.row);
-        GLOBAL i64 *to = sums + labels[move.row] * stride * cluster.format.limbs;
-        for (int column = (int)(thread_number() % cluster.row_threads); column <= cluster.d;
-             column += (int)cluster.row_threads) {
-            sum_term term = exact_split(term_of(cluster, points, move.row, column, weight), cluster.format.lowest);
-            add_term(to + column, stride, term, 1);
-            if (move.centre != NO_LABEL) {
-                add_term(sums + move.centre * stride * cluster.format.limbs + column, stride, term, -1);
-            }
+    u32 count = counts[COUNT_MOVED] + counts[COUNT_LEFT];
+    for (i64 i = item_number(); i < divide_up(count, RUN_ENTRIES) * (cluster.d + 1); i += item_count()) {
+        u32 first = (u32)(i / (cluster.d + 1)) * RUN_ENTRIES;
+        int column = (int)(i % (cluster.d + 1));
+        if (is_usual(cluster)) {
+            add_run(as_usual(cluster), points, weights, entries, first, counts[COUNT_MOVED], count, column, sums);
+        } else {
+            add_run(cluster, points, weights, entries, first, counts[COUNT_MOVED], count, column, sums);
         }
+    }
+    for (i64 i = item_number(); i < 2 * (i64)cluster.k * cluster.copies; i += item_count()) {
+        buckets[i] = 0;
     }
 }
 
-/* A group moves one centre, a stretch of columns at a time. Its first threads keep the reference's sums of the shift.
- */
+/* A group finds where one centre goes, a stretch of columns at a time. Its first threads keep the reference's sums of
+ * the shift. */
 KERNEL(GROUP_SIZE)
-move_centres(cluster_arguments cluster, GLOBAL const i64 *RESTRICT sums, GLOBAL u8 *RESTRICT centres,
-             GLOBAL double *RESTRICT shifts) {
+move_centres(cluster_arguments cluster, GLOBAL const i64 *RESTRICT sums, GLOBAL const u8 *RESTRICT centres,
+             GLOBAL u8 *RESTRICT next, GLOBAL iteration_report *RESTRICT report) {
     LOCAL double steps[GROUP_SIZE];
     LOCAL u32 differs;
     i64 stride = cluster.d + 1;
@@ -119,11 +204,14 @@ move_centres(cluster_arguments cluster, GLOBAL const i64 *RESTRICT sums, GLOBAL 
     for (int first = 0; first < cluster.d; first += GROUP_SIZE) {
         int column = first + (int)thread_number();
         double step = 0;
-        if (column < cluster.d && weight != 0) {
-            GLOBAL u8 *at = centres + layout_offset(cluster.centres, group_number(), column);
-            double mean = exact_mean(exact_round(own + column, stride, cluster.format), weight, cluster.centres.type);
-            step = mean - element_load(at, cluster.centres.type);
-            element_store_real(at, cluster.centres.type, mean);
+        if (column < cluster.d) {
+            i64 place = layout_offset(cluster.centres, group_number(), column);
+            double old = element_load(centres + place, cluster.centres.type);
+            double mean = weight == 0 ? old
+                                      : exact_mean(exact_round(own + column, stride, cluster.format), weight,
+                                                   cluster.centres.type);
+            step = mean - old;
+            element_store_real(next + place, cluster.centres.type, mean);
         }
         steps[thread_number()] = step;
         group_sync();
@@ -138,48 +226,8 @@ move_centres(cluster_arguments cluster, GLOBAL const i64 *RESTRICT sums, GLOBAL 
     steps[thread_number()] = shift;
     group_sync();
     if (thread_number() == 0) {
-        shifts[group_number()] = weight == 0 ? SHIFT_OF_EMPTY : exact_shift(measure_total(steps), differs);
-    }
-}
-
-/* The listed pairs, or else each row with its label's centre. */
-KERNEL(GROUP_SIZE)
-measure_pairs(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT centres,
-              GLOBAL const u32 *RESTRICT labels, GLOBAL const u32 *RESTRICT counts,
-              GLOBAL const row_pair *RESTRICT pairs, GLOBAL double *RESTRICT distances) {
-    LOCAL double sums[GROUP_SIZE];
-    const u32 step = GROUP_SIZE / REFERENCE_SUMS;
-    u32 count = cluster.is_listed ? MIN(counts[COUNT_PAIRS], cluster.count) : cluster.count;
-    for (i64 first = (i64)group_number() * step; first < count; first += (i64)group_count() * step) {
-        u32 i = (u32)first + thread_number() / REFERENCE_SUMS;
-        if (i < count) {
-            u32 row = cluster.is_listed ? pairs[i].row : cluster.first + i;
-            u32 centre = cluster.is_listed ? pairs[i].centre : labels[row];
-            sums[thread_number()] =
-                measure_sum(points, cluster.points, row, centres, cluster.centres, centre, cluster.d);
-        }
-        team_sync();
-        if (i < count && thread_number() % REFERENCE_SUMS == 0) {
-            distances[i] = measure_total(sums);
-        }
-        team_sync();
-    }
-}
-
-KERNEL(GROUP_SIZE)
-pick_centres(cluster_arguments cluster, GLOBAL const u32 *RESTRICT counts, GLOBAL const undecided_row *RESTRICT rows,
-             GLOBAL const row_pair *RESTRICT pairs, GLOBAL const double *RESTRICT distances,
-             GLOBAL u32 *RESTRICT fresh) {
-    (void)cluster;
-    for (i64 i = item_number(); i < counts[COUNT_UNDECIDED]; i += item_count()) {
-        undecided_row own = rows[i];
-        u32 best = own.first_pair;
-        for (u32 pair = best + 1; pair < own.first_pair + own.pair_count; pair++) {
-            bool is_nearer = reference_precedes(bits_of_double(distances[pair]), pairs[pair].centre,
-                                                bits_of_double(distances[best]), pairs[best].centre);
-            best = is_nearer ? pair : best;
-        }
-        fresh[own.row] = pairs[best].centre;
+        ((GLOBAL double *)(report + 1))[group_number()] =
+            weight == 0 ? SHIFT_OF_EMPTY : exact_shift(measure_total(steps), differs);
     }
 }
 
@@ -190,21 +238,6 @@ add_inertia(cluster_arguments cluster, GLOBAL const u8 *RESTRICT weights, GLOBAL
     i64 row = item_number();
     if (row < cluster.count) {
         double term = weight_of(cluster, weights, row) * distances[row];
-        add_term(limbs + thread_number(), GROUP_SIZE, exact_split(term, LOWEST_EXPONENT), 1);
-    }
-}
-
-KERNEL(GROUP_SIZE) write_labels(cluster_arguments cluster, GLOBAL const u32 *RESTRICT labels, GLOBAL u8 *RESTRICT out) {
-    i64 row = item_number();
-    if (row < cluster.count) {
-        element_store_index(out + layout_offset(cluster.labels, row, 0), cluster.labels.type, labels[row]);
-    }
-}
-
-/* A stretch of the listed rows, or of all rows, as a list of its own. */
-KERNEL(GROUP_SIZE) cut_list(cluster_arguments cluster, GLOBAL const u32 *RESTRICT rows, GLOBAL u32 *RESTRICT stretch) {
-    i64 i = item_number();
-    if (i < cluster.count) {
-        stretch[i] = cluster.is_listed ? rows[cluster.first + i] : cluster.first + (u32)i;
+        add_term(limbs + thread_number(), GROUP_SIZE, exact_split(term, LOWEST_EXPONENT));
     }
 }

@@ -103,7 +103,8 @@ INLINE void write_block(matrix_arguments matrix, int form, const held_block *tot
         UNROLL
         for (u32 pair = 0; pair < HELD_ROWS * HELD_COLUMNS; pair++) {
             u32 j = pair % HELD_COLUMNS;
-            ((GLOBAL real *)row)[j * TEAM_SIZE] = finish_entry(matrix, form, totals->at[pair / HELD_COLUMNS][j]);
+            store_streaming((GLOBAL real *)row + j * TEAM_SIZE,
+                            finish_entry(matrix, form, totals->at[pair / HELD_COLUMNS][j]));
             row += j + 1 == HELD_COLUMNS ? matrix.out.row_stride : 0;
         }
         return;

@@ -34,6 +34,7 @@ extern __shared__ __align__(128) u64 sized_local[];
 #define atomic_or atomicOr
 #define atomic_min atomicMin
 #define atomic_max atomicMax
+#define store_streaming __stcs /* tells the cache that nobody will read it soon */
 #define shift_in_sign(bits, word) __funnelshift_l(word, bits, 1)
 
 INLINE void atomic_add_wide(i64 *sum, i64 value) {
@@ -68,6 +69,7 @@ INLINE float rough_exp2(float value) {
 #define group_sync_all() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define team_sync() barrier(CLK_LOCAL_MEM_FENCE)
 #define shift_in_sign(bits, word) ((bits) << 1 | (word) >> 31)
+#define store_streaming(at, value) (*(at) = (value))
 #define rough_sqrt sqrt
 #define rough_exp2 exp2
 
@@ -82,6 +84,10 @@ INLINE void atomic_add_wide(GLOBAL i64 *sum, i64 value) {
 }
 
 #endif
+
+INLINE i64 item_count(void) {
+    return (i64)group_count() * group_size();
+}
 
 INLINE i64 item_number(void) {
     return (i64)group_number() * group_size() + thread_number();

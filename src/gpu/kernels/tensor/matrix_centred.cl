@@ -89,7 +89,7 @@ INLINE void write_row(matrix_arguments matrix, int form, const double2 *sums, u3
             values[i] = matrix_report(is_sure ? squared : 1, form, matrix.gamma);
         }
         if (takes_pairs && column >= span.first && column + 1 < span.end) {
-            *(double2 *)span_at(matrix, span, column) = make_double2(values[0], values[1]);
+            store_streaming((double2 *)span_at(matrix, span, column), make_double2(values[0], values[1]));
             continue;
         }
         UNROLL

@@ -106,7 +106,7 @@ INLINE void write_turned(const epilogue *self, const float *values, row_span own
             for (u32 offset = 0; offset < TURNED_COLUMNS; offset += TEAM_SIZE) {
                 float value = self->scratch[row * TURNED_COLUMNS + offset + (lane ^ row % 4 * 8)];
                 if (span_holds(span, column + offset)) {
-                    __stwb((float *)span_at(self->matrix, span, column + offset), value);
+                    store_streaming((float *)span_at(self->matrix, span, column + offset), value);
                 }
             }
         }
@@ -124,7 +124,7 @@ INLINE void write_row(const epilogue *self, const float *values, u32 row, u32 fi
     float *start = (float *)span.start + first_column + held_column(0);
     UNROLL
     for (u32 j = 0; j < HELD_COLUMNS; j += 2) {
-        __stcs((float2 *)(start + (held_column(j) - held_column(0))), make_float2(values[j], values[j + 1]));
+        store_streaming((float2 *)(start + (held_column(j) - held_column(0))), make_float2(values[j], values[j + 1]));
     }
 }
 
