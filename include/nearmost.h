@@ -148,10 +148,13 @@ typedef struct nmst_index_options {
     nmst_method method;
     nmst_invalid invalid;
     int64_t copy; /* if 0, the caller keeps the points alive and unchanged until the index is destroyed */
+    /* NULL, or a host column with one period for all axes or one for each: more than 0 and at most 1e150, or +inf for
+     * an open axis. Points and queries may lie outside the box, and a point is found once, at its nearest image. */
+    const nmst_array *period;
 } nmst_index_options;
 
 #define NMST_INDEX_OPTIONS_INIT                                                                                        \
-    { sizeof(nmst_index_options), NULL, NMST_METHOD_AUTO, NMST_INVALID_RAISE, 1 }
+    { sizeof(nmst_index_options), NULL, NMST_METHOD_AUTO, NMST_INVALID_RAISE, 1, NULL }
 
 typedef struct nmst_query_options {
     size_t size;
@@ -184,6 +187,50 @@ NMST_API nmst_status nmst_index_points(const nmst_index *index, const nmst_call_
 
 /* No query may be running. NULL is allowed. */
 NMST_API void nmst_index_destroy(nmst_index *index);
+
+/* ---- Neighbours within a radius -------------------------------------------------------------------------------- */
+
+/* Count, turn the counts into offsets, allocate, then fill:
+ *
+ *     nmst_index_count(index, queries, options, call, counts);
+ *     nmst_offsets(counts, call, offsets, &total);
+ *     nmst_index_within(index, queries, options, call, offsets, distances, indices);
+ */
+typedef struct nmst_radius_options {
+    size_t size;
+    double radius;           /* inclusive; a squared distance if `squared` */
+    const nmst_array *radii; /* NULL, or one column of any type with a radius for each query, in place of `radius` */
+    const nmst_array *mask;  /* as in nmst_query_options */
+    int64_t squared;         /* if not 0, distances are squared */
+} nmst_radius_options;
+
+#define NMST_RADIUS_OPTIONS_INIT                                                                                       \
+    { sizeof(nmst_radius_options), 0.0, NULL, NULL, 0 }
+
+/* Counts the points within each query's radius. `queries` is as for nmst_index_query.
+ *
+ * counts  NMST_INT64 or NMST_INT32, one column with a row per query
+ */
+NMST_API nmst_status nmst_index_count(nmst_index *index, const nmst_array *queries, const nmst_radius_options *options,
+                                      const nmst_call_options *call, const nmst_array *counts);
+
+/* Writes 0, then the running sums of `counts`, and gives the last of them in `total`.
+ *
+ * offsets  NMST_INT64 or NMST_INT32, with one more row than `counts`, and at its location. To save memory, `counts`
+ *          may be the view of its rows from 1 on.
+ */
+NMST_API nmst_status nmst_offsets(const nmst_array *counts, const nmst_call_options *call, const nmst_array *offsets,
+                                  int64_t *total);
+
+/* Writes query i's neighbours, nearest first, to rows [offsets[i], offsets[i + 1]) of the outputs. Offsets that leave
+ * the outputs, or do not match the counts, are refused, and nothing is ever written outside the outputs.
+ *
+ * distances  NMST_FLOAT32 or NMST_FLOAT64, one column as long as `indices`; or NULL
+ * indices    NMST_INT64 or NMST_INT32, one column
+ */
+NMST_API nmst_status nmst_index_within(nmst_index *index, const nmst_array *queries, const nmst_radius_options *options,
+                                       const nmst_call_options *call, const nmst_array *offsets,
+                                       const nmst_array *distances, const nmst_array *indices);
 
 /* ---- Matrices -------------------------------------------------------------------------------------------------- */
 
@@ -273,12 +320,20 @@ NMST_API nmst_status nmst_geo_unit_vectors(const nmst_places *places, const nmst
                                            const nmst_array *vectors);
 
 /* As their nmst_index_ namesakes, over the unit vectors of places. Distances are great-circle metres, and cannot be
- * squared. `invalid` is ignored. An index of places takes only these calls, and nmst_index_destroy. */
+ * squared. `invalid` is ignored, and a period is refused. An index of places takes only these calls, and
+ * nmst_index_destroy. */
 NMST_API nmst_status nmst_geo_index_create(const nmst_places *places, const nmst_index_options *options,
                                            const nmst_call_options *call, nmst_index **index);
 NMST_API nmst_status nmst_geo_index_query(nmst_index *index, const nmst_places *queries,
                                           const nmst_query_options *options, const nmst_call_options *call,
                                           const nmst_array *distances, const nmst_array *indices);
+NMST_API nmst_status nmst_geo_index_count(nmst_index *index, const nmst_places *queries,
+                                          const nmst_radius_options *options, const nmst_call_options *call,
+                                          const nmst_array *counts);
+NMST_API nmst_status nmst_geo_index_within(nmst_index *index, const nmst_places *queries,
+                                           const nmst_radius_options *options, const nmst_call_options *call,
+                                           const nmst_array *offsets, const nmst_array *distances,
+                                           const nmst_array *indices);
 NMST_API nmst_status nmst_geo_index_places(const nmst_index *index, const nmst_call_options *call,
                                            const nmst_places *places);
 

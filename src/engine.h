@@ -38,6 +38,12 @@ typedef struct structure {
     struct structure *next;
 } structure;
 
+typedef enum {
+    GOAL_BEST,  /* the k nearest */
+    GOAL_COUNT, /* how many lie within the limit */
+    GOAL_FILL   /* and which, in rows whose lengths are known */
+} search_goal;
+
 typedef struct {
     point_set points;
     const nmst_array *mask; /* or NULL */
@@ -45,16 +51,26 @@ typedef struct {
     i64 k;                  /* no more than there are points; further columns of the outputs are padding */
     int form;
     bool skip_own_index;
+    search_goal goal; /* k is 1 for all but GOAL_BEST */
 } search_request;
 
-/* Queries [first, first + count), and the rows that their answers go to. */
+/* Queries [first, first + count), and the rows that their answers go to. GOAL_COUNT writes its counts to `indices`.
+ * For GOAL_FILL the outputs are single columns, which hold just this batch's entries. */
 typedef struct {
     const point_set *queries;
     i64 first;
     i64 count;
     nmst_array distances; /* with no data if they are not wanted */
     nmst_array indices;
+    const double *limits; /* NULL, or on the host: one for each query, in place of the request's */
+    /* For GOAL_FILL, count + 1 rows. The first is first_entry and the last ends the outputs; the rest are unchecked. */
+    nmst_array offsets;
+    i64 first_entry;
 } search_batch;
+
+INLINE nmst_status refuse_offsets(void) {
+    return FAIL(NMST_ERROR_VALUE, "offsets do not match the counts of these queries");
+}
 
 /* A batch of m rows needs fixed_bytes + m × row_bytes of temporaries. */
 typedef struct {
@@ -69,6 +85,8 @@ typedef struct {
     const structure *structure;
     search_request request;
     batch_cost cost;
+    i64 entry_bytes;  /* what GOAL_FILL adds to the cost for each entry */
+    i64 most_entries; /* in a batch, unless they are one row */
 } search;
 
 /* One blend: see base/blend.h. Optional arrays are all zeros when absent. */
@@ -107,6 +125,13 @@ struct engine {
     /* `to` is packed, or on the host. */
     nmst_status (*copy)(device *self, call *owner, const nmst_array *from, const nmst_array *to);
     nmst_status (*survey)(device *self, call *owner, const nmst_array *array, survey *found);
+    /* Tells whether wrapping changes any valid coordinate. Unless `wrapped` is NULL, writes them all to its packed
+     * float64 rows. `period` is on the host. */
+    nmst_status (*wrap)(device *self, call *owner, const nmst_array *rows, const double *period,
+                        const nmst_array *wrapped, bool *is_changed);
+    /* As nmst_offsets, with no regard for overflow. The total is -1 if a count is negative or over MOST_POINTS. */
+    nmst_status (*accumulate)(device *self, call *owner, const nmst_array *counts, const nmst_array *offsets,
+                              i64 *total);
     /* The places from `first` on, to the rows of `vectors`, which may be on the host. */
     nmst_status (*unit_vectors)(device *self, call *owner, const point_set *places, i64 first,
                                 const nmst_array *vectors);

@@ -178,7 +178,7 @@ def test_the_first_pickle_format_stays_readable():
     assert_same(index.query(), oracle.knn(POINTS))
     assert b"_index" not in pickle.dumps(index)
     with pytest.raises(ValueError, match="newer nearmost"):
-        index.__setstate__(state | {"version": 2})
+        index.__setstate__(state | {"version": 3})
 
 
 def _in_forked_child(function):

@@ -8,6 +8,7 @@ from ._devices import Device, devices
 from ._index import Index, Neighbors, knn
 from ._kmeans import Clustering, kmeans
 from ._matrices import cdist, pdist, rbf
+from ._radius import Neighborhoods
 
 __version__: str = _library.nmst_version().decode()
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "Device",
     "DeviceError",
     "Index",
+    "Neighborhoods",
     "Neighbors",
     "cdist",
     "devices",

@@ -64,11 +64,28 @@ class CallOptions(Structure):
 
 
 class IndexOptions(Structure):
-    _fields_ = (("size", c_size_t), ("device", c_char_p), ("method", c_int), ("invalid", c_int), ("copy", c_int64))
+    _fields_ = (
+        ("size", c_size_t),
+        ("device", c_char_p),
+        ("method", c_int),
+        ("invalid", c_int),
+        ("copy", c_int64),
+        ("period", POINTER(Array)),
+    )
 
 
 class QueryOptions(Structure):
     _fields_ = (("size", c_size_t), ("max_distance", c_double), ("mask", POINTER(Array)), ("squared", c_int64))
+
+
+class RadiusOptions(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("radius", c_double),
+        ("radii", POINTER(Array)),
+        ("mask", POINTER(Array)),
+        ("squared", c_int64),
+    )
 
 
 class MatrixOptions(Structure):
@@ -129,6 +146,9 @@ _SIGNATURES: dict[str, list[type]] = {
     "nmst_index_create": [_ARRAY, POINTER(IndexOptions), _CALL, POINTER(c_void_p)],
     "nmst_index_query": [c_void_p, _ARRAY, POINTER(QueryOptions), _CALL, _ARRAY, _ARRAY],
     "nmst_index_points": [c_void_p, _CALL, _ARRAY],
+    "nmst_index_count": [c_void_p, _ARRAY, POINTER(RadiusOptions), _CALL, _ARRAY],
+    "nmst_offsets": [_ARRAY, _CALL, _ARRAY, POINTER(c_int64)],
+    "nmst_index_within": [c_void_p, _ARRAY, POINTER(RadiusOptions), _CALL, _ARRAY, _ARRAY, _ARRAY],
     "nmst_cdist": [_ARRAY, _ARRAY, POINTER(MatrixOptions), _CALL, _ARRAY],
     "nmst_pdist": [_ARRAY, POINTER(MatrixOptions), _CALL, _ARRAY],
     "nmst_rbf": [_ARRAY, _ARRAY, c_double, POINTER(MatrixOptions), _CALL, _ARRAY],
@@ -136,6 +156,8 @@ _SIGNATURES: dict[str, list[type]] = {
     "nmst_geo_unit_vectors": [_PLACES, _CALL, _ARRAY],
     "nmst_geo_index_create": [_PLACES, POINTER(IndexOptions), _CALL, POINTER(c_void_p)],
     "nmst_geo_index_query": [c_void_p, _PLACES, POINTER(QueryOptions), _CALL, _ARRAY, _ARRAY],
+    "nmst_geo_index_count": [c_void_p, _PLACES, POINTER(RadiusOptions), _CALL, _ARRAY],
+    "nmst_geo_index_within": [c_void_p, _PLACES, POINTER(RadiusOptions), _CALL, _ARRAY, _ARRAY, _ARRAY],
     "nmst_geo_index_places": [c_void_p, _CALL, _PLACES],
     "nmst_geo_blend": [_ARRAY, _ARRAY, _IMAGE, POINTER(BlendOptions), _CALL, _IMAGE],
     "nmst_geo_resample": [c_void_p, _IMAGE, _PLACES, POINTER(ResampleOptions), POINTER(BlendOptions), _CALL, _IMAGE],

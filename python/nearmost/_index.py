@@ -9,8 +9,9 @@ from numpy.typing import DTypeLike
 from . import _arrays, _call, _options
 from ._binding import library
 from ._devices import Device, device_name
-from ._handle import Handle, Owner, index_options, query_options
-from ._homes import Home
+from ._handle import Handle, Owner, index_options, optional_matrix, query_options
+from ._homes import Home, home_of
+from ._radius import Neighborhoods, RadiusSearch
 
 Method = Literal["auto", "tree", "brute"]
 Invalid = Literal["raise", "skip"]
@@ -26,12 +27,26 @@ class Neighbors(NamedTuple):
 Neighbors.__module__ = "nearmost"  # the name that pickles keep
 
 
+def _periods(period: Any) -> tuple[float, ...] | None:
+    """The library checks their number and their values."""
+    if period is None:
+        return None
+    if isinstance(period, list | tuple):
+        return tuple(_options.number(length, "period") for length in period)
+    if not getattr(period, "ndim", 0):
+        return (_options.number(period, "period"),)
+    return _periods(home_of(period).to_numpy(period).tolist())
+
+
 class Index(Owner):
     """Points to search, one to a row. A 1-D array is so many points on a line.
 
     `method` and `device` change the time and never the answer; "auto" chooses them for each query. With
     `invalid="skip"`, rows that hold NaN, infinity, a masked entry or a magnitude over 1e150 are left out rather than
     refused, among the queries too. With `copy=False` the caller must not change the array while the index lives.
+
+    `period` is the length of a periodic box: one number, or one for each axis, with inf for an open one. Points and
+    queries may lie outside the box, and each distance is that to the nearest image.
 
     Many threads may query one index at once.
     """
@@ -43,24 +58,32 @@ class Index(Owner):
         points: Any,
         *,
         method: Method = "auto",
+        period: Any = None,
         invalid: Invalid = "raise",
         copy: bool = True,
         device: str | Device = "auto",
     ) -> None:
         rows = _arrays.rows(points, "points")
-        self._create(rows, {"method": method, "invalid": invalid, "device": device_name(device)}, copy)
+        self._create(
+            rows, {"method": method, "invalid": invalid, "device": device_name(device)}, _periods(period), copy
+        )
         self._dtype = np.dtype("float32" if rows.type == "bfloat16" else rows.type)
         if _arrays.has_masked_entries(points):
             self._dtype = points.dtype.newbyteorder("=")
 
-    def _create(self, rows: _arrays.View, settings: dict[str, str], copy: bool) -> None:
+    def _create(
+        self, rows: _arrays.View, settings: dict[str, str], period: tuple[float, ...] | None, copy: bool
+    ) -> None:
         options = index_options(settings["device"], settings["method"], settings["invalid"], copy)
+        lengths = None if period is None else _arrays.view(np.array(period, np.float64), "period")
+        options.period = optional_matrix(lengths)
         matrix = rows.matrix()
         handle = Handle()
         handle.borrowed = None if copy else rows.owner
         _call.run(lambda call: library.nmst_index_create(matrix, options, call, handle.pointer))
         self._handle = handle
         self._settings = settings
+        self._period = period
         self._shape: tuple[int, int] = (matrix.rows, matrix.columns)
         self._type = rows.type
         self._home: Home = rows.home
@@ -100,9 +123,7 @@ class Index(Owner):
         rows = None if queries is None else self._query_rows(queries)
         shape = (self.n if rows is None else rows.shape[0], _options.positive_integer(k, "k"))
         home = self._home if rows is None else rows.home
-        left_out = None if mask is None else _arrays.view(mask, "mask")
-        if left_out is not None and left_out.shape != (self.n,):
-            raise ValueError(f"mask must have one entry for each of the {self.n} points, not shape {left_out.shape}")
+        left_out = self._mask(mask)
         options = query_options(max_distance, left_out, squared)
         distance_type = _arrays.distance_type(dtype, self._type, self._type if rows is None else rows.type)
         distances, distance_view = _arrays.result(home, shape, distance_type)
@@ -114,6 +135,23 @@ class Index(Owner):
         )
         return Neighbors(home.finish(distances), home.finish(indices))
 
+    def within(
+        self, queries: Any, radius: Any, *, mask: Any = None, squared: bool = False, dtype: DTypeLike | None = None
+    ) -> Neighborhoods:
+        """All the points within `radius` of each query, as compressed rows in (distance, index) order.
+
+        `radius` is inclusive: one number or one for each query, and squared if `squared` is. The other arguments are
+        as for `query`, and `queries` may be None. A result that cannot fit raises MemoryError, with its size.
+        """
+        rows = None if queries is None else self._query_rows(queries)
+        distance_type = _arrays.distance_type(dtype, self._type, self._type if rows is None else rows.type)
+        return self._radius_search(rows, radius, mask, squared).within(distance_type)
+
+    def count(self, queries: Any, radius: Any, *, mask: Any = None, squared: bool = False) -> Any:
+        """How many points `within` would find for each query, as int64 of shape (m,)."""
+        rows = None if queries is None else self._query_rows(queries)
+        return self._radius_search(rows, radius, mask, squared).count()
+
     def __repr__(self) -> str:
         return f"<nearmost.Index of {self.n} × {self.d} {self._type}{'' if self._handle else ', closed'}>"
 
@@ -121,19 +159,30 @@ class Index(Owner):
         handle = self._open_handle()
         points, target = _arrays.storable(self._shape, self._type)
         _call.run(lambda call: library.nmst_index_points(handle.pointer, call, target.matrix()))
-        return {
+        state = {
             "version": _options.PICKLE_VERSION,
             "points": points,
             "type": self._type,
             "dtype": self._dtype.name,
             "settings": self._settings,
         }
+        return state | {"version": _options.PERIODIC_PICKLE_VERSION, "period": self._period} if self._period else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        _options.check_pickle(state)
+        _options.check_pickle(state, _options.PERIODIC_PICKLE_VERSION)
         rows = _arrays.view(state["points"], "points")._replace(type=state["type"])
-        self._create(rows, state["settings"], copy=False)
+        self._create(rows, state["settings"], state.get("period"), copy=False)
         self._dtype = np.dtype(state["dtype"])
+
+    def _radius_search(self, rows: _arrays.View | None, radius: Any, mask: Any, squared: bool) -> RadiusSearch:
+        queries, m, home = (rows.matrix(), rows.shape[0], rows.home) if rows else (None, self.n, self._home)
+        return RadiusSearch(self._open_handle(), queries, (m,), home, radius, self._mask(mask), squared=squared)
+
+    def _mask(self, mask: Any) -> _arrays.View | None:
+        left_out = None if mask is None else _arrays.view(mask, "mask")
+        if left_out is not None and left_out.shape != (self.n,):
+            raise ValueError(f"mask must have one entry for each of the {self.n} points, not shape {left_out.shape}")
+        return left_out
 
     def _query_rows(self, queries: Any) -> _arrays.View:
         rows = _arrays.rows(queries, "queries")
@@ -148,6 +197,7 @@ def knn(
     k: int = 1,
     *,
     method: Method = "auto",
+    period: Any = None,
     invalid: Invalid = "raise",
     device: str | Device = "auto",
     max_distance: float = math.inf,
@@ -156,5 +206,5 @@ def knn(
     dtype: DTypeLike | None = None,
 ) -> Neighbors:
     """`Index(points, copy=False).query(queries, k)` in one call, with the options of both."""
-    with Index(points, method=method, invalid=invalid, copy=False, device=device) as index:
+    with Index(points, method=method, period=period, invalid=invalid, copy=False, device=device) as index:
         return index.query(queries, k, max_distance=max_distance, mask=mask, squared=squared, dtype=dtype)

@@ -25,16 +25,9 @@ def _inputs(x: Any, y: Any) -> tuple[_arrays.View, _arrays.View | None]:
 
 def _allocate(home: Home, shape: tuple[int, ...], dtype: str) -> tuple[Any, _arrays.View]:
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    reason = _room.host_shortfall(size) if home.is_host else None
-    if reason is None:
-        try:
-            return _arrays.result(home, shape, dtype)
-        except (MemoryError, RuntimeError, ValueError) as error:  # each library has its own
-            if not isinstance(error, MemoryError) and "memory" not in str(error).lower():
-                raise
-            reason = f"the {'host' if home.is_host else 'GPU'} has no room for it"
     advice = f"pass {'a memory map' if home.is_host else 'a host array'} as out"
-    raise MemoryError(f"a {dtype} result of shape {shape} takes {_room.size_text(size)}, and {reason}; {advice}")
+    with _room.allocating(f"a {dtype} result of shape {shape}", size, on_host=home.is_host, advice=advice):
+        return _arrays.result(home, shape, dtype)
 
 
 def _writable(out: Any, shape: tuple[int, ...]) -> _arrays.View:

@@ -6,10 +6,12 @@ from typing import Any
 
 _LARGEST = 2**63 - 1
 PICKLE_VERSION = 1
+# Only an index with a period is written as this, so that a release that would ignore the period refuses the pickle.
+PERIODIC_PICKLE_VERSION = 2
 
 
-def check_pickle(state: Mapping[str, Any]) -> None:
-    if state["version"] > PICKLE_VERSION:
+def check_pickle(state: Mapping[str, Any], newest: int = PICKLE_VERSION) -> None:
+    if state["version"] > newest:
         raise ValueError("this was pickled by a newer nearmost; upgrade to read it")
 
 

@@ -144,6 +144,14 @@ INLINE void element_store_index(GLOBAL u8 *at, int type, u32 index) {
     }
 }
 
+INLINE void element_store_count(GLOBAL u8 *at, int type, i64 count) {
+    if (type == TYPE_INT32) {
+        ELEMENT(i32, at) = (i32)count;
+    } else {
+        ELEMENT(i64, at) = count;
+    }
+}
+
 INLINE i64 element_load_index(GLOBAL const u8 *at, int type) {
     return type == TYPE_INT32 ? ELEMENT(i32, at) : ELEMENT(i64, at);
 }

@@ -15,7 +15,7 @@ nmst_status points_of_places(const nmst_places *places, const char *name, point_
     if (places->lon.location != places->lat.location) {
         return FAIL(NMST_ERROR_DEVICE, "lon and lat must be on the same device");
     }
-    *points = (point_set){places->lon, places->lat, true, array_size(&places->lon), 3};
+    *points = (point_set){places->lon, places->lat, true, array_size(&places->lon), 3, NULL};
     return NMST_OK;
 }
 

@@ -16,6 +16,7 @@ typedef struct {
     bool are_places;
     i64 count;
     int d;
+    const double *period; /* NULL, or one for each axis; every valid coordinate is then already wrapped */
 } point_set;
 
 INLINE point_set points_of(const nmst_array *array) {

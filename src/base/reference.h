@@ -25,6 +25,31 @@ INLINE double reference_add(double sum, double x, double y) {
     return sum + difference * difference;
 }
 
+/* The coordinate that stands for x on an axis with this period: from 0 to below the period, unless that is infinite. */
+INLINE double reference_wrap(double x, double period) {
+    if (period == INFINITY || (x >= 0 && x < period)) {
+        return x;
+    }
+    double wrapped = fmod(x, period);
+    wrapped += wrapped < 0 ? period : 0;
+    return wrapped == period ? 0 : wrapped;
+}
+
+/* The shorter way between two wrapped coordinates. Both of the first arguments are the size of their difference.
+ *
+ * Over a box, the difference lies between some `least` and `most`. Rounding is monotone, so no point's way is shorter
+ * than reference_way(least, most, period), or longer than reference_way(most, least, period). */
+INLINE double reference_way(double straight, double round_from, double period) {
+    double around = period - round_from;
+    return around < straight ? around : straight;
+}
+
+INLINE double reference_add_periodic(double sum, double x, double y, double period) {
+    double straight = fabs(x - y);
+    double way = reference_way(straight, straight, period);
+    return sum + way * way;
+}
+
 /* The order of neighbours. Squared distances are never negative, so their bits sort as they do. */
 INLINE bool reference_precedes(u64 distance, u32 index, u64 other_distance, u32 other_index) {
     return distance < other_distance + (index < other_index);

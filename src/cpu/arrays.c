@@ -87,3 +87,58 @@ nmst_status cpu_survey(device *target, call *owner, const nmst_array *array, sur
     found->largest = double_of_bits((u64)-job.largest << 32);
     return NMST_OK;
 }
+
+typedef struct {
+    const nmst_array *rows;
+    const double *period;
+    double *wrapped;
+    atomic_bool is_changed;
+} wrap_job;
+
+static void wrap_task(void *context, i64 first, i64 end, int worker) {
+    (void)worker;
+    wrap_job *job = context;
+    i64 axis = first % job->rows->columns;
+    bool is_changed = false;
+    for (; first < end; first += BLOCK_VALUES) {
+        double block[BLOCK_VALUES];
+        double *values = job->wrapped ? job->wrapped + first : block;
+        i64 count = MIN(BLOCK_VALUES, end - first);
+        array_read(job->rows, first, count, values);
+        for (i64 i = 0; i < count; i++) {
+            if (coordinate_is_valid(values[i])) {
+                double wrapped = reference_wrap(values[i], job->period[axis]);
+                is_changed |= wrapped != values[i];
+                values[i] = wrapped;
+            }
+            axis = axis + 1 < job->rows->columns ? axis + 1 : 0;
+        }
+    }
+    if (is_changed) {
+        job->is_changed = true;
+    }
+}
+
+nmst_status cpu_wrap(device *target, call *owner, const nmst_array *rows, const double *period,
+                     const nmst_array *wrapped, bool *is_changed) {
+    (void)target;
+    wrap_job job = {rows, period, wrapped ? wrapped->data : NULL, false};
+    TRY(pool_run(owner, owner->threads, array_size(rows), STEP_VALUES, wrap_task, &job));
+    *is_changed = job.is_changed;
+    return NMST_OK;
+}
+
+nmst_status cpu_accumulate(device *target, call *owner, const nmst_array *counts, const nmst_array *offsets,
+                           i64 *total) {
+    (void)target;
+    (void)owner;
+    i64 sum = 0;
+    element_store_count(offsets->data, offsets->type, 0);
+    for (i64 row = 0; row < counts->rows && sum >= 0; row++) {
+        i64 count = element_load_index(array_at(counts, row, 0), counts->type);
+        sum = count >= 0 && count <= MOST_POINTS ? sum + count : -1;
+        element_store_count(array_at(offsets, row + 1, 0), offsets->type, sum);
+    }
+    *total = sum;
+    return NMST_OK;
+}

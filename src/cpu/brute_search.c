@@ -16,8 +16,10 @@ typedef struct {
     const search_batch *batch;
     i64 groups;
     i64 slices;
+    i64 list_sets; /* one for each slice, or one that they share */
+    atomic_bool *is_mismatched;
     double *queries;
-    best_list *lists; /* for each slice, one for each query */
+    best_list *lists; /* in each set, one for each query */
     neighbor *items;
 } brute_job;
 
@@ -39,7 +41,7 @@ nmst_status cpu_brute_open(cpu_search *self, const search_batch *like) {
     TRY(cpu_search_hire(self, (i64)fmin(1 + terms / WORKER_TERMS, INT32_MAX), block_scratch_bytes(d), 0));
     /* Sliced batches are small: their lists take at most half the limit, which then is held back. */
     i64 sliced_bytes = MIN(self->base.owner->memory / 2, 2 * (i64)self->workers * GROUP_SIZE * best_bytes(request->k));
-    self->base.cost.fixed_bytes += self->workers > 1 ? sliced_bytes : 0;
+    self->base.cost.fixed_bytes += self->workers > 1 && request->goal == GOAL_BEST ? sliced_bytes : 0;
     self->base.cost.row_bytes = best_bytes(request->k) + d * 8;
     self->base.cost.best_rows = (i64)self->workers * GROUP_SIZE * TASKS_PER_WORKER * 4;
     return NMST_OK;
@@ -69,9 +71,8 @@ static void load_task(void *context, i64 first, i64 end, int worker) {
     for (i64 row = first; row < end; row++) {
         double *query = job->queries + row * d;
         query[0] = point_is_valid(query, d) ? query[0] : NAN;
-        for (i64 list = row; list < job->slices * job->batch->count; list += job->batch->count) {
-            job->lists[list] =
-                best_start(request, job->batch->first + row, job->items + list * best_capacity(request->k));
+        for (i64 list = row; list < job->list_sets * job->batch->count; list += job->batch->count) {
+            job->lists[list] = batch_list(request, job->batch, list, job->items);
         }
     }
 }
@@ -91,7 +92,8 @@ static void scan_task(void *context, i64 task, i64 end_task, int worker) {
     for (i64 first = points->count * slice / job->slices; first < end; first += BLOCK_SIZE) {
         block_load(points, first, MIN(BLOCK_SIZE, end - first), block);
         job->search->kernels->scan(block, first, job->queries + first_query * points->d,
-                                   job->lists + slice * job->batch->count + first_query, query_count, points->d);
+                                   job->lists + slice % job->list_sets * job->batch->count + first_query, query_count,
+                                   points->d);
         terms += query_count * points->d * BLOCK_SIZE;
         if (terms > WORKER_TERMS) {
             terms = 0;
@@ -107,7 +109,8 @@ static void answer_task(void *context, i64 first, i64 end, int worker) {
     (void)worker;
     const brute_job *job = context;
     for (i64 row = first; row < end; row++) {
-        job->search->kernels->answer(job->lists + row, job->slices, job->batch->count, job->batch, row);
+        job->search->kernels->answer(job->lists + row, job->list_sets, job->batch->count, job->batch, row,
+                                     job->is_mismatched);
     }
 }
 
@@ -129,10 +132,12 @@ nmst_status cpu_brute_run(cpu_search *self, const search_batch *batch) {
     if (job.slices == 1) {
         job.groups = MIN(batch->count, divide_up(job.groups, self->workers) * self->workers);
     }
-    i64 list_count = job.slices * batch->count;
+    job.list_sets = request->goal == GOAL_BEST ? job.slices : 1;
+    job.is_mismatched = &self->is_mismatched;
+    i64 list_count = job.list_sets * batch->count;
     job.queries = memory_allocate(batch->count * request->points.d * 8);
     job.lists = memory_allocate(list_count * (i64)sizeof(best_list));
-    job.items = memory_allocate(list_count * best_capacity(request->k) * (i64)sizeof(neighbor));
+    job.items = memory_allocate(batch_items(request, batch, job.slices) * (i64)sizeof(neighbor));
     nmst_status status = job.queries && job.lists && job.items ? run_job(&job) : NMST_ERROR_MEMORY;
     memory_free(job.queries);
     memory_free(job.lists);

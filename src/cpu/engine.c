@@ -73,6 +73,8 @@ static nmst_status cpu_open(const structure *built, call *owner, const search_re
     }
     *self = (cpu_search){.base = {.owner = owner, .structure = built, .request = *request}, .kernels = kernels};
     *opened = &self->base;
+    self->base.entry_bytes = sizeof(neighbor);
+    self->base.most_entries = INT64_MAX;
     bool tree = built->kind.method == NMST_METHOD_TREE;
     nmst_status status = tree ? cpu_tree_open(self, like) : cpu_brute_open(self, like);
     return status == NMST_OK ? status : cpu_close(*opened, status);
@@ -80,13 +82,21 @@ static nmst_status cpu_open(const structure *built, call *owner, const search_re
 
 static nmst_status cpu_run(search *opened, const search_batch *batch) {
     cpu_search *self = (cpu_search *)opened;
-    return opened->structure->kind.method == NMST_METHOD_TREE ? cpu_tree_run(self, batch) : cpu_brute_run(self, batch);
+    for (i64 row = 0; opened->request.goal == GOAL_FILL && row < batch->count; row++) {
+        if (batch_offset(batch, row + 1) < batch_offset(batch, row)) {
+            return refuse_offsets();
+        }
+    }
+    TRY(opened->structure->kind.method == NMST_METHOD_TREE ? cpu_tree_run(self, batch) : cpu_brute_run(self, batch));
+    return self->is_mismatched ? refuse_offsets() : NMST_OK;
 }
 
 static const engine cpu_engine = {.allocate = cpu_allocate,
                                   .free = cpu_free,
                                   .copy = cpu_copy,
                                   .survey = cpu_survey,
+                                  .wrap = cpu_wrap,
+                                  .accumulate = cpu_accumulate,
                                   .unit_vectors = cpu_unit_vectors,
                                   .blend = cpu_blend,
                                   .mark_missing = cpu_mark_missing,

@@ -54,7 +54,8 @@ nmst_status filter_plan_of(const filter_kernels *kernels, const call *owner, con
     filter_kind wanted = FILTER_BEST;
     TRY(settings_filter(&wanted));
     bool is_forced = wanted == FILTER_FLOAT32 || wanted == FILTER_INT16 || wanted == FILTER_INT8;
-    bool is_possible = !points->are_places && points->count > 0 && points->d <= MOST_FILTER_DIMENSIONS;
+    bool is_possible =
+        !points->are_places && !points->period && points->count > 0 && points->d <= MOST_FILTER_DIMENSIONS;
     way chosen = is_forced ? WAY_FILTER : cheapest_way(owner, request, query_count);
     *plan = (filter_plan){.is_used = is_possible && wanted != FILTER_OFF && chosen != WAY_BLOCKS};
     if (!plan->is_used) {

@@ -47,6 +47,7 @@ typedef struct {
     shared_best *shared;
     best_list *lists;
     neighbor *items;
+    atomic_bool *is_mismatched;
 } filter_job;
 
 typedef struct {
@@ -115,7 +116,7 @@ static void load_task(void *context, i64 first, i64 end, int worker) {
                                           task_for(job, worker).room);
     }
     for (i64 row = first; row < end; row++) {
-        job->lists[row] = best_start(request, job->batch->first + row, job->items + row * best_capacity(request->k));
+        job->lists[row] = batch_list(request, job->batch, row, job->items);
         shared_start(job->shared + row, job->lists + row);
     }
 }
@@ -208,7 +209,8 @@ static void sift_panel(span_task *self, int level, i64 first_query) {
                 continue;
             }
             int missed = decide(self, first_query + row, first, passed[row]);
-            vain[row] += missed;
+            /* A ball never tightens, so even its hits are cheaper in the direct kernel once they are many. */
+            vain[row] += job->search->base.request.goal == GOAL_BEST ? missed : count_ones(passed[row]);
             self->vain += missed;
             thresholds[row] = threshold_of(packed, terms[row].real, shared + row);
             if (vain[row] > allowance && panel < end) {
@@ -308,7 +310,7 @@ static void answer_task(void *context, i64 first, i64 end, int worker) {
     (void)worker;
     const filter_job *job = context;
     for (i64 row = first; row < end; row++) {
-        job->search->kernels->answer(job->lists + row, 1, 0, job->batch, row);
+        job->search->kernels->answer(job->lists + row, 1, 0, job->batch, row, job->is_mismatched);
     }
 }
 
@@ -352,12 +354,12 @@ static nmst_status run_job(filter_job *job, double *centre) {
 nmst_status cpu_filter_run(cpu_search *self, const search_batch *batch) {
     const search_request *request = &self->base.request;
     i64 query_bytes = request->points.d * (i64)sizeof(double);
-    filter_job job = {.search = self, .batch = batch, .plan = self->filter};
+    filter_job job = {.search = self, .batch = batch, .plan = self->filter, .is_mismatched = &self->is_mismatched};
     double *centre = memory_allocate(query_bytes);
     job.queries = memory_allocate(batch->count * query_bytes);
     job.shared = memory_allocate(batch->count * (i64)sizeof(shared_best));
     job.lists = memory_allocate(batch->count * (i64)sizeof(best_list));
-    job.items = memory_allocate(batch->count * best_capacity(request->k) * (i64)sizeof(neighbor));
+    job.items = memory_allocate(batch_items(request, batch, 1) * (i64)sizeof(neighbor));
     bool is_allocated = centre && job.queries && job.shared && job.lists && job.items;
     for (int level = 0; level < job.plan.levels; level++) {
         i64 words = (batch->count + MOST_TILE_ROWS) * job.plan.packings[level].row_words;

@@ -14,7 +14,10 @@ typedef struct {
     u64 index;
 } neighbor;
 
-/* The collector of the k best. Candidates are appended unsorted, and cut back to k when there are `trigger`. */
+/* The collector of the k best. Candidates are appended unsorted, and cut back to k when there are `trigger`.
+ *
+ * In a search by radius it is a ball instead. Its limit never moves, and it counts all that it is offered, but holds
+ * them only while they are at most `trigger`. */
 typedef struct {
     double limit; /* only what precedes (limit, limit_index) is taken */
     u32 limit_index;
@@ -42,6 +45,38 @@ INLINE best_list best_start(const search_request *request, i64 query, neighbor *
                        request,        items};
 }
 
+INLINE i64 batch_offset(const search_batch *batch, i64 row) {
+    return element_load_index(array_at(&batch->offsets, row, 0), batch->offsets.type);
+}
+
+INLINE i64 batch_row_length(const search_batch *batch, i64 row) {
+    return batch_offset(batch, row + 1) - batch_offset(batch, row);
+}
+
+INLINE best_list ball_start(const search_request *request, const search_batch *batch, i64 row, neighbor *items) {
+    best_list ball = best_start(request, batch->first + row, items);
+    ball.limit = batch->limits ? batch->limits[row] : ball.limit;
+    ball.trigger = request->goal == GOAL_FILL ? batch_row_length(batch, row) : 0;
+    return ball;
+}
+
+/* Brute force keeps a whole batch's lists at once, in this many items. Slices of the points share their balls. */
+INLINE i64 batch_items(const search_request *request, const search_batch *batch, i64 slices) {
+    if (request->goal == GOAL_BEST) {
+        return slices * batch->count * best_capacity(request->k);
+    }
+    return request->goal == GOAL_FILL ? batch->indices.rows : 0;
+}
+
+/* List number slice × queries + row. */
+INLINE best_list batch_list(const search_request *request, const search_batch *batch, i64 list, neighbor *items) {
+    if (request->goal == GOAL_BEST) {
+        return best_start(request, batch->first + list % batch->count, items + list * best_capacity(request->k));
+    }
+    i64 start = request->goal == GOAL_FILL ? batch_offset(batch, list) - batch->first_entry : 0;
+    return ball_start(request, batch, list, items + start);
+}
+
 /* A node whose other children wait their turn. */
 typedef struct {
     _Alignas(64) double bounds[FAN_OUT];
@@ -60,6 +95,7 @@ typedef struct {
     bool is_in_order; /* the queries were not sorted, so their answers are written in order */
     double *queries;
     u32 *rows; /* of the queries, in the batch */
+    atomic_bool *is_mismatched;
 } walker;
 
 typedef struct {
@@ -68,11 +104,12 @@ typedef struct {
     void (*walk)(const walker *self, i64 count);
     /* Offers a block of points, which starts at row `first`, to the lists of some queries. */
     void (*scan)(const double *block, i64 first, const double *queries, best_list *lists, i64 query_count, int d);
-    /* The two halves of `scan`, for one query. The first sets a bit for each distance within the limit. */
+    /* The two halves of an open `scan`, for one query. The first sets a bit for each distance within the limit. */
     u32 (*measure_block)(const double *block, const double *query, int d, double limit, double *distances);
     void (*offer)(best_list *best, const double *distances, u32 bits, u32 first);
     /* Merges `count` lists, `stride` apart, and writes one row of answers. */
-    void (*answer)(best_list *lists, i64 count, i64 stride, const search_batch *batch, i64 row);
+    void (*answer)(best_list *lists, i64 count, i64 stride, const search_batch *batch, i64 row,
+                   atomic_bool *is_mismatched);
     filter_kernels filter;
 } cpu_kernels;
 
@@ -88,6 +125,7 @@ typedef struct {
     u8 *scratch; /* worker_bytes for each worker */
     u8 *alive;
     filter_plan filter;
+    atomic_bool is_mismatched; /* some row's length is not its count */
 } cpu_search;
 
 /* Allocates scratch for as many workers as the threads, the work and the memory limit allow. */

@@ -109,6 +109,7 @@ INLINE void fill_leaf(const filling *job, tree_node *node, int lane, record_shap
         lowest = MIN(lowest, row);
     }
     node->lowest[lane] = lowest;
+    node->held[lane] = (u32)size;
 }
 
 static void fill_leaves(void *context, i64 first, i64 end, int worker) {
@@ -139,6 +140,7 @@ static void enclose(tree_node *node, int lane, const tree_node *child, int d) {
     node->lowest[lane] = NO_INDEX;
     for (int i = 0; i < count; i++) {
         node->lowest[lane] = MIN(node->lowest[lane], child->lowest[i]);
+        node->held[lane] += child->held[i];
     }
 }
 

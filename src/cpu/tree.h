@@ -11,6 +11,7 @@
 typedef struct {
     u32 child[FAN_OUT];  /* a node's number, or a leaf's first position */
     u32 lowest[FAN_OUT]; /* the lowest row number below: lets the tie rule prune */
+    u32 held[FAN_OUT];   /* the points below: lets a count take them whole */
     u8 size[FAN_OUT];    /* of a leaf; 0 for a node */
     u8 used;             /* a bit for each child */
     /* For each axis, FAN_OUT low edges then FAN_OUT high edges. */

@@ -20,6 +20,9 @@ typedef struct {
     const cpu_search *search;
     const ordering *order; /* NULL if the queries are taken as they come */
     walker shared;
+    int workers;
+    i64 longest;     /* row of a fill */
+    neighbor *balls; /* one such row for each worker */
 } tree_job;
 
 static i64 frame_bytes(const cpu_tree *tree) {
@@ -59,6 +62,7 @@ static walker walker_of(const tree_job *job, int worker) {
     own.items = (neighbor *)(scratch + frame_bytes(own.tree));
     own.queries = (double *)(own.items + best_capacity(own.request->k));
     own.rows = (u32 *)(own.queries + MAX(2, query_step(job->search)) * own.tree->shape.d);
+    own.items = job->balls ? job->balls + worker * job->longest : own.items;
     return own;
 }
 
@@ -146,16 +150,16 @@ static bool is_coherent(const search_batch *batch, double *pair) {
     return jumps <= ORDER_SAMPLES / 8;
 }
 
-nmst_status cpu_tree_run(cpu_search *self, const search_batch *batch) {
+static nmst_status run_job(tree_job job, i64 step) {
+    const cpu_search *self = job.search;
+    const search_batch *batch = job.shared.batch;
     call *owner = self->base.owner;
-    const cpu_tree *tree = (const cpu_tree *)self->base.structure;
-    tree_job job = {self, NULL, {.tree = tree, .request = &self->base.request, .batch = batch, .alive = self->alive}};
     i64 pitch = batch->queries->array.columns;
     job.shared.is_in_order = is_coherent(batch, walker_of(&job, 0).queries);
     if (job.shared.is_in_order && batch->queries->are_places && pitch >= TILE_COLUMNS &&
-        batch->count >= TILE_ROWS * pitch && query_step(self) == MOST_STEP) {
+        batch->count >= TILE_ROWS * pitch && step == MOST_STEP) {
         i64 tiles = divide_up(batch->count, TILE_ROWS * pitch) * divide_up(pitch, TILE_COLUMNS);
-        return pool_run(owner, self->workers, tiles, TILE_STEP, tile_task, &job);
+        return pool_run(owner, job.workers, tiles, TILE_STEP, tile_task, &job);
     }
     ordering order = {0};
     nmst_status status = NMST_OK;
@@ -165,8 +169,32 @@ nmst_status cpu_tree_run(cpu_search *self, const search_batch *batch) {
                               points_are_wide(batch->queries), QUERY_CELL, &order);
     }
     if (status == NMST_OK) {
-        status = pool_run(owner, self->workers, batch->count, query_step(self), walk_task, &job);
+        status = pool_run(owner, job.workers, batch->count, step, walk_task, &job);
     }
     order_free(&order);
+    return status;
+}
+
+nmst_status cpu_tree_run(cpu_search *self, const search_batch *batch) {
+    tree_job job = {.search = self,
+                    .shared = {.tree = (const cpu_tree *)self->base.structure,
+                               .request = &self->base.request,
+                               .batch = batch,
+                               .alive = self->alive,
+                               .is_mismatched = &self->is_mismatched},
+                    .workers = self->workers};
+    if (self->base.request.goal != GOAL_FILL) {
+        return run_job(job, query_step(self));
+    }
+    for (i64 row = 0; row < batch->count; row++) {
+        job.longest = MAX(job.longest, batch_row_length(batch, row));
+    }
+    /* The batch's cost has room for all its entries, and no more. */
+    i64 entries = batch->indices.rows;
+    job.workers = job.longest ? (int)MIN(job.workers, entries / job.longest) : job.workers;
+    job.balls = memory_allocate(job.workers * job.longest * (i64)sizeof(neighbor));
+    i64 step = MAX(1, MIN(query_step(self), STEP_NEIGHBORS / (1 + entries / batch->count)));
+    nmst_status status = job.balls ? run_job(job, step) : NMST_ERROR_MEMORY;
+    memory_free(job.balls);
     return status;
 }

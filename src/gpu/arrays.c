@@ -59,3 +59,52 @@ nmst_status gpu_copy(device *target, call *owner, const nmst_array *from, const 
     transfer_deliver(&work, packed, to);
     return lane_close(&work);
 }
+
+nmst_status gpu_wrap(device *target, call *owner, const nmst_array *rows, const double *period,
+                     const nmst_array *wrapped, bool *is_changed) {
+    lane work;
+    lane_open(&work, target, owner);
+    nmst_array out = wrapped ? *wrapped : (nmst_array){0};
+    gpu_view source = transfer_input(&work, rows);
+    gpu_view result = transfer_output(&work, &out);
+    void *periods = lane_allocate(&work, rows->columns * (i64)sizeof(double));
+    void *flag = lane_allocate(&work, sizeof(u32));
+    lane_fill(&work, flag, 0, 1);
+    lane_write(&work, periods, period, rows->columns * (i64)sizeof(double));
+    array_arguments arguments = {source.layout, rows->rows, rows->columns};
+    LAUNCH(&work, per_group("arrays", "wrap_array", group_count(rows)), arguments, source.buffer, periods, flag,
+           result.buffer);
+    u32 changed = 0;
+    lane_read(&work, flag, &changed, sizeof changed);
+    *is_changed = changed != 0;
+    transfer_deliver(&work, result, &out);
+    return lane_close(&work);
+}
+
+nmst_status gpu_accumulate(device *target, call *owner, const nmst_array *counts, const nmst_array *offsets,
+                           i64 *total) {
+    i64 starts[MOST_GROUPS];
+    i64 groups = group_count(offsets);
+    i64 bytes = groups * (i64)sizeof starts[0];
+    lane work;
+    lane_open(&work, target, owner);
+    gpu_view from = transfer_input(&work, counts);
+    gpu_view to = transfer_output(&work, offsets);
+    sum_arguments sum = {from.layout, to.layout, counts->rows,
+                         divide_up(counts->rows, groups * GROUP_SIZE) * GROUP_SIZE, MOST_POINTS};
+    void *shares = lane_allocate(&work, bytes);
+    LAUNCH(&work, per_group("arrays", "total_shares", groups), sum, from.buffer, shares);
+    lane_read(&work, shares, starts, bytes);
+    *total = 0;
+    for (i64 i = 0; i < groups && *total >= 0; i++) {
+        i64 share = starts[i];
+        starts[i] = *total;
+        *total = share < 0 ? -1 : *total + share;
+    }
+    if (*total >= 0) {
+        lane_write(&work, shares, starts, bytes);
+        LAUNCH(&work, per_group("arrays", "write_offsets", groups), sum, from.buffer, shares, to.buffer);
+        transfer_deliver(&work, to, offsets);
+    }
+    return lane_close(&work);
+}

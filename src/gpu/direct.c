@@ -1,4 +1,5 @@
 /* The host's side of kernels/direct.cl. The points are packed a run at a time, so that no second copy is kept. */
+#include "base/memory.h"
 #include "gpu/brute.h"
 
 enum {
@@ -30,8 +31,27 @@ static i64 run_points(const gpu_search *self) {
     return MIN(MAX(tiles, 1) * TILE_POINTS, MAX(arguments->point_count, 1));
 }
 
+static void send_periods(gpu_search *self) {
+    const point_set *points = &self->base.request.points;
+    i64 bytes = points->d * (i64)sizeof(double);
+    double *packed = memory_allocate(bytes);
+    if (!packed) {
+        lane_fail(&self->shared, NMST_ERROR_MEMORY);
+        return;
+    }
+    for (int axis = 0; axis < points->d; axis++) {
+        packed[packed_column(points->d, axis)] = points->period[axis];
+    }
+    self->periods = lane_allocate(&self->shared, bytes);
+    lane_write(&self->shared, self->periods, packed, bytes);
+    memory_free(packed);
+}
+
 void gpu_direct_prepare(gpu_search *self) {
     int d = self->arguments.d;
+    if (self->base.request.points.period) {
+        send_periods(self);
+    }
     self->base.cost.row_bytes += (i64)d * 8 + (i64)self->arguments.k * SLOT_BYTES;
     self->base.cost.fixed_bytes += budget(self) + tile_bytes(1, d, TILE_QUERIES, true) +
                                    tile_bytes(run_points(self), d, TILE_POINTS, self->arguments.wide);
@@ -46,12 +66,18 @@ static u32 slice_count(const gpu_search *self, const search_arguments *arguments
     return (u32)MAX(1, MIN(wanted, MIN(worthwhile, affordable)));
 }
 
-static void scan_runs(const gpu_search *self, const gpu_structure *built, lane *work, search_arguments arguments,
-                      void *queries, void *list, void *heap_distances, void *heap_indices) {
+static void scan_runs(const gpu_search *self, const gpu_structure *built, gpu_flight *flight,
+                      search_arguments arguments, void *queries, void *list, void *heap_distances, void *heap_indices) {
+    lane *work = &flight->work;
     i64 length = run_points(self);
     void *points = lane_allocate(work, tile_bytes(length, arguments.d, TILE_POINTS, arguments.wide));
     i64 groups = divide_up(arguments.query_count, TILE_QUERIES) * arguments.slices;
-    kernel_call scan = {"direct", "scan_tiles", groups * DIRECT_GROUP, DIRECT_GROUP, 0};
+    kernel_call scan = {self->periods ? "direct_periodic" : "direct", "scan_tiles", groups * DIRECT_GROUP, DIRECT_GROUP,
+                        0};
+    if (collects_balls(self)) {
+        scan.program = self->periods ? "direct_periodic_ball" : "direct_ball";
+        scan.name = "scan_balls";
+    }
     for (i64 first = 0; first < MAX(built->count, 1) && work->status == NMST_OK; first += length) {
         gpu_source run = built->rows;
         run.pack.first += first;
@@ -61,7 +87,13 @@ static void scan_runs(const gpu_search *self, const gpu_structure *built, lane *
         if (first > 0) {
             lane_pause(work);
         }
-        LAUNCH(work, scan, arguments, points, queries, list, self->mask, heap_distances, heap_indices);
+        if (collects_balls(self)) {
+            LAUNCH(work, scan, arguments, points, queries, list, self->mask, self->periods,
+                   BALL_BUFFERS(flight->balls));
+        } else {
+            LAUNCH(work, scan, arguments, points, queries, list, self->mask, self->periods, heap_distances,
+                   heap_indices);
+        }
     }
 }
 
@@ -74,10 +106,14 @@ void gpu_direct_launch(const gpu_search *self, const gpu_structure *built, gpu_f
     arguments.slices = slice_count(self, &arguments);
     void *queries = lane_allocate(work, tile_bytes(count, arguments.d, TILE_QUERIES, true));
     pack_tiles(work, source, list, TILE_QUERIES, true, queries);
+    if (collects_balls(self)) {
+        scan_runs(self, built, flight, arguments, queries, list, NULL, NULL);
+        return;
+    }
     i64 slots = (i64)arguments.slices * count * arguments.k;
     void *heap_distances = lane_allocate(work, slots * (i64)sizeof(u64));
     void *heap_indices = lane_allocate(work, slots * (i64)sizeof(u32));
-    scan_runs(self, built, work, arguments, queries, list, heap_distances, heap_indices);
+    scan_runs(self, built, flight, arguments, queries, list, heap_distances, heap_indices);
     i64 heaps = arguments.slices;
     arguments.merge_step = 1;
     do {

@@ -65,6 +65,9 @@ static nmst_status land(const gpu_search *self, gpu_flight *flight) {
         if (method->finish) {
             method->finish(self, (const gpu_structure *)self->base.structure, flight);
         }
+        if (collects_balls(self)) {
+            gpu_balls_finish(flight);
+        }
         transfer_deliver(&flight->work, flight->distances, &flight->batch.distances);
         transfer_deliver(&flight->work, flight->indices, &flight->batch.indices);
         lane_rewind(&flight->work, 0);
@@ -87,9 +90,12 @@ static nmst_status gpu_close(search *opened, nmst_status status) {
 }
 
 /* Two batches are under way at once, and blocks are rounded up by as much as a sixteenth. */
-static void settle_cost(gpu_search *self, const search_batch *like, i64 streamed_bytes) {
+static void settle_cost(gpu_search *self, const search_batch *like) {
     batch_cost *cost = &self->base.cost;
+    i64 output_bytes = transfer_row_bytes(&like->distances) + transfer_row_bytes(&like->indices);
+    i64 streamed_bytes = transfer_point_bytes(like->queries) + output_bytes;
     cost->row_bytes = (cost->row_bytes + streamed_bytes) * 17 / 8 + 1;
+    self->base.entry_bytes = (self->base.entry_bytes + output_bytes) * 17 / 8 + 1;
     cost->fixed_bytes = cost->fixed_bytes * 17 / 8 + SMALL_ALLOCATIONS;
     for (int i = 0; i < self->shared.block_count; i++) {
         cost->fixed_bytes += self->shared.blocks[i].bytes;
@@ -116,11 +122,13 @@ static nmst_status gpu_open(const structure *built, call *owner, const search_re
                                          .k = (u32)request->k,
                                          .form = request->form,
                                          .d = request->points.d,
-                                         .wide = built->kind.wide};
+                                         .wide = built->kind.wide,
+                                         .is_fill = request->goal == GOAL_FILL};
+    if (collects_balls(self)) {
+        gpu_balls_prepare(self);
+    }
     method_of(built)->prepare(self, (const gpu_structure *)built);
-    settle_cost(self, like,
-                transfer_point_bytes(like->queries) + transfer_row_bytes(&like->distances) +
-                    transfer_row_bytes(&like->indices));
+    settle_cost(self, like);
     lane_wait(&self->shared);
     return self->shared.status == NMST_OK ? NMST_OK : gpu_close(*opened, self->shared.status);
 }
@@ -140,6 +148,9 @@ static nmst_status gpu_run(search *opened, const search_batch *batch) {
     flight->arguments.indices = flight->indices.layout;
     flight->arguments.query_count = (u32)batch->count;
     flight->arguments.first_own = opened->request.skip_own_index ? (u32)batch->first : NO_INDEX;
+    if (collects_balls(self)) {
+        gpu_balls_begin(flight);
+    }
     method_of(opened->structure)->launch(self, (const gpu_structure *)opened->structure, flight);
     TRY(flight->work.status);
     return land(self, self->flights + ++self->batch_count % 2);
@@ -149,6 +160,8 @@ const engine gpu_engine = {.allocate = gpu_allocate,
                            .free = gpu_free,
                            .copy = gpu_copy,
                            .survey = gpu_survey,
+                           .wrap = gpu_wrap,
+                           .accumulate = gpu_accumulate,
                            .unit_vectors = gpu_unit_vectors,
                            .blend = gpu_blend,
                            .mark_missing = gpu_mark_missing,

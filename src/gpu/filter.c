@@ -10,7 +10,8 @@ enum {
     FEWEST_POINTS = 1024,
     POINTS_PER_NEIGHBOR = 32, /* with fewer, the sample has too few maxima to guess from */
     MAXIMA_PER_RANK = 3,
-    SPARE_CANDIDATES = 1024, /* for near-duplicates */
+    SPARE_CANDIDATES = 1024,   /* for near-duplicates */
+    POINTS_PER_CANDIDATE = 64, /* of a ball: with more, measuring them one by one saves little over the direct kernel */
     SAMPLE_ITEMS_PER_UNIT = 8,
     MEMORY_SHARE = 16, /* of the limit goes to the maxima of extra slices */
     BATCH_BYTES = 512 << 20
@@ -37,7 +38,7 @@ void gpu_filter_build(lane *work, const point_set *points, gpu_structure *built)
     gpu_filter *filter = &built->filter;
     bool is_forced = false;
     filter_kind loop = gpu_product_loop(work, &is_forced);
-    if (loop == FILTER_OFF || points->are_places || points->d > MOST_FILTER_DIMENSIONS ||
+    if (loop == FILTER_OFF || points->are_places || points->period || points->d > MOST_FILTER_DIMENSIONS ||
         (points->count < FEWEST_POINTS && !is_forced)) {
         return;
     }
@@ -96,11 +97,12 @@ void gpu_filter_prepare(gpu_search *self, const gpu_structure *built) {
     if (!filter->operand.buffer || (built->count < k * POINTS_PER_NEIGHBOR && !filter->is_forced)) {
         return;
     }
-    filter_plan plan = plan_of(built->count, self->arguments.d, k);
+    filter_plan plan = {.capacity = MIN(built->count, SPARE_CANDIDATES + built->count / POINTS_PER_CANDIDATE)};
+    plan = collects_balls(self) ? plan : plan_of(built->count, self->arguments.d, k);
+    i64 candidate_bytes = (i64)sizeof(candidate) + (collects_balls(self) ? 0 : SLOT_BYTES);
     i64 places = operand_rows(built->count, RIGHT_ROWS);
     i64 operand_bytes = product_depth(self->arguments.d) * (i64)2 + (i64)sizeof(float);
-    i64 row_bytes = operand_bytes + maxima_bytes(plan.slices) + plan.capacity * (i64)(sizeof(candidate) + SLOT_BYTES) +
-                    3 * (i64)sizeof(u32);
+    i64 row_bytes = operand_bytes + maxima_bytes(plan.slices) + plan.capacity * candidate_bytes + 3 * (i64)sizeof(u32);
     i64 fixed_bytes = self->base.owner->memory / MEMORY_SHARE + LEFT_ROWS * operand_bytes;
     i64 mask_bytes = self->mask ? places * (i64)sizeof(float) : 0;
     batch_cost *cost = &self->base.cost;
@@ -130,39 +132,75 @@ static product_arguments sample_of(const gpu_search *self, product_arguments who
     return whole;
 }
 
-void gpu_filter_launch(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
+/* What the steps of one batch pass to each other. */
+typedef struct {
+    emit_arguments emit;
+    decide_arguments decide;
+    void *queries;
+    void *terms;
+    void *thresholds;
+    void *counts;
+    void *lists;
+} filter_batch;
+
+static kernel_call per_query(const char *program, const char *name, const gpu_flight *flight) {
+    return (kernel_call){program, name, flight->batch.count * DECIDE_GROUP, DECIDE_GROUP, 0};
+}
+
+static void emit_candidates(const gpu_search *self, const gpu_filter *filter, lane *work, filter_batch *batch) {
+    program_name program;
+    LAUNCH(work, gpu_product_call(work, filter->loop, "filter_emit", "emit_candidates", batch->emit.product, &program),
+           batch->emit, batch->queries, filter->operand.buffer, self->filter.terms, batch->thresholds, batch->counts,
+           batch->lists);
+}
+
+static void find_best(const gpu_search *self, const gpu_structure *built, gpu_flight *flight, filter_batch *batch) {
     lane *work = &flight->work;
     const gpu_filter *filter = &built->filter;
     i64 count = flight->batch.count;
-    round_arguments round = gpu_round_arguments(&flight->queries, filter->bound, LEFT_ROWS);
-    emit_arguments emit = {gpu_product_of(work, count, built->count, round.depth, 1), self->filter.capacity, 0};
-    product_arguments sample = sample_of(self, emit.product);
-    decide_arguments decide = decide_arguments_of(self, built);
-    decide.search = flight->arguments;
-    decide.queries = round.pack.source;
-    decide.maxima = sample.slices * SAMPLE_STRIPS;
-
-    void *queries = lane_allocate(work, operand_rows(count, LEFT_ROWS) * round.depth * 2);
-    void *terms = lane_allocate(work, operand_rows(count, LEFT_ROWS) * (i64)sizeof(float));
+    product_arguments sample = sample_of(self, batch->emit.product);
+    batch->decide.maxima = sample.slices * SAMPLE_STRIPS;
     void *maxima = lane_allocate(work, count * maxima_bytes(sample.slices));
-    void *thresholds = lane_allocate(work, count * (i64)sizeof(float));
-    void *counts = lane_allocate(work, count * (i64)sizeof(u32));
-    void *lists = lane_allocate(work, count * decide.capacity * (i64)sizeof(candidate));
-    void *slot_distances = lane_allocate(work, count * decide.capacity * (i64)sizeof(u64));
-    void *slot_indices = lane_allocate(work, count * decide.capacity * (i64)sizeof(u32));
+    void *slot_distances = lane_allocate(work, count * batch->decide.capacity * (i64)sizeof(u64));
+    void *slot_indices = lane_allocate(work, count * batch->decide.capacity * (i64)sizeof(u32));
+    program_name program;
+    LAUNCH(work, gpu_product_call(work, filter->loop, "filter_sample", "sample_scores", sample, &program), sample,
+           batch->queries, filter->operand.buffer, self->filter.terms, maxima);
+    LAUNCH(work, per_query("filter_decide", "guess_thresholds", flight), batch->decide, maxima, batch->terms,
+           batch->thresholds, batch->counts, flight->failure_count);
+    emit_candidates(self, filter, work, batch);
+    LAUNCH(work, per_query("filter_decide", "decide_neighbors", flight), batch->decide, built->rows.values,
+           flight->queries.values, batch->terms, batch->thresholds, batch->counts, batch->lists, slot_distances,
+           slot_indices, flight->failure_count, flight->failures, flight->distances.buffer, flight->indices.buffer);
+}
+
+static void find_balls(const gpu_search *self, const gpu_structure *built, gpu_flight *flight, filter_batch *batch) {
+    lane *work = &flight->work;
+    lane_fill(work, batch->counts, 0, flight->batch.count);
+    lane_fill(work, flight->failure_count, 0, 1);
+    LAUNCH(work, per_item("filter_balls", "set_thresholds", flight->batch.count), batch->decide, batch->terms,
+           flight->balls.limits, batch->thresholds);
+    emit_candidates(self, &built->filter, work, batch);
+    LAUNCH(work, per_query("filter_balls", "decide_balls", flight), batch->decide, built->rows.values,
+           flight->queries.values, batch->terms, batch->counts, batch->lists, flight->failure_count, flight->failures,
+           BALL_BUFFERS(flight->balls));
+}
+
+void gpu_filter_launch(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
+    lane *work = &flight->work;
+    i64 count = flight->batch.count;
+    round_arguments round = gpu_round_arguments(&flight->queries, built->filter.bound, LEFT_ROWS);
+    filter_batch batch = {.emit = {gpu_product_of(work, count, built->count, round.depth, 1), self->filter.capacity, 0},
+                          .decide = decide_arguments_of(self, built)};
+    batch.decide.search = flight->arguments;
+    batch.decide.queries = round.pack.source;
+    batch.queries = lane_allocate(work, operand_rows(count, LEFT_ROWS) * round.depth * 2);
+    batch.terms = lane_allocate(work, operand_rows(count, LEFT_ROWS) * (i64)sizeof(float));
+    batch.thresholds = lane_allocate(work, count * (i64)sizeof(float));
+    batch.counts = lane_allocate(work, count * (i64)sizeof(u32));
+    batch.lists = lane_allocate(work, count * self->filter.capacity * (i64)sizeof(candidate));
     flight->failure_count = lane_allocate(work, sizeof(u32));
     flight->failures = lane_allocate(work, count * (i64)sizeof(u32));
-
-    program_name program;
-    kernel_call per_query = {"filter_decide", "guess_thresholds", count * DECIDE_GROUP, DECIDE_GROUP, 0};
-    round_rows(work, round, flight->queries.values, filter->centre.buffer, queries, terms);
-    LAUNCH(work, gpu_product_call(work, filter->loop, "filter_sample", "sample_scores", sample, &program), sample,
-           queries, filter->operand.buffer, self->filter.terms, maxima);
-    LAUNCH(work, per_query, decide, maxima, terms, thresholds, counts, flight->failure_count);
-    LAUNCH(work, gpu_product_call(work, filter->loop, "filter_emit", "emit_candidates", emit.product, &program), emit,
-           queries, filter->operand.buffer, self->filter.terms, thresholds, counts, lists);
-    per_query.name = "decide_neighbors";
-    LAUNCH(work, per_query, decide, built->rows.values, flight->queries.values, terms, thresholds, counts, lists,
-           slot_distances, slot_indices, flight->failure_count, flight->failures, flight->distances.buffer,
-           flight->indices.buffer);
+    round_rows(work, round, flight->queries.values, built->filter.centre.buffer, batch.queries, batch.terms);
+    (collects_balls(self) ? find_balls : find_best)(self, built, flight, &batch);
 }

@@ -30,6 +30,18 @@ typedef struct {
     gpu_filter filter;
 } gpu_structure;
 
+/* The buffers of kernels/ball.h, for one batch of a search by radius. */
+typedef struct {
+    void *limits;
+    void *starts;
+    void *found;
+    void *slots;
+    void *verdict;
+} gpu_balls;
+
+/* As a kernel's BALL_PARAMETERS. */
+#define BALL_BUFFERS(balls) (balls).limits, (balls).starts, (balls).found, (balls).slots
+
 /* One batch on its way through a lane. */
 typedef struct {
     lane work;
@@ -38,6 +50,7 @@ typedef struct {
     gpu_view indices;
     search_arguments arguments;
     bool is_pending;
+    gpu_balls balls;
 
     gpu_source queries; /* these belong to brute force */
     void *failure_count;
@@ -57,6 +70,7 @@ typedef struct {
     lane shared; /* holds what every batch reads */
     search_arguments arguments;
     void *mask;
+    void *periods; /* NULL for the open metric */
     void *lowest;
     filter_plan filter;
     gpu_flight flights[2];
@@ -77,6 +91,16 @@ extern const gpu_method gpu_tree_method;
 extern const gpu_method gpu_brute_method;
 
 void gpu_tree_build(lane *work, const point_set *points, gpu_structure *built);
+
+INLINE bool collects_balls(const gpu_search *self) {
+    return self->base.request.goal != GOAL_BEST;
+}
+
+/* A method's work on balls comes between these two. */
+void gpu_balls_begin(gpu_flight *flight);
+void gpu_balls_finish(gpu_flight *flight);
+/* Adds their needs to the cost. */
+void gpu_balls_prepare(gpu_search *self);
 
 /* One slot of a heap: a distance and an index. */
 #define SLOT_BYTES 12

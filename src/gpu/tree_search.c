@@ -1,12 +1,15 @@
 /* The host's side of kernels/tree_search.cl. */
+#include <float.h>
 #include <stdio.h>
 
+#include "base/memory.h"
 #include "gpu/order.h"
 #include "gpu/search.h"
 
 enum {
     MOST_LOCAL_K = 40, /* a group's heaps fit 32 KiB */
     MOST_HELD_QUADS = 3,
+    NAME_BYTES = 48,
     FEWEST_SORTED = 1024,
     TOLERATED_SHARE = 64 /* of the queries may stay unsorted within their ties */
 };
@@ -15,12 +18,43 @@ static i64 heap_slots(const gpu_search *self) {
     return self->arguments.k > MOST_LOCAL_K ? self->arguments.k : 0;
 }
 
+/* As kernels/metric.h reads them. See "Periodic boxes" in docs/architecture.md for the float32 ones. */
+static void send_periods(gpu_search *self, bool wide) {
+    const point_set *points = &self->base.request.points;
+    i64 lanes = 4 * (i64)record_quads(points->d);
+    i64 bytes = record_size(points->d, true) + record_size(points->d, wide);
+    double *exact = memory_allocate(bytes);
+    if (!exact) {
+        lane_fail(&self->shared, NMST_ERROR_MEMORY);
+        return;
+    }
+    double slack = 0;
+    for (i64 axis = 0; axis < lanes; axis++) {
+        double period = exact[axis] = axis < points->d ? points->period[axis] : INFINITY;
+        if (wide) {
+            exact[lanes + axis] = period;
+        } else if (period == INFINITY) {
+            ((float *)(exact + lanes))[axis] = INFINITY;
+        } else {
+            ((float *)(exact + lanes))[axis] = (float)fmin(period * (1 - 2 * FLT_EPSILON), FLT_MAX);
+            slack += pow(4 * FLT_EPSILON * period, 2) / WRAP_SHARE;
+        }
+    }
+    self->arguments.wrap_slack = slack < FLT_MAX ? (float)slack : INFINITY;
+    self->periods = lane_allocate(&self->shared, bytes);
+    lane_write(&self->shared, self->periods, exact, bytes);
+    memory_free(exact);
+}
+
 static void prepare(gpu_search *self, const gpu_structure *built) {
     bool wide = built->base.kind.wide;
     self->arguments.quads = record_quads(self->arguments.d);
     self->arguments.leaf_count = built->leaf_count;
     self->lowest = built->lowest.buffer;
     self->base.cost.row_bytes += gpu_order_row_bytes(self->arguments.d, wide) + heap_slots(self) * SLOT_BYTES;
+    if (self->base.request.points.period) {
+        send_periods(self, wide);
+    }
     if (self->arguments.mask.present) {
         i64 box_count = 2 * (i64)built->leaf_count;
         self->lowest = lane_allocate(&self->shared, box_count * (i64)sizeof(u32));
@@ -29,6 +63,18 @@ static void prepare(gpu_search *self, const gpu_structure *built) {
                self->arguments, built->points.buffer, built->boxes.buffer, built->parents.buffer, self->mask,
                self->lowest);
     }
+}
+
+/* Only the open search for the k best has a program for every size of record, and one for k = 1. */
+static const char *program_of(const gpu_search *self, char *name) {
+    const search_arguments *arguments = &self->arguments;
+    bool is_tuned = !collects_balls(self) && !self->periods;
+    const char *store = heap_slots(self) ? "global" : arguments->k == 1 && is_tuned ? "single" : "local";
+    int most_quads = is_tuned ? MOST_HELD_QUADS : heap_slots(self) ? 0 : 1;
+    snprintf(name, NAME_BYTES, "tree_%s_%s_%d_%s", self->periods ? "periodic" : "search",
+             arguments->wide ? "wide" : "narrow", arguments->quads <= most_quads ? arguments->quads : 0,
+             collects_balls(self) ? "ball" : store);
+    return name;
 }
 
 static void launch(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
@@ -40,16 +86,20 @@ static void launch(const gpu_search *self, const gpu_structure *built, gpu_fligh
     if (arguments.is_listed) {
         gpu_order_sort(work, &queries, queries.count / TOLERATED_SHARE);
     }
+    char program[NAME_BYTES];
+    kernel_call kernel = {program_of(self, program), "search_balls", batch->count, WALK_GROUP, 0};
+    if (collects_balls(self)) {
+        LAUNCH(work, kernel, arguments, built->points.buffer, built->boxes.buffer, self->lowest, self->mask,
+               self->periods, queries.records, queries.ordered, BALL_BUFFERS(flight->balls));
+        return;
+    }
     i64 slots = heap_slots(self) * batch->count;
     void *heap_distances = lane_allocate(work, slots * (i64)sizeof(u64));
     void *heap_indices = lane_allocate(work, slots * (i64)sizeof(u32));
-    const char *store = arguments.k == 1 ? "single" : slots ? "global" : "local";
-    char program[48];
-    snprintf(program, sizeof program, "tree_search_%s_%d_%s", queries.wide ? "wide" : "narrow",
-             arguments.quads <= MOST_HELD_QUADS ? arguments.quads : 0, store);
-    size_t local_bytes = arguments.k == 1 || slots ? sizeof(u64) : (size_t)arguments.k * (WALK_GROUP + 1) * SLOT_BYTES;
-    kernel_call kernel = {program, "search_tree", batch->count, WALK_GROUP, local_bytes};
-    LAUNCH(work, kernel, arguments, built->points.buffer, built->boxes.buffer, self->lowest, self->mask,
+    bool is_local = !slots && (arguments.k > 1 || self->periods);
+    kernel.name = "search_tree";
+    kernel.local_bytes = is_local ? (size_t)arguments.k * (WALK_GROUP + 1) * SLOT_BYTES : sizeof(u64);
+    LAUNCH(work, kernel, arguments, built->points.buffer, built->boxes.buffer, self->lowest, self->mask, self->periods,
            queries.records, queries.ordered, heap_distances, heap_indices, flight->distances.buffer,
            flight->indices.buffer);
 }

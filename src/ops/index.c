@@ -30,11 +30,63 @@ static nmst_status take_copy(call *owner, nmst_array *array, owned_array *copy) 
     return NMST_OK;
 }
 
+/* Leaves the index with no period if every axis is open. */
+static nmst_status read_period(nmst_index *index, const nmst_array *period) {
+    int d = index->points.d;
+    TRY(array_check(period, "period"));
+    if (index->points.are_places) {
+        return FAIL(NMST_ERROR_VALUE, "places cannot have a period");
+    }
+    if (period->location != NMST_HOST || period->columns != 1 || (period->rows != 1 && period->rows != d)) {
+        return FAIL(NMST_ERROR_VALUE, "period must be one number, or one for each of the %d axes, on the host", d);
+    }
+    index->period = memory_allocate(d * (i64)sizeof(double));
+    if (!index->period) {
+        return NMST_ERROR_MEMORY;
+    }
+    for (int axis = 0; axis < d; axis++) {
+        double length = element_load(array_at(period, period->rows == 1 ? 0 : axis, 0), period->type);
+        if (!(length > 0 && (length <= LARGEST_COORDINATE || length == INFINITY))) {
+            return FAIL(NMST_ERROR_VALUE,
+                        "period must be more than 0 and at most 1e150, or inf for an open axis, not %g", length);
+        }
+        index->period[axis] = length;
+        index->points.period = length < INFINITY ? index->period : index->points.period;
+    }
+    return NMST_OK;
+}
+
+nmst_status index_must_wrap(const nmst_index *index, call *owner, const nmst_array *rows, bool *must) {
+    *must = false;
+    if (!index->points.period || rows->rows == 0) {
+        return NMST_OK;
+    }
+    device *home = NULL;
+    TRY(device_at(rows->location, &home));
+    return home->engine->wrap(home, owner, rows, index->period, NULL, must);
+}
+
+/* Points that are inside the box keep their type. A wrapped value may need float64, whatever it came from. */
+static nmst_status wrap_points(nmst_index *index, call *owner) {
+    const nmst_array *given = &index->given;
+    bool must = false;
+    TRY(index_must_wrap(index, owner, given, &must));
+    if (!must) {
+        return NMST_OK;
+    }
+    TRY(owned_allocate(&index->wrapped, owner, given->location, NMST_FLOAT64, given->rows, given->columns));
+    index->points.array = index->wrapped.array;
+    return index->home->engine->wrap(index->home, owner, given, index->period, &index->wrapped.array, &must);
+}
+
 static nmst_status fill_index(nmst_index *index, call *owner, const point_set *points,
                               const nmst_index_options *options) {
     index->points = *points;
     index->method = options->method;
     index->invalid = options->invalid;
+    if (options->period) {
+        TRY(read_period(index, options->period));
+    }
     TRY(device_named(options->device, &index->device));
     TRY(device_at(points->array.location, &index->home));
     device *serving = index->device;
@@ -45,8 +97,11 @@ static nmst_status fill_index(nmst_index *index, call *owner, const point_set *p
     if (options->copy) {
         TRY(take_copy(owner, &index->points.array, index->copies));
     }
-    return options->copy && points->are_places ? take_copy(owner, &index->points.latitudes, index->copies + 1)
-                                               : NMST_OK;
+    if (options->copy && points->are_places) {
+        TRY(take_copy(owner, &index->points.latitudes, index->copies + 1));
+    }
+    index->given = index->points.array;
+    return wrap_points(index, owner);
 }
 
 static nmst_status create(const point_set *points, const nmst_index_options *options,
@@ -101,6 +156,16 @@ nmst_status index_check(const nmst_index *index, bool of_places) {
     return NMST_OK;
 }
 
+nmst_status index_queries(const nmst_index *index, const nmst_array *rows, point_set *queries) {
+    TRY(array_check(rows, "queries"));
+    if (rows->columns != index->points.d) {
+        return FAIL(NMST_ERROR_VALUE, "queries have %lld columns, but the points have %d", (long long)rows->columns,
+                    index->points.d);
+    }
+    *queries = points_of(rows);
+    return NMST_OK;
+}
+
 static nmst_status copy_out(const nmst_index *index, const nmst_call_options *call_options, const nmst_array *own,
                             const nmst_array *host, const char *name) {
     TRY(array_check_output(host, name, own->type, own->type, own->rows, own->columns));
@@ -115,7 +180,7 @@ static nmst_status copy_out(const nmst_index *index, const nmst_call_options *ca
 nmst_status nmst_index_points(const nmst_index *index, const nmst_call_options *call_options,
                               const nmst_array *points) {
     TRY(index_check(index, false));
-    return copy_out(index, call_options, &index->points.array, points, "points");
+    return copy_out(index, call_options, &index->given, points, "points");
 }
 
 nmst_status nmst_geo_index_places(const nmst_index *index, const nmst_call_options *call_options,
@@ -139,6 +204,8 @@ void nmst_index_destroy(nmst_index *index) {
     }
     owned_free(index->copies);
     owned_free(index->copies + 1);
+    owned_free(&index->wrapped);
+    memory_free(index->period);
     memory_free(index);
 }
 

@@ -6,7 +6,10 @@
 #include "ops/owned.h"
 
 struct nmst_index {
-    point_set points;
+    point_set points; /* wrapped, if there is a period */
+    nmst_array given; /* the points as they came */
+    double *period;
+    owned_array wrapped; /* only if some point lies outside the box */
     survey survey;
     nmst_method method;
     nmst_invalid invalid;
@@ -20,6 +23,12 @@ struct nmst_index {
 
 /* Refuses NULL, and an index of the other kind. */
 nmst_status index_check(const nmst_index *index, bool of_places);
+
+/* Checks the shape of some queries. */
+nmst_status index_queries(const nmst_index *index, const nmst_array *rows, point_set *queries);
+
+/* Whether some of the rows lie outside the index's box. */
+nmst_status index_must_wrap(const nmst_index *index, call *owner, const nmst_array *rows, bool *must);
 
 /* The structure of this kind, or NULL if it is not built. */
 const structure *index_find(const nmst_index *index, structure_kind kind);

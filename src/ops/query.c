@@ -1,13 +1,12 @@
 /* The public queries, of points and of places. */
 #include "ops/search.h"
-#include "ops/validate.h"
 
 /* `given` is NULL for a search of the points themselves. */
 static nmst_status answer(nmst_index *index, call *owner, const point_set *given, const nmst_query_options *options,
                           const nmst_array *distances, const nmst_array *indices) {
     const point_set *queries = given ? given : &index->points;
     nmst_query_options chosen = NMST_QUERY_OPTIONS_INIT;
-    search_plan plan;
+    search_plan plan = {0};
     TRY(options_read(&chosen, options, "nmst_query_options"));
     TRY(array_check(indices, "indices"));
     TRY(search_request_of(index, &chosen, indices->columns, &plan.request));
@@ -15,22 +14,11 @@ static nmst_status answer(nmst_index *index, call *owner, const point_set *given
     if (distances) {
         TRY(array_check_output(distances, "distances", NMST_FLOAT32, NMST_FLOAT64, queries->count, indices->columns));
     }
-    device *serving = index->device;
-    TRY(choose_reach(&serving, &queries->array, "queries"));
-    TRY(choose_reach(&serving, distances, "distances"));
-    TRY(choose_reach(&serving, indices, "indices"));
-    call_expect(owner, queries->count);
-    if (given && !given->are_places) {
-        survey found;
-        TRY(validate_rows(owner, &given->array, "queries", index->invalid, &found));
-    }
-    if (queries->count > 0) {
-        search_batch whole = {queries, 0, queries->count, distances ? *distances : (nmst_array){0}, *indices};
-        plan.request.skip_own_index = !given;
-        TRY(search_prepare(&plan, index, owner, serving, queries));
-        TRY(search_run(&plan, owner, &whole));
-    }
-    return call_report(owner, queries->count);
+    search_batch whole = {.queries = queries,
+                          .count = queries->count,
+                          .distances = distances ? *distances : (nmst_array){0},
+                          .indices = *indices};
+    return search_answer(&plan, index, owner, &whole);
 }
 
 nmst_status nmst_index_query(nmst_index *index, const nmst_array *queries, const nmst_query_options *options,
@@ -39,12 +27,7 @@ nmst_status nmst_index_query(nmst_index *index, const nmst_array *queries, const
     point_set rows;
     TRY(index_check(index, false));
     if (queries) {
-        TRY(array_check(queries, "queries"));
-        if (queries->columns != index->points.d) {
-            return FAIL(NMST_ERROR_VALUE, "queries have %lld columns, but the points have %d",
-                        (long long)queries->columns, index->points.d);
-        }
-        rows = points_of(queries);
+        TRY(index_queries(index, queries, &rows));
     }
     call owner;
     TRY(call_begin(&owner, call_options));

@@ -39,8 +39,11 @@ static nmst_array rows_of(const resampling *self, int temporary, i64 count) {
 
 static nmst_status search_and_blend(const resampling *self, const search_plan *plan, const point_set *queries,
                                     i64 first, blend_job *job) {
-    search_batch batch = {queries, first, job->arrays[BLEND_INDICES].rows, job->arrays[BLEND_DISTANCES],
-                          job->arrays[BLEND_INDICES]};
+    search_batch batch = {.queries = queries,
+                          .first = first,
+                          .count = job->arrays[BLEND_INDICES].rows,
+                          .distances = job->arrays[BLEND_DISTANCES],
+                          .indices = job->arrays[BLEND_INDICES]};
     TRY(search_run(plan, self->owner, &batch));
     return self->blend.home->engine->blend(self->blend.home, self->owner, job);
 }

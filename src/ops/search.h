@@ -4,8 +4,12 @@
 
 #include "ops/choose.h"
 
+/* Starts as zeros. */
 typedef struct {
     search_request request;
+    const nmst_array *radii; /* NULL, or one for each query */
+    i64 usual_neighbors;     /* of a search by radius, as far as is known */
+    bool wraps_queries;
     choice chosen;
     const structure *built;
 } search_plan;
@@ -21,5 +25,9 @@ nmst_status search_prepare(search_plan *plan, nmst_index *index, call *owner, de
 
 /* Answers `whole`, in batches. */
 nmst_status search_run(const search_plan *plan, call *owner, const search_batch *whole);
+
+/* All that a public call does once its arguments are checked. `whole` has every query: the index's own points, in a
+ * search of themselves. */
+nmst_status search_answer(search_plan *plan, nmst_index *index, call *owner, const search_batch *whole);
 
 #endif

@@ -51,12 +51,19 @@ nmst_array random_points(nmst_type type, int64_t rows, int64_t columns) {
     return array;
 }
 
+nmst_array repeated(const double *value, int64_t rows) {
+    nmst_array array = nmst_host_array(value, NMST_FLOAT64, rows, 1);
+    array.row_stride = 0;
+    return array;
+}
+
 trial trial_new(const char *device, nmst_method method, nmst_type type, int n, int m, int d, int k) {
     trial self = {.points = random_points(type, n, d),
                   .queries = random_points(type, m, d),
                   .mask = new_array(NMST_BOOL, n, 1),
                   .distances = new_array(NMST_FLOAT64, m, k),
                   .indices = new_array(NMST_INT64, m, k),
+                  .offsets = new_array(NMST_INT64, m + 1, 1),
                   .options = NMST_INDEX_OPTIONS_INIT,
                   .call = NMST_CALL_OPTIONS_INIT};
     self.options.device = device;
@@ -73,9 +80,35 @@ void trial_free(trial *self) {
     free(self->mask.data);
     free(self->distances.data);
     free(self->indices.data);
+    free(self->offsets.data);
+}
+
+static nmst_radius_options radius_options(const trial *self) {
+    return (nmst_radius_options){sizeof(nmst_radius_options), 0, self->radii, self->is_masked ? &self->mask : NULL, 1};
+}
+
+nmst_status trial_fill(const trial *self, nmst_index *index) {
+    nmst_radius_options options = radius_options(self);
+    int64_t room = self->indices.rows * self->indices.columns;
+    nmst_array distances = nmst_host_array(self->distances.data, NMST_FLOAT64, room, 1);
+    nmst_array indices = nmst_host_array(self->indices.data, NMST_INT64, room, 1);
+    return nmst_index_within(index, self->is_self ? NULL : &self->queries, &options, &self->call, &self->offsets,
+                             &distances, &indices);
+}
+
+static nmst_status count_then_fill(const trial *self, nmst_index *index) {
+    nmst_radius_options options = radius_options(self);
+    nmst_array counts = nmst_host_array((int64_t *)self->offsets.data + 1, NMST_INT64, self->queries.rows, 1);
+    int64_t total = 0;
+    nmst_status status = nmst_index_count(index, self->is_self ? NULL : &self->queries, &options, &self->call, &counts);
+    status = status == NMST_OK ? nmst_offsets(&counts, &self->call, &self->offsets, &total) : status;
+    return status == NMST_OK ? trial_fill(self, index) : status;
 }
 
 nmst_status trial_query(const trial *self, nmst_index *index) {
+    if (self->radii) {
+        return count_then_fill(self, index);
+    }
     nmst_query_options options = NMST_QUERY_OPTIONS_INIT;
     options.squared = 1;
     options.mask = self->is_masked ? &self->mask : NULL;
@@ -96,25 +129,33 @@ static double value_at(const nmst_array *array, int64_t row, int64_t column) {
     return array->type == NMST_FLOAT32 ? ((const float *)array->data)[i] : ((const double *)array->data)[i];
 }
 
-/* Infinite for a point that is left out. */
+/* Infinite for a point that is left out. No coordinate is negative, and one period serves all axes. */
 static double oracle_distance(const trial *self, int64_t query, int64_t point) {
     if ((self->is_self && query == point) || (self->is_masked && ((const bool *)self->mask.data)[point])) {
         return INFINITY;
     }
+    double period = self->options.period ? *(const double *)self->options.period->data : INFINITY;
     double sums[8] = {0};
     for (int64_t axis = 0; axis < self->points.columns; axis++) {
-        double t = value_at(self->is_self ? &self->points : &self->queries, query, axis) -
-                   value_at(&self->points, point, axis);
+        double t = fabs(fmod(value_at(self->is_self ? &self->points : &self->queries, query, axis), period) -
+                        fmod(value_at(&self->points, point, axis), period));
+        t = fmin(t, period - t);
         sums[axis % 8] += t * t;
     }
     return sums[0] + sums[1] + sums[2] + sums[3] + sums[4] + sums[5] + sums[6] + sums[7];
 }
 
 static void verify_row(const trial *self, int64_t row, double *all) {
+    const int64_t *offsets = self->offsets.data;
+    int64_t first = self->radii ? offsets[row] : row * self->indices.columns;
+    int64_t length = self->radii ? offsets[row + 1] - first : self->indices.columns;
+    int64_t within = 0;
     for (int64_t point = 0; point < self->points.rows; point++) {
         all[point] = oracle_distance(self, row, point);
+        within += self->radii && all[point] <= *(const double *)self->radii->data;
     }
-    for (int64_t rank = 0; rank < self->indices.columns; rank++) {
+    EXPECT(!self->radii || length == within);
+    for (int64_t rank = 0; rank < length; rank++) {
         int64_t best = -1;
         double least = INFINITY;
         for (int64_t point = 0; point < self->points.rows; point++) {
@@ -123,8 +164,8 @@ static void verify_row(const trial *self, int64_t row, double *all) {
                 least = all[point];
             }
         }
-        EXPECT(((const int64_t *)self->indices.data)[row * self->indices.columns + rank] == best);
-        EXPECT(value_at(&self->distances, row, rank) == least);
+        EXPECT(((const int64_t *)self->indices.data)[first + rank] == best);
+        EXPECT(((const double *)self->distances.data)[first + rank] == least);
         if (best >= 0) {
             all[best] = INFINITY;
         }

@@ -19,6 +19,9 @@ nmst_array new_array(nmst_type type, int64_t rows, int64_t columns);
 /* float32 or float64 values in [0, 1). A third of the rows are a tight clump, and a third are duplicates. */
 nmst_array random_points(nmst_type type, int64_t rows, int64_t columns);
 
+/* A view that repeats one number. */
+nmst_array repeated(const double *value, int64_t rows);
+
 /* One search, with its inputs and the room for its answers. */
 typedef struct {
     nmst_array points;
@@ -30,11 +33,15 @@ typedef struct {
     nmst_call_options call;
     bool is_masked;
     bool is_self;
+    const nmst_array *radii; /* squared; makes it a search by radius, whose rows hold k entries on average at most */
+    nmst_array offsets;
 } trial;
 
 trial trial_new(const char *device, nmst_method method, nmst_type type, int n, int m, int d, int k);
 void trial_free(trial *self);
 nmst_status trial_query(const trial *self, nmst_index *index);
+/* The second half of a search by radius, with the trial's offsets as they are. */
+nmst_status trial_fill(const trial *self, nmst_index *index);
 /* Creates an index, queries it and destroys it. */
 nmst_status trial_run(const trial *self);
 /* Compares a sample of the answers with the oracle, then wipes them all. */

@@ -63,6 +63,30 @@ static void cancel(trial *search, nmst_index *index) {
     trial_verify(search);
 }
 
+/* Queries outside the box and a radius for each take the most temporaries. A third of the rows are long. */
+static void strain_balls(const char *device, nmst_method method, double length) {
+    const double squared_radius = 0.01;
+    trial search = trial_new(device, method, NMST_FLOAT32, 420, 12, 3, 150);
+    nmst_array period = repeated(&length, 1);
+    nmst_array radii = repeated(&squared_radius, 12);
+    search.options.period = &period;
+    search.radii = &radii;
+    fail_each_allocation(&search);
+    trial_free(&search);
+
+    search = trial_new(device, method, NMST_FLOAT32, 420, 900, 3, 150);
+    radii.rows = 900;
+    search.options.period = &period;
+    search.radii = &radii;
+    search.call.threads = 5;
+    nmst_index *index = NULL;
+    EXPECT_OK(nmst_index_create(&search.points, &search.options, NULL, &index));
+    EXPECT_OK(trial_query(&search, index));
+    stay_within_limits(&search, index);
+    nmst_index_destroy(index);
+    trial_free(&search);
+}
+
 int main(int count, char **arguments) {
     const char *device = device_or_skip(count, arguments);
     for (nmst_method method = NMST_METHOD_TREE; method <= NMST_METHOD_BRUTE; method++) {
@@ -80,6 +104,9 @@ int main(int count, char **arguments) {
         cancel(&search, index);
         nmst_index_destroy(index);
         trial_free(&search);
+
+        strain_balls(device, method, 0.7);
+        strain_balls(device, method, INFINITY);
     }
     return 0;
 }

@@ -1,4 +1,7 @@
 /* Small searches that reach every kernel, for the sanitizers and Oclgrind. The Python suite holds the wide cases. */
+#include <string.h>
+
+#include "ops/devices.h"
 #include "support.h"
 
 typedef struct {
@@ -18,13 +21,111 @@ static const search_case cases[] = {
     {NMST_FLOAT64, 300, 5, 19, 2, false, false},
 };
 
-static void search_places(const char *device, nmst_method method) {
+/* Those with a small k are searched for their k best too. */
+static const struct {
+    search_case shape;
+    double squared_radius;
+    double period;
+} ball_cases[] = {
+    {{NMST_FLOAT32, 0, 2, 3, 2, false, false}, 1, 1},
+    {{NMST_FLOAT32, 300, 5, 3, 300, false, false}, 0.6, 1},
+    {{NMST_FLOAT32, 40, 40, 2, 40, true, true}, 0.05, 0.7},
+    {{NMST_FLOAT64, 1030, 2, 5, 400, false, false}, 0.01, INFINITY},
+};
+
+static trial trial_of(const char *name, nmst_method method, search_case shape) {
+    trial attempt = trial_new(name, method, shape.type, shape.n, shape.m, shape.d, shape.k);
+    attempt.is_masked = shape.is_masked;
+    attempt.is_self = shape.is_self;
+    return attempt;
+}
+
+static void search_balls(const char *name, nmst_method method) {
+    for (size_t i = 0; i < sizeof ball_cases / sizeof ball_cases[0]; i++) {
+        trial attempt = trial_of(name, method, ball_cases[i].shape);
+        nmst_array period = repeated(&ball_cases[i].period, 1);
+        nmst_array radii = repeated(&ball_cases[i].squared_radius, attempt.queries.rows);
+        attempt.options.period = &period;
+        if (attempt.indices.columns <= 40) {
+            EXPECT_OK(trial_run(&attempt));
+            trial_verify(&attempt);
+        }
+        attempt.radii = &radii;
+        EXPECT_OK(trial_run(&attempt));
+        trial_verify(&attempt);
+        trial_free(&attempt);
+    }
+}
+
+/* Every row has all 9 points, and the outputs have room for exactly that. The sanitizers see any write beyond. */
+static void refuse_wrong_offsets(const char *name, nmst_method method) {
+    const int64_t wrong[][4] = {
+        {0, 8, 18, 27},  {0, 0, 0, 0},           {27, 27, 27, 27},       {0, 18, 9, 27}, {-9, 0, 9, 18},
+        {9, 18, 27, 36}, {0, INT64_MAX, 18, 27}, {0, INT64_MIN, 18, 27}, {27, 18, 9, 0}, {0, 9 + (1LL << 32), 18, 27}};
+    const double squared_radius = 4;
+    trial attempt = trial_new(name, method, NMST_FLOAT32, 9, 3, 3, 9);
+    nmst_array radii = repeated(&squared_radius, 3);
+    attempt.radii = &radii;
+    nmst_index *index = NULL;
+    EXPECT_OK(nmst_index_create(&attempt.points, &attempt.options, NULL, &index));
+    for (size_t i = 0; i < sizeof wrong / sizeof wrong[0]; i++) {
+        memcpy(attempt.offsets.data, wrong[i], sizeof wrong[i]);
+        EXPECT(trial_fill(&attempt, index) == NMST_ERROR_VALUE && strstr(nmst_message(), "offsets"));
+    }
+    EXPECT_OK(trial_query(&attempt, index));
+    trial_verify(&attempt);
+    nmst_index_destroy(index);
+    trial_free(&attempt);
+}
+
+/* The public calls use these where the arrays are, so only CUDA arrays would reach a GPU's. */
+static void wrap_and_accumulate(const char *name) {
+    enum {
+        ROWS = 600
+    };
+    device *target = NULL;
+    call owner;
+    EXPECT_OK(device_named(name, &target));
+    EXPECT_OK(call_begin(&owner, NULL));
+    const float values[] = {0.5F, -7, 7, NAN, -1, 1, -1e-30F, 2};
+    const double period[] = {3, INFINITY};
+    double inside[8];
+    bool is_changed = true;
+    nmst_array rows = nmst_host_array(values, NMST_FLOAT32, 1, 2);
+    nmst_array wrapped = nmst_host_array(inside, NMST_FLOAT64, 4, 2);
+    EXPECT(target->engine->wrap(target, &owner, &rows, period, NULL, &is_changed) == NMST_OK && !is_changed);
+    rows.rows = 4;
+    EXPECT(target->engine->wrap(target, &owner, &rows, period, &wrapped, &is_changed) == NMST_OK && is_changed);
+    EXPECT(inside[0] == 0.5 && inside[1] == -7 && inside[2] == 1 && isnan(inside[3]) && inside[4] == 2 &&
+           inside[6] == 0);
+
+    int32_t each[ROWS];
+    int64_t sums[ROWS + 1];
+    int64_t total = 0;
+    nmst_array counts = nmst_host_array(each, NMST_INT32, ROWS, 1);
+    nmst_array offsets = nmst_host_array(sums, NMST_INT64, ROWS + 1, 1);
+    for (int row = 0; row < ROWS; row++) {
+        each[row] = row << 20;
+    }
+    EXPECT_OK(target->engine->accumulate(target, &owner, &counts, &offsets, &total));
+    for (int64_t row = 0; row <= ROWS; row++) {
+        EXPECT(sums[row] == row * (row - 1) << 19);
+    }
+    EXPECT(total == sums[ROWS]);
+    offsets = nmst_host_array(sums, NMST_INT32, ROWS + 1, 1);
+    EXPECT(nmst_offsets(&counts, NULL, &offsets, &total) == NMST_ERROR_VALUE && strstr(nmst_message(), "int32"));
+    each[300] = -1;
+    EXPECT(target->engine->accumulate(target, &owner, &counts, &offsets, &total) == NMST_OK && total == -1);
+    call_end(&owner, NMST_OK);
+}
+
+static void search_places(const char *name, nmst_method method) {
     const float lon[] = {179, -179, 0, 999};
     const float lat[] = {0, 0, 0, 0};
     int64_t found[4] = {0};
     nmst_places places = {nmst_host_array(lon, NMST_FLOAT32, 2, 2), nmst_host_array(lat, NMST_FLOAT32, 2, 2)};
     nmst_array indices = nmst_host_array(found, NMST_INT64, 4, 1);
-    nmst_index_options options = {sizeof options, device, method, NMST_INVALID_RAISE, 1};
+    nmst_index_options options = {sizeof options, name, method, NMST_INVALID_RAISE, 1, NULL};
     nmst_index *index = NULL;
     EXPECT_OK(nmst_geo_index_create(&places, &options, NULL, &index));
     EXPECT_OK(nmst_geo_index_query(index, NULL, NULL, NULL, NULL, &indices));
@@ -33,19 +134,20 @@ static void search_places(const char *device, nmst_method method) {
 }
 
 int main(int count, char **arguments) {
-    const char *device = device_or_skip(count, arguments);
+    const char *name = device_or_skip(count, arguments);
     for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
         for (nmst_method method = NMST_METHOD_TREE; method <= NMST_METHOD_BRUTE; method++) {
-            search_case next = cases[i];
-            trial search = trial_new(device, method, next.type, next.n, next.m, next.d, next.k);
-            search.is_masked = next.is_masked;
-            search.is_self = next.is_self;
-            EXPECT_OK(trial_run(&search));
-            trial_verify(&search);
-            trial_free(&search);
+            trial attempt = trial_of(name, method, cases[i]);
+            EXPECT_OK(trial_run(&attempt));
+            trial_verify(&attempt);
+            trial_free(&attempt);
         }
     }
-    search_places(device, NMST_METHOD_TREE);
-    search_places(device, NMST_METHOD_BRUTE);
+    for (nmst_method method = NMST_METHOD_TREE; method <= NMST_METHOD_BRUTE; method++) {
+        search_places(name, method);
+        search_balls(name, method);
+        refuse_wrong_offsets(name, method);
+    }
+    wrap_and_accumulate(name);
     return 0;
 }

@@ -10,9 +10,16 @@ from typing import Any, NoReturn
 
 import nearmost
 
-from . import demo, devices, distances, knn, resample
+from . import demo, devices, distances, knn, resample, within
 
-_COMMANDS = {"knn": knn, "distances": distances, "resample": resample, "devices": devices, "demo": demo}
+_COMMANDS = {
+    "knn": knn,
+    "within": within,
+    "distances": distances,
+    "resample": resample,
+    "devices": devices,
+    "demo": demo,
+}
 _BAD_INPUT = 2
 _FAILED = 1
 _SIGNALLED = 128

@@ -9,6 +9,7 @@ from .._binding import library
 from .._devices import Device, device_name
 from .._handle import Handle, Owner, index_options, query_options
 from .._index import Neighbors
+from .._radius import Neighborhoods, RadiusSearch
 from ._places import Places, pixel_mask, places, result_rows
 
 
@@ -29,6 +30,12 @@ def search(
             handle.pointer, queries and queries.struct(), options, call, distances.matrix(), indices.matrix()
         )
     )
+
+
+def _query_places(lon: Any, lat: Any) -> Places | None:
+    if (lon is None) != (lat is None):
+        raise TypeError("give both lon and lat, or neither")
+    return None if lon is None else places(lon, lat)
 
 
 class Index(Owner):
@@ -64,9 +71,7 @@ class Index(Owner):
         places to leave out.
         """
         handle = self._open_handle()
-        if (lon is None) != (lat is None):
-            raise TypeError("give both lon and lat, or neither")
-        queries = None if lon is None else places(lon, lat)
+        queries = _query_places(lon, lat)
         shape, home = (queries.shape, queries.home) if queries else (self._shape, self._home)
         k = _options.positive_integer(k, "k")
         left_out = pixel_mask(mask, self._shape)
@@ -74,6 +79,26 @@ class Index(Owner):
         indices, index_view = result_rows(home, shape, k, home.index_type)
         search(handle, queries, max_distance, left_out, distance_view, index_view)
         return Neighbors(home.finish(distances), home.finish(indices))
+
+    def within(self, lon: Any, lat: Any, radius: Any, *, mask: Any = None) -> Neighborhoods:
+        """All the places within `radius` metres of each query, as compressed rows, nearest first.
+
+        There is a row for each query, in row-major order. `radius` is inclusive: one number, or an array of the
+        queries' shape. If `lon` and `lat` are None, each place is searched among the others.
+        """
+        queries = _query_places(lon, lat)
+        return self._radius_search(queries, radius, mask).within("float64")
+
+    def count(self, lon: Any, lat: Any, radius: Any, *, mask: Any = None) -> Any:
+        """How many places `within` would find for each query, as int64 of the queries' shape."""
+        queries = _query_places(lon, lat)
+        return self._radius_search(queries, radius, mask).count()
+
+    def _radius_search(self, queries: Places | None, radius: Any, mask: Any) -> RadiusSearch:
+        shape, home = (queries.shape, queries.home) if queries else (self._shape, self._home)
+        given = queries.struct() if queries else None
+        left_out = pixel_mask(mask, self._shape)
+        return RadiusSearch(self._open_handle(), given, shape, home, radius, left_out, of_places=True)
 
     def __repr__(self) -> str:
         return f"<nearmost.geo.Index of {self.n} places{'' if self._handle else ', closed'}>"

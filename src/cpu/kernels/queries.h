@@ -13,10 +13,10 @@ INLINE void prefetch_row(const nmst_array *array, i64 row) {
 }
 
 /* The least distance that the root allows, if its children are too far away for float64 to tell apart. Else 0. */
-INLINE double tied_distance(const cpu_tree *tree, const double *query, record_shape shape) {
+INLINE double tied_distance(const cpu_tree *tree, visitor who, record_shape shape) {
     const tree_node *root = tree_node_at(tree, tree->node_count - 1, shape.d);
     octet bounds;
-    measure_octets(query, (const u8 *)root->edges, 2 * (i64)FAN_OUT, shape.d, BOXES, 1, &bounds);
+    measure_ways(who.query, who.period, (const u8 *)root->edges, 2 * (i64)FAN_OUT, shape.d, BOXES, 1, &bounds);
     double least = vec_least(octet_fold(bounds, root->used));
     return root->used & ~octet_within(bounds, least * (1 + 0x1p-46)) ? 0 : least;
 }
@@ -25,11 +25,11 @@ INLINE double tied_distance(const cpu_tree *tree, const double *query, record_sh
  *
  * Usually the limit is a guess from the last queries, which is widened once, then dropped. Among ties it is a row
  * number, which rises: a depth-first walk is slow to find the lowest rows by itself. */
-INLINE void find_best(const walker *self, const double *query, best_list *best, double guess, double margin,
+INLINE void find_best(const walker *self, visitor who, best_list *best, double guess, double margin,
                       record_shape shape) {
     const best_list start = *best;
     i64 k = self->request->k;
-    double tied = tied_distance(self->tree, query, shape);
+    double tied = tied_distance(self->tree, who, shape);
     i64 row_limit = k + 1;
     for (int attempt = 0;; attempt++) {
         double limit = guess * (attempt ? margin * margin * margin : margin);
@@ -43,7 +43,7 @@ INLINE void find_best(const walker *self, const double *query, best_list *best, 
             best->limit_index = tied > 0 ? (u32)row_limit : NO_INDEX;
             best->trigger = best_room(k);
         }
-        walk_tree(self, (visitor){.query = query}, best, COLLECT_LIST, shape);
+        walk_tree(self, who, best, COLLECT_LIST, shape);
         if (best->count >= k || !is_limited) {
             return;
         }
@@ -58,7 +58,7 @@ INLINE best_list start_query(const walker *self, i64 held) {
     return best_start(self->request, self->batch->first + self->rows[held], self->items);
 }
 
-INLINE void answer_lists(const walker *self, i64 count, record_shape shape) {
+INLINE void answer_lists(const walker *self, i64 count, const double *period, record_shape shape) {
     i64 k = self->request->k;
     double margin = pow(1 + 2.5 / sqrt((double)k), 2.0 / shape.d);
     double guess = 0;
@@ -66,7 +66,7 @@ INLINE void answer_lists(const walker *self, i64 count, record_shape shape) {
         const double *query = self->queries + held * shape.d;
         best_list best = start_query(self, held);
         if (point_is_valid(query, shape.d)) {
-            find_best(self, query, &best, guess, margin, shape);
+            find_best(self, (visitor){.query = query, .period = period}, &best, guess, margin, shape);
         }
         best_write(&best, self->batch, self->rows[held]);
         double last = best.count >= k ? best.items[k - 1].distance : 0;
@@ -122,6 +122,61 @@ INLINE void answer_singles(const walker *self, i64 count, record_shape shape) {
             }
             best_write(&best, self->batch, self->rows[held]);
         }
+    }
+}
+
+/* Whether some way round the box may be short enough for the ball. If none is, the open metric finds the same points
+ * at the same distances. No difference is larger than that to the farther face. */
+INLINE bool reaches_a_face(const double *query, const double *period, double limit, int d) {
+    bool reaches = false;
+    for (int axis = 0; axis < d; axis++) {
+        double around = period[axis] - MAX(query[axis], period[axis] - query[axis]);
+        reaches |= around * around <= limit; /* never on an open axis, where it is NaN */
+    }
+    return reaches;
+}
+
+INLINE void walk_ball(const walker *self, visitor who, best_list *ball, record_shape shape) {
+    if (self->request->goal == GOAL_FILL || self->request->mask) {
+        walk_tree(self, who, ball, COLLECT_BALL, shape);
+    } else {
+        walk_tree(self, who, ball, COLLECT_COUNT, shape);
+        /* A point is always within its own ball. */
+        ball->count -= self->request->skip_own_index;
+    }
+}
+
+/* Sorted queries' rows lie anywhere, so a row's place is fetched while the query before it walks. */
+INLINE void prefetch_ball(const walker *self, i64 held, i64 count) {
+    const search_batch *batch = self->batch;
+    i64 next = self->rows[MIN(held + 1, count - 1)];
+    if (self->request->goal == GOAL_COUNT) {
+        prefetch_row(&batch->indices, next);
+        return;
+    }
+    prefetch_row(&batch->offsets, next);
+    prefetch_row(&batch->offsets, next + 1);
+    i64 start = batch_offset(batch, self->rows[held]) - batch->first_entry;
+    i64 end = start + MIN(batch_row_length(batch, self->rows[held]), MOST_RANKED);
+    for (i64 entry = start; entry < end; entry += 8) {
+        prefetch_row(&batch->distances, entry);
+        prefetch_row(&batch->indices, entry);
+    }
+}
+
+INLINE void answer_balls(const walker *self, i64 count, record_shape shape) {
+    const double *period = self->request->points.period;
+    for (i64 held = 0; held < count; held++) {
+        const double *query = self->queries + held * shape.d;
+        prefetch_ball(self, held, count);
+        best_list ball = ball_start(self->request, self->batch, self->rows[held], self->items);
+        bool is_valid = point_is_valid(query, shape.d);
+        if (is_valid && period && reaches_a_face(query, period, ball.limit, shape.d)) {
+            walk_ball(self, (visitor){.query = query, .period = period}, &ball, shape);
+        } else if (is_valid) {
+            walk_ball(self, (visitor){.query = query}, &ball, shape);
+        }
+        ball_write(&ball, self->batch, self->rows[held], self->is_mismatched);
     }
 }
 

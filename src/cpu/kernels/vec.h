@@ -16,6 +16,11 @@
 typedef i32 int_vec __attribute__((vector_size(sizeof(vec))));
 #define INT_LANES (2 * LANES)
 
+/* The absolute values. */
+INLINE vec vec_size(vec all) {
+    return (vec)((int_vec)all & ~(int_vec)vec_splat(-0.0));
+}
+
 /* Eight values, whatever the width of a vector. */
 #define OCTET_VECS (8 / LANES)
 typedef struct {

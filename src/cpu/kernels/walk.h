@@ -1,32 +1,37 @@
 /* The tree walk: nearest child first, with a node's children or a leaf's points across the vector lanes. It knows the
- * metric through distance.h, and the collectors through best.h and packet.h. */
+ * metric through distance.h, and the collectors through best.h, ball.h and packet.h. */
 #ifndef CPU_KERNELS_WALK_H
 #define CPU_KERNELS_WALK_H
 
+#include "cpu/kernels/ball.h"
 #include "cpu/kernels/packet.h"
 
 typedef enum {
     COLLECT_LIST,
     COLLECT_SINGLE,
-    COLLECT_PACKET
+    COLLECT_PACKET,
+    COLLECT_BALL,
+    COLLECT_COUNT /* a ball that holds nothing and leaves nothing out, and so takes whole boxes */
 } collector;
 
 /* Who walks: one query, or a packet of them. */
 typedef struct {
     const double *query;
     packet *packet;
+    const double *period;
 } visitor;
 
-INLINE void scan_leaf(const u8 *coordinates, const u32 *rows, int size, const double *query, best_list *best,
-                      bool single, record_shape shape) {
+INLINE void scan_leaf(const u8 *coordinates, const u32 *rows, int size, visitor who, best_list *best, collector kind,
+                      record_shape shape) {
+    bool single = kind == COLLECT_SINGLE;
     u32 present = (u32)(((u64)1 << size) - 1);
     double distances[LEAF_SIZE];
     vec least = vec_splat(INFINITY);
     u32 bits = 0;
     for (int first = 0; first < size; first += 16) {
         octet pair[2];
-        measure_octets(query, coordinates + first * real_bytes(shape.wide), size, shape.d,
-                       shape.wide ? WIDE_POINTS : NARROW_POINTS, 2, pair);
+        measure_ways(who.query, who.period, coordinates + first * real_bytes(shape.wide), size, shape.d,
+                     shape.wide ? WIDE_POINTS : NARROW_POINTS, 2, pair);
         for (int i = 0; i < 2; i++) {
             int at = first + 8 * i;
             octet_store(distances + at, pair[i]);
@@ -47,7 +52,13 @@ INLINE void scan_leaf(const u8 *coordinates, const u32 *rows, int size, const do
             bits |= octet_within(octet_load(distances + first + 8), limit) << (first + 8);
         }
     }
-    best_offer(best, distances, bits & present, rows, 0, single);
+    if (kind == COLLECT_COUNT) {
+        best->count += count_ones(bits & present);
+    } else if (kind == COLLECT_BALL) {
+        ball_offer(best, distances, bits & present, rows, 0, false);
+    } else {
+        best_offer(best, distances, bits & present, rows, 0, single);
+    }
 }
 
 /* Among equally near children, the one with the lowest row number. */
@@ -60,9 +71,21 @@ INLINE int nearest_child(const tree_node *node, u32 nearest) {
     return lane;
 }
 
+/* Counts the children that lie wholly within the ball, and returns their bits. */
+INLINE u32 count_whole(const tree_node *node, visitor who, best_list *ball, int d) {
+    octet farthest;
+    measure_ways(who.query, who.period, (const u8 *)node->edges, 2 * (i64)FAN_OUT, d, FAR_CORNERS, 1, &farthest);
+    u32 whole = octet_within(farthest, ball->limit) & node->used;
+    for (u32 rest = whole; rest; rest &= rest - 1) {
+        ball->count += node->held[__builtin_ctz(rest)];
+    }
+    return whole;
+}
+
 INLINE void walk_tree(const walker *self, visitor who, best_list *best, collector kind, record_shape shape) {
     const cpu_tree *tree = self->tree;
     walk_frame *top = self->frames;
+    bool is_ball = kind == COLLECT_BALL || kind == COLLECT_COUNT; /* whose limit is fixed, so any order will do */
     i64 number = tree->node_count - 1;
     for (;;) {
         const tree_node *node = tree_node_at(tree, number, shape.d);
@@ -70,9 +93,12 @@ INLINE void walk_tree(const walker *self, visitor who, best_list *best, collecto
         if (kind == COLLECT_PACKET) {
             bounds = packet_gaps(who.packet, (const u8 *)node->edges, 2 * (i64)FAN_OUT, shape.d, BOXES);
         } else {
-            measure_octets(who.query, (const u8 *)node->edges, 2 * (i64)FAN_OUT, shape.d, BOXES, 1, &bounds);
+            measure_ways(who.query, who.period, (const u8 *)node->edges, 2 * (i64)FAN_OUT, shape.d, BOXES, 1, &bounds);
         }
         u32 waiting = self->alive ? self->alive[number] : node->used;
+        if (kind == COLLECT_COUNT) {
+            waiting &= ~count_whole(node, who, best, shape.d);
+        }
         for (;;) {
             waiting &= octet_within(bounds, best->limit);
             if (!waiting) {
@@ -85,16 +111,16 @@ INLINE void walk_tree(const walker *self, visitor who, best_list *best, collecto
                 waiting = top->waiting;
                 continue;
             }
-            double bound = vec_least(octet_fold(bounds, waiting));
-            int lane = nearest_child(node, octet_within(bounds, bound) & waiting);
+            double bound = is_ball ? 0 : vec_least(octet_fold(bounds, waiting));
+            int lane = is_ball ? __builtin_ctz(waiting) : nearest_child(node, octet_within(bounds, bound) & waiting);
             waiting &= ~(1U << lane);
-            if (!best_admits(best, bound, node->lowest[lane])) {
+            if (!is_ball && !best_admits(best, bound, node->lowest[lane])) {
                 waiting = 0;
             } else if (node->size[lane]) {
                 const u8 *coordinates = tree->coordinates + node->child[lane] * (shape.d * real_bytes(shape.wide));
                 const u32 *rows = tree->rows + node->child[lane];
                 if (kind != COLLECT_PACKET) {
-                    scan_leaf(coordinates, rows, node->size[lane], who.query, best, kind == COLLECT_SINGLE, shape);
+                    scan_leaf(coordinates, rows, node->size[lane], who, best, kind, shape);
                     continue;
                 }
                 packet_scan(who.packet, coordinates, rows, node->size[lane], best, shape);

@@ -37,6 +37,12 @@ enum {
 #define TILE_COLUMNS 32 /* that one group packs */
 #define MERGE_FAN 16
 
+/* Where a tile keeps an axis: see direct.cl. */
+INLINE int packed_column(int d, int axis) {
+    int sum = axis % REFERENCE_SUMS;
+    return sum * (d / REFERENCE_SUMS) + MIN(sum, d % REFERENCE_SUMS) + axis / REFERENCE_SUMS;
+}
+
 typedef struct {
     layout source;
     i64 rows;
@@ -118,7 +124,42 @@ typedef struct {
     u32 leaf_count;
     u32 is_listed; /* whether a list names the queries */
     u32 first_point;
-    u32 unused;
+    u32 is_fill;      /* whether balls are listed, or only counted */
+    u32 has_limits;   /* whether each query has its own, in place of `limit` */
+    float wrap_slack; /* see "Periodic boxes" in docs/architecture.md */
 } search_arguments;
+
+#define WRAP_SHARE 0x1p-10F
+
+/* One neighbour of a ball, before its row is sorted. It is one store, and tells whose it is. */
+typedef struct __attribute__((aligned(16))) {
+    u64 distance;
+    u32 index;
+    u32 row;
+} ball_slot;
+
+/* Rows are ranked in pieces of this length, which are then merged. A group ranks those that start in its span. */
+#define PIECE_SLOTS 128
+#define PIECE_WINDOW 1024
+#define PIECE_SPAN (PIECE_WINDOW - PIECE_SLOTS)
+
+/* The verdict on a batch's rows is the greatest length over PIECE_SLOTS, or 0, or this. */
+#define ROWS_MISMATCHED 0xFFFFFFFFU
+
+typedef struct {
+    search_arguments search;
+    layout offsets;
+    i64 first_entry;
+    u32 entry_count;
+    u32 sorted_length; /* of the runs that a pass merges */
+} row_arguments;
+
+typedef struct {
+    layout counts;
+    layout offsets;
+    i64 rows;
+    i64 share; /* of the rows, for each group */
+    i64 most;  /* that a count may be */
+} sum_arguments;
 
 #endif

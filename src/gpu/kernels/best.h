@@ -8,6 +8,7 @@
 #define STORE_SINGLE 0 /* k = 1: the bound is the answer */
 #define STORE_LOCAL 1
 #define STORE_GLOBAL 2
+#define STORE_BALL 3 /* no heap, and a bound that never moves: see ball.h */
 
 #if STORE == STORE_LOCAL
 #define HEAP_SPACE IN_LOCAL

@@ -3,9 +3,13 @@
  * Points and queries are packed in tiles of rows, column by column, with the columns grouped by the reference's sums:
  * 0, 8, 16, ..., then 1, 9, 17, ... A pair then needs only one running sum and one total. A group takes one tile of
  * queries through one slice of the points, and each of its threads holds 4 × 4 pairs. Heaps are numbered
- * slice × queries + query, and carry over from one run of points to the next. */
+ * slice × queries + query, and carry over from one run of points to the next. Slices share a query's ball.
+ *
+ * Periods come in the order of the packed columns. */
+#ifndef STORE
 #define STORE STORE_GLOBAL
-#include "gpu/kernels/best.h"
+#endif
+#include "gpu/kernels/ball.h"
 #include "gpu/kernels/source.h"
 
 #define STAGED_COLUMNS 16
@@ -16,11 +20,6 @@
 /* Up to REFERENCE_SUMS columns, the reference is one plain sum. */
 INLINE int sum_length(int d, int sum) {
     return d <= REFERENCE_SUMS ? d : (d - sum + REFERENCE_SUMS - 1) / REFERENCE_SUMS;
-}
-
-INLINE int packed_column(int d, int axis) {
-    int sum = axis % REFERENCE_SUMS;
-    return sum * (d / REFERENCE_SUMS) + MIN(sum, d % REFERENCE_SUMS) + axis / REFERENCE_SUMS;
 }
 
 /* A group packs TILE_COLUMNS columns of one tile. An invalid or missing value becomes NaN, which passes no test. */
@@ -85,12 +84,14 @@ typedef struct {
     int remaining; /* columns of the current sum */
 } pair_block;
 
-INLINE void add_columns(pair_block *pairs, IN_LOCAL const workspace *shared, int d, int count) {
+INLINE void add_columns(pair_block *pairs, IN_LOCAL const workspace *shared, GLOBAL const double *periods, int d,
+                        int first, int count) {
     for (int column = 0; column < count;) {
         int stretch = MIN(pairs->remaining, count - column);
         for (int end = column + stretch; column < end; column++) {
             double_pair x[HELD / 2];
             double_pair y[HELD / 2];
+            double period = PERIODIC ? periods[first + column] : 0;
             UNROLL
             for (u32 i = 0; i < HELD / 2; i++) {
                 x[i] = shared->queries[(column * TILE_QUERIES + held_query(2 * i)) / 2];
@@ -100,7 +101,10 @@ INLINE void add_columns(pair_block *pairs, IN_LOCAL const workspace *shared, int
             for (u32 i = 0; i < HELD * HELD; i++) {
                 u32 q = i / HELD;
                 u32 p = i % HELD;
-                pairs->sums[q][p] = reference_add(pairs->sums[q][p], x[q / 2].value[q % 2], y[p / 2].value[p % 2]);
+                double from = x[q / 2].value[q % 2];
+                double to = y[p / 2].value[p % 2];
+                pairs->sums[q][p] = PERIODIC ? reference_add_periodic(pairs->sums[q][p], from, to, period)
+                                             : reference_add(pairs->sums[q][p], from, to);
             }
         }
         pairs->remaining -= stretch;
@@ -127,6 +131,114 @@ INLINE void post_passed(const pair_block *pairs, IN_LOCAL workspace *shared) {
     }
 }
 
+INLINE u32 batch_row(search_arguments search, GLOBAL const u32 *list, u32 query) {
+    return search.is_listed ? list[query] : query;
+}
+
+/* What a group does. The thread numbered as a query of the tile collects for it. */
+typedef struct {
+    u32 query_tile;
+    u32 slice;
+    u32 query;
+    bool collects;
+    i64 first_tile;
+    i64 end_tile;
+} assignment;
+
+INLINE assignment assignment_of(search_arguments search) {
+    u32 query_tiles = (u32)divide_up(search.query_count, TILE_QUERIES);
+    i64 point_tiles = divide_up(search.point_count, TILE_POINTS);
+    assignment task;
+    task.query_tile = group_number() % query_tiles;
+    task.slice = group_number() / query_tiles;
+    task.query = task.query_tile * TILE_QUERIES + thread_number();
+    task.collects = thread_number() < TILE_QUERIES && task.query < search.query_count;
+    task.first_tile = point_tiles * task.slice / search.slices;
+    task.end_tile = point_tiles * (task.slice + 1) / search.slices;
+    return task;
+}
+
+INLINE void open_posts(IN_LOCAL workspace *shared, double limit) {
+    if (thread_number() < TILE_QUERIES) {
+        shared->limits[thread_number()] = limit;
+        for (u32 word = 0; word < PASS_WORDS; word++) {
+            shared->passed_bits[word][thread_number()] = 0;
+        }
+    }
+}
+
+/* Posts the pairs of one tile of points that are below their queries' limits. */
+INLINE void measure_tile(search_arguments search, GLOBAL const u8 *points, GLOBAL const u8 *queries,
+                         GLOBAL const double *periods, u32 query_tile, i64 tile, IN_LOCAL workspace *shared) {
+    bool has_queries = query_tile * TILE_QUERIES + held_query(0) < search.query_count;
+    pair_block pairs = {{{0}}, {{0}}, 0, sum_length(search.d, 0)};
+    for (int first = 0; first < search.d; first += STAGED_COLUMNS) {
+        int count = MIN(STAGED_COLUMNS, search.d - first);
+        stage(shared->points, points, search.wide, (tile * search.d + first) * TILE_POINTS, count * TILE_POINTS,
+              STAGED_COLUMNS * TILE_POINTS);
+        stage(shared->queries, queries, true, ((i64)query_tile * search.d + first) * TILE_QUERIES, count * TILE_QUERIES,
+              STAGED_COLUMNS * TILE_QUERIES);
+        group_sync();
+        if (has_queries) {
+            add_columns(&pairs, shared, periods, search.d, first, count);
+            if (first + count == search.d) {
+                post_passed(&pairs, shared);
+            }
+        }
+        group_sync();
+    }
+}
+
+INLINE u32 claim_posts(IN_LOCAL workspace *shared, u32 word) {
+    u32 bits = shared->passed_bits[word][thread_number()];
+    shared->passed_bits[word][thread_number()] = 0;
+    return bits;
+}
+
+/* The one that the lowest of the bits stands for. */
+INLINE neighbor posted(IN_LOCAL const workspace *shared, u32 word, u32 bits, u32 first_point) {
+    u32 point = 32 * word + (u32)bit_length(bits & -bits) - 1;
+    neighbor item = {bits_of_double(shared->passed[point][thread_number()]), first_point + point};
+    return item;
+}
+
+#if STORE == STORE_BALL
+
+INLINE void gather_passed(ball_list ball, IN_LOCAL workspace *shared, search_arguments search, GLOBAL const u8 *mask,
+                          GLOBAL u32 *found, u32 first_point) {
+    u32 own_index = own_index_of(search, ball.row);
+    for (u32 word = 0; word < PASS_WORDS; word++) {
+        u32 bits = claim_posts(shared, word);
+        for (u32 rest = search.mask.present || own_index != NO_INDEX ? bits : 0; rest; rest &= rest - 1) {
+            bits ^=
+                is_left_out(search, mask, own_index, posted(shared, word, rest, first_point).index) ? rest & -rest : 0;
+        }
+        u32 slot = bits ? atomic_add(found + ball.row, (u32)count_ones(bits)) : 0;
+        for (; bits && search.is_fill; bits &= bits - 1) {
+            ball_put(ball, slot++, posted(shared, word, bits, first_point));
+        }
+    }
+}
+
+KERNEL(DIRECT_GROUP)
+scan_balls(search_arguments search, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT queries,
+           GLOBAL const u32 *RESTRICT list, GLOBAL const u8 *RESTRICT mask, GLOBAL const double *RESTRICT periods,
+           BALL_PARAMETERS) {
+    LOCAL workspace shared;
+    assignment task = assignment_of(search);
+    u32 row = batch_row(search, list, MIN(task.query, search.query_count - 1));
+    ball_list ball = ball_open(search, starts, slots, row);
+    open_posts(&shared, double_of_bits(bits_of_double(ball_limit(search, limits, row)) + 1));
+    for (i64 tile = task.first_tile; tile < task.end_tile; tile++) {
+        measure_tile(search, points, queries, periods, task.query_tile, tile, &shared);
+        if (task.collects) {
+            gather_passed(ball, &shared, search, mask, found, search.first_point + (u32)tile * TILE_POINTS);
+        }
+    }
+}
+
+#else
+
 /* Points come in order of index, so a later one must be strictly nearer than a point that is the bound. */
 INLINE double strict_limit(const best_list *best) {
     return double_of_bits(best->bound.distance + (best->bound.index == NO_INDEX));
@@ -135,11 +247,8 @@ INLINE double strict_limit(const best_list *best) {
 INLINE void take_passed(best_list *best, IN_LOCAL workspace *shared, search_arguments search, GLOBAL const u8 *mask,
                         u32 query, u32 first_point) {
     for (u32 word = 0; word < PASS_WORDS; word++) {
-        u32 bits = shared->passed_bits[word][thread_number()];
-        shared->passed_bits[word][thread_number()] = 0;
-        for (; bits; bits &= bits - 1) {
-            u32 point = 32 * word + (u32)bit_length(bits & -bits) - 1;
-            neighbor item = {bits_of_double(shared->passed[point][thread_number()]), first_point + point};
+        for (u32 bits = claim_posts(shared, word); bits; bits &= bits - 1) {
+            neighbor item = posted(shared, word, bits, first_point);
             if (neighbor_precedes(item, best->bound) &&
                 !is_left_out(search, mask, own_index_of(search, query), item.index)) {
                 best_take(best, item);
@@ -159,56 +268,25 @@ INLINE void best_resume(best_list *best) {
     best->bound = heap_get(best, 0);
 }
 
-INLINE u32 batch_row(search_arguments search, GLOBAL const u32 *list, u32 query) {
-    return search.is_listed ? list[query] : query;
-}
-
 KERNEL(DIRECT_GROUP)
 scan_tiles(search_arguments search, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT queries,
-           GLOBAL const u32 *RESTRICT list, GLOBAL const u8 *RESTRICT mask, GLOBAL u64 *heap_distances,
-           GLOBAL u32 *heap_indices) {
+           GLOBAL const u32 *RESTRICT list, GLOBAL const u8 *RESTRICT mask, GLOBAL const double *RESTRICT periods,
+           GLOBAL u64 *heap_distances, GLOBAL u32 *heap_indices) {
     LOCAL workspace shared;
-    u32 query_tiles = (u32)divide_up(search.query_count, TILE_QUERIES);
-    u32 query_tile = group_number() % query_tiles;
-    u32 slice = group_number() / query_tiles;
-    u32 query = query_tile * TILE_QUERIES + thread_number();
-    bool owns_heap = thread_number() < TILE_QUERIES && query < search.query_count;
-    bool has_queries = query_tile * TILE_QUERIES + held_query(0) < search.query_count;
-    best_list best = heap_of(search, heap_distances, heap_indices, slice, query);
-    if (owns_heap && search.first_point > 0) {
+    assignment task = assignment_of(search);
+    best_list best = heap_of(search, heap_distances, heap_indices, task.slice, task.query);
+    if (task.collects && search.first_point > 0) {
         best_resume(&best);
     }
-    if (thread_number() < TILE_QUERIES) {
-        shared.limits[thread_number()] = strict_limit(&best);
-        for (u32 word = 0; word < PASS_WORDS; word++) {
-            shared.passed_bits[word][thread_number()] = 0;
-        }
-    }
-    i64 point_tiles = divide_up(search.point_count, TILE_POINTS);
-    i64 end_tile = point_tiles * (slice + 1) / search.slices;
-    for (i64 tile = point_tiles * slice / search.slices; tile < end_tile; tile++) {
-        pair_block pairs = {{{0}}, {{0}}, 0, sum_length(search.d, 0)};
-        for (int first = 0; first < search.d; first += STAGED_COLUMNS) {
-            int count = MIN(STAGED_COLUMNS, search.d - first);
-            stage(shared.points, points, search.wide, (tile * search.d + first) * TILE_POINTS, count * TILE_POINTS,
-                  STAGED_COLUMNS * TILE_POINTS);
-            stage(shared.queries, queries, true, ((i64)query_tile * search.d + first) * TILE_QUERIES,
-                  count * TILE_QUERIES, STAGED_COLUMNS * TILE_QUERIES);
-            group_sync();
-            if (has_queries) {
-                add_columns(&pairs, &shared, search.d, count);
-                if (first + count == search.d) {
-                    post_passed(&pairs, &shared);
-                }
-            }
-            group_sync();
-        }
-        if (owns_heap) {
-            take_passed(&best, &shared, search, mask, batch_row(search, list, query),
+    open_posts(&shared, strict_limit(&best));
+    for (i64 tile = task.first_tile; tile < task.end_tile; tile++) {
+        measure_tile(search, points, queries, periods, task.query_tile, tile, &shared);
+        if (task.collects) {
+            take_passed(&best, &shared, search, mask, batch_row(search, list, task.query),
                         search.first_point + (u32)tile * TILE_POINTS);
         }
     }
-    if (owns_heap) {
+    if (task.collects) {
         best_close(&best);
     }
 }
@@ -238,3 +316,5 @@ merge_heaps(search_arguments search, GLOBAL const u32 *RESTRICT list, GLOBAL u64
         best_write(&best, search, distances, indices, batch_row(search, list, query), 0, 1);
     }
 }
+
+#endif

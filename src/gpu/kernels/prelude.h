@@ -5,6 +5,11 @@
 
 #include "gpu/kernels/arguments.h"
 
+/* Whether the program is built for the periodic metric. */
+#ifndef PERIODIC
+#define PERIODIC 0
+#endif
+
 #define TEAM_SIZE 32
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
