@@ -108,7 +108,7 @@ def default_fit(make: Callable[[], Any], k: int, device: str) -> None:
     device = device if device == "cpu" else need_gpu(device)
     points = make()
     nearmost.kmeans(points[: 10 * k], k, max_iter=1, device=device)
-    facts = {}
+    facts: dict[str, float] = {}
 
     def ours() -> _Fit:
         found = nearmost.kmeans(points, k, device=device)

@@ -69,7 +69,7 @@ static nmst_status plan(cpu_clustering *self, call *owner, const cluster_job *jo
                              .has_filter = chosen.has_filter && k > 1,
                              .packed = chosen.packed};
     if (self->has_filter) {
-        i64 fitting = MIN(SPAN_BYTES / (self->packed.row_words * (i64)sizeof(word)), MOST_SCORES);
+        i64 fitting = MIN(SPAN_BYTES / (i64)sizeof(word) / MAX(self->packed.row_words, 1), MOST_SCORES);
         self->span = divide_up(MAX(1, MIN(fitting, k)), MOST_TILE_COLUMNS) * MOST_TILE_COLUMNS;
         if (product_values_per_word(self->packed.kind) == 2) {
             self->packed.bound.share = INT16_SHARE;

@@ -17,6 +17,7 @@ add_c_test(threads cpu opencl cuda)
 add_c_test(search cpu opencl cuda)
 add_c_test(geo cpu opencl cuda)
 add_c_test(matrix cpu opencl cuda)
+add_c_test(kmeans cpu opencl cuda)
 add_c_test(faults cpu opencl cuda)
 
 # These jobs are too small to reach the CPU's filter unless it is forced.

@@ -10,12 +10,13 @@ from typing import Any, NoReturn
 
 import nearmost
 
-from . import demo, devices, distances, knn, resample, within
+from . import demo, devices, distances, kmeans, knn, resample, within
 
 _COMMANDS = {
     "knn": knn,
     "within": within,
     "distances": distances,
+    "kmeans": kmeans,
     "resample": resample,
     "devices": devices,
     "demo": demo,

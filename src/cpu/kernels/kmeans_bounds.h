@@ -27,16 +27,16 @@ INLINE bool bounds_hold(row_bounds bounds, const centre_drift *drift) {
 INLINE int list_doubtful(const cpu_clustering *self, i64 first, i64 count, u8 *doubtful) {
     _Static_assert(ASSIGN_ROWS <= 256, "a row's place fits in a byte");
     i32 *labels = self->labels + first;
+    int listed = 0;
     if (!self->has_labels) {
-        for (i64 i = 0; i < count; i++) {
-            labels[i] = NO_LABEL;
-            doubtful[i] = (u8)i;
+        for (; listed < count; listed++) {
+            labels[listed] = NO_LABEL;
+            doubtful[listed] = (u8)listed;
         }
-        return (int)count;
+        return listed;
     }
     row_bounds *bounds = self->bounds + first;
     const centre_drift *drifts = self->drifts;
-    int listed = 0;
     for (i64 i = 0; i < count; i++) {
         const centre_drift *drift = drifts + labels[i];
         double upper = (bounds[i].upper + drift->own) * (1 + BOUND_ROUNDING);

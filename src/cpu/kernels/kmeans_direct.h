@@ -88,31 +88,47 @@ INLINE double measure_centre(const cpu_clustering *self, const double *x, i32 ce
     return total;
 }
 
-INLINE i64 assign_directly(const cpu_clustering *self, i64 first, i64 count, int worker, int d) {
-    u8 doubtful[ASSIGN_ROWS];
-    int listed = list_doubtful(self, first, count, doubtful);
+/* A short row goes to `few`, which the compiler can keep in registers. */
+INLINE const double *load_row(const nmst_array *points, i64 row, int d, double few[REFERENCE_SUMS], double *spare) {
+    if (d > REFERENCE_SUMS) {
+        array_read(points, row * d, d, spare);
+        return spare;
+    }
+    for (int axis = 0; axis < d; axis++) {
+        few[axis] = element_load(array_at(points, row, axis), points->type);
+    }
+    return few;
+}
+
+/* Shortens the list by the rows that their true distance settles. With no branch to mispredict, their loads overlap. */
+INLINE int drop_settled(const cpu_clustering *self, i64 first, u8 *doubtful, int listed, double *spare, int d) {
     const nmst_array points = self->base.job.points;
-    double *x = worker_row(self, worker);
+    int kept = 0;
+    for (int i = 0; i < listed; i++) {
+        double few[REFERENCE_SUMS] = {0};
+        i64 row = first + doubtful[i];
+        double own = measure_centre(self, load_row(&points, row, d, few, spare), self->labels[row], d);
+        doubtful[kept] = (u8)(row - first);
+        kept += !tighten(self, row, own);
+    }
+    return kept;
+}
+
+INLINE i64 assign_directly(const cpu_clustering *self, i64 first, i64 count, int worker, int d) {
+    const nmst_array points = self->base.job.points;
+    double *spare = worker_row(self, worker);
+    u8 doubtful[ASSIGN_ROWS] = {0};
+    int listed = list_doubtful(self, first, count, doubtful);
+    listed = self->has_labels ? drop_settled(self, first, doubtful, listed, spare, d) : listed;
     i64 moved = 0;
     i32 label = 0; /* the row before's is a fair guess for a row with none */
     for (int i = 0; i < listed; i++) {
-        __builtin_prefetch(array_at(&points, first + doubtful[i], 0));
-    }
-    for (int i = 0; i < listed; i++) {
+        double few[REFERENCE_SUMS] = {0};
         i64 row = first + doubtful[i];
-        if (d <= REFERENCE_SUMS) {
-            for (int axis = 0; axis < d; axis++) {
-                x[axis] = element_load(array_at(&points, row, axis), points.type);
-            }
-        } else {
-            array_read(&points, row * d, d, x);
-        }
+        const double *x = load_row(&points, row, d, few, spare);
         label = self->has_labels ? self->labels[row] : label;
-        double own = measure_centre(self, x, label, d);
-        if (self->has_labels && tighten(self, row, own)) {
-            continue;
-        }
-        label = self->has_lists ? walk_lists(self, x, label, own, d, self->bounds + row) : NO_LABEL;
+        label = self->has_lists ? walk_lists(self, x, label, measure_centre(self, x, label, d), d, self->bounds + row)
+                                : NO_LABEL;
         if (label == NO_LABEL) {
             verdict found =
                 judge_octets(x, self->octets, divide_up(self->base.job.k, 8), NULL, d, worker_room(self, worker));

@@ -148,14 +148,55 @@ INLINE contest contest_start(const cpu_clustering *self, i64 row, double *spare)
     return one;
 }
 
+INLINE void gather_panels(const cpu_clustering *self, const contest *contests, i64 count, word *panels) {
+    i64 words = self->packed.row_words;
+    for (i64 i = 0; i < divide_up(count, TILE_ROWS) * TILE_ROWS; i++) {
+        const word *from = packed_row(self, contests[MIN(i, count - 1)].row);
+        word *to = panels + i / TILE_ROWS * TILE_ROWS * words + i % TILE_ROWS;
+        for (i64 j = 0; j < words; j++) {
+            to[j * TILE_ROWS] = from[j * TILE_ROWS];
+        }
+    }
+}
+
+/* The contests are those of `open` of the `count` rows from `first` on. Gathering a row into a new panel costs about as
+ * much as scoring it against GATHER_CENTRES. */
+INLINE void judge_all(const cpu_clustering *self, contest *contests, i64 open, i64 first, i64 count, int worker) {
+    enum {
+        GATHER_CENTRES = 48
+    };
+    i64 k = self->base.job.k;
+    i64 words = self->packed.row_words;
+    float *scores = worker_room(self, worker);
+    word *panels = self->row_panels + first * words;
+    bool gathers = open * (k + GATHER_CENTRES) < count * k;
+    if (gathers) {
+        panels = (word *)(scores + MOST_TILE_ROWS * self->span);
+        gather_panels(self, contests, open, panels);
+    }
+    for (i64 start = 0; start < k; start += self->span) {
+        i64 width = divide_up(MIN(self->span, k - start), TILE_COLUMNS) * TILE_COLUMNS;
+        i64 scored = -1; /* the panel whose scores these are */
+        for (i64 i = 0; i < open; i++) {
+            i64 place = gathers ? i : contests[i].row - first;
+            if (place / TILE_ROWS != scored) {
+                scored = place / TILE_ROWS;
+                score(&self->packed, panels + scored * TILE_ROWS * words, self->centre_panels + start * words, width,
+                      scores);
+            }
+            judge_scores(self, contests + i, scores + place % TILE_ROWS * width, start, width,
+                         worker_row(self, worker));
+        }
+    }
+}
+
 static i64 assign_filtered(const cpu_clustering *self, i64 first, i64 count, int worker) {
     enum {
         AHEAD = 4
     };
-    u8 doubtful[ASSIGN_ROWS];
+    u8 doubtful[ASSIGN_ROWS] = {0};
     contest contests[ASSIGN_ROWS];
     double *spare = worker_row(self, worker);
-    i64 words = self->packed.row_words;
     int listed = list_doubtful(self, first, count, doubtful);
     int open = 0;
     for (int i = 0; i < listed; i++) {
@@ -164,28 +205,7 @@ static i64 assign_filtered(const cpu_clustering *self, i64 first, i64 count, int
         contests[open] = contest_start(self, row, spare);
         open += !self->has_labels || !tighten(self, row, contests[open].found.best);
     }
-    float *scores = worker_room(self, worker);
-    const word *panels = self->row_panels + first * words;
-    if (open < count) {
-        word *gathered = (word *)(scores + MOST_TILE_ROWS * self->span);
-        for (i64 i = 0; i < divide_up(open, TILE_ROWS) * TILE_ROWS; i++) {
-            const word *from = packed_row(self, contests[MIN(i, open - 1)].row);
-            word *to = gathered + i / TILE_ROWS * TILE_ROWS * words + i % TILE_ROWS;
-            for (i64 j = 0; j < words; j++) {
-                to[j * TILE_ROWS] = from[j * TILE_ROWS];
-            }
-        }
-        panels = gathered;
-    }
-    for (i64 start = 0; start < self->base.job.k; start += self->span) {
-        i64 width = divide_up(MIN(self->span, self->base.job.k - start), TILE_COLUMNS) * TILE_COLUMNS;
-        for (i64 top = 0; top < open; top += TILE_ROWS) {
-            score(&self->packed, panels + top * words, self->centre_panels + start * words, width, scores);
-            for (i64 i = 0; i < MIN(TILE_ROWS, open - top); i++) {
-                judge_scores(self, contests + top + i, scores + i * width, start, width, spare);
-            }
-        }
-    }
+    judge_all(self, contests, open, first, count, worker);
     i64 moved = 0;
     for (int i = 0; i < open; i++) {
         const contest *one = contests + i;

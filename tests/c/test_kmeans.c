@@ -1,0 +1,234 @@
+/* k-means through the C interface, and through its passes over separate chunks. Small enough for Oclgrind. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "ops/devices.h"
+#include "ops/kmeans_loop.h"
+#include "ops/kmeans_source.h"
+#include "support.h"
+
+enum {
+    CHUNKS = 4
+};
+
+typedef struct {
+    nmst_array points;
+    nmst_array weights;
+    nmst_array init;
+    nmst_array centres;
+    nmst_array labels;
+    nmst_kmeans_options options;
+    nmst_call_options call;
+    nmst_kmeans_result result;
+} fit;
+
+static fit fit_new(const char *device_name, nmst_type type, int n, int d, int k) {
+    fit self = {.points = random_points(type, n, d),
+                .weights = random_points(NMST_FLOAT64, n, 1),
+                .init = random_points(type, k, d), /* with duplicates, so that some clusters are empty */
+                .centres = new_array(type, k, d),
+                .labels = new_array(NMST_INT32, n, 1),
+                .options = NMST_KMEANS_OPTIONS_INIT,
+                .call = NMST_CALL_OPTIONS_INIT,
+                .result = NMST_KMEANS_RESULT_INIT};
+    self.options.device = device_name;
+    self.options.max_iter = 2;
+    return self;
+}
+
+static void fit_free(fit *self) {
+    free(self->points.data);
+    free(self->weights.data);
+    free(self->init.data);
+    free(self->centres.data);
+    free(self->labels.data);
+}
+
+static nmst_status fit_run(fit *self) {
+    return nmst_kmeans(&self->points, &self->options, &self->call, &self->centres, &self->labels, &self->result);
+}
+
+static double oracle_distance(const fit *self, i64 row, i64 centre) {
+    double total = 0;
+    for (i64 first = 0; first < 8; first++) {
+        double sum = 0;
+        for (i64 axis = first; axis < self->points.columns; axis += 8) {
+            double difference = value_at(&self->points, row, axis) - value_at(&self->centres, centre, axis);
+            sum += difference * difference;
+        }
+        total += sum;
+    }
+    return total;
+}
+
+/* Checks the labels by brute force, and everything against one CPU thread. Then wipes the labels. */
+static void fit_verify(const fit *self) {
+    double inertia = 0;
+    for (i64 row = 0; row < self->points.rows; row++) {
+        i64 best = 0;
+        for (i64 centre = 1; centre < self->centres.rows; centre++) {
+            best = oracle_distance(self, row, centre) < oracle_distance(self, row, best) ? centre : best;
+        }
+        EXPECT(((const i32 *)self->labels.data)[row] == best);
+        inertia += (self->options.weights ? value_at(&self->weights, row, 0) : 1) * oracle_distance(self, row, best);
+    }
+    EXPECT(fabs(self->result.inertia - inertia) <= 1e-12 * inertia);
+    fit plain = *self;
+    plain.options.device = "cpu";
+    plain.call = (nmst_call_options)NMST_CALL_OPTIONS_INIT;
+    plain.call.threads = 1;
+    plain.centres = new_array(self->centres.type, self->centres.rows, self->centres.columns);
+    EXPECT_OK(fit_run(&plain));
+    EXPECT(memcmp(plain.centres.data, self->centres.data, (size_t)array_bytes(&plain.centres)) == 0);
+    EXPECT(plain.result.inertia == self->result.inertia && plain.result.n_iter == self->result.n_iter);
+    free(plain.centres.data);
+    memset(self->labels.data, 0, (size_t)array_bytes(&self->labels));
+}
+
+static void fail_each_allocation(fit *self) {
+    EXPECT_OK(fit_run(self));
+    i64 held = memory_in_use();
+    int good = 0;
+    for (;; good++) {
+        memory_fail_after(good);
+        nmst_status status = fit_run(self);
+        bool was_spared = memory_failure_is_pending();
+        memory_fail_after(-1);
+        EXPECT(memory_in_use() == held);
+        if (was_spared) {
+            EXPECT_OK(status);
+            break;
+        }
+        EXPECT(status == NMST_ERROR_MEMORY && strstr(nmst_message(), "memory"));
+    }
+    EXPECT(good > 0);
+    fit_verify(self);
+}
+
+static int stop_once_begun(const nmst_progress *progress) {
+    return progress->done > 0;
+}
+
+static void limit_and_cancel(fit *self, i64 limit) {
+    self->call.memory = limit;
+    i64 held = memory_in_use();
+    memory_take_peak();
+    EXPECT_OK(fit_run(self));
+    EXPECT(memory_take_peak() - held <= limit);
+    fit_verify(self);
+    held = memory_in_use();
+    self->call.progress = stop_once_begun;
+    EXPECT(fit_run(self) == NMST_CANCELLED);
+    EXPECT(memory_in_use() == held);
+    self->call.progress = NULL;
+}
+
+/* As workers would: each chunk starts afresh for each pass, and the last chunk's result arrives first. */
+static nmst_status pass_over_chunks(void *data, const pass_header *header, const void *payload, void *result) {
+    const fit *self = data;
+    i64 n = self->points.rows;
+    i64 starts[CHUNKS + 1] = {0, 1, n / 3, n / 3, n};
+    for (int i = CHUNKS - 1; i >= 0; i--) {
+        call owner;
+        EXPECT_OK(call_begin(&owner, NULL));
+        i64 count = starts[i + 1] - starts[i];
+        kmeans_source chunk = {.owner = &owner,
+                               .points = array_rows(&self->points, starts[i], count),
+                               .weights = array_rows(&self->weights, starts[i], count),
+                               .labels = array_rows(&self->labels, starts[i], count),
+                               .first_row = starts[i]};
+        EXPECT_OK(device_named(i == 1 ? self->options.device : "cpu", &chunk.serving));
+        owner.memory = chunk.serving->default_memory;
+        void *partial = memory_allocate_zeroed(pass_result_bytes(header));
+        EXPECT(partial);
+        EXPECT_OK(source_open(&chunk));
+        EXPECT_OK(call_end(&owner, source_close(&chunk, source_pass(&chunk, header, payload, partial))));
+        pass_merge(header, result, partial);
+        memory_free(partial);
+    }
+    return NMST_OK;
+}
+
+static void drive_chunks(fit *self) {
+    call owner;
+    EXPECT_OK(call_begin(&owner, NULL));
+    kmeans_task task = {.owner = &owner,
+                        .points = {pass_over_chunks, self},
+                        .n = self->points.rows,
+                        .shape = {.point_type = self->points.type,
+                                  .centre_type = self->centres.type,
+                                  .is_weighted = true,
+                                  .k = self->centres.rows,
+                                  .d = self->centres.columns},
+                        .options = self->options};
+    EXPECT_OK(device_named("cpu", &task.seeder));
+    EXPECT_OK(call_end(&owner, kmeans_loop(&task, self->centres.data, &self->result)));
+    fit_verify(self);
+}
+
+static void refuse(const fit *self) {
+    const nmst_array *points = &self->points;
+    nmst_kmeans_options unknown = NMST_KMEANS_OPTIONS_INIT;
+    unknown.seeding = (nmst_seeding)(NMST_SEEDING_RANDOM + 1); // NOLINT(clang-analyzer-optin.core.EnumCastOutOfRange)
+    nmst_kmeans_result unsized = {0};
+    nmst_array none = array_rows(&self->centres, 0, 0);
+    nmst_array narrow = self->centres;
+    narrow.type = NMST_FLOAT32;
+    EXPECT(nmst_kmeans(NULL, NULL, NULL, &self->centres, NULL, NULL) == NMST_ERROR_VALUE);
+    EXPECT(nmst_kmeans(points, NULL, NULL, NULL, NULL, NULL) == NMST_ERROR_VALUE);
+    EXPECT(nmst_kmeans(points, NULL, NULL, &none, NULL, NULL) == NMST_ERROR_VALUE);
+    EXPECT(nmst_kmeans(&self->init, NULL, NULL, points, NULL, NULL) == NMST_ERROR_VALUE);
+    EXPECT(nmst_kmeans(points, &unknown, NULL, &self->centres, NULL, NULL) == NMST_ERROR_VALUE);
+    EXPECT(nmst_kmeans(points, NULL, NULL, &self->centres, NULL, &unsized) == NMST_ERROR_VALUE);
+    EXPECT(nmst_kmeans(points, NULL, NULL, &narrow, NULL, NULL) == NMST_ERROR_TYPE);
+    EXPECT(nmst_kmeans(points, NULL, NULL, &self->centres, &self->weights, NULL) == NMST_ERROR_TYPE);
+    EXPECT_OK(nmst_kmeans(points, NULL, NULL, &self->centres, NULL, NULL));
+}
+
+/* NOLINTBEGIN(concurrency-mt-unsafe): no other thread is at work while the environment changes */
+int main(int count, char **arguments) {
+    const char *name = device_or_skip(count, arguments);
+    bool is_cpu = strcmp(name, "cpu") == 0;
+
+    setenv("NEARMOST_FILTER", "float32", 1);
+    fit dense = fit_new(name, NMST_FLOAT32, 140, 19, 5);
+    EXPECT_OK(fit_run(&dense));
+    fit_verify(&dense);
+    fit_free(&dense);
+    unsetenv("NEARMOST_FILTER");
+
+    fit small = fit_new(name, NMST_FLOAT64, 24, 2, is_cpu ? 6 : 2);
+    small.options.weights = &small.weights;
+    small.options.n_init = is_cpu ? 2 : 1;
+    small.options.max_iter = is_cpu ? 3 : 1;
+    fail_each_allocation(&small);
+    refuse(&small);
+    fit_free(&small);
+
+    fit few = fit_new(name, NMST_FLOAT32, 300, 3, 6);
+    few.options.weights = &few.weights;
+    drive_chunks(&few);
+    few.options.init = &few.init;
+    drive_chunks(&few);
+    EXPECT_OK(fit_run(&few));
+    fit_verify(&few);
+    limit_and_cancel(&few, is_cpu ? 11000 : 2 << 20);
+    if (is_cpu) {
+        fail_each_allocation(&few);
+    }
+    fit_free(&few);
+
+    /* Threads, with their own sums and then with shared ones. */
+    for (int d = 3; is_cpu && d < 40; d += 30) {
+        fit large = fit_new(name, NMST_FLOAT32, 6000, d, 48);
+        large.call.threads = 4;
+        EXPECT_OK(fit_run(&large));
+        fit_verify(&large);
+        large.options.init = &large.init;
+        limit_and_cancel(&large, d == 3 ? 100000 : 600000);
+        fit_free(&large);
+    }
+    return 0;
+}
+/* NOLINTEND(concurrency-mt-unsafe) */
