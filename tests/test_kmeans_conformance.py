@@ -86,6 +86,31 @@ def test_runs_to_the_end(agrees):
         agrees(long_run, d, k)
 
 
+def two_blobs(random, spread):
+    """Long enough rows for int8, which the CPU must give up unless the blobs overlap."""
+    points = random.normal(size=(2, 64))[np.arange(600) % 2] + spread * random.normal(size=(600, 64))
+    return points.astype(np.float32), points[:130].astype(np.float32), {"max_iter": 3}
+
+
+def test_a_filter_that_cannot_separate(agrees):
+    for spread in (1e-3, 0.9, 30):
+        agrees(two_blobs, spread)
+
+
+def worst_rounding(random, size):
+    """All that int8 drops from the last row lies along its nearest centre, which the other only just loses to."""
+    row = np.append(1, np.full(63, 0.49 / 127))
+    init = np.outer([-size, size], np.arange(64) > 0)
+    init[0, 0] = 2 * init[1] @ row * (1 - 1e-6)
+    return np.array([np.zeros(64)] * 30 + [-row, row]), init, {"max_iter": 0}
+
+
+def test_worst_rounding(agrees):
+    for size in (1e-4, 1e-3, 0.01):
+        assert _solved(worst_rounding, size)[3].labels[-1] == 1
+        agrees(worst_rounding, size)
+
+
 def near_ties(random, d, dtype, offset):
     """Centres come in groups that are equal or one unit in the last place apart, and some points bisect two groups."""
     init = np.repeat(random.normal(size=(12, d)) + offset, 4, axis=0).astype(dtype)

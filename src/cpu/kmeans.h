@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "cluster_engine.h"
+#include "cpu/kmeans_coarse.h"
 #include "cpu/packing.h"
 
 extern const cluster_engine cpu_clusters;
@@ -48,11 +49,18 @@ typedef struct {
     bool has_lists;
     bool has_labels;
     bool is_packed;
+    bool is_coarse;  /* the product is int8, with the terms of kmeans_coarse.h */
+    bool may_refine; /* to `finer`, which the memory has room for */
     packing packed;
+    packing finer;
+    filter_bound bound; /* of thresholds */
+    coarse_shares shares;
     i64 span; /* centres whose panels stay in the cache */
     i64 worker_bytes;
     i64 copy_bytes;
     _Atomic i64 moved;
+    _Atomic i64 scored;
+    _Atomic i64 measured;
 
     u8 *scratch;
     u8 *sums;
@@ -67,6 +75,7 @@ typedef struct {
     i32 *labels;
     row_bounds *bounds;
     word *row_panels;
+    row_norms *norms; /* of the rows, and then of the centres */
 } cpu_clustering;
 
 /* One copy of the sums, and a flag for each centre. */
@@ -126,9 +135,15 @@ typedef struct {
     u16 *gains; /* for each row, the trials that are nearer than `nearest` */
 } seeding_round;
 
+typedef struct {
+    i64 moved;
+    i64 scored;   /* rows that went through the filter */
+    i64 measured; /* pairs that passed it */
+} assign_counts;
+
 struct cluster_kernels {
-    /* Assigns at most ASSIGN_ROWS rows, from a multiple of it, and updates the sums. Returns how many moved. */
-    i64 (*assign)(const cpu_clustering *self, i64 first, i64 count, int worker);
+    /* Assigns at most ASSIGN_ROWS rows, from a multiple of it, and updates the sums. */
+    assign_counts (*assign)(const cpu_clustering *self, i64 first, i64 count, int worker);
     /* Without a filter: D to every centre, and to the padding. */
     void (*measure_all)(const cpu_clustering *self, const double *row, double *distances);
     /* Writes a tile's gains, and its MOST_TRIALS sums. Returns the union of the gains, and no sums if that is 0. */

@@ -9,28 +9,103 @@ enum {
     LIST_STEP = 32,
     STEP_TERMS = 1 << 21,
     STEPS_PER_WORKER = 8,
-    PACK_STEP_VALUES = 1 << 14
+    PACK_STEP_VALUES = 1 << 14,
+    TYPICAL_ROWS = 64,
+    TRIAL_SHARE = 32,   /* of the rows, on which int8 is first tried */
+    MEASURE_AXES = 100, /* measuring a pair costs as much as if it had this many more */
+    MEASURE_PAIRS = 32  /* and as much as int8 saves on this many pairs; twice as many with VNNI */
 };
+
+static float *term_at(const cpu_clustering *self, word *panels, i64 width, i64 row) {
+    return &panels[(row / width * self->packed.row_words + WORD_TERM) * width + row % width].real;
+}
+
+static void pack_side(const cpu_clustering *self, const nmst_array *all, i64 first, i64 end, tile_side side,
+                      int worker) {
+    bool is_rows = side == SIDE_ROWS;
+    word *panels = is_rows ? self->row_panels : self->centre_panels;
+    i64 width = is_rows ? self->filter->tile_rows : self->filter->tile_columns;
+    nmst_array rows = array_rows(all, first, end - first);
+    self->filter->pack(&self->packed, &rows, side, panels + first * self->packed.row_words, worker_room(self, worker));
+    for (i64 row = first; self->is_coarse && row < end; row++) {
+        double squared =
+            self->filter->measure(row_at(all, row, worker_row(self, worker)), wide_row(self->frame), self->d);
+        self->norms[(is_rows ? 0 : self->base.job.points.rows) + row] =
+            norms_of(self->packed.bound, squared, *term_at(self, panels, width, row));
+    }
+}
 
 static void pack_rows_task(void *context, i64 first, i64 end, int worker) {
     const cpu_clustering *self = context;
-    nmst_array rows = array_rows(&self->base.job.points, first, end - first);
-    self->filter->pack(&self->packed, &rows, SIDE_ROWS, self->row_panels + first * self->packed.row_words,
-                       worker_room(self, worker));
+    pack_side(self, &self->base.job.points, first, end, SIDE_ROWS, worker);
 }
 
 static void pack_centres_task(void *context, i64 first, i64 end, int worker) {
     const cpu_clustering *self = context;
-    nmst_array rows = nmst_host_array(self->centres + first * self->d, NMST_FLOAT64, end - first, self->d);
-    word *panels = self->centre_panels + first * self->packed.row_words;
-    self->filter->pack(&self->packed, &rows, SIDE_COLUMNS, panels, worker_room(self, worker));
-    /* Padding must score lowest. A mean that rounded to just past the largest valid value must still pass. */
-    i64 width = self->filter->tile_columns;
-    for (i64 i = 0; i < divide_up(rows.rows, width) * width; i++) {
-        float *term = &panels[(i / width * self->packed.row_words + WORD_TERM) * width + i % width].real;
-        if (isnan(*term)) {
-            *term = i < rows.rows ? -LARGEST_FLOAT : INFINITY;
+    nmst_array centres = nmst_host_array(self->centres, NMST_FLOAT64, self->base.job.k, self->d);
+    pack_side(self, &centres, first, end, SIDE_COLUMNS, worker);
+}
+
+/* The mean logarithms, which outliers hardly move, of a sample's norms and residuals. */
+static void typical_logs(const row_norms *norms, i64 count, double *norm, double *residual) {
+    int taken = 0;
+    *norm = *residual = 0;
+    for (i64 i = 0; i < count; i += divide_up(count, TYPICAL_ROWS)) {
+        if (norms[i].least > 0) {
+            taken++;
+            *norm += (log2((double)norms[i].most) / 2 - *norm) / taken;
+            *residual += (log2((double)norms[i].residual) / 2 - *residual) / taken;
         }
+    }
+}
+
+static coarse_shares fit_shares(const cpu_clustering *self) {
+    i64 n = self->base.job.points.rows;
+    double row_norm = 0;
+    double row_residual = 0;
+    double centre_norm = 0;
+    double centre_residual = 0;
+    typical_logs(self->norms, n, &row_norm, &row_residual);
+    typical_logs(self->norms + n, self->base.job.k, &centre_norm, &centre_residual);
+    return (coarse_shares){exp2(row_residual - centre_norm), exp2(centre_residual - row_norm)};
+}
+
+/* Padding must score lowest. A mean that rounded to just past the largest valid value must still pass. */
+static void set_centre_terms(const cpu_clustering *self) {
+    i64 k = self->base.job.k;
+    i64 width = self->filter->tile_columns;
+    for (i64 centre = 0; centre < divide_up(k, width) * width; centre++) {
+        float *term = term_at(self, self->centre_panels, width, centre);
+        if (centre >= k) {
+            *term = INFINITY;
+        } else if (self->is_coarse) {
+            *term = coarse_term(self->norms[self->base.job.points.rows + centre], self->shares.for_centres,
+                                self->shares.for_rows);
+        } else if (isnan(*term)) {
+            *term = -LARGEST_FLOAT;
+        }
+    }
+}
+
+/* The coarse bound gains from centres of small norm, so the frame moves from its rough median to a mean, of values
+ * clipped against outliers. */
+static void centre_frame(const cpu_clustering *self) {
+    enum {
+        MEAN_ROWS = 512
+    };
+    const nmst_array *points = &self->base.job.points;
+    i64 count = MIN(points->rows, MEAN_ROWS);
+    double most = 1 / self->packed.bound.scale;
+    double *sums = memset(worker_room(self, 0), 0, (size_t)self->d * sizeof(double));
+    for (i64 i = 0; i < count; i++) {
+        row_view x = row_at(points, i * points->rows / count, worker_row(self, 0));
+        for (i64 axis = 0; axis < self->d; axis++) {
+            double offset = row_value(x, axis) - self->frame[axis];
+            sums[axis] += MAX(-most, MIN(offset, most));
+        }
+    }
+    for (i64 axis = 0; axis < self->d; axis++) {
+        self->frame[axis] += sums[axis] / (double)count;
     }
 }
 
@@ -40,12 +115,22 @@ static nmst_status pack_all(cpu_clustering *self) {
         nmst_array sample = frame_sample(&job->points);
         self->packed.bound.scale = frame_fit(&sample, self->frame);
         self->packed.centre = self->frame;
+        if (self->is_coarse) {
+            centre_frame(self);
+        }
+        self->bound = self->packed.bound;
+        self->bound.share = self->is_coarse ? 0 : self->bound.share;
         i64 step = ASSIGN_ROWS * divide_up(PACK_STEP_VALUES, (i64)ASSIGN_ROWS * self->d);
         TRY(pool_run(self->base.owner, self->workers, job->points.rows, step, pack_rows_task, self));
         self->is_packed = true;
     }
     i64 step = MOST_TILE_COLUMNS * divide_up((i64)2 * PACK_STEP_VALUES, (i64)MOST_TILE_COLUMNS * self->d);
-    return pool_run(self->base.owner, self->workers, job->k, step, pack_centres_task, self);
+    TRY(pool_run(self->base.owner, self->workers, job->k, step, pack_centres_task, self));
+    if (self->is_coarse) {
+        self->shares = fit_shares(self);
+    }
+    set_centre_terms(self);
+    return NMST_OK;
 }
 
 /* `centre` is NULL for padding. */
@@ -118,23 +203,58 @@ static nmst_status arrange_octets(cpu_clustering *self) {
     return self->has_lists ? pool_run(self->base.owner, self->workers, k, LIST_STEP, list_task, self) : NMST_OK;
 }
 
+typedef struct {
+    cpu_clustering *state;
+    i64 start;
+} assign_job;
+
 static void assign_task(void *context, i64 first, i64 end, int worker) {
-    cpu_clustering *self = context;
-    i64 moved = 0;
+    const assign_job *job = context;
+    cpu_clustering *self = job->state;
+    assign_counts all = {0};
     for (; first < end; first += ASSIGN_ROWS) {
-        moved += self->kernels->assign(self, first, MIN(ASSIGN_ROWS, end - first), worker);
+        assign_counts some = self->kernels->assign(self, job->start + first, MIN(ASSIGN_ROWS, end - first), worker);
+        all = (assign_counts){all.moved + some.moved, all.scored + some.scored, all.measured + some.measured};
     }
-    self->moved += moved;
+    self->moved += all.moved;
+    self->scored += all.scored;
+    self->measured += all.measured;
+}
+
+/* Once too many pairs have passed int8, the state turns to the finer filter for good. */
+static bool refine(cpu_clustering *self) {
+    i64 pairs = self->packed.kind == PRODUCT_INT8_VNNI ? 2 * MEASURE_PAIRS : MEASURE_PAIRS;
+    i64 allowed = 1 + self->base.job.k * self->d / (pairs * (self->d + MEASURE_AXES));
+    bool went_badly = self->may_refine && self->measured > allowed * MAX(self->scored, self->base.job.k);
+    self->scored = self->measured = 0;
+    if (went_badly) {
+        self->packed = self->finer;
+        self->is_coarse = self->may_refine = self->is_packed = false;
+    }
+    return went_badly;
+}
+
+static nmst_status assign_rows(cpu_clustering *self, i64 start, i64 end) {
+    assign_job job = {self, start};
+    i64 rows = MIN(STEP_TERMS / (self->base.job.k * self->d), (end - start) / self->workers / STEPS_PER_WORKER);
+    return pool_run(self->base.owner, self->workers, end - start, MAX(1, rows / ASSIGN_ROWS) * ASSIGN_ROWS, assign_task,
+                    &job);
 }
 
 nmst_status cpu_cluster_assign(clustering *state, i64 *moved) {
     cpu_clustering *self = (cpu_clustering *)state;
     i64 n = state->job.points.rows;
     find_drifts(self);
+    refine(self);
     TRY(self->has_filter ? pack_all(self) : arrange_octets(self));
-    i64 rows = MIN(STEP_TERMS / (state->job.k * self->d), n / self->workers / STEPS_PER_WORKER);
     self->moved = 0;
-    TRY(pool_run(state->owner, self->workers, n, MAX(1, rows / ASSIGN_ROWS) * ASSIGN_ROWS, assign_task, self));
+    i64 done = 0;
+    if (self->may_refine && !self->has_labels) {
+        done = MIN(n, divide_up(n, (i64)TRIAL_SHARE * ASSIGN_ROWS) * ASSIGN_ROWS);
+        TRY(assign_rows(self, 0, done));
+        TRY(refine(self) ? pack_all(self) : NMST_OK);
+    }
+    TRY(assign_rows(self, done, n));
     self->has_labels = true;
     *moved = self->moved;
     return NMST_OK;

@@ -8,6 +8,8 @@
 enum {
     MOST_DIRECT_AXES = 4,
     FEWEST_FILTERED_CENTRES = 8,
+    FEWEST_COARSE_AXES = 32,
+    FEWEST_COARSE_TERMS = 1 << 13,
     MOST_LISTED_AXES = 8,
     ROWS_PER_LIST = 8, /* with fewer, making the lists costs more than they save */
     SPAN_BYTES = 192 << 10,
@@ -52,8 +54,27 @@ static i64 room_bytes(const cpu_clustering *self) {
         return MAX(inertia, (self->base.job.k + NEARBY_CENTRES) * (i64)sizeof(double));
     }
     i64 scores = MOST_TILE_ROWS * self->span * (i64)sizeof(float);
-    i64 gathered = ASSIGN_ROWS * self->packed.row_words * (i64)sizeof(word);
+    i64 gathered = ASSIGN_ROWS * self->finer.row_words * (i64)sizeof(word);
     return MAX(scores + gathered, packing_scratch_bytes(self->d));
+}
+
+static nmst_status plan_filter(cpu_clustering *self) {
+    i64 k = self->base.job.k;
+    i64 fitting = MIN(SPAN_BYTES / (i64)sizeof(word) / MAX(self->finer.row_words, 1), MOST_SCORES);
+    self->span = divide_up(MAX(1, MIN(fitting, k)), MOST_TILE_COLUMNS) * MOST_TILE_COLUMNS;
+    if (product_values_per_word(self->finer.kind) == 2) {
+        self->finer.bound.share = INT16_SHARE;
+    }
+    bool is_long = self->d >= FEWEST_COARSE_AXES && k * self->d >= FEWEST_COARSE_TERMS;
+    cluster_arithmetic first;
+    TRY(cpu_cluster_arithmetic(self->d, is_long ? FILTER_INT8 : FILTER_INT16, true, &first));
+    self->is_coarse = product_values_per_word(first.packed.kind) == 4;
+    self->may_refine = first.packed.kind != self->finer.kind;
+    self->packed = self->is_coarse ? first.packed : self->finer;
+    if (self->is_coarse) {
+        self->packed.bound.share = TELLING_SHARE;
+    }
+    return NMST_OK;
 }
 
 /* A part with fewer rows never needs more memory for the rest. */
@@ -67,13 +88,9 @@ static nmst_status plan(cpu_clustering *self, call *owner, const cluster_job *jo
                              .filter = chosen.filter,
                              .d = d,
                              .has_filter = chosen.has_filter && k > 1,
-                             .packed = chosen.packed};
+                             .finer = chosen.packed};
     if (self->has_filter) {
-        i64 fitting = MIN(SPAN_BYTES / (i64)sizeof(word) / MAX(self->packed.row_words, 1), MOST_SCORES);
-        self->span = divide_up(MAX(1, MIN(fitting, k)), MOST_TILE_COLUMNS) * MOST_TILE_COLUMNS;
-        if (product_values_per_word(self->packed.kind) == 2) {
-            self->packed.bound.share = INT16_SHARE;
-        }
+        TRY(plan_filter(self));
     }
     i64 list_bytes = (i64)sizeof(nearby_list) + (i64)sizeof(double) * NEARBY_CENTRES * d;
     self->has_lists = !self->has_filter && d <= MOST_LISTED_AXES && k > NEARBY_CENTRES &&
@@ -101,8 +118,9 @@ static i64 lay_out(cpu_clustering *self, u8 *block, i64 rows) {
     self->bounds = carve(&all, k > 1 ? rows : 0, sizeof(row_bounds));
     if (self->has_filter) {
         self->frame = carve(&all, d, sizeof(double));
-        self->centre_panels = carve(&all, (k + MOST_TILE_COLUMNS) * self->packed.row_words, sizeof(word));
-        self->row_panels = carve(&all, (rows + MOST_TILE_ROWS) * self->packed.row_words, sizeof(word));
+        self->centre_panels = carve(&all, (k + MOST_TILE_COLUMNS) * self->finer.row_words, sizeof(word));
+        self->row_panels = carve(&all, (rows + MOST_TILE_ROWS) * self->finer.row_words, sizeof(word));
+        self->norms = carve(&all, self->is_coarse ? rows + k : 0, sizeof(row_norms));
     } else {
         self->octets = carve(&all, divide_up(k, 8) * 8 * d, sizeof(double));
     }

@@ -14,6 +14,7 @@ typedef struct {
     float term;
     float threshold;
     float rest; /* the best score of the centres that were not measured */
+    i32 measured;
     i64 row;
 } contest;
 
@@ -83,7 +84,7 @@ INLINE void contest_offer(const cpu_clustering *self, contest *one, row_view x, 
     if (distance < found->best || (distance == found->best && centre < found->label)) {
         found->best = distance;
         found->label = centre;
-        one->threshold = filter_threshold(self->packed.bound, one->term, distance);
+        one->threshold = filter_threshold(self->bound, one->term, distance);
     }
 }
 
@@ -100,6 +101,7 @@ INLINE void measure_passing(const cpu_clustering *self, contest *one, row_view x
             i64 place = start + __builtin_ctzll(bits);
             if (scores[place] >= one->threshold) {
                 scores[place] = -INFINITY;
+                one->measured++;
                 contest_offer(self, one, x, (i32)(first + place));
             }
         }
@@ -140,8 +142,9 @@ INLINE const word *packed_row(const cpu_clustering *self, i64 row) {
 }
 
 INLINE contest contest_start(const cpu_clustering *self, i64 row, double *spare) {
-    float term = packed_row(self, row)[(i64)WORD_TERM * TILE_ROWS].real;
-    contest one = {{INFINITY, INFINITY, NO_LABEL}, term, -LARGEST_FLOAT, -INFINITY, row};
+    float term = self->is_coarse ? coarse_term(self->norms[row], self->shares.for_rows, self->shares.for_centres)
+                                 : packed_row(self, row)[(i64)WORD_TERM * TILE_ROWS].real;
+    contest one = {{INFINITY, INFINITY, NO_LABEL}, term, -LARGEST_FLOAT, -INFINITY, 0, row};
     if (self->has_labels) {
         contest_offer(self, &one, row_at(&self->base.job.points, row, spare), self->labels[row]);
     }
@@ -190,7 +193,7 @@ INLINE void judge_all(const cpu_clustering *self, contest *contests, i64 open, i
     }
 }
 
-static i64 assign_filtered(const cpu_clustering *self, i64 first, i64 count, int worker) {
+static assign_counts assign_filtered(const cpu_clustering *self, i64 first, i64 count, int worker) {
     enum {
         AHEAD = 4
     };
@@ -206,15 +209,16 @@ static i64 assign_filtered(const cpu_clustering *self, i64 first, i64 count, int
         open += !self->has_labels || !tighten(self, row, contests[open].found.best);
     }
     judge_all(self, contests, open, first, count, worker);
-    i64 moved = 0;
+    assign_counts counts = {.scored = open};
     for (int i = 0; i < open; i++) {
         const contest *one = contests + i;
-        double rest = least_of_rest(self->packed.bound, one);
+        double rest = least_of_rest(self->bound, one);
         self->bounds[one->row] =
             (row_bounds){distance_above(one->found.best), distance_below(MIN(one->found.second, rest))};
-        moved += relabel(self, one->row, one->found.label, worker);
+        counts.moved += relabel(self, one->row, one->found.label, worker);
+        counts.measured += one->measured;
     }
-    return moved;
+    return counts;
 }
 
 #endif

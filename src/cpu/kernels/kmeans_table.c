@@ -14,12 +14,9 @@ static i64 assign_to_one(const cpu_clustering *self, i64 first, i64 count, int w
     return count;
 }
 
-static i64 assign(const cpu_clustering *self, i64 first, i64 count, int worker) {
+static i64 assign_unfiltered(const cpu_clustering *self, i64 first, i64 count, int worker) {
     if (self->base.job.k == 1) {
         return assign_to_one(self, first, count, worker);
-    }
-    if (self->has_filter) {
-        return assign_filtered(self, first, count, worker);
     }
     /* A constant d keeps a row in registers. */
     switch (self->d) {
@@ -32,6 +29,11 @@ static i64 assign(const cpu_clustering *self, i64 first, i64 count, int worker) 
     default:
         return assign_directly(self, first, count, worker, self->d);
     }
+}
+
+static assign_counts assign(const cpu_clustering *self, i64 first, i64 count, int worker) {
+    return self->has_filter ? assign_filtered(self, first, count, worker)
+                            : (assign_counts){.moved = assign_unfiltered(self, first, count, worker)};
 }
 
 const cluster_kernels TABLE = {assign, measure_all, try_tile};
