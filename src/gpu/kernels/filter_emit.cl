@@ -74,7 +74,7 @@ INLINE void emit_strip(epilogue *self, const held_sums *sums, product_part part,
 INLINE void epilogue_take(epilogue *self, held_sums *sums, product_part part) {
     float highest[HELD_ROWS][HELD_COLUMNS / STRIP_COLUMNS];
     bool any = false;
-    subtract_terms(sums, part, 0, HELD_COLUMNS);
+    subtract_terms(sums);
     UNROLL
     for (u32 strip = 0; strip < HELD_ROWS * HELD_COLUMNS / STRIP_COLUMNS; strip++) {
         u32 i = strip % HELD_ROWS;

@@ -20,9 +20,10 @@ INLINE void epilogue_begin(epilogue *self, u32 first_row) {
 }
 
 INLINE void epilogue_take(epilogue *self, held_sums *sums, product_part part) {
+    (void)part;
+    subtract_terms(sums);
     UNROLL
     for (u32 strip = 0; strip < HELD_STRIPS; strip++) {
-        subtract_terms(sums, part, strip * STRIP_COLUMNS, STRIP_COLUMNS);
         UNROLL
         for (u32 i = 0; i < HELD_ROWS; i++) {
             self->highest[i][strip] =

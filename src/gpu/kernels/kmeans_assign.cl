@@ -89,7 +89,7 @@ INLINE void epilogue_take(epilogue *self, held_sums *sums, product_part part) {
         u32 last = part.first_column + held_column((strip + 1) * STRIP_COLUMNS - 1);
         norms[strip] = self->centre_sizes[MIN(last, self->assign.k - 1)].norm;
     }
-    subtract_terms(sums, part, 0, HELD_COLUMNS);
+    subtract_terms(sums);
     UNROLL
     for (u32 i = 0; i < HELD_ROWS; i++) {
         row_state *row = self->rows + i;

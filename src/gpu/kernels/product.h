@@ -1,8 +1,9 @@
 /* The product of two operands, whose results go to an epilogue and are never stored. LOOP chooses the main loop.
  *
  * A kernel file includes this, defines `struct epilogue` and the three functions below, and calls run_product.
- * A thread holds HELD_ROWS × HELD_COLUMNS sums, at held_row(i) and held_column(j). Columns come in neighbouring
- * pairs, and COLUMN_THREADS threads, numbered by column_thread(), share a row. An epilogue may not synchronise. */
+ * A thread holds HELD_ROWS × HELD_COLUMNS sums, at held_row(i) and held_column(j), and its columns' terms. Columns come
+ * in neighbouring pairs, and COLUMN_THREADS threads, numbered by column_thread(), share a row. An epilogue may not
+ * synchronise. */
 #ifndef GPU_KERNELS_PRODUCT_H
 #define GPU_KERNELS_PRODUCT_H
 
@@ -12,6 +13,11 @@
 #define LOOP_PLAIN 0
 #define LOOP_MMA 1
 #define LOOP_WGMMA 2
+
+/* A kernel file sets this if its rows come in several blocks. */
+#ifndef HAS_BLOCKS
+#define HAS_BLOCKS 0
+#endif
 
 /* Neighbouring groups stay within this many tiles of rows, so that both operands come from the cache. */
 #define BAND_TILES 16
@@ -28,7 +34,6 @@ typedef struct {
 typedef struct {
     u32 first_column;
     u32 block;
-    GLOBAL const float *terms; /* from first_column on */
 } product_part;
 
 INLINE void epilogue_begin(epilogue *self, u32 first_row);
@@ -43,6 +48,10 @@ typedef struct {
     u32 end_panel;
 } product_item;
 
+INLINE u32 product_blocks(product_arguments product) {
+    return HAS_BLOCKS ? product.blocks : 1;
+}
+
 INLINE u32 product_row_tiles(product_arguments product) {
     return (product.row_count + LEFT_ROWS - 1) / LEFT_ROWS;
 }
@@ -53,7 +62,7 @@ INLINE u32 product_item_count(product_arguments product) {
 
 INLINE u32 slice_start(product_arguments product, u32 slice) {
     u32 length = product.column_tiles / product.slices;
-    return (slice * length + MIN(slice, product.column_tiles - length * product.slices)) * product.blocks;
+    return (slice * length + MIN(slice, product.column_tiles - length * product.slices)) * product_blocks(product);
 }
 
 INLINE product_item product_item_at(product_arguments product, u32 number) {
@@ -68,19 +77,21 @@ INLINE product_item product_item_at(product_arguments product, u32 number) {
 
 INLINE GLOBAL const half_chunk *left_panel(product_arguments product, product_operands operands, u32 row_tile,
                                            u32 panel) {
-    return operands.left +
-           (i64)(row_tile * product.blocks + panel % product.blocks) * (product.depth / CHUNK_COLUMNS * LEFT_ROWS);
+    return operands.left + (i64)(row_tile * product_blocks(product) + panel % product_blocks(product)) *
+                               (product.depth / CHUNK_COLUMNS * LEFT_ROWS);
 }
 
 INLINE GLOBAL const half_chunk *right_panel(product_arguments product, product_operands operands, u32 panel) {
     return operands.right + (i64)panel * (product.depth / CHUNK_COLUMNS * RIGHT_ROWS);
 }
 
-INLINE product_part product_part_at(product_arguments product, product_operands operands, u32 panel, u32 offset) {
-    u32 first_column = panel / product.blocks * RIGHT_ROWS + offset;
-    product_part part = {first_column, panel % product.blocks, operands.terms + first_column};
+INLINE product_part product_part_at(product_arguments product, u32 panel, u32 offset) {
+    product_part part = {panel / product_blocks(product) * RIGHT_ROWS + offset, panel % product_blocks(product)};
     return part;
 }
+
+/* `terms` starts at the part's first column. */
+INLINE void load_terms(held_sums *sums, GLOBAL const float *terms);
 
 #if LOOP == LOOP_WGMMA
 #include "gpu/kernels/tensor/wgmma.h"
@@ -94,21 +105,20 @@ typedef struct __attribute__((aligned(8))) {
     float value[2];
 } float_pair;
 
-/* The terms of held columns j and j + 1, for an even j. */
-INLINE float_pair held_terms(product_part part, u32 j) {
-    return *(GLOBAL const float_pair *)(part.terms + held_column(j));
+INLINE void load_terms(held_sums *sums, GLOBAL const float *terms) {
+    UNROLL
+    for (u32 j = 0; j < HELD_COLUMNS; j += 2) {
+        float_pair pair = *(GLOBAL const float_pair *)(terms + held_column(j));
+        sums->terms[j] = pair.value[0];
+        sums->terms[j + 1] = pair.value[1];
+    }
 }
 
-/* Turns products into scores, in `count` held columns from `first` on. */
-INLINE void subtract_terms(held_sums *sums, product_part part, u32 first, u32 count) {
+/* Turns products into scores. */
+INLINE void subtract_terms(held_sums *sums) {
     UNROLL
-    for (u32 j = first; j < first + count; j += 2) {
-        float_pair terms = held_terms(part, j);
-        UNROLL
-        for (u32 i = 0; i < HELD_ROWS; i++) {
-            sums->at[i][j] -= terms.value[0];
-            sums->at[i][j + 1] -= terms.value[1];
-        }
+    for (u32 pair = 0; pair < HELD_ROWS * HELD_COLUMNS; pair++) {
+        sums->at[pair % HELD_ROWS][pair / HELD_ROWS] -= sums->terms[pair / HELD_ROWS];
     }
 }
 

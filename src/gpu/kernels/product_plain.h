@@ -7,6 +7,7 @@
 
 struct held_sums {
     float at[HELD_ROWS][HELD_COLUMNS];
+    float terms[HELD_COLUMNS];
 };
 
 typedef struct __attribute__((aligned(16))) {
@@ -90,7 +91,9 @@ INLINE void run_product(product_arguments product, product_operands operands, IN
             group_sync();
         }
         if (has_rows) {
-            epilogue_take(results, &sums, product_part_at(product, operands, pass / 2, pass % 2 * PASS_ROWS));
+            product_part part = product_part_at(product, pass / 2, pass % 2 * PASS_ROWS);
+            load_terms(&sums, operands.terms + part.first_column);
+            epilogue_take(results, &sums, part);
         }
     }
     epilogue_end(results, item.slice);

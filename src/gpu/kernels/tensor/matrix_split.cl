@@ -1,6 +1,7 @@
 /* A float32 matrix from the product of split rows: D = |x|² + |y|² − 2x·y. Entries that are small beside their norms
  * have lost digits, and are marked as doubts. Between the blocks of a long row, sums wait in the thread's own memory,
  * where they are added with proper rounding. */
+#define HAS_BLOCKS 1
 #include "gpu/kernels/matrix.h"
 #include "gpu/kernels/product.h"
 
@@ -56,7 +57,7 @@ INLINE void expand_strip(epilogue *self, held_sums *sums, product_part part, u32
     u32 doubts[HELD_ROWS] = {0};
     UNROLL
     for (u32 j = first; j < first + STRIP_COLUMNS; j++) {
-        float norm = held_terms(part, j & ~1U).value[j % 2];
+        float norm = sums->terms[j];
         UNROLL
         for (u32 i = 0; i < HELD_ROWS; i++) {
             float both = self->norms[i] + norm;

@@ -12,6 +12,7 @@
 
 struct held_sums {
     float at[HELD_ROWS][HELD_COLUMNS];
+    float terms[HELD_COLUMNS];
 };
 
 typedef struct {
@@ -159,7 +160,9 @@ INLINE void run_product(product_arguments product, product_operands operands, pr
             copy_stage(&next, product, operands, item, shared);
             multiply_stage(&sums, shared->stages + slot, chunks - chunk);
         }
-        epilogue_take(results, &sums, product_part_at(product, operands, panel, 0));
+        product_part part = product_part_at(product, panel, 0);
+        load_terms(&sums, operands.terms + part.first_column);
+        epilogue_take(results, &sums, part);
     }
     epilogue_end(results, item.slice);
 }

@@ -14,6 +14,7 @@
 
 struct held_sums {
     float at[HELD_ROWS][HELD_COLUMNS];
+    float terms[HELD_COLUMNS];
 };
 
 typedef struct {
@@ -59,8 +60,8 @@ INLINE void copy_panel(product_arguments product, product_operands operands, pro
         bulk_copy(shared->left[slot], left + chunk * LEFT_ROWS, row_bytes * LEFT_ROWS, filled);
         bulk_copy(shared->right[slot], right + chunk * RIGHT_ROWS, row_bytes * RIGHT_ROWS, filled);
         if (term_bytes) {
-            bulk_copy(shared->terms[place->panels % TERM_SLOTS], product_part_at(product, operands, panel, 0).terms,
-                      term_bytes, filled);
+            bulk_copy(shared->terms[place->panels % TERM_SLOTS],
+                      operands.terms + product_part_at(product, panel, 0).first_column, term_bytes, filled);
         }
     }
     place->panels++;
@@ -99,6 +100,10 @@ INLINE void multiply_panel(held_sums *sums, product_arguments product, product_w
         u64 left = describe_rows(shared->left[slot] + warpgroup * (LEFT_ROWS / 2), LEFT_ROWS);
         u64 right = describe_rows(shared->right[slot], RIGHT_ROWS);
         barrier_wait(shared->filled + slot, place->stages / STAGES % 2);
+        /* A stage early, so that the other side is ready when this one is done. */
+        if (takes_turns(product) && chunk + STAGE_CHUNKS >= chunks) {
+            turn_give(1 - warpgroup);
+        }
         if (chunk + STAGE_CHUNKS <= chunks) {
             products_begin();
             UNROLL
@@ -114,20 +119,17 @@ INLINE void multiply_panel(held_sums *sums, product_arguments product, product_w
                 products_commit();
             }
         }
-        if (takes_turns(product) && chunk + STAGE_CHUNKS >= chunks) {
-            turn_give(1 - warpgroup);
-        }
         products_wait_but_last();
         if (chunk > 0) {
             release_stage(shared, place->stages - 1);
         }
     }
+    load_terms(sums, shared->terms[place->panels++ % TERM_SLOTS]);
     products_wait(sums->at);
     release_stage(shared, place->stages - 1);
 }
 
-INLINE void multiply_items(product_arguments product, product_operands operands, product_workspace *shared,
-                           epilogue *results, u32 warpgroup) {
+INLINE void multiply_items(product_arguments product, product_workspace *shared, epilogue *results, u32 warpgroup) {
     ring_place place = {0, 0};
     held_sums sums = {{{0}}};
     if (takes_turns(product) && warpgroup == 1) {
@@ -137,10 +139,8 @@ INLINE void multiply_items(product_arguments product, product_operands operands,
         product_item item = product_item_at(product, number);
         epilogue_begin(results, item.row_tile * LEFT_ROWS);
         for (u32 panel = item.first_panel; panel < item.end_panel; panel++) {
-            product_part part = product_part_at(product, operands, panel, 0);
-            part.terms = shared->terms[place.panels++ % TERM_SLOTS];
             multiply_panel(&sums, product, shared, &place, warpgroup);
-            epilogue_take(results, &sums, part);
+            epilogue_take(results, &sums, product_part_at(product, panel, 0));
         }
         epilogue_end(results, item.slice);
     }
@@ -166,6 +166,6 @@ INLINE void run_product(product_arguments product, product_operands operands, pr
         }
     } else {
         registers_take();
-        multiply_items(product, operands, shared, results, warpgroup);
+        multiply_items(product, shared, results, warpgroup);
     }
 }
