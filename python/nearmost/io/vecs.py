@@ -1,15 +1,15 @@
 """.fvecs, .bvecs and .ivecs: each row is its length, as a little-endian int32, and then its values."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from .table import Table, array_table, blocks
 
 _LENGTH_BYTES = 4
 
 
-def read_vecs(path: Path, dtype: str) -> NDArray[Any]:
+def read_vecs(path: Path, dtype: str) -> Table:
     raw = np.memmap(path, np.uint8, "r")
     d = int.from_bytes(raw[:_LENGTH_BYTES].tobytes(), "little", signed=True)
     row_bytes = _LENGTH_BYTES + d * np.dtype(dtype).itemsize
@@ -18,9 +18,9 @@ def read_vecs(path: Path, dtype: str) -> NDArray[Any]:
     count, rest = divmod(raw.size, row_bytes)
     rows = raw[: count * row_bytes].reshape(count, row_bytes)
     lengths = rows[:, :_LENGTH_BYTES].view("<i4")[:, 0]
-    odd = np.flatnonzero(lengths != d)
-    if odd.size:
-        raise ValueError(f"row {odd[0]} claims {lengths[odd[0]]} values, but row 0 has {d}")
+    for block in blocks(count, row_bytes):
+        for odd in block.start + np.flatnonzero(lengths[block] != d)[:1]:
+            raise ValueError(f"row {odd} claims {lengths[odd]} values, but row 0 has {d}")
     if rest:
         raise ValueError(f"the file is cut short in row {count}")
-    return rows[:, _LENGTH_BYTES:].view(dtype)
+    return array_table(rows[:, _LENGTH_BYTES:].view(dtype))
