@@ -78,10 +78,10 @@ def test_a_point_counts_once(check_balls, random):
         assert set(np.diff(check_balls(points, None, radius, period=6).offsets)) == {count}
 
 
-def test_many_queries(device, random):
+def test_many_queries(backend, random):
     """Enough of them to be sorted, and for most balls to touch no face."""
     points = shapes.uniform(random, 5000, 3)
-    index, rows = nearmost.Index(points, period=1, device=device, method="tree"), np.arange(0, 5000, 37)
+    index, rows = nearmost.Index(points, period=1, device=backend, method="tree"), np.arange(0, 5000, 37)
     assert_same(oracle.some_rows(index.within(None, 0.1), rows), oracle.within(points, None, 0.1, period=1, rows=rows))
     assert_same([part[rows] for part in index.query(k=2)], oracle.knn(points, None, 2, period=1, rows=rows))
 

@@ -43,6 +43,13 @@ def test_shells_that_float32_cannot_resolve(check_balls, random, d):
     check_balls(points, queries, radii_on_points(random, points, queries, most=900))
 
 
+@pytest.mark.parametrize("method", ["tree"])
+def test_neighbouring_queries_with_radii_of_their_own(check_balls, random):
+    """Such queries share a walk, which must serve the widest of their balls."""
+    points = shapes.already_sorted(random, 1500, 2)
+    check_balls(points, None, radii_on_points(random, points, None, most=40))
+
+
 def test_self_search_masks_and_invalid_rows(check_balls, random):
     points = shapes.half_equal(random, 1100, 3)
     points[[0, 500]] = np.nan, 1, 1

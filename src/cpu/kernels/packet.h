@@ -91,16 +91,21 @@ INLINE void packet_offer(packet *self, const double *point, u32 row, int d) {
     }
 }
 
-INLINE void packet_scan(packet *self, const u8 *coordinates, const u32 *rows, int size, best_list *shared,
-                        record_shape shape) {
-    const nmst_array *mask = shared->request->mask;
+/* A bit for each point of a leaf that is within `limit` of the packet's box. */
+INLINE u32 packet_reached(const packet *self, const u8 *coordinates, int size, double limit, record_shape shape) {
     u32 bits = 0;
     for (int first = 0; first < size; first += 8) {
         octet gaps = packet_gaps(self, coordinates + first * real_bytes(shape.wide), size, shape.d,
                                  shape.wide ? WIDE_POINTS : NARROW_POINTS);
-        bits |= octet_within(gaps, shared->limit) << first;
+        bits |= octet_within(gaps, limit) << first;
     }
-    for (bits &= (u32)(((u64)1 << size) - 1); bits; bits &= bits - 1) {
+    return bits & (u32)(((u64)1 << size) - 1);
+}
+
+INLINE void packet_scan(packet *self, const u8 *coordinates, const u32 *rows, int size, best_list *shared,
+                        record_shape shape) {
+    const nmst_array *mask = shared->request->mask;
+    for (u32 bits = packet_reached(self, coordinates, size, shared->limit, shape); bits; bits &= bits - 1) {
         int position = __builtin_ctz(bits);
         double point[PACKET_AXES];
         for (int axis = 0; axis < shape.d; axis++) {

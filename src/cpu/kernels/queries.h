@@ -164,14 +164,45 @@ INLINE void prefetch_ball(const walker *self, i64 held, i64 count) {
     }
 }
 
+/* False if the packet's queries had better walk alone. It may not reach a face, since its box is measured as open. */
+INLINE bool gather_nearby(const walker *self, i64 first, nearby_list *nearby, int *credit, record_shape shape) {
+    const double *queries = self->queries + first * shape.d;
+    const double *period = self->request->points.period;
+    best_list widest = best_start(self->request, 0, NULL);
+    for (i64 lane = 0; self->batch->limits && lane < PACKET_SIZE; lane++) {
+        widest.limit = MAX(lane ? widest.limit : 0, self->batch->limits[self->rows[first + lane]]);
+    }
+    packet all = {0};
+    if (!packet_start(&all, queries, &widest, shape.d) ||
+        (period && (reaches_a_face(all.low, period, widest.limit, shape.d) ||
+                    reaches_a_face(all.high, period, widest.limit, shape.d)))) {
+        return false;
+    }
+    nearby->count = 0;
+    walk_tree(self, (visitor){.packet = &all, .nearby = nearby}, &widest, COLLECT_NEARBY, shape);
+    nearby_close(nearby, shape.d);
+    *credit += nearby->count <= MOST_NEARBY ? 1 : -1;
+    return nearby->count <= MOST_NEARBY;
+}
+
+/* Packets are tried for as long as most of them succeed. */
 INLINE void answer_balls(const walker *self, i64 count, record_shape shape) {
     const double *period = self->request->points.period;
+    nearby_list nearby;
+    bool is_gathered = false;
+    int credit = 2;
     for (i64 held = 0; held < count; held++) {
+        if (shape.d <= PACKET_AXES && held % PACKET_SIZE == 0) {
+            is_gathered =
+                credit > 0 && held + PACKET_SIZE <= count && gather_nearby(self, held, &nearby, &credit, shape);
+        }
         const double *query = self->queries + held * shape.d;
         prefetch_ball(self, held, count);
         best_list ball = ball_start(self->request, self->batch, self->rows[held], self->items);
         bool is_valid = point_is_valid(query, shape.d);
-        if (is_valid && period && reaches_a_face(query, period, ball.limit, shape.d)) {
+        if (shape.d <= PACKET_AXES && is_valid && is_gathered) {
+            nearby_scan(&nearby, query, &ball, shape.d);
+        } else if (is_valid && period && reaches_a_face(query, period, ball.limit, shape.d)) {
             walk_ball(self, (visitor){.query = query, .period = period}, &ball, shape);
         } else if (is_valid) {
             walk_ball(self, (visitor){.query = query}, &ball, shape);

@@ -1,15 +1,15 @@
 /* The tree walk: nearest child first, with a node's children or a leaf's points across the vector lanes. It knows the
- * metric through distance.h, and the collectors through best.h, ball.h and packet.h. */
+ * metric through distance.h, and the collectors through best.h, packet.h, ball.h and nearby.h. */
 #ifndef CPU_KERNELS_WALK_H
 #define CPU_KERNELS_WALK_H
 
-#include "cpu/kernels/ball.h"
-#include "cpu/kernels/packet.h"
+#include "cpu/kernels/nearby.h"
 
 typedef enum {
     COLLECT_LIST,
     COLLECT_SINGLE,
     COLLECT_PACKET,
+    COLLECT_NEARBY, /* from here on the limit is fixed, so any order will do */
     COLLECT_BALL,
     COLLECT_COUNT /* a ball that holds nothing and leaves nothing out, and so takes whole boxes */
 } collector;
@@ -19,6 +19,7 @@ typedef struct {
     const double *query;
     packet *packet;
     const double *period;
+    nearby_list *nearby;
 } visitor;
 
 INLINE void scan_leaf(const u8 *coordinates, const u32 *rows, int size, visitor who, best_list *best, collector kind,
@@ -85,12 +86,12 @@ INLINE u32 count_whole(const tree_node *node, visitor who, best_list *ball, int 
 INLINE void walk_tree(const walker *self, visitor who, best_list *best, collector kind, record_shape shape) {
     const cpu_tree *tree = self->tree;
     walk_frame *top = self->frames;
-    bool is_ball = kind == COLLECT_BALL || kind == COLLECT_COUNT; /* whose limit is fixed, so any order will do */
+    bool is_ball = kind >= COLLECT_NEARBY;
     i64 number = tree->node_count - 1;
     for (;;) {
         const tree_node *node = tree_node_at(tree, number, shape.d);
         octet bounds;
-        if (kind == COLLECT_PACKET) {
+        if (kind == COLLECT_PACKET || kind == COLLECT_NEARBY) {
             bounds = packet_gaps(who.packet, (const u8 *)node->edges, 2 * (i64)FAN_OUT, shape.d, BOXES);
         } else {
             measure_ways(who.query, who.period, (const u8 *)node->edges, 2 * (i64)FAN_OUT, shape.d, BOXES, 1, &bounds);
@@ -119,6 +120,13 @@ INLINE void walk_tree(const walker *self, visitor who, best_list *best, collecto
             } else if (node->size[lane]) {
                 const u8 *coordinates = tree->coordinates + node->child[lane] * (shape.d * real_bytes(shape.wide));
                 const u32 *rows = tree->rows + node->child[lane];
+                if (kind == COLLECT_NEARBY) {
+                    nearby_gather(who.nearby, who.packet, coordinates, rows, node->size[lane], best->limit, shape);
+                    if (who.nearby->count > MOST_NEARBY) {
+                        return;
+                    }
+                    continue;
+                }
                 if (kind != COLLECT_PACKET) {
                     scan_leaf(coordinates, rows, node->size[lane], who, best, kind, shape);
                     continue;
