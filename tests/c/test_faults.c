@@ -1,4 +1,4 @@
-/* Failed allocations, memory limits and cancelling: a status, no leak, and an index that still works. */
+/* Failed allocations, memory limits, cancelling and wrong offsets: a status, no leak, and an index that still works. */
 #include <string.h>
 
 #include "base/memory.h"
@@ -87,6 +87,27 @@ static void strain_balls(const char *device, nmst_method method, double length) 
     trial_free(&search);
 }
 
+/* Every row has all 9 points, and the outputs have room for exactly that. The sanitizers see any write beyond. */
+static void refuse_wrong_offsets(const char *device, nmst_method method) {
+    const int64_t wrong[][4] = {
+        {0, 8, 18, 27},  {0, 0, 0, 0},           {27, 27, 27, 27},       {0, 18, 9, 27}, {-9, 0, 9, 18},
+        {9, 18, 27, 36}, {0, INT64_MAX, 18, 27}, {0, INT64_MIN, 18, 27}, {27, 18, 9, 0}, {0, 9 + (1LL << 32), 18, 27}};
+    const double squared_radius = 4;
+    trial search = trial_new(device, method, NMST_FLOAT32, 9, 3, 3, 9);
+    nmst_array radii = repeated(&squared_radius, 3);
+    search.radii = &radii;
+    nmst_index *index = NULL;
+    EXPECT_OK(nmst_index_create(&search.points, &search.options, NULL, &index));
+    for (size_t i = 0; i < sizeof wrong / sizeof wrong[0]; i++) {
+        memcpy(search.offsets.data, wrong[i], sizeof wrong[i]);
+        EXPECT(trial_fill(&search, index) == NMST_ERROR_VALUE && strstr(nmst_message(), "offsets"));
+    }
+    EXPECT_OK(trial_query(&search, index));
+    trial_verify(&search);
+    nmst_index_destroy(index);
+    trial_free(&search);
+}
+
 int main(int count, char **arguments) {
     const char *device = device_or_skip(count, arguments);
     for (nmst_method method = NMST_METHOD_TREE; method <= NMST_METHOD_BRUTE; method++) {
@@ -105,6 +126,7 @@ int main(int count, char **arguments) {
         nmst_index_destroy(index);
         trial_free(&search);
 
+        refuse_wrong_offsets(device, method);
         strain_balls(device, method, 0.7);
         strain_balls(device, method, INFINITY);
     }

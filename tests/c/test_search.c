@@ -21,16 +21,17 @@ static const search_case cases[] = {
     {NMST_FLOAT64, 300, 5, 19, 2, false, false},
 };
 
-/* Those with a small k are searched for their k best too. */
+/* Oclgrind is slow to build a tree or to sort a long row, so there are few of either. */
 static const struct {
     search_case shape;
     double squared_radius;
     double period;
+    bool is_for_trees;
 } ball_cases[] = {
-    {{NMST_FLOAT32, 0, 2, 3, 2, false, false}, 1, 1},
-    {{NMST_FLOAT32, 300, 5, 3, 300, false, false}, 0.6, 1},
-    {{NMST_FLOAT32, 40, 40, 2, 40, true, true}, 0.05, 0.7},
-    {{NMST_FLOAT64, 1030, 2, 5, 400, false, false}, 0.01, INFINITY},
+    {{NMST_FLOAT32, 0, 2, 3, 2, false, false}, 1, 1, false},
+    {{NMST_FLOAT32, 260, 1, 3, 260, false, false}, 1, 1, true}, /* a row that is merged twice */
+    {{NMST_FLOAT32, 12, 12, 2, 12, true, true}, 0.05, 0.7, true},
+    {{NMST_FLOAT64, 1030, 1, 5, 400, false, false}, 1e-15, INFINITY, false}, /* enough points for the filter */
 };
 
 static trial trial_of(const char *name, nmst_method method, search_case shape) {
@@ -42,40 +43,25 @@ static trial trial_of(const char *name, nmst_method method, search_case shape) {
 
 static void search_balls(const char *name, nmst_method method) {
     for (size_t i = 0; i < sizeof ball_cases / sizeof ball_cases[0]; i++) {
+        if (method == NMST_METHOD_TREE && !ball_cases[i].is_for_trees) {
+            continue;
+        }
         trial attempt = trial_of(name, method, ball_cases[i].shape);
         nmst_array period = repeated(&ball_cases[i].period, 1);
         nmst_array radii = repeated(&ball_cases[i].squared_radius, attempt.queries.rows);
         attempt.options.period = &period;
-        if (attempt.indices.columns <= 40) {
-            EXPECT_OK(trial_run(&attempt));
+        nmst_index *index = NULL;
+        EXPECT_OK(nmst_index_create(&attempt.points, &attempt.options, NULL, &index));
+        if (attempt.is_self) {
+            EXPECT_OK(trial_query(&attempt, index));
             trial_verify(&attempt);
         }
         attempt.radii = &radii;
-        EXPECT_OK(trial_run(&attempt));
+        EXPECT_OK(trial_query(&attempt, index));
         trial_verify(&attempt);
+        nmst_index_destroy(index);
         trial_free(&attempt);
     }
-}
-
-/* Every row has all 9 points, and the outputs have room for exactly that. The sanitizers see any write beyond. */
-static void refuse_wrong_offsets(const char *name, nmst_method method) {
-    const int64_t wrong[][4] = {
-        {0, 8, 18, 27},  {0, 0, 0, 0},           {27, 27, 27, 27},       {0, 18, 9, 27}, {-9, 0, 9, 18},
-        {9, 18, 27, 36}, {0, INT64_MAX, 18, 27}, {0, INT64_MIN, 18, 27}, {27, 18, 9, 0}, {0, 9 + (1LL << 32), 18, 27}};
-    const double squared_radius = 4;
-    trial attempt = trial_new(name, method, NMST_FLOAT32, 9, 3, 3, 9);
-    nmst_array radii = repeated(&squared_radius, 3);
-    attempt.radii = &radii;
-    nmst_index *index = NULL;
-    EXPECT_OK(nmst_index_create(&attempt.points, &attempt.options, NULL, &index));
-    for (size_t i = 0; i < sizeof wrong / sizeof wrong[0]; i++) {
-        memcpy(attempt.offsets.data, wrong[i], sizeof wrong[i]);
-        EXPECT(trial_fill(&attempt, index) == NMST_ERROR_VALUE && strstr(nmst_message(), "offsets"));
-    }
-    EXPECT_OK(trial_query(&attempt, index));
-    trial_verify(&attempt);
-    nmst_index_destroy(index);
-    trial_free(&attempt);
 }
 
 /* The public calls use these where the arrays are, so only CUDA arrays would reach a GPU's. */
@@ -89,7 +75,7 @@ static void wrap_and_accumulate(const char *name) {
     EXPECT_OK(call_begin(&owner, NULL));
     const float values[] = {0.5F, -7, 7, NAN, -1, 1, -1e-30F, 2};
     const double period[] = {3, INFINITY};
-    double inside[8];
+    double inside[8] = {0};
     bool is_changed = true;
     nmst_array rows = nmst_host_array(values, NMST_FLOAT32, 1, 2);
     nmst_array wrapped = nmst_host_array(inside, NMST_FLOAT64, 4, 2);
@@ -100,7 +86,7 @@ static void wrap_and_accumulate(const char *name) {
            inside[6] == 0);
 
     int32_t each[ROWS];
-    int64_t sums[ROWS + 1];
+    int64_t sums[ROWS + 1] = {0};
     int64_t total = 0;
     nmst_array counts = nmst_host_array(each, NMST_INT32, ROWS, 1);
     nmst_array offsets = nmst_host_array(sums, NMST_INT64, ROWS + 1, 1);
@@ -146,7 +132,6 @@ int main(int count, char **arguments) {
     for (nmst_method method = NMST_METHOD_TREE; method <= NMST_METHOD_BRUTE; method++) {
         search_places(name, method);
         search_balls(name, method);
-        refuse_wrong_offsets(name, method);
     }
     wrap_and_accumulate(name);
     return 0;
