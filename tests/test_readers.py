@@ -76,6 +76,10 @@ def test_refusals(tmp_path, name, content, words):
         _read(tmp_path, name, content)
 
 
+def test_a_field_that_only_resembles_z(tmp_path):
+    assert _read(tmp_path, "a.npy", np.array([(1, 2, 3)], [(name, "f4") for name in ("x", "y", "z_m")])).shape == (1, 2)
+
+
 def test_a_cut_npy(tmp_path):
     _read(tmp_path, "a.npy", np.zeros((100, 3)))
     with pytest.raises(ValueError, match="cut short"):

@@ -5,7 +5,9 @@ import os
 import re
 import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import nearmost
@@ -47,20 +49,47 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     return parser.parse_args(arguments)
 
 
+def _drop_output() -> None:
+    """Python flushes once more at exit, and would complain, or wait on a full pipe, then."""
+    if sys.__stdout__ and sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def _complain(error: BaseException, status: int) -> int:
     text = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
     print(f"nearmost: {' '.join(text.split()) or type(error).__name__}", file=sys.stderr)
+    try:
+        sys.stdout.flush()
+    except OSError:
+        _drop_output()
     return status
+
+
+@contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """By default these end the process at once, and would leave a draft of the output behind."""
+    is_main = threading.current_thread() is threading.main_thread()
+    fatal = [each for each in (signal.SIGTERM, signal.SIGHUP) if is_main and signal.getsignal(each) is signal.SIG_DFL]
+    for each in fatal:
+        signal.signal(each, lambda number, _: sys.exit(_SIGNALLED + number))
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        _drop_output()
+        raise
+    finally:
+        for each in fatal:
+            signal.signal(each, signal.SIG_DFL)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parse(arguments)
     try:
-        _COMMANDS[options.command].run(options)
-        sys.stdout.flush()
+        with _unwinding_on_signals():
+            _COMMANDS[options.command].run(options)
+            sys.stdout.flush()
     except BrokenPipeError:
-        # Python flushes once more at exit, and would complain then.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()
         return _SIGNALLED + signal.SIGPIPE
     except KeyboardInterrupt:
         return _SIGNALLED + signal.SIGINT

@@ -15,8 +15,8 @@ import nearmost
 from .._call import memory_limit, part_of_work
 from .._extras import require
 from ..io.matrices import MatrixFile, check_room, draw_matrix, writing_matrix
-from ..io.points import READERS, read_points
 from .common import add_device_arguments, check_output, naming_files, working
+from .inputs import FILE_HELP, add_input_arguments, reading
 
 _BLOCK_BYTES = 64 << 20
 _LEAST_BLOCK_ROWS = 256  # of a matrix too wide for whole rows: fewer would not repay reading the columns' points
@@ -28,7 +28,7 @@ _Measure = Callable[..., NDArray[Any]]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("x", type=Path, metavar="X", help=f"a file of points: {', '.join(READERS)}")
+    parser.add_argument("x", type=Path, metavar="X", help=FILE_HELP)
     parser.add_argument("y", type=Path, metavar="Y", nargs="?", help="without it, X against itself")
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="the .npy to write")
     parser.add_argument("--squared", action="store_true", help="squared distances")
@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--plot", type=Path, nargs="?", const=True, metavar="FILE", help="draw a heat map in this .png, or beside -o"
     )
     add_device_arguments(parser)
+    add_input_arguments(parser, has_queries=True, has_ids=False)
 
 
 def _check_flags(options: argparse.Namespace) -> None:
@@ -116,10 +117,7 @@ def _plot(measure: _Measure, x: _Points, y: _Points | None, options: argparse.Na
     )
 
 
-def run(options: argparse.Namespace) -> None:
-    _check_flags(options)
-    x = read_points(options.x)
-    y = options.y and read_points(options.y)
+def _measure(options: argparse.Namespace, x: _Points, y: _Points | None) -> None:
     other = x if y is None else y
     measure: _Measure = partial(nearmost.cdist, squared=options.squared, device=options.device)
     if options.rbf is not None:
@@ -143,3 +141,9 @@ def run(options: argparse.Namespace) -> None:
         if options.plot:
             with nearmost.progress(None):
                 _plot(measure, x, y, options)
+
+
+def run(options: argparse.Namespace) -> None:
+    _check_flags(options)
+    with reading(options, options.x, options.y) as (x, y, _):
+        _measure(options, x.values, y.values if y else None)

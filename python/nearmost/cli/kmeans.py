@@ -12,8 +12,10 @@ import nearmost
 
 from .._extras import require
 from ..io.atomic import replacing
-from ..io.points import READERS, read_points
+from ..io.points import Points
+from ..io.spreadsheet import encoding_for, id_cells
 from .common import add_device_arguments, check_output, naming_files, working
+from .inputs import FILE_HELP, add_input_arguments, read_beside, reading
 
 _SEEDINGS = ("k-means++", "random")
 _LINES_AT_ONCE = 1 << 16
@@ -23,7 +25,7 @@ _COLOURS = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("points", type=Path, metavar="POINTS", help=f"a file of points: {', '.join(READERS)}")
+    parser.add_argument("points", type=Path, metavar="POINTS", help=FILE_HELP)
     parser.add_argument("-k", type=int, required=True, help="the number of clusters")
     parser.add_argument(
         "-o",
@@ -42,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--plot", type=Path, nargs="?", const=True, metavar="FILE", help="draw the clusters in this .png, or beside -o"
     )
     add_device_arguments(parser)
+    add_input_arguments(parser, has_queries=False, has_ids=True)
 
 
 def _check_files(options: argparse.Namespace) -> None:
@@ -60,18 +63,22 @@ def _check_files(options: argparse.Namespace) -> None:
         require("matplotlib", "drawing a PNG")
 
 
-def _write_labels(labels: NDArray[Any], file: Any) -> None:
-    file.write("point,label\n")
+def _write_labels(labels: NDArray[Any], ids: Any, file: Any) -> None:
+    file.write(f"point,label{',id' * (ids is not None)}\n")
     for first in range(0, len(labels), _LINES_AT_ONCE):
-        lines = enumerate(labels[first : first + _LINES_AT_ONCE].tolist(), first)
-        file.write("".join(f"{point},{label}\n" for point, label in lines))
+        ends = labels[first : first + _LINES_AT_ONCE].tolist()
+        if ids is not None:
+            cells = id_cells(ids, range(first, first + len(ends)))
+            ends = [f"{label},{cell}" for label, cell in zip(ends, cells, strict=True)]
+        file.write("".join(f"{point},{end}\n" for point, end in enumerate(ends, first)))
 
 
-def _save(found: nearmost.Clustering, path: Path) -> None:
+def _save(found: nearmost.Clustering, ids: Any, path: Path) -> None:
     suffix = path.suffix.lower()
-    with replacing(path) as draft, draft.open("w" if suffix == ".csv" else "wb") as file:
+    mode, encoding = ("w", encoding_for(ids)) if suffix == ".csv" else ("wb", None)
+    with replacing(path) as draft, draft.open(mode, encoding=encoding) as file:
         if suffix == ".csv":
-            _write_labels(found.labels, file)
+            _write_labels(found.labels, ids, file)
         elif suffix == ".npy":
             np.save(file, found.centers)
         else:
@@ -112,15 +119,12 @@ def _plot(points: NDArray[Any], found: nearmost.Clustering, options: argparse.Na
         figure.savefig(draft, format="png")
 
 
-def run(options: argparse.Namespace) -> None:
-    _check_files(options)
-    points = read_points(options.points)
-    weights = options.weights and read_points(options.weights)
-    is_seeded = options.init in _SEEDINGS
-    init = options.init if is_seeded else read_points(Path(options.init))
+def _cluster(options: argparse.Namespace, points: Points) -> nearmost.Clustering:
+    weights = options.weights and read_beside(options, options.weights).values
+    init = options.init if options.init in _SEEDINGS else read_beside(options, Path(options.init), points).values
     with working(options, "clustering"), naming_files(options, ("points", "weights", "init")):
-        found = nearmost.kmeans(
-            points,
+        return nearmost.kmeans(
+            points.values,
             options.k,
             init=init,
             weights=weights[:, 0] if weights is not None and weights.shape[1] == 1 else weights,
@@ -130,13 +134,19 @@ def run(options: argparse.Namespace) -> None:
             seed=options.seed,
             device=options.device,
         )
+
+
+def run(options: argparse.Namespace) -> None:
+    _check_files(options)
+    with reading(options, options.points) as (points, _, _):
+        found = _cluster(options, points)
     summary = f"iterations: {found.n_iter}; inertia: {found.inertia:.10g}"
     if found.n_distinct < options.k:
         summary += f"; only {found.n_distinct} of the {options.k} centres differ"
     print(summary, file=sys.stderr)
     if options.output:
-        _save(found, options.output)
+        _save(found, points.ids, options.output)
     else:
-        _write_labels(found.labels, sys.stdout)
+        _write_labels(found.labels, points.ids, sys.stdout)
     if options.plot:
-        _plot(points, found, options)
+        _plot(points.values, found, options)

@@ -11,10 +11,14 @@ import numpy as np
 import nearmost
 
 from ..io.atomic import replacing
-from ..io.points import READERS, read_points
+from ..io.points import Points
+from ..io.spreadsheet import encoding_for, id_cells
+from ..io.table import blocks
 from .common import add_device_arguments, check_output, naming_files, working
+from .inputs import FILE_HELP, Inputs, add_input_arguments, reading
 
 _LINES_AT_ONCE = 1 << 16
+_VECTOR_BYTES = 24
 
 Found = nearmost.Neighbors | nearmost.Neighborhoods
 
@@ -27,9 +31,12 @@ def _lengths(text: str) -> list[float]:
 
 
 def add_search_arguments(parser: argparse.ArgumentParser, limit_flag: str) -> None:
-    parser.add_argument("points", type=Path, metavar="POINTS", help=f"a file of points: {', '.join(READERS)}")
+    parser.add_argument("points", type=Path, metavar="POINTS", help=FILE_HELP)
     parser.add_argument(
         "queries", type=Path, metavar="QUERIES", nargs="?", help="without it, each point is searched among the others"
+    )
+    parser.add_argument(
+        "--at", action="append", metavar="POINT", help="a query: 1.5,2 or lat=48.86,lon=2.35; may be repeated"
     )
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help=".npz or .csv (default: CSV on stdout)")
     parser.add_argument("--lonlat", action="store_true", help="rows are longitude, latitude; distances are metres")
@@ -41,10 +48,12 @@ def add_search_arguments(parser: argparse.ArgumentParser, limit_flag: str) -> No
     parser.add_argument("--invalid", choices=["raise", "skip"], default="raise", help="rows with NaN or infinity")
     parser.add_argument("--method", choices=["auto", "tree", "brute"], default="auto")
     add_device_arguments(parser)
+    add_input_arguments(parser, has_queries=True, has_ids=True)
 
 
-def _write_csv(found: Found, file: TextIO) -> None:
-    file.write("query,rank,index,distance\n")
+def _write_csv(found: Found, inputs: Inputs, file: TextIO) -> None:
+    query_ids, ids = (inputs.queries or inputs.points).ids, inputs.points.ids
+    file.write(f"query,rank,index,distance{',query_id' * (query_ids is not None)}{',id' * (ids is not None)}\n")
     for first in range(0, found.indices.size, _LINES_AT_ONCE):
         block = slice(first, first + _LINES_AT_ONCE)
         indices = found.indices.reshape(-1)[block].tolist()
@@ -56,53 +65,61 @@ def _write_csv(found: Found, file: TextIO) -> None:
         else:
             queries = np.searchsorted(found.offsets, entries, side="right") - 1
             ranks = entries - found.offsets[queries]
-        lines = zip(queries.tolist(), ranks.tolist(), indices, distances, strict=True)
-        file.write("".join(f"{query},{rank},{index},{distance}\n" for query, rank, index, distance in lines))
+        cells = [id_cells(each, rows) for each, rows in ((query_ids, queries), (ids, indices)) if each is not None]
+        ends = map(",".join, zip(distances, *cells, strict=True)) if cells else distances
+        lines = zip(queries.tolist(), ranks.tolist(), indices, ends, strict=True)
+        file.write("".join(f"{query},{rank},{index},{end}\n" for query, rank, index, end in lines))
 
 
-def _save(found: Found, path: Path) -> None:
+def _save(found: Found, inputs: Inputs, path: Path) -> None:
     with replacing(path) as draft:
         if path.suffix.lower() == ".npz":
             with draft.open("wb") as binary:
                 np.savez(binary, **found._asdict())
         else:
-            with draft.open("w") as text:
-                _write_csv(found, text)
+            with draft.open(
+                "w", encoding=encoding_for(inputs.points.ids, (inputs.queries or inputs.points).ids)
+            ) as text:
+                _write_csv(found, inputs, text)
 
 
-def _read_places(path: Path, invalid: str) -> tuple[Any, Any]:
-    rows = read_points(path)
-    if rows.shape[1] != 2:
-        raise ValueError(f"{path}: --lonlat needs two columns, longitude then latitude, not {rows.shape[1]}")
-    lon, lat = rows.T
-    if invalid == "raise":
-        for row in np.flatnonzero(np.isnan(nearmost.geo.unit_vectors(lon, lat)[:, 0]))[:1]:
-            raise ValueError(f"{path}: row {row} is invalid: no place has longitude {lon[row]} and latitude {lat[row]}")
+def _places(points: Points, invalid: str) -> tuple[Any, Any]:
+    count, width = points.values.shape
+    if width != 2:
+        raise ValueError(f"{points.label}: --lonlat needs two columns, longitude then latitude, not {width}")
+    lon, lat = points.values.T
+    for block in blocks(count if invalid == "raise" else 0, _VECTOR_BYTES):
+        for row in block.start + np.flatnonzero(np.isnan(nearmost.geo.unit_vectors(lon[block], lat[block])[:, 0]))[:1]:
+            raise ValueError(
+                f"{points.label}: row {row} is invalid: no place has longitude {lon[row]} and latitude {lat[row]}"
+            )
     return lon, lat
 
 
-def _search(options: argparse.Namespace, ask: Callable[..., Found]) -> Found:
-    if options.lonlat:
+def _search(options: argparse.Namespace, inputs: Inputs, ask: Callable[..., Found]) -> Found:
+    points, queries, is_globe = inputs
+    if is_globe:
+        subject = "--lonlat" if options.lonlat else f"{points.label} holds places, and without --planar the globe"
         if options.period:
-            raise ValueError("--lonlat does not go with --period")
+            raise ValueError(f"{subject} does not go with --period")
         if options.squared or options.dtype or options.method != "auto":
-            raise ValueError("--lonlat does not go with --squared, --dtype or --method")
-        places = nearmost.geo.Index(*_read_places(options.points, options.invalid), device=options.device)
-        return ask(places, _read_places(options.queries, options.invalid) if options.queries else (None, None))
-    points = read_points(options.points)
-    queries = options.queries and read_points(options.queries)
+            raise ValueError(f"{subject} does not go with --squared, --dtype or --method")
+        places = nearmost.geo.Index(*_places(points, options.invalid), device=options.device)
+        return ask(places, _places(queries, options.invalid) if queries else (None, None))
     settings = {name: getattr(options, name) for name in ("method", "period", "invalid", "device")}
-    with naming_files(options, ("points", "queries")), nearmost.Index(points, copy=False, **settings) as index:
-        return ask(index, (queries,), squared=options.squared, dtype=options.dtype)
+    labels = argparse.Namespace(points=points.label, queries=(queries or points).label)
+    with naming_files(labels, ("points", "queries")), nearmost.Index(points.values, copy=False, **settings) as index:
+        return ask(index, (queries and queries.values,), squared=options.squared, dtype=options.dtype)
 
 
 def run_search(options: argparse.Namespace, ask: Callable[..., Found]) -> None:
     """`ask(index, queries, **keywords)` searches either kind of index. `queries` holds its first arguments."""
     if options.output:
         check_output(options.output, [".npz", ".csv"], [options.points, options.queries])
-    with working(options, "searching"):
-        found = _search(options, ask)
-    if options.output:
-        _save(found, options.output)
-    else:
-        _write_csv(found, sys.stdout)
+    with reading(options, options.points, options.queries) as inputs:
+        with working(options, "searching"):
+            found = _search(options, inputs, ask)
+        if options.output:
+            _save(found, inputs, options.output)
+    if not options.output:
+        _write_csv(found, inputs, sys.stdout)

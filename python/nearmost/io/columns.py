@@ -85,6 +85,10 @@ def by_axes(table: Table, families: Iterable[tuple[str, ...]], flag: str) -> Cho
     doubt = None
     for axes in families:
         found = naming.find_axes(table.names or (), axes)
+        if found and table.names and table.default is Default.NONE:
+            # Records name their fields by program, not by hand: beside a plain x, z_m is some other quantity.
+            is_plain = [naming.key(table.names[claims[0]]) in axes for claims in found]
+            found = found[:2] if is_plain == [True, True, False] else found
         if found and all(len(claims) == 1 for claims in found):
             return Choice([claims[0] for claims in found], axes[: len(found)])
         doubt = doubt or found
@@ -104,7 +108,7 @@ def _check_content(table: Table, positions: Sequence[int], flag: str) -> None:
     if len(sample) >= _LEAST_ID_ROWS and len(positions) > 1:
         counts = is_whole & (sample[1:] == sample[:-1] + 1).all(axis=0)
         counts[0] |= is_whole[0] and is_mixed and (sample[1:, 0] > sample[:-1, 0]).all()
-        for suspect in np.flatnonzero(counts)[:1].tolist():
+        for suspect in map(int, np.flatnonzero(counts)[:1]):
             doubt = f"column {listing(table, [positions[suspect]])} counts upward, as an id does"
             if len(sample) >= _SURE_ID_ROWS or (is_mixed and len(positions) > 2):
                 raise ValueError(f"{doubt}; say which columns are the coordinates with {flag}")
@@ -114,7 +118,7 @@ def _check_content(table: Table, positions: Sequence[int], flag: str) -> None:
     if len(positions) in (6, 7) and is_byte[-3:].all() and not is_byte[:3].all() and not table.names:
         raise ValueError(f"the last columns look like a colour; say which are the coordinates, as in {flag} 0-2")
     if is_mixed and is_whole.any() and len(sample) >= _LEAST_ID_ROWS:
-        whole = listing(table, [positions[at] for at in np.flatnonzero(is_whole)])
+        whole = listing(table, [positions[at] for at, is_one in enumerate(is_whole) if is_one])
         table.notes.append(f"warning: whole numbers, as ids and labels are, in column {whole}; {flag} can leave it out")
 
 

@@ -12,11 +12,9 @@ from numpy.typing import NDArray
 
 from . import columns
 from .columns import Choice
-from .formats import FORMATS, open_table
+from .formats import open_table
 from .names import PLACE, SPACE
 from .table import Default, Request, Table
-
-READERS = FORMATS
 
 
 class Points(NamedTuple):
@@ -86,6 +84,9 @@ def _follow(first: _Input, choice: Choice, second: _Input) -> Choice:
             if not all(name.casefold() in (each.casefold() for each in table.names or ()) for name in wanted):
                 raise ValueError(f"it lacks some of the columns {', '.join(wanted[:10])}")
             return Choice([columns.locate(table, name)[0] for name in wanted], choice.keys)
+        found = columns.by_axes(table, [SPACE, PLACE], "--query-columns")
+        if found and len(found.positions) == len(choice.positions):
+            return found
         if not table.names and columns.is_by_name(given):
             return columns.found(table, second.request, second.id_position, choice.is_places)
         return columns.given(table, given)

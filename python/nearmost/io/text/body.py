@@ -34,7 +34,9 @@ class Body:
         types = dict.fromkeys(range(layout.width), "U1") | dict.fromkeys(positions, "f8")
         self._is_all_numbers = len(positions) == layout.width
         types |= {} if id_position is None else {id_position: "O"}
-        self._dtype = np.dtype("f8" if self._is_all_numbers else [(str(at), each) for at, each in types.items()])
+        self._dtype: np.dtype[Any] = np.dtype(
+            "f8" if self._is_all_numbers else [(str(at), each) for at, each in types.items()]
+        )
 
     def _is_plain(self, block: list[str], text: str) -> bool:
         if self._id in self._positions or "\0" in text:

@@ -35,7 +35,7 @@ def parse(cell: str, mark: str, is_stated: bool = False) -> float | None:
 
 
 def is_number(cell: str) -> bool:
-    return parse(cell, ".") is not None or parse(cell, ",") is not None
+    return bool(_PLAIN["."].fullmatch(cell)) or parse(cell, ".") is not None or parse(cell, ",") is not None
 
 
 def is_missing(cell: str) -> bool:
