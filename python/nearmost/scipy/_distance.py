@@ -1,0 +1,125 @@
+"""scipy.spatial.distance's cdist and pdist."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+import nearmost
+
+from ._arguments import Floats, check_euclidean, floats
+
+_EUCLIDEAN = ("euclidean", "euclid", "eu", "e")
+_SQUARED = ("sqeuclidean", "sqeuclid", "sqe")
+_MINKOWSKI = ("minkowski", "mi", "m", "pnorm")
+
+
+def _is_squared(metric: Any, options: dict[str, Any]) -> bool:
+    """Refuses whatever is not the Euclidean distance or its square."""
+    is_scipys = getattr(metric, "__module__", None) == "scipy.spatial.distance"
+    name = metric.lower() if isinstance(metric, str) else metric.__name__ if is_scipys else None
+    if name not in _EUCLIDEAN + _SQUARED + _MINKOWSKI:
+        raise ValueError(
+            "nearmost measures only Euclidean distance, so metric must be 'euclidean', 'sqeuclidean', "
+            f"or 'minkowski' with p=2, not {metric!r}"
+        )
+    if options.get("w") is not None:
+        raise ValueError("nearmost measures only unweighted Euclidean distance; multiply the columns by sqrt(w)")
+    if unknown := sorted(options.keys() - ({"w", "p"} if name in _MINKOWSKI else {"w"})):
+        raise TypeError(f"the metric {name!r} takes no argument {unknown[0]!r}")
+    check_euclidean(options.get("p", 2))
+    return name in _SQUARED
+
+
+def _rows(value: ArrayLike, name: str) -> Floats:
+    rows = floats(value, name, on_complex=ValueError)
+    if rows.ndim != 2:
+        raise ValueError(f"{name} must be a 2-dimensional array, not of shape {rows.shape}")
+    return rows
+
+
+def _check_out(out: Any, shape: tuple[int, ...]) -> None:
+    if out is None:
+        return
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
+    if out.dtype != np.float64 or out.shape != shape or not out.flags.writeable:
+        raise ValueError(f"out must be a writable float64 array of shape {shape}, not {out.dtype} of {out.shape}")
+
+
+def _measurable(rows: Floats) -> tuple[Floats, NDArray[np.intp]]:
+    """Rows that nearmost takes, and the positions of those that held NaN or infinity, to be put right afterwards."""
+    if rows.shape[1] == 0:
+        rows = np.zeros((len(rows), 1))
+    finite = np.isfinite(rows)
+    if finite.all():
+        return rows, np.empty(0, np.intp)
+    return np.where(finite, rows, 0), np.flatnonzero(~finite.all(1))
+
+
+class _NonFinite:
+    """The distances to `rows` from a row that is not finite: NaN where a difference is NaN, and otherwise inf."""
+
+    def __init__(self, rows: Floats) -> None:
+        self._rows = rows
+        self._has_nan = np.isnan(rows).any(1)
+
+    def distances(self, row: Floats) -> Floats:
+        infinite = np.isinf(row)
+        cancels = (self._rows[:, infinite] == row[infinite]).any(1)
+        return np.where(self._has_nan | np.isnan(row).any() | cancels, np.nan, np.inf)
+
+
+def cdist(
+    XA: ArrayLike,
+    XB: ArrayLike,
+    metric: Any = "euclidean",
+    *,
+    out: Floats | None = None,
+    device: str | nearmost.Device = "auto",
+    **kwargs: Any,
+) -> Floats:
+    """The float64 distances from each row of `XA` to each row of `XB`, within a relative 1e-12.
+
+    `metric` is "euclidean", "sqeuclidean", or "minkowski" with p=2. NaN and infinity spread as they do in SciPy.
+    """
+    squared = _is_squared(metric, kwargs)
+    left = _rows(XA, "XA")
+    right = left if XB is XA else _rows(XB, "XB")
+    if left.shape[1] != right.shape[1]:
+        raise ValueError(f"XA and XB must have the same number of columns, not {left.shape[1]} and {right.shape[1]}")
+    _check_out(out, (len(left), len(right)))
+    (x, odd_rows), (y, odd_columns) = _measurable(left), _measurable(right)
+    result: Floats = nearmost.cdist(x, None if right is left else y, squared=squared, out=out, device=device)
+    for view, odd, near, far in ((result, odd_rows, left, right), (result.T, odd_columns, right, left)):
+        if len(odd):
+            others = _NonFinite(far)
+            for row in odd:
+                view[row] = others.distances(near[row])
+    return result
+
+
+def pdist(
+    X: ArrayLike,
+    metric: Any = "euclidean",
+    *,
+    out: Floats | None = None,
+    device: str | nearmost.Device = "auto",
+    **kwargs: Any,
+) -> Floats:
+    """The distances between the rows of `X`, in condensed order: (0, 1), (0, 2), ... Otherwise as `cdist`."""
+    squared = _is_squared(metric, kwargs)
+    rows = _rows(X, "X")
+    n = len(rows)
+    _check_out(out, (math.comb(n, 2),))
+    x, odd = _measurable(rows)
+    result: Floats = nearmost.pdist(x, squared=squared, out=out, device=device)
+    if len(odd):
+        others, numbers = _NonFinite(rows), np.arange(n)
+        origins = numbers * (2 * n - numbers - 3) // 2 - 1  # the pair (i, j) is at origins[i] + j
+        for row in odd:
+            distances = others.distances(rows[row])
+            result[origins[:row] + row] = distances[:row]
+            result[origins[row] + numbers[row + 1 :]] = distances[row + 1 :]
+    return result
