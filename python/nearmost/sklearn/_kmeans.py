@@ -1,0 +1,155 @@
+"""sklearn.cluster's KMeans."""
+
+import numbers
+import warnings
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import cluster
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+import nearmost
+
+_POINT_TYPES = [np.float64, np.float32]
+_AUTO_RANDOM_RUNS = 10
+
+
+def _weights(sample_weight: Any, n: int) -> NDArray[np.float64] | None:
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, numbers.Number):
+        sample_weight = np.full(n, sample_weight)
+    weights: NDArray[np.float64] = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
+    if weights.shape != (n,):
+        raise ValueError(f"sample_weight must have shape {(n,)}, not {weights.shape}")
+    if not weights.any():
+        raise ValueError("sample_weight must not be all zero")
+    return weights
+
+
+class KMeans(cluster.KMeans):
+    """Lloyd's algorithm with exact labels and sums, so that one `random_state` gives the same bits on every device.
+
+    `algorithm` and `copy_x` have no effect: the points are never changed.
+    """
+
+    __module__ = "nearmost.sklearn"  # the name that pickles keep
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        device: str | nearmost.Device = "auto",
+    ) -> None:
+        super().__init__(
+            n_clusters,
+            init=init,
+            n_init=n_init,
+            max_iter=max_iter,
+            tol=tol,
+            verbose=verbose,
+            random_state=random_state,
+            copy_x=copy_x,
+            algorithm=algorithm,
+        )
+        self.device = device
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        return tags
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "KMeans":
+        """Cluster the rows of `X`. `y` is ignored."""
+        self._validate_params()
+        points = validate_data(self, X, dtype=_POINT_TYPES)
+        if len(points) < self.n_clusters:
+            raise ValueError(f"n_clusters={self.n_clusters} needs as many samples, but n_samples={len(points)}")
+        found = self._cluster(points, _weights(sample_weight, len(points)))
+        if self.verbose:
+            print(f"The best run took {found.n_iter} iterations, to an inertia of {found.inertia}.")
+        if found.n_distinct < self.n_clusters:
+            message = (
+                f"Number of distinct clusters ({found.n_distinct}) is below n_clusters ({self.n_clusters}), "
+                "since X has too few different points"
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        self.cluster_centers_ = found.centers
+        self.labels_ = found.labels.astype(np.int32)
+        self.inertia_ = found.inertia
+        self.n_iter_ = found.n_iter
+        self._n_features_out = self.n_clusters
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """Each row's nearest centre; the first, in a tie."""
+        return self._nearest(X).indices[:, 0].astype(np.int32)
+
+    def transform(self, X: Any) -> Any:
+        """The distance from each row to each centre."""
+        return nearmost.cdist(self._queries(X), self.cluster_centers_, device=self.device)
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """`fit`, then `transform`."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the weighted sum of the squared distances from the rows to their nearest centres."""
+        squared = self._nearest(X).distances[:, 0]
+        weights = _weights(sample_weight, len(squared))
+        return -float(np.sum(squared if weights is None else squared * weights))
+
+    def _cluster(self, points: NDArray[Any], weights: NDArray[np.float64] | None) -> nearmost.Clustering:
+        run = partial(
+            nearmost.kmeans,
+            points,
+            self.n_clusters,
+            weights=weights,
+            max_iter=self.max_iter,
+            tol=self.tol,
+            device=self.device,
+        )
+        random = check_random_state(self.random_state)
+        runs = _AUTO_RANDOM_RUNS if self.n_init == "auto" else self.n_init
+        if isinstance(self.init, str):
+            if self.init == "k-means++" and self.n_init == "auto":
+                runs = 1
+            return run(init=self.init, n_init=runs, seed=int(random.randint(2**63, dtype=np.uint64)))
+        if callable(self.init):
+            starts = (self.init(points, self.n_clusters, random_state=random) for _ in range(runs))
+            return min((run(init=self._centers(start, points)) for start in starts), key=lambda found: found.inertia)
+        if self.n_init not in ("auto", 1):
+            message = f"Explicit initial center positions give the same result each time, so n_init={runs} runs once"
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+        return run(init=self._centers(self.init, points))
+
+    def _centers(self, given: Any, points: NDArray[Any]) -> Any:
+        centers = check_array(given, dtype=points.dtype, input_name="init")
+        shape = (self.n_clusters, points.shape[1])
+        if centers.shape != shape:
+            raise ValueError(
+                f"the initial centers must have shape {shape}, one row for each cluster, not {centers.shape}"
+            )
+        return centers
+
+    def _queries(self, X: Any) -> Any:
+        check_is_fitted(self, "cluster_centers_")
+        return validate_data(self, X, dtype=_POINT_TYPES, reset=False)
+
+    def _nearest(self, X: Any) -> nearmost.Neighbors:
+        queries = self._queries(X)
+        return nearmost.knn(self.cluster_centers_, queries, squared=True, dtype=np.float64, device=self.device)
