@@ -6,9 +6,11 @@ import os
 import subprocess
 import sys
 
-from . import auto, cliffs, dense, harness, matrices, swaths, trees
+from . import auto, cliffs, dense, harness, kmeans, matrices, radius, swaths, trees
 
-CASES = trees.CASES | dense.CASES | matrices.CASES | swaths.CASES | cliffs.CASES | auto.CASES
+CASES = (
+    trees.CASES | dense.CASES | matrices.CASES | kmeans.CASES | radius.CASES | swaths.CASES | cliffs.CASES | auto.CASES
+)
 
 
 def main() -> int:

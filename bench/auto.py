@@ -13,9 +13,14 @@ from .harness import median_seconds, need_gpu, place
 
 _DIMENSIONS = (1, 2, 3, 4, 6, 8, 10, 12, 16, 32, 128, 1024)
 # (points, queries, k, the dimensions that the points fill if not all)
-_JOBS = {
+_JOBS: dict[str, list[tuple[int, int, int, int | None]]] = {
     "cpu": [(100_000, 3000, 10, None), (100_000, 30, 1, None), (2000, 20_000, 5, None), (100_000, 10_000, 10, 3)],
-    "cuda": [(300_000, 100_000, 10, None), (300_000, 100, 1, None), (5000, 100_000, 50, None), (500_000, 300_000, 5, 3)],
+    "cuda": [
+        (300_000, 100_000, 10, None),
+        (300_000, 100, 1, None),
+        (5000, 100_000, 50, None),
+        (500_000, 300_000, 5, 3),
+    ],
     "any": [(100_000, 10_000, 10, None), (100_000, 10, 1, None), (1000, 1000, 5, None)],
 }
 _HOPELESS = 4  # a tree this much slower only falls further behind as d grows

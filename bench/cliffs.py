@@ -16,7 +16,9 @@ _SIZES = {"cpu": 500_000, "cuda": 2_000_000, "opencl": 2_000_000}
 _DENSE_SIZES = {"cpu": (30_000, 500), "cuda": (100_000, 4000), "opencl": (100_000, 4000)}
 
 
-def _time(name: str, points: Any, queries: Any, k: int, device: str, put: Callable[[Any], Any], method: str = "tree") -> Any:
+def _time(
+    name: str, points: Any, queries: Any, k: int, device: str, put: Callable[[Any], Any], method: Any = "tree"
+) -> Any:
     search = partial(nearmost.knn, put(points), put(queries), k, device=device, method=method)
     row = measure(search, checker(points, queries, k, most=4))
     if row.wrong:
@@ -48,7 +50,9 @@ def dense_shapes(kind: str) -> None:
             points, queries = draw(family, n, m, d)
             seconds = _time(family, points, queries, 10, device, put, "brute").seconds
             with mock.patch.dict(os.environ, NEARMOST_FILTER="off"):
-                direct = median_seconds(partial(nearmost.knn, put(points), put(queries), 10, device=device, method="brute"))
+                direct = median_seconds(
+                    partial(nearmost.knn, put(points), put(queries), 10, device=device, method="brute")
+                )
             line += f"{seconds * 1e3:>10.2f}{seconds / direct:>7.2f}"
         print(line, flush=True)
 

@@ -147,6 +147,8 @@ struct engine {
 
     /* Whether narrow points must be stored wide to serve these queries. */
     bool (*needs_wide)(nmst_method method, const survey *points, const point_set *queries);
+    /* The most device memory that one host point takes while it is built in. NULL where that sets no limit. */
+    i64 (*point_bytes)(structure_kind kind, const point_set *points);
     /* Leaves out invalid rows. The points outlive the structure. */
     nmst_status (*build)(structure_kind kind, call *owner, const point_set *points, structure **built);
     void (*release)(structure *built);

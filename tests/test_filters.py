@@ -48,7 +48,13 @@ def on_the_limit(backend):
         points[0] = point
         limit = 0 if query is point else oracle.squared_distances(points[:1], query[None])[0, 0]
         found = nearmost.knn(
-            points, query[None], mask=np.arange(32) > 0, max_distance=limit, squared=True, device=backend, method="brute"
+            points,
+            query[None],
+            mask=np.arange(32) > 0,
+            max_distance=limit,
+            squared=True,
+            device=backend,
+            method="brute",
         )
         assert found.indices.tolist() == [[0]]
 

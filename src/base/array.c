@@ -198,7 +198,9 @@ static void move_elements(void *context, i64 first, i64 end, int worker) {
 }
 
 static nmst_status run_move(call *owner, move job, i64 count) {
-    return pool_run(owner, owner->threads, count, COPY_STEP_BYTES / element_size(job.array->type), move_elements, &job);
+    /* Waking a thread takes as long as copying a few steps. */
+    int workers = (int)MIN(owner->threads, 1 + count * element_size(job.array->type) / COPY_STEP_BYTES / 4);
+    return pool_run(owner, workers, count, COPY_STEP_BYTES / element_size(job.array->type), move_elements, &job);
 }
 
 nmst_status array_pack(call *owner, const nmst_array *array, i64 first, i64 count, void *packed) {

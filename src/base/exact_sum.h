@@ -1,6 +1,6 @@
 /* Sums of float64 with no rounding until the end, so that no order of adding or taking away can change them.
  *
- * A sum is a row of i64 limbs, of which limb j counts units of 2^(lowest + 32j). A term adds less than 2^32 to any
+ * A sum is a row of i64 limbs, of which limb j counts units of 2^(lowest + 32j). A term adds at most 2^32 to any
  * limb, so MOST_POINTS terms need no carry, and limbs can be added atomically, or merged by plain addition. */
 #ifndef BASE_EXACT_SUM_H
 #define BASE_EXACT_SUM_H

@@ -40,6 +40,10 @@ nmst_status settings_memory(i64 *bytes) {
     return read_count("NEARMOST_MEMORY", "bytes", bytes);
 }
 
+nmst_status settings_index_memory(i64 *bytes) {
+    return read_count("NEARMOST_INDEX_MEMORY", "bytes", bytes);
+}
+
 /* The first two numbers of a file; 0 where there is none. */
 static void read_pair(const char *folder, const char *name, i64 pair[2]) {
     char text[2 * PATH_SIZE];

@@ -13,6 +13,9 @@ const char *settings_text(const char *name);
 /* NEARMOST_MEMORY, or NMST_DEFAULT. */
 nmst_status settings_memory(i64 *bytes);
 
+/* NEARMOST_INDEX_MEMORY, or NMST_DEFAULT. */
+nmst_status settings_index_memory(i64 *bytes);
+
 /* The arithmetic of a product. A device takes another family's name as FILTER_BEST. */
 typedef enum {
     FILTER_BEST,

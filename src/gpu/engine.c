@@ -5,6 +5,7 @@
 #include "gpu/geo.h"
 #include "gpu/kmeans.h"
 #include "gpu/matrix.h"
+#include "gpu/order.h"
 #include "gpu/search.h"
 
 /* Points whose squared distances float32 resolves. Outside, nearly every test would fall to the exact formula. */
@@ -26,6 +27,13 @@ static const gpu_method *method_of(const structure *built) {
 static bool gpu_needs_wide(nmst_method method, const survey *points, const point_set *queries) {
     bool in_range = points->largest == 0 || (points->largest >= NARROW_LEAST && points->largest <= NARROW_MOST);
     return method == NMST_METHOD_TREE && (points_are_wide(queries) || !in_range);
+}
+
+static i64 gpu_point_bytes(structure_kind kind, const point_set *points) {
+    i64 own = kind.method == NMST_METHOD_TREE
+                  ? gpu_order_row_bytes(points->d, kind.wide) + 2 * record_size(points->d, kind.wide)
+                  : product_depth(points->d) * (i64)2 + (i64)sizeof(float);
+    return (transfer_point_bytes(points) + own) * 17 / 16;
 }
 
 static void gpu_release(structure *built) {
@@ -168,6 +176,7 @@ const engine gpu_engine = {.allocate = gpu_allocate,
                            .matrix = gpu_matrix,
                            .clusters = &gpu_clusters,
                            .needs_wide = gpu_needs_wide,
+                           .point_bytes = gpu_point_bytes,
                            .build = gpu_build,
                            .release = gpu_release,
                            .open = gpu_open,

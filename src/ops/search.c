@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "ops/batch.h"
 #include "ops/offsets.h"
+#include "ops/parts.h"
 #include "ops/radius.h"
 #include "ops/validate.h"
 
@@ -71,7 +72,8 @@ nmst_status search_prepare(search_plan *plan, nmst_index *index, call *owner, de
     point_set seen = engine_queries(plan, queries);
     plan->chosen = choose_search(index, owner, serving, &seen, MAX(plan->request.k, plan->usual_neighbors));
     owner->memory = owner->memory == NMST_DEFAULT ? plan->chosen.kind.device->default_memory : owner->memory;
-    return index_structure(index, owner, plan->chosen.kind, &plan->built);
+    plan->radius_form = plan->request.form;
+    return parts_prepare(plan, index, owner);
 }
 
 static nmst_status wrap_queries(query_job *job, search_batch *batch) {
@@ -95,7 +97,7 @@ static nmst_status send(query_job *job, search_batch batch, i64 first_output, i6
     batch.indices = array_rows(&job->whole.indices, first_output, outputs);
     batch.limits = job->limits;
     if (plan->radii) {
-        TRY(radius_limits(job->opened->owner, plan->radii, batch.first, batch.count, plan->request.form, job->limits));
+        TRY(radius_limits(job->opened->owner, plan->radii, batch.first, batch.count, plan->radius_form, job->limits));
     }
     if (plan->wraps_queries) {
         TRY(wrap_queries(job, &batch));
@@ -112,7 +114,9 @@ static nmst_status run_batch(void *context, i64 first, i64 count) {
 static nmst_status fill_batch(void *context, i64 first, i64 count) {
     query_job *job = context;
     call *owner = job->opened->owner;
-    search_batch batch = {.first = first, .count = count, .offsets = array_rows(&job->whole.offsets, first, count + 1)};
+    search_batch batch = {.first = first,
+                          .count = count,
+                          .offsets = array_rows(&job->whole.offsets, first - job->whole.first, count + 1)};
     i64 entries = 0;
     TRY(offsets_span(owner, &batch.offsets, job->whole.indices.rows, &batch.first_entry, &entries));
     if (divide_up(entries, count) > job->plan->request.points.count) {
@@ -171,6 +175,9 @@ static nmst_status run_job(query_job *job) {
 }
 
 nmst_status search_run(const search_plan *plan, call *owner, const search_batch *whole) {
+    if (plan->part_points) {
+        return parts_run(plan, owner, whole);
+    }
     const engine *serving = plan->chosen.kind.device->engine;
     query_job job = {.plan = plan, .whole = *whole};
     point_set seen = engine_queries(plan, whole->queries);

@@ -8,10 +8,12 @@
 typedef struct {
     search_request request;
     const nmst_array *radii; /* NULL, or one for each query */
-    i64 usual_neighbors;     /* of a search by radius, as far as is known */
+    int radius_form;
+    i64 usual_neighbors; /* of a search by radius, as far as is known */
     bool wraps_queries;
     choice chosen;
     const structure *built;
+    i64 part_points; /* if not 0, there is no such structure: see parts.h */
 } search_plan;
 
 /* Checks the options, and makes the request of a search for k neighbours. */

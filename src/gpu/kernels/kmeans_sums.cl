@@ -7,6 +7,8 @@
 
 #define NO_LABEL NO_INDEX
 #define ENTRIES_IN_FLIGHT 4
+#define HELD_LIMBS 4
+#define MOST_HELD_EXPONENT 800
 
 INLINE double weight_of(cluster_arguments cluster, GLOBAL const u8 *weights, i64 row) {
     return cluster.weights.present
@@ -106,43 +108,51 @@ sort_moves(cluster_arguments cluster, GLOBAL const u32 *RESTRICT fresh, GLOBAL u
     }
 }
 
-/* Four neighbouring limbs of one sum, which hold any term that starts at the first or the second. */
+/* One centre's limbs, in one column. They are whole multiples of their units, and short enough to add exactly. */
 typedef struct {
     u32 centre;
-    i32 first;
-    i64 limbs[4];
-} sum_window;
+    double limbs[HELD_LIMBS];
+} held_sum;
 
-INLINE void flush_window(cluster_arguments cluster, sum_window *window, GLOBAL i64 *column) {
+INLINE double power_of_two(int exponent) {
+    return double_of_bits((u64)(exponent + 1023) << 52);
+}
+
+INLINE void flush_sum(cluster_arguments cluster, held_sum *sum, GLOBAL i64 *column) {
     UNROLL
-    for (int i = 0; i < 4; i++) {
-        if (window->limbs[i]) {
-            i64 limb = (i64)window->centre * cluster.format.limbs + window->first + i;
-            atomic_add_wide(column + limb * (cluster.d + 1), window->limbs[i]);
-            window->limbs[i] = 0;
+    for (int i = 0; i < HELD_LIMBS; i++) {
+        if (sum->limbs[i] != 0) {
+            i64 limb = (i64)sum->centre * cluster.format.limbs + i;
+            atomic_add_wide(column + limb * (cluster.d + 1), (i64)(sum->limbs[i] * power_of_two(-LIMB_BITS * i)));
+            sum->limbs[i] = 0;
         }
     }
 }
 
-INLINE void add_to_window(cluster_arguments cluster, sum_window *window, GLOBAL i64 *column, u32 centre, double value) {
-    sum_term term = exact_split(value, cluster.format.lowest);
-    bool misses = (u32)(term.first - window->first) > 1;
-    if (value != 0 && (misses || centre != window->centre)) {
-        flush_window(cluster, window, column);
-        window->centre = centre;
-        window->first = misses ? term.first - (term.first > window->first) : window->first;
+/* Adding a large number and taking it away again rounds to a limb's unit, and the rest is exact. So a term splits in a
+ * few steps, into pieces of either sign that are no larger than exact_split's. */
+INLINE void hold_term(cluster_arguments cluster, held_sum *sum, GLOBAL i64 *column, u32 centre, double term) {
+    if (centre != sum->centre) {
+        flush_sum(cluster, sum, column);
+        sum->centre = centre;
     }
-    bool is_higher = term.first != window->first;
+    double rest = term * power_of_two(-cluster.format.lowest);
     UNROLL
-    for (int i = 0; i < 3; i++) {
-        window->limbs[i] += is_higher ? 0 : term.pieces[i];
-        window->limbs[i + 1] += is_higher ? term.pieces[i] : 0;
+    for (int i = HELD_LIMBS - 1; i > 0; i--) {
+        if (i < cluster.format.limbs) {
+            double large = 1.5 * power_of_two(52 + LIMB_BITS * i);
+            double piece = (rest + large) - large;
+            sum->limbs[i] += piece;
+            rest -= piece;
+        }
     }
+    sum->limbs[0] += rest;
 }
 
 INLINE void add_run(cluster_arguments cluster, GLOBAL const u8 *points, GLOBAL const u8 *weights,
-                    GLOBAL const row_pair *entries, u32 first, u32 arrivals, u32 count, int column, GLOBAL i64 *sums) {
-    sum_window window = {0, 0, {0}};
+                    GLOBAL const row_pair *entries, u32 first, u32 arrivals, u32 count, int column, bool is_held,
+                    GLOBAL i64 *sums) {
+    held_sum sum = {0, {0}};
     for (u32 end = MIN(first + RUN_ENTRIES, count); first < end; first += ENTRIES_IN_FLIGHT) {
         row_pair some[ENTRIES_IN_FLIGHT];
         double values[ENTRIES_IN_FLIGHT];
@@ -158,13 +168,16 @@ INLINE void add_run(cluster_arguments cluster, GLOBAL const u8 *points, GLOBAL c
         UNROLL
         for (u32 i = 0; i < ENTRIES_IN_FLIGHT; i++) {
             double term = weight_of(cluster, weights, some[i].row) * (column < cluster.d ? values[i] : 1);
-            add_to_window(cluster, &window, sums + column, some[i].centre,
-                          first + i >= end       ? 0
-                          : first + i < arrivals ? term
-                                                 : -term);
+            term = first + i >= end ? 0 : first + i < arrivals ? term : -term;
+            if (is_held) {
+                hold_term(cluster, &sum, sums + column, some[i].centre, term);
+            } else {
+                add_term(sums + column + (i64)some[i].centre * cluster.format.limbs * (cluster.d + 1), cluster.d + 1,
+                         exact_split(term, cluster.format.lowest));
+            }
         }
     }
-    flush_window(cluster, &window, sums + column);
+    flush_sum(cluster, &sum, sums + column);
 }
 
 /* A thread takes one column of one run. It also empties the buckets for the next time. */
@@ -172,14 +185,16 @@ KERNEL(GROUP_SIZE)
 apply_moves(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT weights,
             GLOBAL const u32 *RESTRICT counts, GLOBAL const row_pair *RESTRICT entries, GLOBAL u32 *RESTRICT buckets,
             GLOBAL i64 *sums) {
+    bool is_held = cluster.format.limbs <= HELD_LIMBS && cluster.format.lowest >= -MOST_HELD_EXPONENT &&
+                   cluster.format.lowest <= MOST_HELD_EXPONENT;
     u32 count = counts[COUNT_MOVED] + counts[COUNT_LEFT];
     for (i64 i = item_number(); i < divide_up(count, RUN_ENTRIES) * (cluster.d + 1); i += item_count()) {
         u32 first = (u32)(i / (cluster.d + 1)) * RUN_ENTRIES;
         int column = (int)(i % (cluster.d + 1));
-        if (is_usual(cluster)) {
-            add_run(as_usual(cluster), points, weights, entries, first, counts[COUNT_MOVED], count, column, sums);
+        if (is_held && is_usual(cluster)) {
+            add_run(as_usual(cluster), points, weights, entries, first, counts[COUNT_MOVED], count, column, true, sums);
         } else {
-            add_run(cluster, points, weights, entries, first, counts[COUNT_MOVED], count, column, sums);
+            add_run(cluster, points, weights, entries, first, counts[COUNT_MOVED], count, column, is_held, sums);
         }
     }
     for (i64 i = item_number(); i < 2 * (i64)cluster.k * cluster.copies; i += item_count()) {

@@ -47,8 +47,12 @@ typedef struct {
 } ring_place;
 
 INLINE void copy_panel(product_arguments product, product_operands operands, product_workspace *shared,
-                       ring_place *place, u32 row_tile, u32 panel) {
-    const half_chunk *left = left_panel(product, operands, row_tile, panel);
+                       ring_place *place, product_item item, u32 panel) {
+    /* Where panels divide the ring evenly, each stage meets the same rows again, and still has them. */
+    u32 stages = (product.depth / CHUNK_COLUMNS + STAGE_CHUNKS - 1) / STAGE_CHUNKS;
+    bool has_left = product_blocks(product) == 1 && (stages <= 2 || stages == STAGES) &&
+                    (panel - item.first_panel) * stages >= STAGES;
+    const half_chunk *left = left_panel(product, operands, item.row_tile, panel);
     const half_chunk *right = right_panel(product, operands, panel);
     for (u32 chunk = 0; chunk < product.depth / CHUNK_COLUMNS; chunk += STAGE_CHUNKS, place->stages++) {
         u32 slot = place->stages % STAGES;
@@ -56,8 +60,10 @@ INLINE void copy_panel(product_arguments product, product_operands operands, pro
         u32 term_bytes = chunk == 0 ? (u32)sizeof shared->terms[0] : 0;
         u64 *filled = shared->filled + slot;
         barrier_wait(shared->emptied + slot, (place->stages / STAGES + 1) % 2);
-        barrier_expect(filled, row_bytes * (LEFT_ROWS + RIGHT_ROWS) + term_bytes);
-        bulk_copy(shared->left[slot], left + chunk * LEFT_ROWS, row_bytes * LEFT_ROWS, filled);
+        barrier_expect(filled, row_bytes * ((has_left ? 0 : LEFT_ROWS) + RIGHT_ROWS) + term_bytes);
+        if (!has_left) {
+            bulk_copy(shared->left[slot], left + chunk * LEFT_ROWS, row_bytes * LEFT_ROWS, filled);
+        }
         bulk_copy(shared->right[slot], right + chunk * RIGHT_ROWS, row_bytes * RIGHT_ROWS, filled);
         if (term_bytes) {
             bulk_copy(shared->terms[place->panels % TERM_SLOTS],
@@ -72,7 +78,7 @@ INLINE void copy_items(product_arguments product, product_operands operands, pro
     for (u32 number = group_number(); number < product_item_count(product); number += group_count()) {
         product_item item = product_item_at(product, number);
         for (u32 panel = item.first_panel; panel < item.end_panel; panel++) {
-            copy_panel(product, operands, shared, &place, item.row_tile, panel);
+            copy_panel(product, operands, shared, &place, item, panel);
         }
     }
 }
