@@ -16,7 +16,7 @@ from .conftest import need
 spatial = need("scipy.spatial")
 sparse = need("scipy.sparse")
 
-seeded = settings(max_examples=60, derandomize=True, deadline=None, database=None)
+seeded = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 # On the lattice these lie exactly on points. The square of √3 is just under 3, and that of √2 just over 2.
 RADII = [0, 0.4, 1, np.sqrt(2), np.sqrt(3), 2, 2.7, 5, np.inf]
 radii = st.sampled_from(RADII)
@@ -182,6 +182,7 @@ def test_attributes_and_pickling(random, kind, n):
             assert_same_form(getattr(tree, name), getattr(theirs, name))
             np.testing.assert_array_equal(getattr(tree, name), getattr(theirs, name))
         assert tree.tree.children == n
+        assert list(map(type, tree.query([0, 0]))) == list(map(type, theirs.query([0, 0])))
         np.testing.assert_array_equal(tree.query([0, 0], 5), theirs.query([0, 0], 5))
 
 

@@ -76,7 +76,11 @@ def test_a_copy_is_a_neighbour_but_a_point_is_not_its_own():
 def test_fit_keeps_a_copy_and_takes_other_searches():
     points = np.eye(6)
     fitted = both("NearestNeighbors", points)
-    others = [drop_ins.NearestNeighbors().fit(source) for source in (*fitted, neighbors.KDTree(points))]
+    others = [
+        kind().fit(source, np.ones(6))
+        for kind in (drop_ins.NearestNeighbors, drop_ins.KNeighborsRegressor)
+        for source in (*fitted, neighbors.KDTree(points))
+    ]
     points[:] = 0
     for search in (fitted[0], *others):
         assert search.kneighbors(np.eye(6), 1, False).ravel().tolist() == list(range(6))

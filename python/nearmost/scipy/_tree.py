@@ -40,6 +40,7 @@ class cKDTree:
     """
 
     __module__ = "nearmost.scipy"  # the name that pickles keep
+    _lone_index: type = int
 
     def __init__(
         self,
@@ -100,7 +101,7 @@ class cKDTree:
                 distances, indices = np.full((len(queries), most), np.inf), np.full((len(queries), most), -1)
         indices[indices < 0] = self.n
         distances, indices = (part.reshape(*shape, most)[..., columns] for part in (distances, indices))
-        return (distances, indices) if distances.ndim else (float(distances), indices[()])
+        return (distances, indices) if distances.ndim else (float(distances), self._lone_index(indices))
 
     def query_ball_point(
         self,
@@ -249,9 +250,10 @@ class cKDTree:
 
 
 class KDTree(cKDTree):
-    """As `cKDTree`, with SciPy's other default for `leafsize`."""
+    """As `cKDTree`, but as in SciPy, `leafsize` has another default, and a lone index is a NumPy integer."""
 
     __module__ = "nearmost.scipy"
+    _lone_index = np.intp
 
     def __init__(
         self,

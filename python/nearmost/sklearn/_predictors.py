@@ -14,7 +14,7 @@ from sklearn.utils.validation import validate_data
 
 import nearmost
 
-from ._search import POINT_TYPES, NearestSearch
+from ._search import POINT_TYPES, NearestSearch, points_of
 
 _VOTES_AT_ONCE = 1 << 22
 
@@ -56,7 +56,7 @@ class _Predictor(NearestSearch):
 
     def _checked(self, X: Any, y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
         self._check_parameters()
-        points, targets = validate_data(self, X, y, dtype=POINT_TYPES, multi_output=True)
+        points, targets = validate_data(self, points_of(X), y, dtype=POINT_TYPES, multi_output=True)
         return points, targets.toarray() if sparse.issparse(targets) else targets
 
     def _weighted_neighbors(self, X: Any) -> tuple[NDArray[np.int64], NDArray[Any] | None]:

@@ -23,6 +23,11 @@ import nearmost
 POINT_TYPES = [np.float64, np.float32, np.float16, np.int16, np.uint16, np.int8, np.uint8]
 
 
+def points_of(X: Any) -> Any:
+    """In place of an array, `fit` takes one of scikit-learn's trees, or another fitted neighbour estimator."""
+    return np.asarray(X.data) if isinstance(X, neighbors.KDTree | neighbors.BallTree) else getattr(X, "_fit_X", X)
+
+
 def _effective_metric(metric: Any, p: float | None, parameters: dict[str, Any] | None) -> str:
     extra = {name: value for name, value in (parameters or {}).items() if value is not None}
     p = extra.pop("p", p)
@@ -77,9 +82,7 @@ class Search(BaseEstimator):
 
     def _fit_points(self, X: Any) -> None:
         self._check_parameters()
-        if isinstance(X, neighbors.KDTree | neighbors.BallTree):
-            X = np.asarray(X.data)
-        self._keep(validate_data(self, getattr(X, "_fit_X", X), dtype=POINT_TYPES))
+        self._keep(validate_data(self, points_of(X), dtype=POINT_TYPES))
 
     def _queries(self, X: Any) -> Any:
         check_is_fitted(self, "n_samples_fit_")
