@@ -17,6 +17,9 @@ BACKENDS = ["generic", "avx2", "avx512", "opencl", "cuda"]
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("NEARMOST_TEST_DATA", ROOT.parent / "shared" / "data"))
 
+# Otherwise PoCL compiles each kernel a second time, which takes longer than the tests.
+os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
+
 
 def pytest_addoption(parser):
     parser.addoption("--require", action="append", default=[], choices=BACKENDS, help="fail rather than skip this")

@@ -17,5 +17,8 @@ def test_page(page, tmp_path, monkeypatch):
     if "geo" in samples:
         for module in ("pyproj", "xarray", "dask"):
             need(module)
+    for module in ("scipy", "sklearn", "distributed"):
+        if module in samples:
+            need(module)
     monkeypatch.chdir(tmp_path)
     exec(compile(samples, str(page), "exec"), {})

@@ -108,12 +108,16 @@ nmst_status kmeans_refill(const kmeans_task *task, pass_header header, void *bot
 typedef struct {
     const nmst_array *array;
     i64 row;
+    double first; /* value, which nearly always settles the order */
 } listed_row;
 
 static int compare_rows(const void *left, const void *right) {
     const listed_row *a = left;
     const listed_row *b = right;
-    for (i64 axis = 0; axis < a->array->columns; axis++) {
+    if (a->first != b->first) {
+        return a->first < b->first ? -1 : 1;
+    }
+    for (i64 axis = 1; axis < a->array->columns; axis++) {
         double x = value_at(a->array, a->row, axis);
         double y = value_at(b->array, b->row, axis);
         if (x != y) {
@@ -129,7 +133,7 @@ nmst_status kmeans_count_distinct(const nmst_array *centres, i64 *count) {
         return NMST_ERROR_MEMORY;
     }
     for (i64 row = 0; row < centres->rows; row++) {
-        list[row] = (listed_row){centres, row};
+        list[row] = (listed_row){centres, row, value_at(centres, row, 0)};
     }
     qsort(list, (size_t)centres->rows, sizeof *list, compare_rows);
     *count = 1;

@@ -56,7 +56,7 @@ static nmst_status allocate(loop *self) {
     pass_header sums = self->header;
     sums.kind = PASS_SUMS;
     i64 bytes = pass_centre_bytes(&sums);
-    self->previous = nmst_host_array(memory_allocate_zeroed(2 * bytes), sums.centre_type, sums.k, sums.d);
+    self->previous = nmst_host_array(memory_allocate(2 * bytes), sums.centre_type, sums.k, sums.d);
     self->shifts = memory_allocate(sums.k * (i64)sizeof(double));
     self->sums = self->is_held ? NULL : memory_allocate(pass_result_bytes(&sums));
     if (!self->previous.data || !self->shifts || (!self->is_held && !self->sums)) {
@@ -115,6 +115,7 @@ static nmst_status catch_up(loop *self) {
 static nmst_status mean_variance(loop *self, double *variance) {
     i64 limbs[FULL_LIMBS];
     TRY(allocate(self));
+    memset(self->centres.data, 0, (size_t)array_bytes(&self->centres));
     TRY(step(self));
     TRY(ask(self, PASS_FINISH, self->centres.data, limbs));
     double values = (double)self->task->n * (double)self->header.d;

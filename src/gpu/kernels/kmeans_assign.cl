@@ -90,29 +90,41 @@ INLINE void epilogue_take(epilogue *self, held_sums *sums, product_part part) {
         norms[strip] = self->centre_sizes[MIN(last, self->assign.k - 1)].norm;
     }
     subtract_terms(sums);
+    /* Each step is done for all the rows, with no branch, so that their chains of instructions overlap. */
+    float errors[HELD_ROWS][STRIPS];
+    candidate_set found[HELD_ROWS];
     UNROLL
     for (u32 i = 0; i < HELD_ROWS; i++) {
         row_state *row = self->rows + i;
+        use_no_sooner(row->size.norm);
+        use_no_sooner(row->size.residual);
         row_bound bound = bound_of(self->assign, row->size, self->least_norm);
-        candidate_set found = {0, part.first_column + held_column(0), -INFINITY};
+        candidate_set none = {0, part.first_column + held_column(0), row->latest.upper};
+        found[i] = none;
         UNROLL
         for (u32 strip = 0; strip < STRIPS; strip++) {
             float highest = highest_score(sums, i, strip * STRIP_COLUMNS, STRIP_COLUMNS);
-            row->lower = fmax(row->lower, highest - error_of(bound, norms[strip]));
-            found.upper = fmax(found.upper, highest + error_of(bound, norms[strip]));
+            errors[i][strip] = error_of(bound, norms[strip]);
+            row->lower = fmax(row->lower, highest - errors[i][strip]);
+            found[i].upper = fmax(found[i].upper, highest + errors[i][strip]);
         }
-        UNROLL
-        for (u32 strip = 0; strip < STRIPS; strip++) {
-            float threshold = row->lower - error_of(bound, norms[strip]);
-            found.bits |= (u64)bits_reaching(sums, i, strip * STRIP_COLUMNS, threshold) << strip * STRIP_COLUMNS;
-        }
+        row->lower = share_highest(row->lower);
+    }
+    UNROLL
+    for (u32 pair = 0; pair < HELD_ROWS * STRIPS; pair++) {
+        u32 i = pair / STRIPS;
+        u32 first = pair % STRIPS * STRIP_COLUMNS;
+        found[i].bits |= (u64)bits_reaching(sums, i, first, self->rows[i].lower - errors[i][pair % STRIPS]) << first;
+    }
+    UNROLL
+    for (u32 i = 0; i < HELD_ROWS; i++) {
+        row_state *row = self->rows + i;
         bool is_stale = row->latest.upper < row->lower;
-        if (found.bits && !is_stale) {
+        if (found[i].bits && !is_stale) {
             spill(self, i);
         }
         row->spills = is_stale ? 0 : row->spills;
-        found.upper = fmax(found.upper, row->latest.upper);
-        row->latest = found.bits ? found : row->latest;
+        row->latest = found[i].bits ? found[i] : row->latest;
     }
 }
 
@@ -130,7 +142,7 @@ INLINE void epilogue_end(epilogue *self, u32 slice) {
     UNROLL
     for (u32 i = 0; i < HELD_ROWS; i++) {
         candidate_set latest = self->rows[i].latest;
-        if (self->rows[i].spills > 0 || (latest.bits & (latest.bits - 1))) {
+        if (latest.upper >= self->rows[i].lower && (self->rows[i].spills > 0 || (latest.bits & (latest.bits - 1)))) {
             spill(self, i);
         }
         thread_report report = {self->rows[i].lower, latest.upper, first_candidate(latest), self->rows[i].spills};

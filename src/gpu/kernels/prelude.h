@@ -39,7 +39,8 @@ extern __shared__ __align__(128) u64 sized_local[];
 #define atomic_or atomicOr
 #define atomic_min atomicMin
 #define atomic_max atomicMax
-#define store_streaming __stcs /* tells the cache that nobody will read it soon */
+#define use_no_sooner(value) asm volatile("" : "+f"(value)) /* keeps the wait for a load from moving up */
+#define store_streaming __stcs                              /* tells the cache that nobody will read it soon */
 #define shift_in_sign(bits, word) __funnelshift_l(word, bits, 1)
 
 INLINE void atomic_add_wide(i64 *sum, i64 value) {
@@ -74,6 +75,7 @@ INLINE float rough_exp2(float value) {
 #define group_sync_all() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define team_sync() barrier(CLK_LOCAL_MEM_FENCE)
 #define shift_in_sign(bits, word) ((bits) << 1 | (word) >> 31)
+#define use_no_sooner(value)
 #define store_streaming(at, value) (*(at) = (value))
 #define rough_sqrt sqrt
 #define rough_exp2 exp2

@@ -1,9 +1,9 @@
 /* The product of two operands, whose results go to an epilogue and are never stored. LOOP chooses the main loop.
  *
- * A kernel file includes this, defines `struct epilogue` and the three functions below, and calls run_product.
- * A thread holds HELD_ROWS × HELD_COLUMNS sums, at held_row(i) and held_column(j), and its columns' terms. Columns come
- * in neighbouring pairs, and COLUMN_THREADS threads, numbered by column_thread(), share a row. An epilogue may not
- * synchronise. */
+ * A kernel file includes this, defines `struct epilogue` and its three functions, and calls run_product. A thread
+ * holds HELD_ROWS × HELD_COLUMNS sums, at held_row(i) and held_column(j), and its columns' terms. Columns come in
+ * neighbouring pairs, and COLUMN_THREADS threads, numbered by column_thread(), share a row. share_highest gives the
+ * highest value among some of them. An epilogue may not otherwise synchronise. */
 #ifndef GPU_KERNELS_PRODUCT_H
 #define GPU_KERNELS_PRODUCT_H
 
@@ -66,6 +66,10 @@ INLINE u32 slice_start(product_arguments product, u32 slice) {
 }
 
 INLINE product_item product_item_at(product_arguments product, u32 number) {
+    if (product.slices == 1) {
+        product_item whole = {number, 0, 0, product.column_tiles * product_blocks(product)};
+        return whole;
+    }
     u32 band = number / (BAND_TILES * product.slices) * BAND_TILES;
     u32 within = number - band * product.slices;
     u32 height = MIN(BAND_TILES, product_row_tiles(product) - band);

@@ -37,6 +37,11 @@ INLINE u32 held_column(u32 j) {
     return held_place(column_thread(), j);
 }
 
+/* Threads here have no cheap way to compare values. */
+INLINE float share_highest(float value) {
+    return value;
+}
+
 /* Of a float16 in the high half of a word, which is 0 or normal. */
 INLINE float widen_high(u32 word) {
     u32 magnitude = word >> 3 & 0x0FFFE000U;

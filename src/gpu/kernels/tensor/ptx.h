@@ -8,6 +8,12 @@ INLINE u32 local_address(const void *pointer) {
     return (u32)__cvta_generic_to_shared(pointer);
 }
 
+/* In both tensor-core loops, four neighbouring threads hold the same rows. */
+INLINE float share_highest(float value) {
+    value = fmax(value, __shfl_xor_sync(~0U, value, 1));
+    return fmax(value, __shfl_xor_sync(~0U, value, 2));
+}
+
 /* Starts to copy 16 bytes to local memory. Before Ampere, the copy is done at once. */
 INLINE void copy_start(void *to, const void *from) {
 #if __CUDA_ARCH__ >= 800
