@@ -1,4 +1,4 @@
-"""nearmost.dask.Resampler, and the Satpy and pyresample resamplers on top of it."""
+"""nearmost.dask's resampling, and the Satpy and pyresample resamplers on top of it."""
 
 import numpy as np
 import pytest
@@ -6,12 +6,13 @@ import pytest
 from nearmost import geo
 
 from . import swaths
+from .chunked import count_indexes, count_searches, nothing_is_computed
 from .conftest import need
 from .swaths import assert_image
 
 dask, xarray, pyresample = need("dask"), need("xarray"), need("pyresample")
 lazy = need("dask.array").from_array
-Resampler = need("nearmost.dask").Resampler
+Resampler, resample = need("nearmost.dask").Resampler, need("nearmost.dask").resample
 
 SOURCE, TARGET, RADIUS = swaths.over_the_pole(), swaths.polar_mesh(), 1.5e5
 SHAPE = SOURCE[0].shape
@@ -21,29 +22,23 @@ AREA = pyresample.AreaDefinition(*("polar",) * 3, "EPSG:3995", 30, 24, (-3e6, -2
 @pytest.fixture
 def searched(monkeypatch):
     """The number of targets in each search."""
-    sizes, query = [], geo.Index.query
-    monkeypatch.setattr(
-        geo.Index, "query", lambda self, lon, *a, **k: sizes.append(lon.size) or query(self, lon, *a, **k)
-    )
-    return sizes
-
-
-def _nothing_is_computed():
-    return dask.config.set(scheduler=lambda *_, **__: pytest.fail("computed too early"))
+    return count_searches(monkeypatch)
 
 
 def test_same_bits_from_one_search(random, searched):
     data, mask = random.random((3, *SHAPE), np.float32), random.random(SHAPE) < 0.2
     hidden = np.ma.masked_less((data * 100).astype(np.int16), 30)
-    with _nothing_is_computed():
+    with nothing_is_computed():
         source, target = (
             tuple(lazy(part, 17) for part in SOURCE),
             tuple(lazy(part, ((20, 0, 3), 33)) for part in TARGET),
         )
         resampler = Resampler(source, target, RADIUS, k=3, mask=lazy(mask, 9))
         images = resampler(lazy(data, (2, 11, 13))), resampler.gauss(data, 5e4), resampler(hidden, fill_value=-1)
+    images[0].compute()
+    for_one = sum(searched)
     found = dask.compute(*images)
-    assert sum(searched) == TARGET[0].size
+    assert sum(searched) == 2 * for_one
     plain = geo.Resampler(SOURCE, TARGET, RADIUS, k=3, mask=mask)
     for image, computed, expected in zip(
         images, found, (plain(data), plain.gauss(data, 5e4), plain(hidden)), strict=True
@@ -52,9 +47,113 @@ def test_same_bits_from_one_search(random, searched):
         assert_image(computed, expected)
 
 
-def test_leaving_out_more_pixels(random):
+def _chunked(pair, chunks):
+    return tuple(lazy(part, chunks) for part in pair)
+
+
+def _image(random, kind):
+    values = random.random((2, 2, *SHAPE))
+    holed = np.where(random.random(values.shape) < 0.3, np.nan, values)
+    return {
+        "holed": holed.astype(np.float32),
+        "masked": np.ma.masked_less((values * 100).astype(np.uint8), 30),
+        "complex": holed + 1j * values,
+        "swapped": (values[0, 0] * 1e4).astype(">i4"),
+    }[kind]
+
+
+@pytest.mark.parametrize("kind", ["holed", "masked", "complex", "swapped"])
+@pytest.mark.parametrize("chunks", [-1, ((1, 0, 25, 14), (20, 30))], ids=["whole", "uneven"])
+def test_every_argument(random, kind, chunks):
+    data, mask = _image(random, kind), random.random(SHAPE) < 0.2
+    source = np.ma.masked_greater(SOURCE[0], 170), SOURCE[1]
+    for options in (
+        {"k": 3, "mask": mask.ravel()},
+        {"skip_missing": True, "fill_value": 7},
+        {"k": 5, "sigma": 6e4, "fill_value": 3},
+        {"k": 5, "sigma": 6e4, "skip_missing": True, "mask": mask},
+    ):
+        with nothing_is_computed():
+            image = resample(_chunked(source, chunks), lazy(data, 30), _chunked(TARGET, (8, 40)), RADIUS, **options)
+        expected = geo.resample(source, data, TARGET, RADIUS, **options)
+        assert image.dtype == expected.dtype
+        assert_image(image.compute(), expected)
+
+
+@pytest.mark.parametrize("radius", [0, 3e5, np.inf])
+def test_neighbours_tie_by_their_place_in_the_whole(radius):
+    """Every pixel of the top row is the pole, and the grid's two edges are one meridian."""
+    source = swaths.mesh(np.linspace(-180, 180, 37), np.linspace(90, 70, 11))
+    target = swaths.mesh(np.linspace(-180, 175, 72), np.linspace(90, 60, 13))
+    ours = Resampler(_chunked(source, (4, 5)), _chunked(target, (5, 11)), radius, k=6)
+    plain = geo.Resampler(source, target, radius, k=6)
+    found = dask.compute(ours.indices, ours.distances, ours.valid)
+    for part, expected in zip(found, (plain.indices, plain.distances, plain.valid), strict=True):
+        assert_image(part, expected)
+
+
+@pytest.mark.parametrize(("source_shape", "target_shape"), [((2000,), (7, 23, 10)), ((5, 8, 50), (1610,))])
+def test_places_of_any_shape(random, source_shape, target_shape):
+    source, target = [part.reshape(source_shape) for part in SOURCE], [part.reshape(target_shape) for part in TARGET]
+    data = random.random(source_shape)
+    chunks = [tuple(-(-size // 3) for size in shape) for shape in (source_shape, target_shape)]
+    image = resample(_chunked(source, chunks[0]), data, _chunked(target, chunks[1]), RADIUS, k=4, sigma=5e4)
+    assert_image(image.compute(), geo.resample(source, data, target, RADIUS, k=4, sigma=5e4))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int16"])
+def test_a_wide_target_travels_in_patches(random, tmp_path, dtype):
+    target = [part.astype(dtype) for part in swaths.mesh(np.linspace(-180, 180, 301), np.linspace(90, 50, 43))]
+    data = np.memmap(tmp_path / "data", float, "w+", shape=SHAPE)
+    data[:] = random.random(SHAPE)
+    image = resample(_chunked(SOURCE, 15), data, target, RADIUS, k=3, sigma=5e4)
+    assert_image(image.compute(), geo.resample(SOURCE, data, target, RADIUS, k=3, sigma=5e4))
+
+
+def test_nothing_on_one_side(random):
+    data, none = random.random(SHAPE), (np.empty((0, 50)), np.empty((0, 50)))
+    for source, image, target in [
+        (SOURCE, data, none),
+        (none, data[:0], TARGET),
+        (SOURCE, np.empty((0, *SHAPE)), TARGET),
+        ([part * np.nan for part in SOURCE], data, TARGET),
+        (SOURCE, data, (np.array(10.0), np.array(85.0))),
+    ]:
+        found = resample(_chunked(source, 20), image, _chunked(target, 20), RADIUS)
+        assert_image(np.asarray(found), geo.resample(source, image, target, RADIUS))
+
+
+def test_a_grid_takes_the_chunks_of_its_data(random, monkeypatch):
+    data, built = random.random(AREA.shape), count_indexes(monkeypatch)
+    assert_image(resample(AREA, lazy(data, 12), TARGET, 2e5).compute(), geo.resample(AREA, data, TARGET, 2e5))
+    assert sorted(built) == [72, 72, 144, 144, 144, 144]
+
+
+def _strip(chunk_count):
+    """Scan lines along the equator, and the places between them."""
+    lon = np.arange(16 * chunk_count) / 100
+    source, target = (swaths.mesh(lon + shift, np.arange(32) / 100) for shift in (0, 0.004))
+    return _chunked(source, (-1, 16)), _chunked(target, (-1, 16))
+
+
+def test_work_follows_the_chunks_that_meet(random, monkeypatch, searched):
+    (source, target), built = _strip(40), count_indexes(monkeypatch)
+    data = random.random(source[0].shape)
+    np.testing.assert_array_equal(resample(source, data, target, 800).compute(), data)
+    assert len(built) == 40
+    assert len(searched) < 2 * 40
+    assert sum(searched) < 1.1 * data.size
+
+
+def test_the_graph_is_not_quadratic():
+    sizes = [len(resample(source, source[0], target, 800).dask) for source, target in map(_strip, (30, 300))]
+    assert sizes[1] < 15 * sizes[0]
+
+
+@pytest.mark.parametrize("chunks", [-1, 13])
+def test_leaving_out_more_pixels(random, chunks):
     data, first, second = random.random(SHAPE), random.random(SHAPE) < 0.3, random.random(SHAPE) < 0.3
-    image = Resampler(SOURCE, TARGET, RADIUS, k=2, mask=first).without(second).gauss(data, 5e4)
+    image = Resampler(_chunked(SOURCE, chunks), TARGET, RADIUS, k=2, mask=first).without(second).gauss(data, 5e4)
     assert_image(image.compute(), geo.resample(SOURCE, data, TARGET, RADIUS, k=2, sigma=5e4, mask=first | second))
 
 
@@ -71,6 +170,7 @@ def test_labels_survive(random):
         random.random((2, *SHAPE, 3)), {"time": [5, 6]}, ("time", "y", "x", "band"), "t", {"units": "K"}
     )
     image = Resampler(SOURCE, AREA, RADIUS)(data)
+    xarray.testing.assert_identical(resample(SOURCE, data.chunk(x=20, time=1), AREA, RADIUS), image)
     assert (image.dims, image.name, image.attrs, image.time.values.tolist()) == (data.dims, "t", data.attrs, [5, 6])
     np.testing.assert_allclose(image.x, AREA.projection_x_coords)
     assert_image(image.values[..., 2], geo.resample(SOURCE, data.values[..., 2], AREA, RADIUS))
@@ -82,6 +182,11 @@ def test_mistakes_show_before_computing():
         resampler(np.zeros((3, 3)))
     with pytest.raises(ValueError, match="does not fit"):
         resampler(np.zeros(SHAPE, np.uint8), fill_value=-1)
+    with pytest.raises(ValueError, match="sigma must be"):
+        resample(SOURCE, SOURCE[0], TARGET, RADIUS, sigma=0)
+    unknown = lazy(SOURCE[0])[lazy(SOURCE[0]) > 0]
+    with pytest.raises(ValueError, match="the source has chunks of unknown size"):
+        resample((unknown, unknown), SOURCE[0], TARGET, RADIUS)
 
 
 def _labelled(array, **attributes):
@@ -100,13 +205,16 @@ def test_a_satpy_scene(random, searched, options):
     scene["flags"] = _labelled(random.integers(0, 20, SHAPE, np.uint8), area=swath, _FillValue=9)
     scene["counts"] = _labelled(random.integers(0, 20, SHAPE, np.int16), area=swath)
     names = "holed", "colour", "flags", "counts"
-    with _nothing_is_computed():
+    Resampler(swath, AREA, RADIUS)(holed).compute()
+    for_one = sum(searched)
+    searched.clear()
+    with nothing_is_computed():
         ours = scene.resample(AREA, resampler=need("nearmost.pyresample").SatpyResampler, **options)
     theirs = scene.resample(AREA, resampler="nearest", **options)
     for found, name in zip(dask.compute(*(ours[name] for name in names)), names, strict=True):
         xarray.testing.assert_equal(found, theirs[name].compute())
         assert (found.dtype, found.attrs) == (theirs[name].dtype, theirs[name].attrs)
-    assert AREA.size <= sum(searched) < 1.2 * AREA.size
+    assert 0 < sum(searched) < 1.5 * for_one
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, lazy, _labelled])

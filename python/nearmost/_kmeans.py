@@ -39,6 +39,36 @@ def _weights(value: Any, n: int) -> _arrays.View:
     return found
 
 
+def cluster_count(value: Any, n: int) -> int:
+    k = _options.positive_integer(value, "k")
+    if k > n:
+        raise ValueError(f"k must be from 1 to the number of points, {n}, not {k}")
+    return k
+
+
+def kmeans_options(
+    init: _arrays.View | str,
+    weights: _arrays.View | None,
+    n_init: int,
+    max_iter: int,
+    tol: float,
+    seed: int,
+    device: str | Device,
+) -> _binding.KmeansOptions:
+    """The caller keeps the views alive."""
+    return _binding.KmeansOptions(
+        size=ctypes.sizeof(_binding.KmeansOptions),
+        device=device_name(device).encode(),
+        weights=weights and ctypes.pointer(weights.matrix()),
+        init=None if isinstance(init, str) else ctypes.pointer(init.matrix()),
+        seeding=_options.choice(init, "init", _binding.SEEDINGS) if isinstance(init, str) else 0,
+        n_init=_options.positive_integer(n_init, "n_init"),
+        max_iter=_natural(max_iter, "max_iter", 63),
+        tol=_options.number(tol, "tol"),
+        seed=_natural(seed, "seed", 64),
+    )
+
+
 def kmeans(
     points: Any,
     k: int,
@@ -59,22 +89,10 @@ def kmeans(
     """
     rows = _arrays.rows(points, "points")
     n = rows.shape[0]
-    k = _options.positive_integer(k, "k")
-    if k > n:
-        raise ValueError(f"k must be from 1 to the number of points, {n}, not {k}")
+    k = cluster_count(k, n)
     given = None if isinstance(init, str) else _arrays.rows(init, "init")
     weighing = None if weights is None else _weights(weights, n)
-    options = _binding.KmeansOptions(
-        size=ctypes.sizeof(_binding.KmeansOptions),
-        device=device_name(device).encode(),
-        weights=weighing and ctypes.pointer(weighing.matrix()),
-        init=given and ctypes.pointer(given.matrix()),
-        seeding=0 if given else _options.choice(init, "init", _binding.SEEDINGS),
-        n_init=_options.positive_integer(n_init, "n_init"),
-        max_iter=_natural(max_iter, "max_iter", 63),
-        tol=_options.number(tol, "tol"),
-        seed=_natural(seed, "seed", 64),
-    )
+    options = kmeans_options(given or init, weighing, n_init, max_iter, tol, seed, device)
     home = rows.home
     dtype = _arrays.distance_type(None, rows.type, (given or rows).type)
     centers, center_view = _arrays.result(home, (k, rows.matrix().columns), dtype)

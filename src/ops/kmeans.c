@@ -1,11 +1,12 @@
 /* The public k-means: its checks, its choice of device, and its arrays. */
+#include "ops/kmeans.h"
+
 #include <string.h>
 
 #include "base/fork.h"
 #include "base/memory.h"
 #include "ops/choose.h"
 #include "ops/devices.h"
-#include "ops/kmeans_loop.h"
 #include "ops/kmeans_source.h"
 #include "ops/validate.h"
 
@@ -54,14 +55,10 @@ static nmst_status check_points(const nmst_array *points, i64 k) {
     return NMST_OK;
 }
 
-static nmst_status check_arrays(const nmst_array *points, const nmst_kmeans_options *options, const nmst_array *centres,
-                                const nmst_array *labels) {
-    TRY(array_check(points, "points"));
+static nmst_status check_centres(const nmst_array *points, const nmst_kmeans_options *options,
+                                 const nmst_array *centres) {
     TRY(array_check(centres, "centers"));
     TRY(check_points(points, centres->rows));
-    if (options->weights) {
-        TRY(array_check_shape(options->weights, "weights", points->rows, 1));
-    }
     if (options->init) {
         TRY(array_check_shape(options->init, "init", centres->rows, points->columns));
     }
@@ -71,11 +68,34 @@ static nmst_status check_arrays(const nmst_array *points, const nmst_kmeans_opti
     if (centres->location != NMST_HOST && !array_is_packed(centres)) {
         return FAIL(NMST_ERROR_VALUE, "centers must be packed, row by row, when they are on a GPU");
     }
-    return labels ? array_check_output(labels, "labels", NMST_INT64, NMST_INT32, points->rows, 1) : NMST_OK;
+    return NMST_OK;
 }
 
-/* For host arrays. NULL if the CPU would be done first. */
-static device *choose_gpu(const kmeans_task *task, const nmst_array *points) {
+nmst_status kmeans_prepare(kmeans_task *task, const nmst_array *points, const nmst_kmeans_options *options,
+                           const nmst_array *centres) {
+    task->options = (nmst_kmeans_options)NMST_KMEANS_OPTIONS_INIT;
+    TRY(options_read(&task->options, options, "nmst_kmeans_options"));
+    TRY(check_options(&task->options));
+    TRY(check_centres(points, &task->options, centres));
+    task->n = points->rows;
+    task->shape = (pass_header){.point_type = points->type,
+                                .centre_type = centres->type,
+                                .is_weighted = task->options.weights != NULL,
+                                .k = centres->rows,
+                                .d = points->columns};
+    return NMST_OK;
+}
+
+nmst_status kmeans_check_values(const kmeans_task *task, bool has_weight) {
+    if (!has_weight) {
+        return FAIL(NMST_ERROR_VALUE, "weights must not all be 0");
+    }
+    survey found;
+    return task->options.init ? validate_rows(task->owner, task->options.init, "init", NMST_INVALID_RAISE, &found)
+                              : NMST_OK;
+}
+
+device *kmeans_choose_gpu(const kmeans_task *task, const nmst_array *points) {
     const nmst_kmeans_options *options = &task->options;
     double k = (double)task->shape.k;
     double d = (double)task->shape.d;
@@ -103,22 +123,16 @@ static nmst_status choose_device(kmeans_task *task, const nmst_array *points, co
     TRY(choose_reach(serving, task->options.init, "init"));
     TRY(choose_reach(serving, centres, "centers"));
     TRY(choose_reach(serving, labels, "labels"));
-    *serving = *serving ? *serving : choose_gpu(task, points);
+    *serving = *serving ? *serving : kmeans_choose_gpu(task, points);
     return *serving ? NMST_OK : device_at(NMST_HOST, serving);
 }
 
 /* `room` holds the centres; and before that, a GPU's `init`, whose type is no wider. */
 static nmst_status fit(kmeans_task task, kmeans_source *source, void *room, nmst_kmeans_result *result) {
     TRY(source_open(source));
-    if (!source->has_weight) {
-        return FAIL(NMST_ERROR_VALUE, "weights must not all be 0");
-    }
+    TRY(kmeans_check_values(&task, source->has_weight));
     device *serving = source->serving;
     nmst_array staged;
-    if (task.options.init) {
-        survey found;
-        TRY(validate_rows(task.owner, task.options.init, "init", NMST_INVALID_RAISE, &found));
-    }
     if (task.options.init && task.options.init->location != NMST_HOST) {
         staged = array_packed(task.options.init, room, NMST_HOST);
         TRY(serving->engine->copy(serving, task.owner, task.options.init, &staged));
@@ -162,18 +176,17 @@ nmst_status nmst_kmeans(const nmst_array *points, const nmst_kmeans_options *opt
                         const nmst_call_options *call_options, const nmst_array *centers, const nmst_array *labels,
                         nmst_kmeans_result *result) {
     call owner;
-    kmeans_task task = {.owner = &owner, .options = NMST_KMEANS_OPTIONS_INIT};
+    kmeans_task task = {.owner = &owner};
     nmst_kmeans_result found = NMST_KMEANS_RESULT_INIT;
-    TRY(options_read(&task.options, options, "nmst_kmeans_options"));
     TRY(options_read(&found, result, "nmst_kmeans_result"));
-    TRY(check_options(&task.options));
-    TRY(check_arrays(points, &task.options, centers, labels));
-    task.n = points->rows;
-    task.shape = (pass_header){.point_type = points->type,
-                               .centre_type = centers->type,
-                               .is_weighted = task.options.weights != NULL,
-                               .k = centers->rows,
-                               .d = points->columns};
+    TRY(array_check(points, "points"));
+    TRY(kmeans_prepare(&task, points, options, centers));
+    if (task.options.weights) {
+        TRY(array_check_shape(task.options.weights, "weights", points->rows, 1));
+    }
+    if (labels) {
+        TRY(array_check_output(labels, "labels", NMST_INT64, NMST_INT32, points->rows, 1));
+    }
     TRY(call_begin(&owner, call_options));
     TRY(call_end(&owner, run(&task, points, centers, labels, &found)));
     if (result) {

@@ -1,5 +1,8 @@
-"""Lazy resampling of Dask and xarray arrays, with the same bits as nearmost.geo."""
+"""nearmost for Dask and xarray arrays, on any scheduler, with the same bits as on one machine."""
 
-from ._resampler import Resampler
+from ._kmeans import kmeans
+from ._knn import knn
+from ._matrices import cdist, rbf
+from ._resampler import Resampler, resample
 
-__all__ = ["Resampler"]
+__all__ = ["Resampler", "cdist", "kmeans", "knn", "rbf", "resample"]

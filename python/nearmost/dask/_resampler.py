@@ -1,88 +1,62 @@
-"""A lazy resampler. One task indexes the source, and each chunk of the target is searched once for all images."""
+"""Lazy resampling, with the source and the target in chunks."""
 
 import copy
+import itertools
 import math
+from collections.abc import Callable
 from typing import Any
 
-import dask
-import dask.array
 import numpy as np
 from dask.array.core import normalize_chunks, slices_from_chunks
-from dask.base import tokenize
-from dask.highlevelgraph import HighLevelGraph
 
 from .. import _options, geo
-from .._arrays import keeping_masks
 from .._devices import Device, device_name
-from .._index import Neighbors
 from ..geo._geometry import Geometry, geometry, shape_of
-from ..geo._images import blend
+from . import _images
+from ._chunks import Array, Question
+from ._graph import Chunks, Key, Layer, Task, chunk_bytes, keys_of
+from ._inputs import empty_like, lazy, rechunked, starts
 from ._labels import is_labelled, resample_labelled, source_dims
+from ._search import Piece, Search
 
 _CHUNK_PIXELS = 1 << 22
+_PLACE_BYTES = 16
 
 
-def _lazy(value: Any) -> Any:
-    value = value.data if is_labelled(value) else value
-    if isinstance(value, dask.array.Array):
-        return value
-    # A random name spares hashing gigabytes.
-    return dask.array.from_array(np.asanyarray(keeping_masks(value)), chunks=-1, name=False, asarray=False)
-
-
-def _whole(array: Any) -> Any:
-    """The array as one task's result."""
-    return array.rechunk(-1).to_delayed(optimize_graph=False).item()
-
-
-def _task(function: Any, *arguments: Any) -> Any:
-    return dask.delayed(function, pure=True)(*arguments)
-
-
-def _pair(lon: Any, lat: Any) -> tuple[Any, Any]:
-    return lon, lat
-
-
-def _window(grid: geo.Grid, rows: slice, columns: slice) -> tuple[Any, Any]:
+def _project(grid: geo.Grid, rows: slice, columns: slice) -> tuple[Any, Any]:
     return grid.lonlat(rows, columns)
 
 
-def _make_index(lonlat: tuple[Any, Any], device: str) -> geo.Index:
-    return geo.Index(*lonlat, device=device)
+class _Places:
+    """A source or a target in chunks: its own if it has several, or else `hint`, or else ones of a useful size."""
 
+    def __init__(self, given: Geometry, name: str, hint: Chunks | None = None) -> None:
+        self.geometry = given
+        pair = [] if isinstance(given, geo.Grid) else [lazy(part, f"the {name}") for part in given]
+        self.shape: tuple[int, ...] = pair[0].shape if pair else shape_of(given)
+        self.chunks: Chunks = hint or normalize_chunks(
+            "auto" if math.prod(self.shape) else -1, self.shape, limit=_CHUNK_PIXELS, dtype=np.uint8
+        )
+        if isinstance(given, geo.Grid):
+            layer = Layer("grid", [], given.crs.to_wkt(), given.extent, self.chunks)
+            windows = slices_from_chunks(self.chunks)
+            keys = [[layer.add(_project, grid=given, rows=rows, columns=columns)] for rows, columns in windows]
+            self.inputs = [layer]
+        else:
+            self.inputs = self._aligned(pair[0], pair[1], name)
+            keys = [list(both) for both in zip(*map(keys_of, self.inputs), strict=True)]
+        self.shapes = list(itertools.product(*self.chunks))
+        self.pieces = [Piece(own, 0, math.prod(shape)) for own, shape in zip(keys, self.shapes, strict=True)]
 
-def _search(index: geo.Index, lonlat: tuple[Any, Any], radius: float, k: int, mask: Any) -> Neighbors:
-    return index.query(*lonlat, k, max_distance=radius, mask=mask)
+    def _aligned(self, lon: Any, lat: Any, name: str) -> list[Any]:
+        if lon.shape != lat.shape:
+            raise ValueError(f"the {name}'s lon and lat must have the same shape, not {lon.shape} and {lat.shape}")
+        self.chunks = lon.chunks if lon.npartitions > 1 else self.chunks
+        return [rechunked(part, self.chunks) for part in (lon, lat)]
 
-
-def _search_again(index: geo.Index, lonlat: tuple[Any, Any], radius: float, found: Neighbors, mask: Any) -> Neighbors:
-    if not mask.any():
-        return found
-    spoiled = (mask.reshape(-1)[found.indices] & (found.indices >= 0)).any(axis=-1)
-    if not spoiled.any():
-        return found
-    again = _search(index, (lonlat[0][spoiled], lonlat[1][spoiled]), radius, found.indices.shape[-1], mask)
-    distances, indices = found.distances.copy(), found.indices.copy()
-    distances[spoiled], indices[spoiled] = again
-    return Neighbors(distances, indices)
-
-
-def _blend(data: Any, found: Neighbors, source_shape: tuple[int, ...], sigma: float, fill_value: Any) -> Any:
-    return blend(lambda _: found, data, source_shape, found.indices.shape[:-1], sigma, fill_value)
-
-
-def _pieces(given: Geometry, name: str, *, split: bool) -> tuple[Any, list[Any]]:
-    """The chunks, and a lazy (lon, lat) for each, in row-major order."""
-    shape = shape_of(given)
-    chunks = normalize_chunks("auto" if split else -1, shape, limit=_CHUNK_PIXELS, dtype=np.uint8)
-    if isinstance(given, geo.Grid):
-        return chunks, [_task(_window, given, *window) for window in slices_from_chunks(chunks)]
-    lon, lat = map(_lazy, given)
-    if lon.shape != lat.shape:
-        raise ValueError(f"the {name}'s lon and lat must have the same shape, not {lon.shape} and {lat.shape}")
-    chunks = lon.chunks if split and lon.npartitions > 1 else chunks
-    parts = (part.rechunk(chunks).to_delayed(optimize_graph=False).flat for part in (lon, lat))
-    return chunks, [_task(_pair, *pair) for pair in zip(*parts, strict=True)]
+    def windows(self) -> list[_images.Window]:
+        corners = itertools.product(*map(starts, self.chunks))
+        return [_images.Window(*pair, self.shape) for pair in zip(corners, self.shapes, strict=True)]
 
 
 class Resampler:
@@ -96,14 +70,23 @@ class Resampler:
     def __init__(
         self, source: Any, target: Any, radius: float, *, k: int = 1, mask: Any = None, device: str | Device = "auto"
     ) -> None:
-        self._source, self._target = geometry(source, "source"), geometry(target, "target")
-        self._radius, k = _options.distance(radius, "radius"), _options.positive_integer(k, "k")
+        self._plan(_Places(geometry(source, "source"), "source"), target, radius, k, mask, device)
+
+    def _plan(self, source: _Places, target: Any, radius: float, k: int, mask: Any, device: str | Device) -> None:
+        self._source, self._target = source, _Places(geometry(target, "target"), "target")
+        radius, k = _options.distance(radius, "radius"), _options.positive_integer(k, "k")
+        self._question = question = Question(k, radius, device_name(device), of_places=True)
         self._mask = None if mask is None else self._lazy_mask(mask)
-        _, (places,) = _pieces(self._source, "source", split=False)
-        self._index = _task(_make_index, places, device_name(device))
-        self._chunks, self._places = _pieces(self._target, "target", split=True)
-        left_out = None if mask is None else _whole(self._mask)
-        self._found = [_task(_search, self._index, piece, self._radius, k, left_out) for piece in self._places]
+        inputs = [*source.inputs, self._mask, *self._target.inputs]
+        self._layer = Layer("search", inputs, tuple(question), len(source.inputs), chunk_bytes())
+        # Boxes ignore the mask, and so do not wait for it.
+        unmasked = [None] * len(source.pieces)
+        self._search = Search(self._layer, question, source.pieces, unmasked, self._target.pieces, _PLACE_BYTES)
+        masks = self._mask_keys()
+        self._answers = [
+            self._layer.add(_images.search, index, masks[number], inbox, number=number)
+            for number, index, inbox in self._search.stations
+        ]
 
     def without(self, mask: Any) -> "Resampler":
         """A resampler that leaves out these source pixels too.
@@ -112,10 +95,11 @@ class Resampler:
         """
         narrowed = copy.copy(self)
         narrowed._mask = self._lazy_mask(mask) if self._mask is None else self._lazy_mask(mask) | self._mask
-        left_out = _whole(narrowed._mask)
-        narrowed._found = [
-            _task(_search_again, self._index, piece, self._radius, found, left_out)
-            for piece, found in zip(self._places, self._found, strict=True)
+        narrowed._layer = layer = Layer("without", [self._layer, narrowed._mask])
+        masks = narrowed._mask_keys()
+        narrowed._answers = [
+            layer.add(_images.search_again, index, masks[number], inbox, answers, number=number)
+            for (number, index, inbox), answers in zip(self._search.stations, self._answers, strict=True)
         ]
         return narrowed
 
@@ -127,33 +111,117 @@ class Resampler:
         """The mean of each target's neighbours, weighted by exp(-r² / sigma²)."""
         return self._resample(data, _options.distance(sigma, "sigma", positive=True), fill_value)
 
-    def _lazy_mask(self, mask: Any) -> Any:
-        mask = mask.transpose(..., *source_dims(mask, self._source)) if is_labelled(mask) else mask
-        lazy, shape = _lazy(mask), shape_of(self._source)
-        if lazy.dtype != bool:
-            raise TypeError(f"mask must be bool, not {lazy.dtype}")
-        if lazy.shape not in (shape, (math.prod(shape),)):
-            raise ValueError(f"mask must have the source's shape {shape}, not {lazy.shape}")
-        return lazy.reshape(shape)
+    @property
+    def indices(self) -> Any:
+        """Flat source positions, as a Dask array of shape (*target shape, k); -1 where there is none."""
+        return self._neighbors("indices", _images.indices_of, np.int64)
 
-    def _resample(self, data: Any, sigma: float, fill_value: Any) -> Any:
+    @property
+    def distances(self) -> Any:
+        """Metres, as a Dask array of shape (*target shape, k); inf where there is no neighbour."""
+        return self._neighbors("distances", _images.metres_of, np.float64)
+
+    @property
+    def valid(self) -> Any:
+        """True for the targets that have a neighbour."""
+        return self.indices[..., 0] >= 0
+
+    def _lazy_mask(self, mask: Any) -> Any:
+        mask = mask.transpose(..., *source_dims(mask, self._source.geometry)) if is_labelled(mask) else mask
+        array, shape = lazy(mask, "mask"), self._source.shape
+        if array.dtype != bool:
+            raise TypeError(f"mask must be bool, not {array.dtype}")
+        if array.shape not in (shape, (math.prod(shape),)):
+            raise ValueError(f"mask must have the source's shape {shape}, not {array.shape}")
+        return rechunked(array.reshape(shape), self._source.chunks)
+
+    def _mask_keys(self) -> list[Any]:
+        return [None] * len(self._source.pieces) if self._mask is None else keys_of(self._mask)
+
+    def _neighbors(self, label: str, part: Callable[..., Array], dtype: Any) -> Any:
+        layer, windows, question = Layer("neighbors", [self._layer]), self._source.windows(), self._question
+        offers = [
+            layer.add(_images.offer_neighbors, answers, window=windows[station.number])
+            for station, answers in zip(self._search.stations, self._answers, strict=True)
+        ]
+        last, tasks = Layer(label, [layer]), []
+        for receiver, inbox in enumerate(self._search.send_back(layer, offers)):
+            constants = {"shape": self._target.shapes[receiver], "question": question}
+            found = layer.add(_images.pick_neighbors, inbox, receiver=receiver, **constants)
+            tasks.append(last.task(part, found, **constants))
+        return last.array(tasks, (*self._target.chunks, (question.k,)), np.empty(0, dtype))
+
+    def _resample(self, data: Any, sigma: float, fill_value: Any, skip_missing: bool = False) -> Any:
         if is_labelled(data):
-            return resample_labelled(data, self._source, self._target, lambda x: self._resample(x, sigma, fill_value))
-        image, shape = _lazy(data), shape_of(self._source)
+            geometries = self._source.geometry, self._target.geometry
+            return resample_labelled(data, *geometries, lambda x: self._resample(x, sigma, fill_value, skip_missing))
+        image, shape = lazy(data, "data"), self._source.shape
         split = image.ndim - len(shape)
         if split < 0 or image.shape[split:] != shape:
             raise ValueError(f"data has shape {image.shape}, which does not end in the source's shape {shape}")
+        how = _images.Blend(self._question, sigma, fill_value)
         # Resampling nothing checks the arguments now, and gives the type and kind of the result.
-        nothing = Neighbors(np.empty((0, 1)), np.empty((0, 1), np.int64))
-        sample = _blend(np.empty_like(image._meta, shape=(0,)), nothing, (0,), sigma, fill_value)
+        sample = _images.pick_values([], 0, empty_like(image, (0,)), (0,), how)
 
-        image = image.rechunk(dict.fromkeys(range(split, image.ndim), -1))
-        name = "nearmost-resample-" + tokenize(image.name, [found.key for found in self._found], sigma, fill_value)
-        blocks = list(zip(np.ndindex(*map(len, self._chunks)), self._found, strict=True))
-        layer = {
-            (name, *lead, *block): (_blend, (image.name, *lead, *[0] * len(shape)), found.key, shape, sigma, fill_value)
-            for lead in np.ndindex(*image.numblocks[:split])
-            for block, found in blocks
-        }
-        graph = HighLevelGraph.from_collections(name, layer, dependencies=[image, *self._found])
-        return dask.array.Array(graph, name, image.chunks[:split] + self._chunks, meta=sample)
+        leading = image.chunks[:split]
+        image = rechunked(image, leading + self._source.chunks)
+        layer = Layer("resample", [self._layer, image, self._mask], sigma, fill_value, skip_missing)
+        keys, count, tasks = keys_of(image), len(self._source.pieces), []
+        for first, channels in zip(range(0, len(keys), count), itertools.product(*leading), strict=True):
+            nothing = empty_like(image, (*channels, 0))
+            tasks += self._block_tasks(layer, keys[first : first + count], nothing, how, skip_missing)
+        return layer.array(tasks, leading + self._target.chunks, sample)
+
+    def _block_tasks(
+        self, layer: Layer, blocks: list[Key], nothing: Any, how: _images.Blend, skip_missing: bool
+    ) -> list[Task]:
+        """A task for each chunk of the target, from one block of channels in each chunk of the source."""
+        windows, shapes, masks = self._source.windows(), self._target.shapes, self._mask_keys()
+        if len(blocks) == 1 and not skip_missing:
+            return [
+                layer.task(_images.pick_from_whole, answers, blocks[0], window=windows[0], shape=shape, how=how)
+                for answers, shape in zip(self._answers, shapes, strict=True)
+            ]
+        offers = []
+        for (number, index, inbox), answers in zip(self._search.stations, self._answers, strict=True):
+            keys, constants = (answers, blocks[number]), {"window": windows[number], "how": how}
+            offers.append(
+                layer.add(_images.offer_channels, index, masks[number], inbox, *keys, number=number, **constants)
+                if skip_missing
+                else layer.add(_images.offer_values, *keys, **constants)
+            )
+        pick = _images.pick_channels if skip_missing else _images.pick_values
+        return [
+            layer.task(pick, inbox, receiver=receiver, nothing=nothing, shape=shapes[receiver], how=how)
+            for receiver, inbox in enumerate(self._search.send_back(layer, offers))
+        ]
+
+
+def _pixel_chunks(data: Any, source: Geometry) -> Chunks | None:
+    """How the data's pixels are chunked, if they are, and if it has the source's shape."""
+    shape = shape_of(source)
+    data = data.transpose(..., *source_dims(data, source)) if is_labelled(data) else data
+    chunks = tuple(lazy(data, "data").chunks[-len(shape) :]) if shape and getattr(data, "chunks", None) else ()
+    return chunks if tuple(map(sum, chunks)) == shape and math.prod(map(len, chunks)) > 1 else None
+
+
+def resample(
+    source: Any,
+    data: Any,
+    target: Any,
+    radius: float,
+    *,
+    k: int = 1,
+    sigma: float | None = None,
+    mask: Any = None,
+    skip_missing: bool = False,
+    fill_value: Any = None,
+    device: str | Device = "auto",
+) -> Any:
+    """As `nearmost.geo.resample`, with the same bits: a lazy DataArray for a DataArray, or else a Dask array."""
+    width = 0.0 if sigma is None else _options.distance(sigma, "sigma", positive=True)
+    k, places = _options.positive_integer(k, "k"), geometry(source, "source")
+    resampler = Resampler.__new__(Resampler)
+    chunked = _Places(places, "source", _pixel_chunks(data, places))
+    resampler._plan(chunked, target, radius, k if width else 1, mask, device)
+    return resampler._resample(data, width, fill_value, bool(skip_missing))

@@ -1,0 +1,115 @@
+"""The graph that takes queries to the chunks of a source, and brings what they find back.
+
+Each chunk of the source is indexed and surveyed. Each chunk of queries reads the surveys, and sends requests to the
+chunks that may matter. A station is the task that answers one source chunk's requests from one wave of query chunks.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._chunks import Array, Chunk, Question, Source
+from ._exchange import Bag, Condense, deliver, stretches
+from ._graph import Key, Layer, chunk_bytes
+from ._inputs import coordinates, numbered_from, on_host, refuse_invalid
+from ._routing import Directory, Survey, directory, route, survey
+
+_NEIGHBOR_BYTES = 16
+_MOST_EXTRA_WAVES = 4  # for places
+
+
+class Piece(NamedTuple):
+    """A chunk in the graph."""
+
+    keys: list[Key]  # its rows; or its longitudes and latitudes; or the pair of those
+    first: int  # of its rows
+    size: int
+
+
+class Station(NamedTuple):
+    number: int  # of its chunk of the source
+    source: Key
+    inbox: list[Key]
+
+
+def flat_mask(block: Any) -> Array | None:
+    return None if block is None else np.asarray(on_host(block)).reshape(-1)
+
+
+def _chunk(blocks: list[Any], name: str, question: Question) -> Chunk:
+    if not question.of_places:
+        return Chunk(coordinates(blocks[0], name))
+    lon, lat = blocks if len(blocks) == 2 else blocks[0]
+    return Chunk(coordinates(lon, "lon"), coordinates(lat, "lat"))
+
+
+def _index(blocks: list[Any], first: int, question: Question) -> Source | ValueError:
+    try:
+        with numbered_from(first):
+            source = Source(_chunk(blocks, "points", question), question)
+            source.open()
+    except ValueError as error:
+        return error
+    return source
+
+
+def _survey(source: Source | ValueError, mask: Any, chunk_count: int) -> Survey | ValueError:
+    return source if isinstance(source, ValueError) else survey(source, flat_mask(mask), chunk_count)
+
+
+def _route(blocks: list[Any], known: Directory, sender: int, first: int, question: Question) -> Bag:
+    with numbered_from(first):
+        queries = _chunk(blocks, "queries", question)
+        if not question.of_places:
+            refuse_invalid(queries.values, "queries", question.invalid)
+    return route(queries, known, sender, question)
+
+
+def _wave_count(source_count: int, queries: Sequence[Piece], query_bytes: int, question: Question) -> int:
+    """Enough to keep as many tasks busy as there are chunks, and to bound what one station may be sent.
+
+    Points in no order send every query to every chunk. Places come in order, and need only a guard against skew.
+    """
+    fewest = math.ceil(len(queries) / source_count)
+    size = sum(piece.size for piece in queries) * (query_bytes + question.k * _NEIGHBOR_BYTES)
+    wanted = max(fewest, math.ceil(size / chunk_bytes()))
+    return min(wanted, len(queries), _MOST_EXTRA_WAVES * fewest if question.of_places else wanted)
+
+
+class Search:
+    """Adds to `layer` the tasks that fill each station's inbox."""
+
+    def __init__(
+        self,
+        layer: Layer,
+        question: Question,
+        points: Sequence[Piece],
+        masks: Sequence[Key | None],
+        queries: Sequence[Piece],
+        query_bytes: int,
+    ) -> None:
+        sources = [layer.add(_index, piece.keys, first=piece.first, question=question) for piece in points]
+        surveys = [layer.add(_survey, *pair, chunk_count=len(points)) for pair in zip(sources, masks, strict=True)]
+        known = layer.add(directory, surveys, question=question)
+        bags = [
+            layer.add(_route, piece.keys, known, sender=sender, first=piece.first, question=question)
+            for sender, piece in enumerate(queries)
+        ]
+        self._source_count = len(points)
+        self._waves = stretches(range(len(queries)), _wave_count(len(points), queries, query_bytes, question))
+        self.stations = [
+            Station(number, sources[number], inbox)
+            for wave in self._waves
+            for number, inbox in enumerate(deliver(layer, bags[wave.start : wave.stop], range(len(points))))
+        ]
+
+    def send_back(
+        self, layer: Layer, bags: list[Key], condense: Callable[[range], Condense] | None = None
+    ) -> list[list[Key]]:
+        """From a bag of replies for each station, the inbox of each chunk of queries."""
+        inboxes = []
+        for wave, first in zip(self._waves, range(0, len(bags), self._source_count), strict=True):
+            inboxes += deliver(layer, bags[first : first + self._source_count], wave, condense and condense(wave))
+        return inboxes
