@@ -8,7 +8,9 @@
 /* Seconds, whatever the GPU. */
 #define GPU_START 0.4
 #define GPU_CALL 200e-6
+#define TRANSFER_START 150e-6
 #define TRANSFER_BYTE 0.08e-9
+#define SHORT_TRANSFER_BYTES 8e6 /* go at half the speed, since few threads share them */
 
 /* The points are sampled only if that takes at most this share of the search, and might save a third of it. */
 #define SAMPLING_SHARE 0.05
@@ -29,6 +31,10 @@ nmst_status choose_reach(device **serving, const nmst_array *array, const char *
     return NMST_OK;
 }
 
+static double transfer_seconds(double bytes) {
+    return bytes > 0 ? TRANSFER_START + (bytes + fmin(bytes, SHORT_TRANSFER_BYTES)) * TRANSFER_BYTE : 0;
+}
+
 /* The best GPU, if `saving` seconds are worth the start of a driver. */
 static device *gpu_worth(double saving) {
     bool is_started = cuda_backend.is_started() || opencl_backend.is_started();
@@ -36,7 +42,7 @@ static device *gpu_worth(double saving) {
 }
 
 device *choose_faster_gpu(double cpu_seconds, double moved_bytes, double gpu_work) {
-    double overhead = GPU_CALL + moved_bytes * TRANSFER_BYTE;
+    double overhead = GPU_CALL + transfer_seconds(moved_bytes);
     device *gpu = gpu_worth(cpu_seconds - overhead);
     return gpu && overhead + gpu_work / gpu->speed < cpu_seconds ? gpu : NULL;
 }
@@ -66,8 +72,8 @@ static estimate estimate_of(const question *asked, device *serving, nmst_method 
     search_cost cost = cost_of_search(&asked->work, method, serving, asked->threads);
     if (!serving || serving->is_gpu) {
         double query_bytes = moved_bytes(asked->queries);
-        cost.call += (query_bytes + (query_bytes > 0 ? 12 * asked->work.m * asked->work.k : 0)) * TRANSFER_BYTE;
-        cost.setup += moved_bytes(&index->points) * TRANSFER_BYTE;
+        cost.call += transfer_seconds(query_bytes + (query_bytes > 0 ? 12 * asked->work.m * asked->work.k : 0));
+        cost.setup += transfer_seconds(moved_bytes(&index->points));
     }
     return (estimate){{kind, cost.query},
                       cost.call + (index_find(index, kind) ? 0 : fmax(0, cost.setup - asked->patience))};

@@ -42,7 +42,7 @@ enum {
 };
 #define DIRECT_NEIGHBOR 500e-9
 
-static const rates cpu_rates = {1e-3,
+static const rates cpu_rates = {0.6e-3,
                                 0,
                                 {280e-9, 60e-9, 60e-9, 210e-9, 0.8e-9, 2.5, 0.5, 1, 2},
                                 {8, 0, 1.3e-9, 0.29e-9, 7.6e-12, 40e-9, 900e-9, 8e-9},
