@@ -110,6 +110,18 @@ def test_a_wide_target_travels_in_patches(random, tmp_path, dtype):
     assert_image(image.compute(), geo.resample(SOURCE, data, target, RADIUS, k=3, sigma=5e4))
 
 
+@pytest.mark.parametrize("noise", [0, 1e-3, 0.1])
+def test_boxes_hold_their_places(random, noise):
+    """Lines of places in every direction, some over a pole or the date line, and some with holes."""
+    starts = random.uniform([-360, -90], [360, 90], (4000, 1, 2))
+    steps = random.normal(size=(4000, 1, 2)) * 10 ** random.uniform(-9, 0, (4000, 1, 1))
+    places = starts + steps * (np.arange(64)[:, None] + noise * 30 * random.normal(size=(4000, 64, 2)))
+    places[random.random(places.shape) < 0.01] = np.nan
+    lon, lat = np.moveaxis(places, -1, 0)
+    boxes, vectors = need("nearmost.dask._chunks").Chunk(lon, lat).boxes(64, None), geo.unit_vectors(lon, lat)
+    assert not ((vectors < boxes[:, None, :3]) | (vectors > boxes[:, None, 3:])).any()
+
+
 def test_nothing_on_one_side(random):
     data, none = random.random(SHAPE), (np.empty((0, 50)), np.empty((0, 50)))
     for source, image, target in [

@@ -29,7 +29,7 @@ typedef struct nmst_private_limit {
     const double *bounds; /* NULL, or for each query a D that its k-th neighbour cannot exceed */
 } nmst_private_limit;
 
-/* Fills the boxes of the chunk's valid points. */
+/* Fills boxes that hold the chunk's valid points. Those of places may be a little loose. */
 NMST_API nmst_status nmst_private_bound(const nmst_private_chunk *chunk, const nmst_call_options *call,
                                         const nmst_private_boxes *boxes);
 

@@ -1,5 +1,5 @@
 /* Boxes round chunks, and which queries they rule out. Every step of the reference distance is monotone, so the same
- * formula over the gaps between two boxes is an exact lower bound for their points: no slack is needed. */
+ * formula over the gaps between two boxes is an exact lower bound for their points. */
 #include "base/memory.h"
 #include "base/pool.h"
 #include "ops/private_chunk.h"
@@ -7,8 +7,11 @@
 
 enum {
     BLOCK_VALUES = 768,
+    SMOOTH_PLACES = 64,
     STEP_VALUES = 1 << 15
 };
+#define ROUNDING_SLACK 1e-13 /* far over the 1e-15 of a unit vector, and the rounding of a few angles up to 720° */
+#define LOOSEST_SHARE 0.1
 
 typedef struct {
     point_set points;
@@ -62,6 +65,50 @@ INLINE void widen(double *restrict low, double *restrict high, const double *poi
     }
 }
 
+static double longest_side(box some, int d) {
+    double longest = 0;
+    for (int axis = 0; axis < d; axis++) {
+        longest = MAX(longest, some.high[axis] - some.low[axis]);
+    }
+    return longest;
+}
+
+/* Two corners of a box round some places, from the sines of the first and the last alone. False if it would be loose.
+ *
+ * Take the straight line between those two in (lon, lat), and let s = |Δlon| + |Δlat| in radians. Along it, no
+ * component of the unit vector has a second derivative over s², so none leaves its chord by over s²/8. No first
+ * derivative is over 1, so a place that strays from the line moves a component by at most as much as it strays. */
+static bool bound_smooth(const box_job *job, i64 first, i64 count, double *block) {
+    double *lon = block;
+    double *lat = block + count;
+    array_read(&job->points.array, first, count, lon);
+    array_read(&job->points.latitudes, first, count, lat);
+    double east = lon[count - 1] - lon[0];
+    double north = lat[count - 1] - lat[0];
+    double pace = 1 / (double)(count - 1);
+    double stray = 0;
+    for (i64 i = 0; i < count; i++) {
+        double own = fabs(lon[i] - lon[0] - (double)i * pace * east) + fabs(lat[i] - lat[0] - (double)i * pace * north);
+        stray = own > stray ? own : stray; /* NaN has no position to cover */
+    }
+    double span = (fabs(east) + fabs(north)) * RADIANS_PER_DEGREE;
+    double slack = span * span / 8 + stray * RADIANS_PER_DEGREE + ROUNDING_SLACK;
+    unit_vector one = sphere_vector(lon[0], lat[0]);
+    unit_vector other = sphere_vector(lon[count - 1], lat[count - 1]);
+    double ends[2][3] = {{one.x, one.y, one.z}, {other.x, other.y, other.z}};
+    for (int axis = 0; axis < 3; axis++) {
+        block[axis] = MIN(ends[0][axis], ends[1][axis]) - slack;
+        block[3 + axis] = MAX(ends[0][axis], ends[1][axis]) + slack;
+    }
+    return !isnan(one.x + other.x) && slack < LOOSEST_SHARE * longest_side((box){block, block + 3}, 3);
+}
+
+/* An image is smooth only along each of its rows. */
+static i64 block_length(const box_job *job, i64 first) {
+    i64 columns = job->points.array.columns;
+    return job->points.are_places ? MIN(SMOOTH_PLACES, columns - first % columns) : job->block_rows;
+}
+
 static void bound_task(void *context, i64 first, i64 end, int worker) {
     const box_job *job = context;
     int d = job->points.d;
@@ -72,12 +119,13 @@ static void bound_task(void *context, i64 first, i64 end, int worker) {
             low[axis] = INFINITY;
             low[d + axis] = -INFINITY;
         }
-        for (i64 row = run * job->runs->run; row < run_end(job, run); row += job->block_rows) {
-            i64 count = MIN(job->block_rows, run_end(job, run) - row);
-            read_block(job, row, count, block);
-            if (d == 3) {
-                widen(low, low + 3, block, count, 3); /* which keeps the box in registers */
+        i64 count = 0;
+        for (i64 row = run * job->runs->run; row < run_end(job, run); row += count) {
+            count = MIN(block_length(job, row), run_end(job, run) - row);
+            if (job->points.are_places && count > 2 && bound_smooth(job, row, count, block)) {
+                widen(low, low + 3, block, 2, 3);
             } else {
+                read_block(job, row, count, block);
                 widen(low, low + d, block, count, d);
             }
         }
@@ -115,15 +163,7 @@ static bool is_inside(box inner, box outer, int d) {
     return inside;
 }
 
-static double longest_side(box some, int d) {
-    double longest = 0;
-    for (int axis = 0; axis < d; axis++) {
-        longest = MAX(longest, some.high[axis] - some.low[axis]);
-    }
-    return longest;
-}
-
-/* Whether a run in reach of a box is better sent whole. Testing a place costs a third as much as searching for it. */
+/* Whether a run in reach of a box is better sent whole. Testing a place takes its sines, a good part of a search. */
 static bool is_worth_sending(const box_job *job, box run, box source) {
     int d = job->points.d;
     return is_inside(run, source, d) || (job->points.are_places && longest_side(run, d) < longest_side(source, d));

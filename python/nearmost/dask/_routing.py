@@ -19,7 +19,7 @@ _FEWEST_TILE_POINTS = 64
 _MOST_SAMPLED = 1024  # from one chunk, unless k is more
 _SAMPLED_SHARE = 32
 _SAMPLE_VALUES = 1 << 22  # from all chunks
-_PATCH = 4, 64  # what the tree takes of an image at once
+_PATCH = 4, 128  # the tree takes 4 rows of an image at once, but would not know a narrower one for an image
 _WHOLE_SHARE = 0.75  # beyond which cutting queries out costs more than searching the rest
 _MOST_COPIES = 3  # of a chunk of queries, in the parts that are cut from it
 
@@ -147,7 +147,7 @@ def _patches(queries: Chunk, flags: Array) -> tuple[Array, Chunk]:
 
 def _cut(queries: Chunk, flags: Array) -> tuple[Array, Chunk]:
     is_image = queries.latitudes is not None and queries.values.ndim == 2
-    if is_image and all(size >= 4 * side for size, side in zip(queries.values.shape, _PATCH, strict=True)):
+    if is_image and all(size >= 2 * side for size, side in zip(queries.values.shape, _PATCH, strict=True)):
         return _patches(queries, flags)
     rows = np.flatnonzero(flags)
     return rows, queries.take(rows)
