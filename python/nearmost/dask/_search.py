@@ -18,6 +18,7 @@ from ._routing import Directory, Survey, directory, route, survey
 
 _NEIGHBOR_BYTES = 16
 _MOST_EXTRA_WAVES = 4  # for places
+_USUAL_SPREAD = 4  # the stations that share a wave of places, at the least
 
 
 class Piece(NamedTuple):
@@ -74,8 +75,10 @@ def _wave_count(source_count: int, queries: Sequence[Piece], query_bytes: int, q
     """
     fewest = math.ceil(len(queries) / source_count)
     size = sum(piece.size for piece in queries) * (query_bytes + question.k * _NEIGHBOR_BYTES)
-    wanted = max(fewest, math.ceil(size / chunk_bytes()))
-    return min(wanted, len(queries), _MOST_EXTRA_WAVES * fewest if question.of_places else wanted)
+    wanted = math.ceil(size / chunk_bytes())
+    if question.of_places:
+        wanted = min(math.ceil(wanted / _USUAL_SPREAD), _MOST_EXTRA_WAVES * fewest)
+    return min(max(fewest, wanted), len(queries))
 
 
 class Search:
