@@ -14,9 +14,10 @@ typedef struct {
     char name[24];
     char description[200];
     bool is_gpu;
-    int location;       /* of the arrays that it reads in place; every device takes host arrays too */
-    i64 default_memory; /* the memory limit of calls that set none */
-    double speed;       /* in CPU threads, roughly; 0 for the CPU itself */
+    int location;              /* of the arrays that it reads in place; every device takes host arrays too */
+    i64 default_memory;        /* the memory limit of calls that set none */
+    double speed;              /* in CPU threads, roughly; 0 for the CPU itself */
+    _Atomic i64 avoided_until; /* the time at which `auto` may try it again, after a failure */
 } device;
 
 /* What one pass over an array found. */
@@ -119,6 +120,9 @@ typedef struct {
 } matrix_job;
 
 struct engine {
+    /* Starts the device, and tries what every call needs of it. NULL where nothing can go wrong. */
+    nmst_status (*check)(device *self);
+
     /* These serve arrays at the device's own location. Where it says so, an array may be on the host instead. */
     nmst_status (*allocate)(device *self, call *owner, i64 bytes, void **data, void **handle);
     void (*free)(device *self, void *handle);

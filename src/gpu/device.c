@@ -119,7 +119,9 @@ static void *loaded_kernel(const gpu_device *self, int program, const char *name
 
 static nmst_status load_kernel(gpu_device *self, int program, const char *name, void **kernel) {
     if (!self->modules[program]) {
-        TRY(self->driver->load(self->facts.context, gpu_programs + program, self->modules + program));
+        void *module = NULL; /* a failed load may leave anything here */
+        TRY(self->driver->load(self->facts.context, gpu_programs + program, &module));
+        self->modules[program] = module;
     }
     TRY(self->driver->find(self->facts.context, self->modules[program], name, kernel));
     self->kernels[self->kernel_count] = (gpu_kernel){program, name, *kernel};
@@ -153,4 +155,18 @@ nmst_status gpu_find_kernel(gpu_device *self, const char *program_name, const ch
     nmst_status status = *kernel ? NMST_OK : load_kernel(self, program, name, kernel);
     pthread_mutex_unlock(&self->loading);
     return status;
+}
+
+nmst_status gpu_check(device *target) {
+    gpu_device *self = (gpu_device *)target;
+    TRY(gpu_start(self));
+    if (!self->is_checked) {
+        gpu_block block;
+        void *kernel = NULL;
+        TRY(gpu_take_block(self, 1, &block));
+        gpu_give_block(self, block);
+        TRY(gpu_find_kernel(self, "arrays", "survey_array", &kernel));
+        self->is_checked = true;
+    }
+    return NMST_OK;
 }

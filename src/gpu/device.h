@@ -39,6 +39,7 @@ typedef struct {
 
     pthread_mutex_t loading; /* guards starting, and additions to the kernels */
     atomic_bool is_started;
+    atomic_bool is_checked;
     void *modules[MOST_PROGRAMS];
     gpu_kernel kernels[MOST_KERNELS];
     atomic_int kernel_count;
@@ -56,6 +57,9 @@ extern const engine gpu_engine;
 
 /* Creates the device's context on first use. */
 nmst_status gpu_start(gpu_device *self);
+
+/* A driver may list a device that then gives no context, no memory or no kernels. */
+nmst_status gpu_check(device *target);
 
 bool gpu_has_program(const char *program);
 

@@ -164,7 +164,8 @@ static nmst_status gpu_run(search *opened, const search_batch *batch) {
     return land(self, self->flights + ++self->batch_count % 2);
 }
 
-const engine gpu_engine = {.allocate = gpu_allocate,
+const engine gpu_engine = {.check = gpu_check,
+                           .allocate = gpu_allocate,
                            .free = gpu_free,
                            .copy = gpu_copy,
                            .survey = gpu_survey,

@@ -58,6 +58,7 @@ nmst_status gpu_take_block(gpu_device *self, i64 bytes, gpu_block *block) {
         pthread_mutex_unlock(&self->lending);
         if (status != NMST_OK) {
             memory_retire(block->bytes);
+            block->buffer = NULL;
         }
     }
     if (status == NMST_ERROR_MEMORY) {
@@ -88,7 +89,10 @@ nmst_status gpu_take_queue(gpu_device *self, gpu_queue *queue) {
     pthread_mutex_lock(&self->lending);
     *queue = self->idle_queue_count ? self->idle_queues[--self->idle_queue_count] : (gpu_queue){0};
     pthread_mutex_unlock(&self->lending);
-    return queue->handle ? NMST_OK : self->driver->create_queue(self->facts.context, &queue->handle);
+    void *handle = queue->handle;
+    TRY(handle ? NMST_OK : self->driver->create_queue(self->facts.context, &handle));
+    queue->handle = handle;
+    return NMST_OK;
 }
 
 void gpu_give_queue(gpu_device *self, gpu_queue queue) {

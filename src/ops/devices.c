@@ -2,12 +2,14 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/settings.h"
 
 static const backend *const backends[] = {&cpu_backend, &cuda_backend, &opencl_backend};
 enum {
-    BACKEND_COUNT = sizeof backends / sizeof backends[0]
+    BACKEND_COUNT = sizeof backends / sizeof backends[0],
+    AVOIDED_SECONDS = 60 /* a failure can take as long as a start, and its cause may pass */
 };
 
 static nmst_status find_in(const backend *family, const char *name, device **found) {
@@ -59,10 +61,35 @@ nmst_status device_at(int location, device **found) {
     return find_in(&cuda_backend, name, found);
 }
 
+static nmst_status check(device *found) {
+    if (found && found->engine->check && found->engine->check(found) != NMST_OK) {
+        return FAIL(NMST_ERROR_DEVICE, "%s is not available: %s", found->name, nmst_message());
+    }
+    return NMST_OK;
+}
+
+static i64 whole_seconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec;
+}
+
+bool device_let_down(device *chosen, nmst_status status) {
+    if (!chosen || !chosen->is_gpu) {
+        return false;
+    }
+    /* A lack of memory says little about the next job, which may be smaller. */
+    if (status == NMST_ERROR_DEVICE) {
+        chosen->avoided_until = whole_seconds_now() + AVOIDED_SECONDS;
+    }
+    return status == NMST_ERROR_DEVICE || status == NMST_ERROR_MEMORY;
+}
+
 device *device_best_gpu(void) {
     for (int i = 0; i < BACKEND_COUNT; i++) {
         device *first = NULL;
-        if (find_in(backends[i], backends[i]->name, &first) == NMST_OK && first->is_gpu) {
+        if (find_in(backends[i], backends[i]->name, &first) == NMST_OK && first->is_gpu &&
+            whole_seconds_now() >= first->avoided_until && !device_let_down(first, check(first))) {
             return first;
         }
     }
@@ -116,5 +143,6 @@ nmst_status nmst_device_get(int32_t position, nmst_device_info *info) {
 
 nmst_status nmst_device_check(const char *name) {
     device *found = NULL;
-    return device_named(name, &found);
+    TRY(device_named(name, &found));
+    return check(found);
 }

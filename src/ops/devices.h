@@ -13,4 +13,8 @@ nmst_status device_at(int location, device **found);
 /* The first CUDA device, else the first OpenCL GPU, else NULL. Starts the drivers. */
 device *device_best_gpu(void);
 
+/* Whether a GPU that `auto` chose has failed in a way that the CPU may not, so that the job should be done again
+ * there. `chosen` may be NULL. A broken device is then avoided for a while. */
+bool device_let_down(device *chosen, nmst_status status);
+
 #endif

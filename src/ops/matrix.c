@@ -81,6 +81,25 @@ static nmst_status validate(call *owner, matrix_job *job) {
     return NMST_OK;
 }
 
+static nmst_status compute_on(device *serving, call *owner, const matrix_job *job) {
+    owner->memory = owner->memory == NMST_DEFAULT ? serving->default_memory : owner->memory;
+    return serving->engine->matrix(serving, owner, job);
+}
+
+static nmst_status compute_anywhere(call *owner, const matrix_job *job) {
+    i64 limit = owner->memory;
+    device *serving = matrix_choose_gpu(owner, job);
+    if (serving) {
+        nmst_status status = compute_on(serving, owner, job);
+        if (!device_let_down(serving, status)) {
+            return status;
+        }
+        owner->memory = limit;
+    }
+    TRY(device_at(NMST_HOST, &serving));
+    return compute_on(serving, owner, job);
+}
+
 static nmst_status compute(call *owner, matrix_job *job, const char *device_name) {
     device *serving = NULL;
     TRY(device_named(device_name, &serving));
@@ -90,12 +109,7 @@ static nmst_status compute(call *owner, matrix_job *job, const char *device_name
     call_expect(owner, job->x.rows);
     TRY(validate(owner, job));
     if (array_size(&job->out) > 0) {
-        serving = serving ? serving : matrix_choose_gpu(owner, job);
-        if (!serving) {
-            TRY(device_at(NMST_HOST, &serving));
-        }
-        owner->memory = owner->memory == NMST_DEFAULT ? serving->default_memory : owner->memory;
-        TRY(serving->engine->matrix(serving, owner, job));
+        TRY(serving ? compute_on(serving, owner, job) : compute_anywhere(owner, job));
     }
     return call_report(owner, job->x.rows);
 }

@@ -119,7 +119,7 @@ static nmst_status resample_batch(void *context, i64 first, i64 count) {
     nmst_array indices = rows_of(self, INDICES, count);
     blend_job job = blend_part(&self->blend, first, count, &distances, &indices);
     job.arrays[BLEND_SPOILED] = array_columns(&self->temporaries[SPOILED].array, 0, count);
-    self->owner->ceiling = first + count;
+    self->owner->ceiling = MAX(first + count, self->owner->progress.done);
     TRY(search_and_blend(self, &self->search, &self->targets, first, &job));
     return retry_spoiled(self, first, job.arrays + BLEND_SPOILED);
 }
@@ -156,7 +156,7 @@ static nmst_status allocate_temporaries(resampling *self, i64 *rows) {
     return NMST_OK;
 }
 
-static nmst_status prepare(resampling *self, nmst_index *index, const nmst_resample_options *options) {
+static nmst_status prepare(resampling *self, nmst_index *index, device *serving, const nmst_resample_options *options) {
     const nmst_array *source = self->blend.job.arrays + BLEND_SOURCE;
     if (source->columns != index->points.count) {
         return FAIL(NMST_ERROR_VALUE, "the source image has %lld pixels, but the index has %lld places",
@@ -172,18 +172,24 @@ static nmst_status prepare(resampling *self, nmst_index *index, const nmst_resam
     if (self->skips_missing) {
         TRY(choose_reach(&self->blend.home, options->mask, "mask"));
     }
-    device *serving = index->device;
     TRY(choose_reach(&serving, source, "data"));
     call_expect(self->owner, self->targets.count);
     return search_prepare(&self->search, index, self->owner, serving, &self->targets);
 }
 
-static nmst_status resample(resampling *self, nmst_index *index, const nmst_resample_options *options) {
+static nmst_status resample_on(resampling self, nmst_index *index, device *serving,
+                               const nmst_resample_options *options, device **preferred) {
     i64 rows = 0;
-    TRY(prepare(self, index, options));
-    TRY(allocate_temporaries(self, &rows));
-    TRY(batch_loop(self->owner, 0, self->targets.count, rows, resample_batch, self));
-    return call_report(self->owner, self->targets.count);
+    i64 limit = self.owner->memory;
+    nmst_status status = prepare(&self, index, serving, options);
+    status = status == NMST_OK ? allocate_temporaries(&self, &rows) : status;
+    status = status == NMST_OK ? batch_loop(self.owner, 0, self.targets.count, rows, resample_batch, &self) : status;
+    for (int i = 0; i < TEMPORARIES; i++) {
+        owned_free(self.temporaries + i);
+    }
+    self.owner->memory = limit;
+    *preferred = self.search.preferred;
+    return status == NMST_OK ? call_report(self.owner, self.targets.count) : status;
 }
 
 nmst_status nmst_geo_resample(nmst_index *index, const nmst_image *source, const nmst_places *places,
@@ -197,9 +203,10 @@ nmst_status nmst_geo_resample(nmst_index *index, const nmst_image *source, const
     TRY(points_of_places(places, "places", &self.targets));
     TRY(blend_prepare(&self.blend, source, blend, target, self.targets.count));
     TRY(call_begin(&owner, call_options));
-    nmst_status status = resample(&self, index, &chosen);
-    for (int i = 0; i < TEMPORARIES; i++) {
-        owned_free(self.temporaries + i);
+    device *preferred = NULL;
+    nmst_status status = resample_on(self, index, index->device, &chosen, &preferred);
+    if (device_let_down(preferred, status)) {
+        status = resample_on(self, index, index->home, &chosen, &preferred);
     }
     return call_end(&owner, status);
 }

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "ops/batch.h"
+#include "ops/devices.h"
 #include "ops/offsets.h"
 #include "ops/parts.h"
 #include "ops/radius.h"
@@ -71,6 +72,7 @@ nmst_status search_prepare(search_plan *plan, nmst_index *index, call *owner, de
     TRY(choose_reach(&serving, plan->request.mask, "mask"));
     point_set seen = engine_queries(plan, queries);
     plan->chosen = choose_search(index, owner, serving, &seen, MAX(plan->request.k, plan->usual_neighbors));
+    plan->preferred = serving ? NULL : plan->chosen.kind.device;
     owner->memory = owner->memory == NMST_DEFAULT ? plan->chosen.kind.device->default_memory : owner->memory;
     plan->radius_form = plan->request.form;
     return parts_prepare(plan, index, owner);
@@ -191,6 +193,12 @@ nmst_status search_run(const search_plan *plan, call *owner, const search_batch 
     return status;
 }
 
+static nmst_status prepare_and_run(search_plan *plan, nmst_index *index, call *owner, device *serving,
+                                   const search_batch *whole) {
+    TRY(search_prepare(plan, index, owner, serving, whole->queries));
+    return search_run(plan, owner, whole);
+}
+
 nmst_status search_answer(search_plan *plan, nmst_index *index, call *owner, const search_batch *whole) {
     const point_set *queries = whole->queries;
     device *serving = index->device;
@@ -206,8 +214,13 @@ nmst_status search_answer(search_plan *plan, nmst_index *index, call *owner, con
         TRY(index_must_wrap(index, owner, &queries->array, &plan->wraps_queries));
     }
     if (queries->count > 0) {
-        TRY(search_prepare(plan, index, owner, serving, queries));
-        TRY(search_run(plan, owner, whole));
+        i64 limit = owner->memory;
+        nmst_status status = prepare_and_run(plan, index, owner, serving, whole);
+        if (device_let_down(plan->preferred, status)) {
+            owner->memory = limit;
+            status = prepare_and_run(plan, index, owner, index->home, whole);
+        }
+        TRY(status);
     }
     return call_report(owner, queries->count);
 }

@@ -12,6 +12,7 @@ typedef struct {
     i64 usual_neighbors; /* of a search by radius, as far as is known */
     bool wraps_queries;
     choice chosen;
+    device *preferred; /* the chosen device, if any other would have done */
     const structure *built;
     i64 part_points; /* if not 0, there is no such structure: see parts.h */
 } search_plan;
