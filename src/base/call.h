@@ -37,6 +37,11 @@ nmst_status call_report(call *self, i64 done);
 /* For long tasks to ask often. Worker 0 is the calling thread, and gives the callback a turn when one is due. */
 bool call_should_stop(call *self, int worker);
 
+/* The same, for every turn of a plain loop on the calling thread: it asks only once in many turns. */
+INLINE bool call_stops_at(call *self, i64 turn) {
+    return (turn & 0xFFF) == 0xFFF && call_should_stop(self, 0);
+}
+
 /* NMST_CANCELLED once the callback has asked to stop. */
 nmst_status call_status(const call *self);
 

@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "base/wait.h"
+
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t opened = PTHREAD_COND_INITIALIZER;
 static int generation;
@@ -20,13 +22,20 @@ int fork_generation(void) {
     return generation;
 }
 
-void gate_enter(gate *lock) {
+bool gate_enter_soon(gate *lock) {
     pthread_mutex_lock(&mutex);
-    while (lock->held_in == generation + 1) {
-        pthread_cond_wait(&opened, &mutex);
+    if (lock->held_in == generation + 1) {
+        wait_briefly(&opened, &mutex);
     }
+    bool is_open = lock->held_in != generation + 1;
     lock->held_in = generation + 1;
     pthread_mutex_unlock(&mutex);
+    return is_open;
+}
+
+void gate_enter(gate *lock) {
+    while (!gate_enter_soon(lock)) {
+    }
 }
 
 void gate_leave(gate *lock) {

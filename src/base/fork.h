@@ -2,6 +2,8 @@
 #ifndef BASE_FORK_H
 #define BASE_FORK_H
 
+#include <stdbool.h>
+
 /* 0 in the process that loaded the library, and one more in each forked child. */
 int fork_generation(void);
 
@@ -11,6 +13,8 @@ typedef struct {
 } gate;
 
 void gate_enter(gate *lock);
+/* False if the gate is still held after a brief wait. */
+bool gate_enter_soon(gate *lock);
 void gate_leave(gate *lock);
 
 #endif

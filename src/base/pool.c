@@ -2,12 +2,8 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <time.h>
 
-enum {
-    NANOSECONDS = 1000000000,
-    WAIT_NANOSECONDS = 50000000
-};
+#include "base/wait.h"
 
 typedef struct loop {
     struct loop *next;
@@ -28,6 +24,17 @@ static pthread_cond_t finished = PTHREAD_COND_INITIALIZER;
 static loop *loops;
 static int thread_count;
 
+typedef struct {
+    call *owner;
+    int worker;
+} duty;
+
+static _Thread_local duty own_duty;
+
+bool pool_should_stop(void) {
+    return own_duty.owner && call_should_stop(own_duty.owner, own_duty.worker);
+}
+
 static void restart_in_child(void) {
     pthread_mutex_init(&mutex, NULL);
     pthread_cond_init(&posted, NULL);
@@ -41,13 +48,16 @@ __attribute__((constructor)) static void watch_forks(void) {
 }
 
 static void work_on(loop *self, int worker) {
+    duty outer = own_duty; /* a progress callback may make calls of its own */
+    own_duty = (duty){self->owner, worker};
     while (!call_should_stop(self->owner, worker)) {
         i64 first = atomic_fetch_add(&self->claimed, self->step);
         if (first >= self->count) {
-            return;
+            break;
         }
         self->task(self->context, first, MIN(first + self->step, self->count), worker);
     }
+    own_duty = outer;
 }
 
 static void *serve(void *unused) {
@@ -109,11 +119,9 @@ static void withdraw(loop *self) {
     }
     *link = self->next;
     while (self->running) {
-        struct timespec until;
-        clock_gettime(CLOCK_REALTIME, &until);
-        until.tv_sec += (until.tv_nsec + WAIT_NANOSECONDS) / NANOSECONDS;
-        until.tv_nsec = (until.tv_nsec + WAIT_NANOSECONDS) % NANOSECONDS;
-        if (pthread_cond_timedwait(&finished, &mutex, &until) != 0) {
+        /* Other callers' loops wake this one too, so a wait may never run to its end. */
+        wait_briefly(&finished, &mutex);
+        if (self->running) {
             pthread_mutex_unlock(&mutex);
             call_should_stop(self->owner, 0);
             pthread_mutex_lock(&mutex);

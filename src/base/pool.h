@@ -11,4 +11,7 @@ typedef void pool_task(void *context, i64 first, i64 end, int worker);
  * Fails only by being cancelled, which leaves some steps undone. */
 nmst_status pool_run(call *owner, int workers, i64 count, i64 step, pool_task *task, void *context);
 
+/* For code deep inside a task, to ask now and then: call_should_stop, for this thread's task. False outside any. */
+bool pool_should_stop(void);
+
 #endif

@@ -131,14 +131,13 @@ nmst_status cpu_wrap(device *target, call *owner, const nmst_array *rows, const 
 nmst_status cpu_accumulate(device *target, call *owner, const nmst_array *counts, const nmst_array *offsets,
                            i64 *total) {
     (void)target;
-    (void)owner;
     i64 sum = 0;
     element_store_count(offsets->data, offsets->type, 0);
-    for (i64 row = 0; row < counts->rows && sum >= 0; row++) {
+    for (i64 row = 0; row < counts->rows && sum >= 0 && !call_stops_at(owner, row); row++) {
         i64 count = element_load_index(array_at(counts, row, 0), counts->type);
         sum = count >= 0 && count <= MOST_POINTS ? sum + count : -1;
         element_store_count(array_at(offsets, row + 1, 0), offsets->type, sum);
     }
     *total = sum;
-    return NMST_OK;
+    return call_status(owner);
 }

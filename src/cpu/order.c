@@ -15,7 +15,8 @@ enum {
     LOAD_VALUES = 2048,
     LOAD_STEP = 16384,
     LONG_RUN = 32768,
-    SMALLEST_RUN = 16 /* bounds the list of runs */
+    SLICE_BYTES = 4 << 20, /* of records, between looks at whether the call was cancelled */
+    SMALLEST_RUN = 16      /* bounds the list of runs */
 };
 #define INVALID_ROW 0x80000000U
 
@@ -98,10 +99,10 @@ static void load_task(void *context, i64 first, i64 end, int worker) {
     WITH_SHAPE(self->order->shape, load_rows, self, first, end, scratch_of(self, worker)->low);
 }
 
-INLINE void move_invalid_last(ordering *order, record_shape shape) {
+INLINE void move_invalid_last(call *owner, ordering *order, record_shape shape) {
     i64 size = record_bytes(shape);
     i64 next[2] = {0, order->valid};
-    for (i64 i = 0; i < order->count; i++) {
+    for (i64 i = 0; i < order->count && !call_stops_at(owner, i); i++) {
         u32 row = record_row(order->records + i * size, shape);
         u8 *record = order->spare + next[row / INVALID_ROW]++ * size;
         memcpy(record, order->records + i * size, (size_t)size);
@@ -116,10 +117,6 @@ static void swap_buffers(ordering *order) {
 }
 
 INLINE void measure(const u8 *records, i64 count, double *restrict low, double *restrict high, record_shape shape) {
-    for (int axis = 0; axis < shape.d; axis++) {
-        low[axis] = INFINITY;
-        high[axis] = -INFINITY;
-    }
     for (i64 i = 0; i < count; i++) {
         for (int axis = 0; axis < shape.d; axis++) {
             double x = real_load(records + i * record_bytes(shape), axis, shape.wide);
@@ -163,6 +160,7 @@ typedef struct {
     i64 count;
     u8 *records;
     scratch *scratch;
+    bool is_begun; /* this is the rest of a part, which goes on from the scratch as it is */
 } part;
 
 static part part_of(const pass *self, i64 number) {
@@ -170,12 +168,16 @@ static part part_of(const pass *self, i64 number) {
     i64 first = self->run.first + self->run.count * number / self->parts;
     i64 end = self->run.first + self->run.count * (number + 1) / self->parts;
     return (part){first, end - first, order->records + first * record_bytes(order->shape),
-                  scratch_of(self->sorter, self->worker + number)};
+                  scratch_of(self->sorter, self->worker + number), false};
 }
 
 typedef void pass_stage(const pass *self, part own);
 
 static void measure_stage(const pass *self, part own) {
+    for (int axis = 0; !own.is_begun && axis < self->sorter->order->shape.d; axis++) {
+        own.scratch->low[axis] = INFINITY;
+        own.scratch->high[axis] = -INFINITY;
+    }
     WITH_SHAPE(self->sorter->order->shape, measure, own.records, own.count, own.scratch->low, own.scratch->high);
 }
 
@@ -183,7 +185,9 @@ static void count_stage(const pass *self, part own) {
     u16 *keys = self->sorter->keys + own.first;
     const scratch *fit = scratch_of(self->sorter, self->worker);
     WITH_SHAPE(self->sorter->order->shape, make_keys, own.records, own.count, fit, keys);
-    memset(own.scratch->counts, 0, sizeof(u32) << key_bits(self->run));
+    if (!own.is_begun) {
+        memset(own.scratch->counts, 0, sizeof(u32) << key_bits(self->run));
+    }
     for (i64 i = 0; i < own.count; i++) {
         own.scratch->counts[keys[i]]++;
     }
@@ -208,18 +212,33 @@ typedef struct {
     pass_stage *stage;
 } staged;
 
+/* False if the call was cancelled. */
+static bool run_part(const pass *self, pass_stage *stage, part rest, int worker) {
+    i64 size = record_bytes(self->sorter->order->shape);
+    while (rest.count > 1 && rest.count * size > SLICE_BYTES) {
+        part slice = rest;
+        slice.count = divide_up(SLICE_BYTES / 2, size);
+        stage(self, slice);
+        if (call_should_stop(self->sorter->owner, worker)) {
+            return false;
+        }
+        rest = (part){rest.first + slice.count, rest.count - slice.count, rest.records + slice.count * size,
+                      rest.scratch, true};
+    }
+    stage(self, rest);
+    return true;
+}
+
 static void stage_task(void *context, i64 first, i64 end, int worker) {
     (void)end;
-    (void)worker;
     const staged *job = context;
-    job->stage(job->pass, part_of(job->pass, first));
+    run_part(job->pass, job->stage, part_of(job->pass, first), worker);
 }
 
 /* False if the call was cancelled. */
 static bool run_stage(const pass *self, pass_stage *stage) {
     if (self->parts == 1) {
-        stage(self, part_of(self, 0));
-        return true;
+        return run_part(self, stage, part_of(self, 0), self->worker);
     }
     staged job = {self, stage};
     return pool_run(self->sorter->owner, self->parts, self->parts, 1, stage_task, &job) == NMST_OK;
@@ -349,7 +368,8 @@ static nmst_status load_and_sort(sorter *self) {
     TRY(pool_run(self->owner, self->workers, order->count, LOAD_STEP, load_task, self));
     order->valid = order->count - self->invalid;
     if (self->invalid) {
-        WITH_SHAPE(order->shape, move_invalid_last, order);
+        WITH_SHAPE(order->shape, move_invalid_last, self->owner, order);
+        TRY(call_status(self->owner));
         swap_buffers(order);
     }
     memset(order->depths, 0xFF, (size_t)order->valid * sizeof(u16));

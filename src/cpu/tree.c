@@ -144,11 +144,14 @@ static void enclose(tree_node *node, int lane, const tree_node *child, int d) {
     }
 }
 
-static nmst_status link_nodes(cpu_tree *tree, const ordering *order) {
+static nmst_status link_nodes(cpu_tree *tree, call *owner, const ordering *order) {
     u8 *sizes = order->spare;
     i64 leaf_count = 0;
     u32 deepest = 0;
     for (u32 start = 0; start < order->valid; start += sizes[leaf_count++]) {
+        if (call_stops_at(owner, leaf_count)) {
+            return call_status(owner);
+        }
         sizes[leaf_count] = (u8)(leaf_end(order, start) - start);
         deepest = order->depths[start] != DEPTH_TIED ? MAX(deepest, order->depths[start]) : deepest;
     }
@@ -166,13 +169,13 @@ static nmst_status link_nodes(cpu_tree *tree, const ordering *order) {
 static nmst_status build_from(cpu_tree *tree, call *owner, ordering *order) {
     int d = order->shape.d;
     tree->shape = order->shape;
-    TRY(link_nodes(tree, order));
+    TRY(link_nodes(tree, owner, order));
     tree->coordinates = order->spare;
     tree->rows = (u32 *)(order->spare + order->valid * d * real_bytes(order->shape.wide));
     order->spare = NULL;
     filling job = {tree, order->records};
     TRY(pool_run(owner, owner->threads, tree->node_count, FILL_STEP, fill_leaves, &job));
-    for (i64 number = 0; number < tree->node_count; number++) {
+    for (i64 number = 0; number < tree->node_count && !call_stops_at(owner, number); number++) {
         tree_node *node = tree_node_at(tree, number, d);
         for (int lane = 0; node->used >> lane; lane++) {
             if (!node->size[lane]) {
@@ -180,7 +183,7 @@ static nmst_status build_from(cpu_tree *tree, call *owner, ordering *order) {
             }
         }
     }
-    return NMST_OK;
+    return call_status(owner);
 }
 
 nmst_status cpu_tree_build(cpu_tree *tree, call *owner, const point_set *points, bool wide) {
@@ -193,8 +196,8 @@ nmst_status cpu_tree_build(cpu_tree *tree, call *owner, const point_set *points,
     return status;
 }
 
-void cpu_tree_mark_alive(const cpu_tree *tree, const nmst_array *mask, u8 *alive) {
-    for (i64 number = 0; number < tree->node_count; number++) {
+nmst_status cpu_tree_mark_alive(const cpu_tree *tree, call *owner, const nmst_array *mask, u8 *alive) {
+    for (i64 number = 0; number < tree->node_count && !call_stops_at(owner, number); number++) {
         const tree_node *node = tree_node_at(tree, number, tree->shape.d);
         alive[number] = 0;
         for (int lane = 0; node->used >> lane; lane++) {
@@ -205,4 +208,5 @@ void cpu_tree_mark_alive(const cpu_tree *tree, const nmst_array *mask, u8 *alive
             alive[number] |= (u8)(holds << lane);
         }
     }
+    return call_status(owner);
 }

@@ -40,6 +40,6 @@ INLINE tree_node *tree_node_at(const cpu_tree *tree, i64 number, int d) {
 nmst_status cpu_tree_build(cpu_tree *tree, call *owner, const point_set *points, bool wide);
 
 /* For each node, the children that still hold a point under the mask. */
-void cpu_tree_mark_alive(const cpu_tree *tree, const nmst_array *mask, u8 *alive);
+nmst_status cpu_tree_mark_alive(const cpu_tree *tree, call *owner, const nmst_array *mask, u8 *alive);
 
 #endif

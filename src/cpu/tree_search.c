@@ -47,7 +47,7 @@ nmst_status cpu_tree_open(cpu_search *self, const search_batch *like) {
         if (!self->alive) {
             return NMST_ERROR_MEMORY;
         }
-        cpu_tree_mark_alive(tree, request->mask, self->alive);
+        TRY(cpu_tree_mark_alive(tree, self->base.owner, request->mask, self->alive));
         self->base.cost.fixed_bytes += tree->node_count;
     }
     self->base.cost.row_bytes = order_row_bytes(shape);

@@ -224,7 +224,11 @@ nmst_status index_structure(nmst_index *index, call *owner, structure_kind kind,
         return NMST_OK;
     }
     nmst_status status = NMST_OK;
-    gate_enter(&index->building);
+    while (!gate_enter_soon(&index->building)) {
+        if (call_should_stop(owner, 0)) {
+            return call_status(owner);
+        }
+    }
     *found = index_find(index, kind);
     if (!*found) {
         structure *built = NULL;

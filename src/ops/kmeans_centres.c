@@ -44,10 +44,13 @@ static bool is_served(const nmst_array *rows, i64 row, const nmst_array *centres
     return false;
 }
 
-static void place(const nmst_array *farthest, const nmst_array *centres, double *shifts) {
+static nmst_status place(call *owner, const nmst_array *farthest, const nmst_array *centres, double *shifts) {
     i64 empty = 0;
     bool is_any_placed = false;
     for (i64 row = 0; row < farthest->rows; row++) {
+        if (call_should_stop(owner, 0)) {
+            return call_status(owner);
+        }
         if (!is_served(farthest, row, centres, shifts)) {
             while (shifts[empty] != SHIFT_OF_EMPTY) {
                 empty++;
@@ -70,6 +73,7 @@ static void place(const nmst_array *farthest, const nmst_array *centres, double 
             }
         }
     }
+    return NMST_OK;
 }
 
 static nmst_status fetch_ranked(const kmeans_task *task, pass_header *header, ranking *best, void **rows) {
@@ -98,7 +102,7 @@ nmst_status kmeans_refill(const kmeans_task *task, pass_header header, void *bot
         nmst_array farthest = nmst_host_array(rows, header.point_type, header.count, header.d);
         nmst_array centres =
             nmst_host_array((u8 *)both + pass_centre_bytes(&header), header.centre_type, header.k, header.d);
-        place(&farthest, &centres, shifts);
+        status = place(task->owner, &farthest, &centres, shifts);
     }
     memory_free(best);
     memory_free(rows);

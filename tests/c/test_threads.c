@@ -2,7 +2,9 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "base/pool.h"
+#include "ops/index.h"
 #include "support.h"
 
 enum {
@@ -48,10 +50,13 @@ typedef struct {
 static void *use_index(void *context) {
     const sharing *shared = context;
     trial own = shared->search;
-    own.distances = new_array(NMST_FLOAT64, own.queries.rows, 3);
-    own.indices = new_array(NMST_INT64, own.queries.rows, 3);
+    int k = own.radii ? ITEMS : 3;
+    own.distances = new_array(NMST_FLOAT64, own.queries.rows, k);
+    own.indices = new_array(NMST_INT64, own.queries.rows, k);
+    own.offsets = new_array(NMST_INT64, own.queries.rows + 1, 1);
     EXPECT_OK(trial_query(&own, shared->index));
     trial_verify(&own);
+    free(own.offsets.data);
     free(own.distances.data);
     free(own.indices.data);
     return NULL;
@@ -67,16 +72,61 @@ static void run_callers(void *(*function)(void *), void *context) {
     }
 }
 
+static int stop(const nmst_progress *progress) {
+    (void)progress;
+    return 1;
+}
+
+static void run_until_stopped(void *context, i64 first, i64 end, int worker) {
+    (void)context;
+    (void)first;
+    (void)end;
+    (void)worker;
+    while (!pool_should_stop()) {
+    }
+}
+
+/* Neither a task nor another thread's build ever ends here, unless the callback is given its turn. */
+static void cancel_waits(const char *name) {
+    trial attempt = trial_new(name, NMST_METHOD_BRUTE, NMST_FLOAT32, 9, 2, 3, 3);
+    nmst_index *index = NULL;
+    EXPECT_OK(nmst_index_create(&attempt.points, &attempt.options, NULL, &index));
+    attempt.call.progress = stop;
+    call owner;
+    EXPECT_OK(call_begin(&owner, &attempt.call));
+    EXPECT(call_end(&owner, pool_run(&owner, WORKERS, WORKERS, 1, run_until_stopped, NULL)) == NMST_CANCELLED);
+    EXPECT(!pool_should_stop());
+
+    gate_enter(&index->building);
+    EXPECT(trial_query(&attempt, index) == NMST_CANCELLED);
+    gate_leave(&index->building);
+    attempt.call.progress = NULL;
+    EXPECT_OK(trial_query(&attempt, index));
+    trial_verify(&attempt);
+    nmst_index_destroy(index);
+    trial_free(&attempt);
+}
+
 int main(int count, char **arguments) {
-    const char *device = device_or_skip(count, arguments);
+    const char *name = device_or_skip(count, arguments);
     run_callers(use_pool, NULL);
+    cancel_waits(name);
     for (nmst_method method = NMST_METHOD_TREE; method <= NMST_METHOD_BRUTE; method++) {
         bool tree = method == NMST_METHOD_TREE;
-        sharing shared = {trial_new(device, method, NMST_FLOAT32, tree ? 120000 : 9000, tree ? 9000 : 60, 3, 3), NULL};
+        sharing shared = {trial_new(name, method, NMST_FLOAT32, tree ? 120000 : 9000, tree ? 9000 : 60, 3, 3), NULL};
         shared.search.call.threads = WORKERS;
+        i64 before = memory_in_use();
         EXPECT_OK(nmst_index_create(&shared.search.points, &shared.search.options, &shared.search.call, &shared.index));
         run_callers(use_index, &shared);
+        i64 built = memory_in_use();
+        const double squared_radius = 1e-3;
+        nmst_array radii = repeated(&squared_radius, 1);
+        shared.search.queries.rows = 1;
+        shared.search.radii = &radii;
+        run_callers(use_index, &shared);
+        EXPECT(memory_in_use() == built);
         nmst_index_destroy(shared.index);
+        EXPECT(memory_in_use() == before);
         trial_free(&shared.search);
     }
     return 0;

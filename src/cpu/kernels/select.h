@@ -4,12 +4,14 @@
 
 #include <string.h>
 
+#include "base/pool.h"
 #include "cpu/kernels/vec.h"
 #include "cpu/search.h"
 
 enum {
     RANK_BITS = 6,
-    MOST_RANKED = 1 << RANK_BITS
+    MOST_RANKED = 1 << RANK_BITS,
+    LONG_LIST = 1 << 14
 };
 
 INLINE bool neighbor_precedes(neighbor a, neighbor b) {
@@ -77,9 +79,13 @@ static i64 partition(neighbor *items, i64 count) {
     return below;
 }
 
-/* Puts the items of ranks [first, end) in their places, with all lower ones before them. */
+/* Puts the items of ranks [first, end) in their places, with all lower ones before them. A cancelled call may
+ * leave them in any order. */
 static void sort_ranks(neighbor *items, i64 count, i64 first, i64 end) {
     while (count > MOST_RANKED && end > 0) {
+        if (count >= LONG_LIST && pool_should_stop()) {
+            return;
+        }
         i64 pivot = partition(items, count);
         if (pivot + 1 < end) {
             sort_ranks(items + pivot + 1, count - pivot - 1, first - pivot - 1, end - pivot - 1);

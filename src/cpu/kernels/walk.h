@@ -5,6 +5,10 @@
 
 #include "cpu/kernels/nearby.h"
 
+enum {
+    NODES_BETWEEN_CHECKS = 256
+};
+
 typedef enum {
     COLLECT_LIST,
     COLLECT_SINGLE,
@@ -88,7 +92,8 @@ INLINE void walk_tree(const walker *self, visitor who, best_list *best, collecto
     walk_frame *top = self->frames;
     bool is_ball = kind >= COLLECT_NEARBY;
     i64 number = tree->node_count - 1;
-    for (;;) {
+    /* One walk may visit the whole tree, so it must notice a cancelled call by itself. */
+    for (u32 visits = 1; visits % NODES_BETWEEN_CHECKS || !pool_should_stop(); visits++) {
         const tree_node *node = tree_node_at(tree, number, shape.d);
         octet bounds;
         if (kind == COLLECT_PACKET || kind == COLLECT_NEARBY) {
