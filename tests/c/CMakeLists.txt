@@ -19,6 +19,14 @@ add_c_test(geo cpu opencl cuda)
 add_c_test(matrix cpu opencl cuda)
 add_c_test(kmeans cpu opencl cuda)
 add_c_test(faults cpu opencl cuda)
+add_c_test(endurance cpu cuda)
+# On an OpenCL CPU device, the usual 10,000 cycles take half a minute.
+add_test(NAME endurance-opencl COMMAND test_endurance opencl 200)
+set_tests_properties(endurance-opencl PROPERTIES SKIP_RETURN_CODE ${SKIPPED})
+# It takes "opencl" too, which then builds nearly every program.
+add_c_test(fuzz cpu cuda)
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.c)
+target_sources(test_fuzz PRIVATE ${fuzz_sources})
 
 # These jobs are too small to reach the CPU's filter unless it is forced.
 foreach(name threads search faults)

@@ -1,4 +1,5 @@
 /* Failed allocations, memory limits, cancelling and wrong offsets: a status, no leak, and an index that still works. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -108,6 +109,39 @@ static void refuse_wrong_offsets(const char *device, nmst_method method) {
     trial_free(&search);
 }
 
+/* NOLINTBEGIN(concurrency-mt-unsafe): no other thread is at work while the environment changes */
+static void fail_with_setting(trial search, const char *name, const char *value) {
+    const double squared_radius = 1e-15;
+    nmst_array radii = repeated(&squared_radius, search.queries.rows);
+    setenv(name, value, 1);
+    fail_each_allocation(&search);
+    trial_free(&search);
+    search = trial_new(search.options.device, search.options.method, search.points.type, (int)search.points.rows,
+                       (int)search.queries.rows, (int)search.points.columns, (int)search.points.rows);
+    search.radii = &radii;
+    fail_each_allocation(&search);
+    trial_free(&search);
+    unsetenv(name);
+}
+/* NOLINTEND(concurrency-mt-unsafe) */
+
+static void fail_in_filters_and_parts(const char *device) {
+    bool is_cpu = strcmp(device, "cpu") == 0;
+    const char *filters[] = {"float32",
+                             is_cpu                        ? "int8"
+                             : strcmp(device, "cuda") == 0 ? "auto"
+                                                           : NULL,
+                             is_cpu ? "int16" : NULL};
+    for (size_t i = 0; i < sizeof filters / sizeof filters[0] && filters[i]; i++) {
+        fail_with_setting(trial_new(device, NMST_METHOD_BRUTE, NMST_FLOAT32, 130, 3, 19, 2), "NEARMOST_FILTER",
+                          filters[i]);
+    }
+    for (nmst_method method = NMST_METHOD_TREE; !is_cpu && method <= NMST_METHOD_BRUTE; method++) {
+        trial search = trial_new(device, method, NMST_FLOAT32, 40, 3, 3, 3);
+        fail_with_setting(search, "NEARMOST_INDEX_MEMORY", "3000");
+    }
+}
+
 int main(int count, char **arguments) {
     const char *device = device_or_skip(count, arguments);
     for (nmst_method method = NMST_METHOD_TREE; method <= NMST_METHOD_BRUTE; method++) {
@@ -130,5 +164,6 @@ int main(int count, char **arguments) {
         strain_balls(device, method, 0.7);
         strain_balls(device, method, INFINITY);
     }
+    fail_in_filters_and_parts(device);
     return 0;
 }

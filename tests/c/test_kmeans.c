@@ -195,6 +195,9 @@ int main(int count, char **arguments) {
     fit dense = fit_new(name, NMST_FLOAT32, 140, 19, 5);
     EXPECT_OK(fit_run(&dense));
     fit_verify(&dense);
+    if (is_cpu || strcmp(name, "cuda") == 0) {
+        fail_each_allocation(&dense);
+    }
     fit_free(&dense);
     unsetenv("NEARMOST_FILTER");
 
@@ -214,7 +217,8 @@ int main(int count, char **arguments) {
     EXPECT_OK(fit_run(&few));
     fit_verify(&few);
     limit_and_cancel(&few, is_cpu ? 11000 : 2 << 20);
-    if (is_cpu) {
+    /* The limit makes the points stream. */
+    if (is_cpu || strcmp(name, "cuda") == 0) {
         fail_each_allocation(&few);
     }
     fit_free(&few);

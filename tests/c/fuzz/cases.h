@@ -1,0 +1,28 @@
+/* Each case draws arguments, makes its calls, and checks the results of those that succeed. */
+#ifndef TESTS_FUZZ_CASES_H
+#define TESTS_FUZZ_CASES_H
+
+#include "oracle.h"
+
+void fuzz_points(const char *device);
+void fuzz_places(const char *device);
+void fuzz_blend(const char *device);
+void fuzz_matrix(const char *device);
+void fuzz_kmeans(const char *device);
+
+/* ---- What the cases share ---- */
+
+/* Of the rows of a long result, only every so many are checked. */
+INLINE i64 checked_step(i64 rows) {
+    return 1 + rows / 12;
+}
+
+/* `places` is for an index of places, and NULL in a search of the points themselves. */
+void fuzz_searches(nmst_index *index, question asked, const nmst_places *places);
+void fuzz_resample(nmst_index *index, question asked, const nmst_places *places);
+
+/* Often one that some point lies exactly on. */
+double draw_radius(const question *asked);
+const nmst_array *draw_mask(i64 rows, i64 columns);
+
+#endif

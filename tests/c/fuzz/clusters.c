@@ -1,0 +1,74 @@
+/* k-means. */
+#include <string.h>
+
+#include "cases.h"
+
+static void check_labels(const nmst_array *points, const nmst_array *weights, const nmst_array *centres,
+                         const nmst_array *labels, double found_inertia) {
+    double inertia = 0;
+    for (i64 row = 0; row < points->rows; row++) {
+        ranked best = {INFINITY, -1};
+        for (i64 centre = 0; centre < centres->rows; centre++) {
+            double squared = oracle_squared(points, row, centres, centre, NULL);
+            best = squared < best.squared ? (ranked){squared, centre} : best;
+        }
+        EXPECT(!labels || index_at(labels, row, 0) == best.index);
+        inertia += (weights ? real_at(weights, row, 0) : 1) * best.squared;
+    }
+    EXPECT(is_close(found_inertia, inertia, 1e-11, 0));
+}
+
+/* One CPU thread with no limit must give the same bits. */
+static nmst_kmeans_result check_centres(const nmst_array *points, nmst_kmeans_options options,
+                                        const nmst_array *centres) {
+    nmst_call_options alone = NMST_CALL_OPTIONS_INIT;
+    nmst_kmeans_result result = NMST_KMEANS_RESULT_INIT;
+    nmst_array plain = draw_output(centres->type, centres->rows, centres->columns);
+    alone.threads = 1;
+    options.device = "cpu";
+    EXPECT_OK(nmst_kmeans(points, &options, &alone, &plain, NULL, &result));
+    for (i64 i = 0; i < array_size(centres); i++) {
+        i64 d = centres->columns;
+        EXPECT(real_at(centres, i / d, i % d) == real_at(&plain, i / d, i % d));
+    }
+    EXPECT(result.n_iter <= options.max_iter && result.n_distinct >= 1 && result.n_distinct <= centres->rows);
+    return result;
+}
+
+static const nmst_array *draw_weights(i64 n) {
+    double most = draw_one_in(4) ? 1e-30 : 10;
+    nmst_type type = draw_type();
+    return bent(draw_between(type <= NMST_BFLOAT16 || draw_folly() ? type : NMST_FLOAT64, n, 1, most / 1000, most));
+}
+
+void fuzz_kmeans(const char *device) {
+    const nmst_kmeans_options defaults = NMST_KMEANS_OPTIONS_INIT;
+    nmst_kmeans_options options = defaults;
+    i64 d = draw_size(1, 70);
+    i64 n = draw_size(1, MIN(3000, 10000 / d));
+    i64 k = draw_size(1, MIN(n, 70));
+    nmst_array drawn = draw_points(draw_type(), n, d);
+    nmst_type init_type = draw_one_in(2) ? drawn.type : draw_type();
+    options.device = draw_device(device);
+    options.weights = draw_one_in(3) ? draw_weights(n) : NULL;
+    options.init = draw_one_in(3) ? bent(draw_points(init_type, k, d)) : NULL;
+    options.seeding = (nmst_seeding)draw_integer(draw_below(2));
+    options.n_init = draw_folly() ? -draw_below(2) : 1 + draw_one_in(4);
+    options.max_iter = draw_integer(draw_size(0, 8));
+    options.tol = draw_real(draw_one_in(2) ? 0 : 1e-2);
+    options.seed = (u64)draw_below(INT64_MAX);
+    const nmst_kmeans_options *given = draw_options(&options, &defaults);
+    bool is_wide = element_is_wide(drawn.type) || element_is_wide(init_type) || draw_one_in(4);
+    const nmst_array *points = bent_or_null(drawn);
+    const nmst_array *centres = bent_or_null(draw_output(is_wide ? NMST_FLOAT64 : NMST_FLOAT32, k, d));
+    const nmst_array *labels = draw_one_in(5) ? NULL : bent(draw_output(draw_index_type(), n, 1));
+    const nmst_kmeans_result empty = NMST_KMEANS_RESULT_INIT;
+    nmst_kmeans_result whole = empty;
+    nmst_kmeans_result *result = draw_options(&whole, &empty);
+    if (succeeded(nmst_kmeans(points, given, draw_call(), centres, labels, result))) {
+        nmst_kmeans_result plain = check_centres(points, options, centres);
+        check_labels(points, options.weights, centres, labels, plain.inertia);
+        plain.size = result ? result->size : 0;
+        EXPECT(!result || !memcmp(result, &plain, plain.size));
+    }
+}

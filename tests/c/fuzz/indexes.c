@@ -1,0 +1,130 @@
+/* Creating indexes of points and of places, reading them back, and drawing their queries. */
+#include <string.h>
+
+#include "cases.h"
+
+static nmst_index_options draw_index_options(const char *device) {
+    nmst_index_options options = NMST_INDEX_OPTIONS_INIT;
+    options.device = draw_device(device);
+    options.method = (nmst_method)draw_integer(draw_below(3));
+    options.invalid = (nmst_invalid)draw_integer(!draw_one_in(4));
+    options.copy = draw_integer(draw_below(2));
+    return options;
+}
+
+static void expect_same_elements(const nmst_array *found, const nmst_array *expected) {
+    for (i64 i = 0; i < array_size(expected); i++) {
+        i64 row = i / expected->columns;
+        i64 column = i % expected->columns;
+        EXPECT(!memcmp(array_at(found, row, column), array_at(expected, row, column), element_size(expected->type)));
+    }
+}
+
+static nmst_array output_like(const nmst_array *array) {
+    return *bent(draw_output(array->type, array->rows, array->columns));
+}
+
+static const nmst_array *draw_period(const nmst_array *points) {
+    double usual = array_size(points) ? fabs(real_at(points, 0, 0)) : 1;
+    usual = usual > 1e-30 && usual < 1e30 ? usual : 1;
+    i64 rows = draw_one_in(2) ? 1 : points->columns;
+    return bent(draw_between(draw_real_type(), rows, 1, usual / 4, usual * 4));
+}
+
+void fuzz_points(const char *device) {
+    const nmst_index_options defaults = NMST_INDEX_OPTIONS_INIT;
+    nmst_index_options options = draw_index_options(device);
+    i64 d = draw_size(1, 140);
+    i64 n = draw_size(0, MIN(6000, 40000 / d));
+    nmst_array drawn = draw_points(draw_type(), n, d);
+    options.period = draw_one_in(4) ? draw_period(&drawn) : NULL;
+    const nmst_array *points = bent_or_null(drawn);
+    const nmst_index_options *given = draw_options(&options, &defaults);
+    nmst_index *index = NULL;
+    if (!succeeded(nmst_index_create(points, given, draw_call(), &index))) {
+        EXPECT(!index);
+        return;
+    }
+    question asked = {.points = *points, .queries = *points, .period = options.period};
+    asked.is_self = n < 1200 && draw_one_in(4);
+    if (!asked.is_self) {
+        i64 m = draw_size(0, MIN(5000, 3000000 / (1 + n * d)));
+        asked.queries = draw_points(draw_one_in(2) ? drawn.type : draw_type(), m, d);
+        const nmst_array *queries = bent(asked.queries);
+        nmst_array counts = draw_output(NMST_INT32, m, 1);
+        if (succeeded(nmst_index_count(index, queries, NULL, draw_call(), &counts))) {
+            asked.queries = *queries;
+        }
+    }
+    if (asked.queries.columns == points->columns) {
+        fuzz_searches(index, asked, NULL);
+    }
+    nmst_array copy = output_like(points);
+    if (succeeded(nmst_index_points(index, draw_call(), &copy))) {
+        expect_same_elements(&copy, points);
+    }
+    nmst_index_destroy(index);
+}
+
+static nmst_places draw_places(double spread) {
+    i64 rows = draw_size(0, 30);
+    i64 columns = draw_size(0, 140);
+    nmst_places places;
+    places.lon = *bent(draw_between(draw_type(), rows, columns, 180 - 550 * spread, 180 + 190 * spread));
+    places.lat = *bent(draw_between(draw_type(), rows, columns, 89 - 181 * spread, 89 + 3 * spread));
+    return places;
+}
+
+/* False if the call fails. */
+static bool fuzz_vectors(const nmst_places *places, nmst_array *vectors) {
+    const nmst_array *lon = &places->lon;
+    bool is_possible = lon->rows >= 0 && lon->rows < INT32_MAX && lon->columns >= 0 && lon->columns < INT32_MAX;
+    *vectors = *bent(draw_output(NMST_FLOAT64, is_possible ? array_size(lon) : 0, 3));
+    bool has_places = !draw_folly();
+    if (!succeeded(nmst_geo_unit_vectors(has_places ? places : NULL, draw_call(), vectors))) {
+        return false;
+    }
+    for (i64 i = 0; i < vectors->rows; i++) {
+        double east = real_at(lon, i / lon->columns, i % lon->columns);
+        double north = real_at(&places->lat, i / lon->columns, i % lon->columns);
+        double radian = fabs(east) <= 360 && fabs(north) <= 90 ? M_PI / 180 : NAN;
+        double expected[] = {cos(north * radian) * cos(east * radian), cos(north * radian) * sin(east * radian),
+                             sin(north * radian)};
+        for (int axis = 0; axis < 3; axis++) {
+            EXPECT(is_close(real_at(vectors, i, axis), expected[axis], 0, 3e-15));
+        }
+    }
+    return true;
+}
+
+static void use_places(nmst_index *index, const nmst_places *places, double spread) {
+    nmst_places copy;
+    copy.lon = output_like(&places->lon);
+    copy.lat = output_like(&places->lat);
+    if (succeeded(nmst_geo_index_places(index, draw_call(), &copy))) {
+        expect_same_elements(&copy.lon, &places->lon);
+        expect_same_elements(&copy.lat, &places->lat);
+    }
+    EXPECT(nmst_index_points(index, NULL, &copy.lon) == NMST_ERROR_TYPE);
+    question asked = {.are_places = true, .is_self = draw_one_in(4)};
+    nmst_places queries = asked.is_self ? *places : draw_places(spread);
+    if (fuzz_vectors(places, &asked.points) && fuzz_vectors(&queries, &asked.queries)) {
+        fuzz_searches(index, asked, asked.is_self ? NULL : &queries);
+        asked.is_self = false;
+        fuzz_resample(index, asked, &queries);
+    }
+}
+
+void fuzz_places(const char *device) {
+    const nmst_index_options defaults = NMST_INDEX_OPTIONS_INIT;
+    nmst_index_options options = draw_index_options(device);
+    double spread = draw_one_in(2) ? 1 : 1e-3;
+    nmst_places places = draw_places(spread);
+    options.period = draw_folly() ? &places.lon : NULL;
+    const nmst_index_options *given = draw_options(&options, &defaults);
+    nmst_index *index = NULL;
+    if (succeeded(nmst_geo_index_create(&places, given, draw_call(), &index))) {
+        use_places(index, &places, spread);
+    }
+    nmst_index_destroy(index);
+}

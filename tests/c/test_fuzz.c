@@ -1,0 +1,64 @@
+/* A seeded fuzzer over the public calls: test_fuzz DEVICE [CASES [FIRST SEED]]. A failure names its seed. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cpu/isa.h"
+#include "fuzz/cases.h"
+
+enum {
+    USUAL_CASES = 500
+};
+
+/* NOLINTBEGIN(concurrency-mt-unsafe): no other thread is at work while the environment changes */
+static void draw_environment(void) {
+    static const char *const filters[] = {"auto", "auto", "off", "float32", "int16", "int8"};
+    static const char *const rooms[] = {"", "", "", "100000"};
+    static const char *const sets[] = {"", "generic", "avx2"};
+    bool has_vectors = isa_best() != &cpu_kernels_generic;
+    i64 set = has_vectors ? draw_below(3) : 1;
+    setenv("NEARMOST_ISA", sets[set], 1);
+    /* Generic code has no integer products. */
+    setenv("NEARMOST_FILTER", filters[draw_below(set == 1 ? 4 : 6)], 1);
+    setenv("NEARMOST_INDEX_MEMORY", rooms[draw_below(4)], 1);
+}
+/* NOLINTEND(concurrency-mt-unsafe) */
+
+static void fuzz_settings(const char *name) {
+    const nmst_device_info empty = NMST_DEVICE_INFO_INIT;
+    nmst_device_info whole = empty;
+    nmst_device_info *info = draw_options(&whole, &empty);
+    int32_t count = 0;
+    int32_t position = (int32_t)draw_integer(0);
+    EXPECT_OK(nmst_device_count(&count));
+    if (nmst_device_get(position, info) == NMST_OK) {
+        EXPECT(position >= 0 && position < count);
+        EXPECT(position > 0 || info->size < sizeof *info || (!strcmp(info->name, "cpu") && !info->is_gpu));
+    }
+    const char *drawn = draw_device(name);
+    EXPECT((nmst_device_check(drawn) == NMST_OK) == (!drawn || drawn == name || !strcmp(drawn, "auto")));
+    int64_t threads = draw_integer(2);
+    EXPECT((nmst_threads_set(threads) == NMST_OK) == (threads > 0 || threads == NMST_DEFAULT));
+    EXPECT(nmst_threads_get(&threads) == NMST_OK && threads > 0);
+    EXPECT_OK(nmst_threads_set(NMST_DEFAULT));
+}
+
+int main(int count, char **arguments) {
+    static void (*const kinds[])(const char *) = {fuzz_points, fuzz_points, fuzz_points, fuzz_points,
+                                                  fuzz_places, fuzz_places, fuzz_matrix, fuzz_matrix,
+                                                  fuzz_kmeans, fuzz_kmeans, fuzz_blend,  fuzz_settings};
+    const char *name = device_or_skip(count, arguments);
+    i64 cases = count > 2 ? strtoll(arguments[2], NULL, 10) : USUAL_CASES;
+    i64 first = count > 3 ? strtoll(arguments[3], NULL, 10) : 0;
+    for (i64 seed = first; seed < first + cases; seed++) {
+        /* A sanitizer ends the process without a word from the test. */
+        fprintf(stderr, "seed %lld\r", (long long)seed);
+        case_begin((u64)seed);
+        draw_environment();
+        kinds[draw_below(sizeof kinds / sizeof kinds[0])](name);
+        case_end();
+    }
+    printf("%lld cases, in which %lld calls succeeded\n", (long long)cases, (long long)success_count());
+    EXPECT(cases < USUAL_CASES || success_count() > cases);
+    return 0;
+}
