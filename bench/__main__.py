@@ -6,10 +6,18 @@ import os
 import subprocess
 import sys
 
-from . import auto, cliffs, dense, harness, kmeans, matrices, radius, swaths, trees
+from . import auto, cliffs, dense, harness, kmeans, lazy, matrices, radius, swaths, trees
 
 CASES = (
-    trees.CASES | dense.CASES | matrices.CASES | kmeans.CASES | radius.CASES | swaths.CASES | cliffs.CASES | auto.CASES
+    trees.CASES
+    | dense.CASES
+    | matrices.CASES
+    | kmeans.CASES
+    | radius.CASES
+    | lazy.CASES
+    | swaths.CASES
+    | cliffs.CASES
+    | auto.CASES
 )
 
 

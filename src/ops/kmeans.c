@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "base/fork.h"
 #include "base/memory.h"
 #include "ops/choose.h"
 #include "ops/devices.h"
@@ -18,10 +17,8 @@
 #define USUAL_ITERATIONS 40
 
 /* Seconds, whatever the GPU. */
-#define GPU_START 0.4
 #define GPU_ITERATION 150e-6
 #define GPU_SEEDING_ROUND 30e-6
-#define TRANSFER_BYTE 0.1e-9
 
 static nmst_status check_options(const nmst_kmeans_options *options) {
     if (options->seeding != NMST_SEEDING_GREEDY && options->seeding != NMST_SEEDING_RANDOM) {
@@ -103,28 +100,20 @@ device *kmeans_choose_gpu(const kmeans_task *task, const nmst_array *points) {
     double iterations = runs * (double)(1 + MIN(options->max_iter, USUAL_ITERATIONS));
     double row = ROW_SECONDS + (d > FEW_AXES ? k * (PAIR_SECONDS + d * TERM_SECONDS) : 0);
     double work = iterations * (double)task->n * row;
-    double overhead = iterations * GPU_ITERATION + (options->init ? 0 : runs * k * GPU_SEEDING_ROUND) +
-                      (double)array_bytes(points) * TRANSFER_BYTE;
-    double on_cpu = work / task->owner->threads;
-    bool is_started = cuda_backend.is_started() || opencl_backend.is_started();
-    if (fork_generation() > 0 || on_cpu < overhead + (is_started ? 0 : GPU_START)) {
-        return NULL;
-    }
-    device *gpu = device_best_gpu();
-    return gpu && overhead + work / gpu->speed < on_cpu ? gpu : NULL;
+    double waiting = iterations * GPU_ITERATION + (options->init ? 0 : runs * k * GPU_SEEDING_ROUND);
+    return choose_faster_gpu(work / task->owner->threads - waiting, (double)array_bytes(points), work);
 }
 
-static nmst_status choose_device(kmeans_task *task, const nmst_array *points, const nmst_array *centres,
-                                 const nmst_array *labels) {
+/* Leaves the device NULL if nothing decides it. */
+static nmst_status find_device(kmeans_task *task, const nmst_array *points, const nmst_array *centres,
+                               const nmst_array *labels) {
     device **serving = &task->seeder;
     TRY(device_named(task->options.device, serving));
     TRY(choose_reach(serving, points, "points"));
     TRY(choose_reach(serving, task->options.weights, "weights"));
     TRY(choose_reach(serving, task->options.init, "init"));
     TRY(choose_reach(serving, centres, "centers"));
-    TRY(choose_reach(serving, labels, "labels"));
-    *serving = *serving ? *serving : kmeans_choose_gpu(task, points);
-    return *serving ? NMST_OK : device_at(NMST_HOST, serving);
+    return choose_reach(serving, labels, "labels");
 }
 
 /* `room` holds the centres; and before that, a GPU's `init`, whose type is no wider. */
@@ -142,10 +131,9 @@ static nmst_status fit(kmeans_task task, kmeans_source *source, void *room, nmst
     return kmeans_loop(&task, room, result);
 }
 
-static nmst_status run(kmeans_task *task, const nmst_array *points, const nmst_array *centres, const nmst_array *labels,
-                       nmst_kmeans_result *result) {
+static nmst_status run_on_device(kmeans_task *task, const nmst_array *points, const nmst_array *centres,
+                                 const nmst_array *labels, nmst_kmeans_result *result) {
     call *owner = task->owner;
-    TRY(choose_device(task, points, centres, labels));
     i64 limit = owner->memory == NMST_DEFAULT ? task->seeder->default_memory : owner->memory;
     i64 loop_bytes = kmeans_loop_bytes(&task->shape);
     if (limit <= loop_bytes) {
@@ -170,6 +158,25 @@ static nmst_status run(kmeans_task *task, const nmst_array *points, const nmst_a
     }
     memory_free(found.data);
     return status;
+}
+
+static nmst_status run(kmeans_task *task, const nmst_array *points, const nmst_array *centres, const nmst_array *labels,
+                       nmst_kmeans_result *result) {
+    TRY(find_device(task, points, centres, labels));
+    if (task->seeder) {
+        return run_on_device(task, points, centres, labels, result);
+    }
+    i64 limit = task->owner->memory;
+    task->seeder = kmeans_choose_gpu(task, points);
+    if (task->seeder) {
+        nmst_status status = run_on_device(task, points, centres, labels, result);
+        if (!device_let_down(task->seeder, status)) {
+            return status;
+        }
+        task->owner->memory = limit;
+    }
+    TRY(device_at(NMST_HOST, &task->seeder));
+    return run_on_device(task, points, centres, labels, result);
 }
 
 nmst_status nmst_kmeans(const nmst_array *points, const nmst_kmeans_options *options,
