@@ -40,7 +40,7 @@ double frame_fit(const nmst_array *sample, double *centre) {
     double spreads[FRAME_ROWS] = {0};
     for (i64 column = 0; column < sample->columns; column++) {
         double values[FRAME_ROWS];
-        double valid[FRAME_ROWS];
+        double valid[FRAME_ROWS] = {0};
         int count = 0;
         for (i64 row = 0; row < sample->rows; row++) {
             values[row] = valid[count] = element_load(array_at(sample, row, column), sample->type);

@@ -8,7 +8,7 @@
 /* Seconds, whatever the GPU. */
 #define GPU_START 0.4
 #define GPU_CALL 200e-6
-#define TRANSFER_START 150e-6
+#define TRANSFER_START 50e-6
 #define TRANSFER_BYTE 0.08e-9
 #define SHORT_TRANSFER_BYTES 8e6 /* go at half the speed, since few threads share them */
 
