@@ -69,14 +69,16 @@ static search_cost tree_work(const workload *work, const rates *rate, bool is_gp
                          rate->tree.query + neighbors + walk};
 }
 
-static search_cost brute_work(const workload *work, const rates *rate) {
+static search_cost brute_work(const workload *work, const rates *rate, bool is_gpu) {
     double coordinates = work->n * work->d;
     search_cost cost = {coordinates * rate->filter.coordinate, coordinates * rate->filter.read,
                         work->n * (rate->direct.pair + rate->direct.term * work->d) + DIRECT_NEIGHBOR * work->k};
     if (work->may_filter && work->d >= rate->filter.fewest_columns &&
         work->n >= fmax(FEWEST_FILTERED_POINTS, POINTS_PER_NEIGHBOR * work->k)) {
-        cost.query = rate->filter.query + work->n * (rate->filter.pair + rate->filter.term * work->d) +
-                     (work->k + SPARE_SURVIVORS) * (rate->filter.survivor + rate->filter.survivor_term * work->d);
+        double filtered = rate->filter.query + work->n * (rate->filter.pair + rate->filter.term * work->d) +
+                          (work->k + SPARE_SURVIVORS) * (rate->filter.survivor + rate->filter.survivor_term * work->d);
+        /* The CPU takes whichever is cheaper. */
+        cost.query = is_gpu ? filtered : fmin(cost.query, filtered);
     }
     return cost;
 }
@@ -87,7 +89,7 @@ search_cost cost_of_search(const workload *work, nmst_method method, const devic
     /* A tree waits on memory, and gains less from each thread. The rates are those of 16. */
     double cpu_speed = method == NMST_METHOD_TREE ? 2 * pow(threads, 0.75) : threads;
     double speed = is_cpu ? cpu_speed : serving ? serving->speed : TYPICAL_GPU_SPEED;
-    search_cost own = method == NMST_METHOD_TREE ? tree_work(work, rate, !is_cpu) : brute_work(work, rate);
+    search_cost own = method == NMST_METHOD_TREE ? tree_work(work, rate, !is_cpu) : brute_work(work, rate, !is_cpu);
     double alone = own.call + work->m * own.query;
     double shared = rate->call + alone / speed;
     return (search_cost){rate->setup + own.setup / speed, is_cpu ? fmin(alone, shared) : shared, own.query / speed};

@@ -128,13 +128,12 @@ INLINE void epilogue_take(epilogue *self, held_sums *sums, product_part part) {
     }
 }
 
-INLINE u32 lowest_bit(u64 bits) {
-    u64 below = ~bits & (bits - 1);
-    return (u32)(count_ones((u32)below) + count_ones((u32)(below >> 32)));
+INLINE u32 bit_count(u64 bits) {
+    return (u32)(count_ones((u32)bits) + count_ones((u32)(bits >> 32)));
 }
 
 INLINE u32 first_candidate(candidate_set set) {
-    return set.first_place + held_column(lowest_bit(set.bits)) - held_column(0);
+    return set.first_place + held_column(bit_count(~set.bits & (set.bits - 1))) - held_column(0);
 }
 
 INLINE void epilogue_end(epilogue *self, u32 slice) {
@@ -142,7 +141,7 @@ INLINE void epilogue_end(epilogue *self, u32 slice) {
     UNROLL
     for (u32 i = 0; i < HELD_ROWS; i++) {
         candidate_set latest = self->rows[i].latest;
-        if (latest.upper >= self->rows[i].lower && (self->rows[i].spills > 0 || (latest.bits & (latest.bits - 1)))) {
+        if (latest.upper >= self->rows[i].lower && (self->rows[i].spills > 0 || bit_count(latest.bits) > 1)) {
             spill(self, i);
         }
         thread_report report = {self->rows[i].lower, latest.upper, first_candidate(latest), self->rows[i].spills};
