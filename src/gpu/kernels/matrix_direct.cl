@@ -174,8 +174,7 @@ compute_tiles(matrix_arguments matrix, GLOBAL const u8 *RESTRICT x, GLOBAL const
              rows.first += PASS_ROWS) {
             fits &= compute_pass(matrix, rows, columns, out, &shared);
         }
-        /* PoCL 7 miscompiles a branch that only some threads take here, unless this comes first. */
-        team_sync();
+        after_synced_loop();
         if (!fits && atomic_or(&shared.is_unfit, 1U) == 0) {
             list_tile(matrix, marks, UNFIT_TILES, tile);
         }

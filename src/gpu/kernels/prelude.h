@@ -35,6 +35,7 @@ extern __shared__ __align__(128) u64 sized_local[];
 #define group_sync() __syncthreads()
 #define group_sync_all() __syncthreads() /* orders global memory too */
 #define team_sync() __syncwarp()
+#define after_synced_loop()
 #define atomic_add atomicAdd
 #define atomic_or atomicOr
 #define atomic_min atomicMin
@@ -74,6 +75,8 @@ INLINE float rough_exp2(float value) {
 #define group_sync() barrier(CLK_LOCAL_MEM_FENCE)
 #define group_sync_all() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define team_sync() barrier(CLK_LOCAL_MEM_FENCE)
+/* PoCL 7 miscompiles a branch that only some threads take, if it follows a loop with a barrier in it. */
+#define after_synced_loop() barrier(CLK_LOCAL_MEM_FENCE)
 #define shift_in_sign(bits, word) ((bits) << 1 | (word) >> 31)
 #define use_no_sooner(value)
 #define store_streaming(at, value) (*(at) = (value))

@@ -101,5 +101,6 @@ INLINE void run_product(product_arguments product, product_operands operands, IN
             epilogue_take(results, &sums, part);
         }
     }
+    after_synced_loop();
     epilogue_end(results, item.slice);
 }
