@@ -18,7 +18,7 @@ static i64 heap_slots(const gpu_search *self) {
     return self->arguments.k > MOST_LOCAL_K ? self->arguments.k : 0;
 }
 
-/* As kernels/metric.h reads them. See "Periodic boxes" in docs/architecture.md for the float32 ones. */
+/* As kernels/metric.h reads them. See "Periodic boxes" in docs/bounds.md for the float32 ones. */
 static void send_periods(gpu_search *self, bool wide) {
     const point_set *points = &self->base.request.points;
     i64 lanes = 4 * (i64)record_quads(points->d);

@@ -126,7 +126,7 @@ typedef struct {
     u32 first_point;
     u32 is_fill;      /* whether balls are listed, or only counted */
     u32 has_limits;   /* whether each query has its own, in place of `limit` */
-    float wrap_slack; /* see "Periodic boxes" in docs/architecture.md */
+    float wrap_slack; /* see "Periodic boxes" in docs/bounds.md */
 } search_arguments;
 
 #define WRAP_SHARE 0x1p-10F

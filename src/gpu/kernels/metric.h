@@ -153,7 +153,7 @@ INLINE u64 exact_distance(const query_point *query, GLOBAL const quad *target, t
 }
 
 /* A rough distance lies between rough_floor and rough_ceiling of the exact one: see "The first test" in
- * docs/architecture.md. Only counts rely on rough_floor for their answers. */
+ * docs/bounds.md. Only counts rely on rough_floor for their answers. */
 INLINE real rough_slack(const query_point *query) {
     return (real)(4 * query_quads(query) + 8) * REAL_EPSILON;
 }
