@@ -156,6 +156,7 @@ draw_trials(seed_arguments seed, GLOBAL const u8 *RESTRICT tiles, GLOBAL const d
     group_sync_all();
     u32 best = 0;
     for (u32 i = 1; i < seed.trials; i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): other threads wrote these. */
         best = potentials[i] < potentials[best] ? i : best;
     }
     u32 row = seed.first_row;
