@@ -242,6 +242,7 @@ move_centres(cluster_arguments cluster, GLOBAL const i64 *RESTRICT sums, GLOBAL 
     group_sync();
     if (thread_number() == 0) {
         ((GLOBAL double *)(report + 1))[group_number()] =
+            /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): other threads wrote the steps. */
             weight == 0 ? SHIFT_OF_EMPTY : exact_shift(measure_total(steps), differs);
     }
 }

@@ -167,6 +167,7 @@ INLINE real rough_ceiling(const query_point *query, real distance) {
 }
 
 INLINE real rough_floor(const query_point *query, real distance) {
+    /* NOLINTNEXTLINE(clang-diagnostic-constant-logical-operand): the build chooses it. */
     if (PERIODIC != 0 && WIDE == 0) {
         return fma(fmin(distance, REAL_MAX), 1 - rough_slack(query) - WRAP_SHARE,
                    -rough_underflow(query) - query->wrap_slack);
