@@ -54,6 +54,13 @@ def test_every_form_in_one_block_and_in_many(folder, capsys, limit):
     assert capsys.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize(("flags", "gamma"), [("--rbf", 1 / 30), ("--gamma 0.5", 0.5), ("--gamma 0.5 --rbf", 0.5)])
+def test_gamma_is_named_and_defaults_as_in_python(folder, flags, gamma):
+    assert run(f"x.npy {flags} -o out.npy") == 0
+    x = np.load("x.npy")
+    assert_within(np.load("out.npy"), oracle.squared_distances(x, x), "rbf", gamma)
+
+
 def test_real_descriptors(folder, data, device):
     queries = data / "sift/siftsmall_query.fvecs"
     assert run(f"{queries} {data / 'sift/siftsmall_base.bvecs'} --device {device} -o out.npy") == 0
@@ -114,6 +121,7 @@ def test_plot(folder, arguments):
         ("x.npy y.npy --condensed -o out.npy", "one file of points"),
         ("x.npy --rbf 1 --squared -o out.npy", "does not go with"),
         ("x.npy --rbf 0 --condensed -o out.npy", "does not go with"),
+        ("x.npy --rbf 1 --gamma 2 -o out.npy", "give gamma once"),
         ("x.npy --rbf -1 -o out.npy", "gamma must be"),
         ("x.npy --device abacus -o out.npy", "device must be"),
         ("x.npy -o out.csv", "must end in .npy"),

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from nearmost.io.atomic import replacing
+from nearmost._atomic import replacing
 from nearmost.io.points import read_points
 
 from .conftest import need

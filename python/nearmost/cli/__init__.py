@@ -1,4 +1,4 @@
-"""The `nearmost` command. Each subcommand is a module with `add_arguments` and `run`. Internal, but for `main`."""
+"""The `nearmost` command. Each subcommand is a module with `add_arguments` and `run`. Internal: not for import."""
 
 import argparse
 import os
@@ -38,7 +38,7 @@ class _Parser(argparse.ArgumentParser):
         self.exit(_BAD_INPUT, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
 
-def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="nearmost", description=nearmost.__doc__, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"nearmost {nearmost.__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -46,7 +46,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         module.add_arguments(
             commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         )
-    return parser.parse_args(arguments)
+    return parser
 
 
 def _drop_output() -> None:
@@ -83,7 +83,7 @@ def _unwinding_on_signals() -> Iterator[None]:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parse(arguments)
+    options = make_parser().parse_args(arguments)
     try:
         with _unwinding_on_signals():
             _COMMANDS[options.command].run(options)

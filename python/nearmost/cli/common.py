@@ -9,7 +9,7 @@ from pathlib import Path
 
 import nearmost
 
-from ..io.atomic import check_writable
+from .._atomic import check_writable
 
 _QUIET_SECONDS = 0.5
 _BAR_WIDTH = 30

@@ -32,7 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("y", type=Path, metavar="Y", nargs="?", help="without it, X against itself")
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="the .npy to write")
     parser.add_argument("--squared", action="store_true", help="squared distances")
-    parser.add_argument("--rbf", type=float, metavar="GAMMA", help="exp(-GAMMA * squared distance)")
+    parser.add_argument(
+        "--rbf", type=float, nargs="?", const=True, metavar="GAMMA", help="exp(-GAMMA * squared distance)"
+    )
+    parser.add_argument("--gamma", type=float, help="of --rbf, which it implies (default 1 / columns)")
     parser.add_argument("--condensed", action="store_true", help="each pair of X once, in SciPy's order")
     parser.add_argument(
         "--plot", type=Path, nargs="?", const=True, metavar="FILE", help="draw a heat map in this .png, or beside -o"
@@ -42,7 +45,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _check_flags(options: argparse.Namespace) -> None:
-    if options.rbf is not None and (options.squared or options.condensed):
+    if isinstance(options.rbf, float):
+        if options.gamma is not None:
+            raise ValueError("give gamma once: after --rbf or after --gamma")
+        options.gamma = options.rbf
+    options.rbf = options.rbf is True or options.gamma is not None
+    if options.rbf and (options.squared or options.condensed):
         raise ValueError("--rbf does not go with --squared or --condensed")
     if options.condensed and options.y:
         raise ValueError("--condensed takes one file of points, not two")
@@ -108,20 +116,21 @@ def _plot(measure: _Measure, x: _Points, y: _Points | None, options: argparse.Na
         return points[np.linspace(0, len(points) - 1, min(len(points), _PLOT_ROWS)).round().astype(int)]
 
     quantity = "squared distance" if options.squared else "distance"
+    gamma = f"1/{x.shape[1]}" if options.gamma is None else f"{options.gamma:g}"
     draw_matrix(
         options.plot,
         measure(sample(x), None if y is None else sample(y)),
         (len(x), len(x if y is None else y)),
         (options.x.name, (options.y or options.x).name),
-        quantity if options.rbf is None else f"RBF, gamma = {options.rbf:g}",
+        f"RBF, gamma = {gamma}" if options.rbf else quantity,
     )
 
 
 def _measure(options: argparse.Namespace, x: _Points, y: _Points | None) -> None:
     other = x if y is None else y
     measure: _Measure = partial(nearmost.cdist, squared=options.squared, device=options.device)
-    if options.rbf is not None:
-        measure = partial(nearmost.rbf, gamma=options.rbf, device=options.device)
+    if options.rbf:
+        measure = partial(nearmost.rbf, gamma=options.gamma, device=options.device)
     shape = (math.comb(len(x), 2),) if options.condensed else (len(x), len(other))
     if options.plot and not (len(x) and len(other)):
         raise ValueError(f"{options.y if len(x) else options.x}: there are no points to draw")

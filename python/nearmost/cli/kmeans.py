@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 import nearmost
 
+from .._atomic import replacing
 from .._extras import require
-from ..io.atomic import replacing
 from ..io.points import Points
 from ..io.spreadsheet import encoding_for, id_cells
 from .common import add_device_arguments, check_output, naming_files, working

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from .. import geo
+from .._atomic import check_writable
 from .._extras import require
 from ..geo import _plan_file
-from ..io.atomic import check_writable
 from ..io.images import WRITERS, write_images
 from ..io.swath import Swath, read_swath
 from .common import add_device_arguments, check_output, working

@@ -10,7 +10,7 @@ import numpy as np
 
 import nearmost
 
-from ..io.atomic import replacing
+from .._atomic import replacing
 from ..io.points import Points
 from ..io.spreadsheet import encoding_for, id_cells
 from ..io.table import blocks

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..io.atomic import replacing
+from .._atomic import replacing
 
 _MARK = "nearmost_resampler"  # this member holds the version
 _VERSION = 1

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from .._atomic import replacing
 from .._extras import require
-from .atomic import replacing
 
 if TYPE_CHECKING:
     from ..geo import Grid

@@ -12,9 +12,9 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from .._atomic import check_writable, replacing
 from .._extras import require
 from .._room import size_text
-from .atomic import check_writable, replacing
 
 
 class MatrixFile:
