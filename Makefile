@@ -7,7 +7,7 @@ export CMAKE_ARGS
 NATIVE := CMakeLists.txt $(shell find cmake include src -type f)
 STYLED := $(shell find include src tests examples -name '*.[ch]' -o -name '*.cl')
 
-.PHONY: demo test bench lint format c-tests clean
+.PHONY: demo test bench lint format interface c-tests clean
 
 demo: .venv/built .venv/with-all
 	$(BIN)/nearmost devices
@@ -30,6 +30,9 @@ lint: .venv/built .venv/with-test .venv/with-lint
 format: .venv/with-lint
 	$(BIN)/ruff format
 	clang-format -i $(STYLED)
+
+interface: .venv/built .venv/with-test
+	$(BIN)/python -m tests.interface
 
 clean:
 	rm -rf .venv build

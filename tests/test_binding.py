@@ -2,21 +2,14 @@
 
 import ctypes
 import re
-import shutil
 import subprocess
-
-import pytest
 
 from nearmost import _binding
 
 from .conftest import ROOT, need
+from .programs import HEADER, LIBRARY, tool
 
-HEADER = (ROOT / "include/nearmost.h").read_text()
 PRIVATE_HEADER = (ROOT / "src/ops/private.h").read_text()
-
-
-def _tool(name):
-    return shutil.which(name) or pytest.skip(f"{name} is not installed; gcc and binutils enable this")
 
 
 def _layouts(header, prefix, module):
@@ -35,7 +28,7 @@ def _check(facts, folder):
     checks = [f'_Static_assert({fact} == {value}, "{fact}");' for fact, value in facts.items()]
     source.write_text("\n".join(["#include <nearmost.h>", "#include <ops/private.h>", *checks, ""]))
     command = [
-        _tool("cc"),
+        tool("cc"),
         "-std=c11",
         "-pedantic-errors",
         "-fsyntax-only",
@@ -61,6 +54,6 @@ def test_private_layouts_and_constants(tmp_path):
 
 
 def test_exports():
-    listing = subprocess.check_output([_tool("nm"), "-D", "--defined-only", _binding.library._name], text=True)
+    listing = subprocess.check_output([tool("nm"), "-D", "--defined-only", LIBRARY], text=True)
     exported = {line.split()[-1] for line in listing.splitlines()}
     assert exported == set(re.findall(r"NMST_API [^(;#]*\b(nmst_\w+)\(", HEADER + PRIVATE_HEADER))
