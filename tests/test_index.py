@@ -38,6 +38,8 @@ POINTS = np.float32([[0, 0], [3, 4], [6, 8]])
         ({"max_distance": -1}, ValueError, "max_distance must be 0 or more"),
         ({"max_distance": np.nan}, ValueError, "max_distance must be 0 or more"),
         ({"max_distance": "1"}, TypeError, "max_distance must be a number"),
+        ({"max_distance": np.complex128(1 + 2j)}, TypeError, "max_distance must be a number"),
+        ({"max_distance": 10**400}, ValueError, "max_distance is too large"),
         ({"mask": [True]}, ValueError, "each of the 3 points"),
         ({"mask": [0, 1, 2]}, TypeError, "mask must be bool"),
         ({"dtype": np.int32}, TypeError, "float32 or float64"),
@@ -115,6 +117,34 @@ def test_masked_rows_can_be_skipped():
     index = nearmost.Index(points, invalid="skip")
     assert (index.n, index.d, index.dtype) == (3, 1, np.int16)
     assert_same(index.query(), (np.float32([[5], [np.inf], [5]]), np.int64([[2], [-1], [0]])))
+
+
+def test_a_mask_does_not_change_the_reported_type():
+    for dtype, reported in [("int16", "int16"), (need("ml_dtypes").bfloat16, "float32")]:
+        points = POINTS.astype(dtype)
+        assert nearmost.Index(points).dtype == reported
+        assert nearmost.Index(np.ma.array(points, mask=POINTS > 7), invalid="skip").dtype == reported
+
+
+def test_radii_and_periods_may_be_any_sequence():
+    assert nearmost.Index(POINTS).count(POINTS, range(0, 15, 5)).tolist() == [1, 3, 3]
+    assert_same(nearmost.knn(POINTS, period=range(7, 9)), nearmost.knn(POINTS, period=[7, 8]))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: nearmost.knn(POINTS, k=10_000_000),
+        lambda: nearmost.geo.Index(*POINTS.T).query(k=10_000_000),
+        lambda: nearmost.geo.Resampler(tuple(POINTS.T), tuple(POINTS.T), 1, k=10_000_000),
+        lambda: nearmost.geo.resample(tuple(POINTS.T), np.broadcast_to(0.0, (15_000_000, 3)), tuple(POINTS.T), 1),
+    ],
+)
+def test_results_that_the_system_would_grant_and_then_kill_for(tmp_path, monkeypatch, call):
+    (tmp_path / "meminfo").write_text("MemAvailable: 300000 kB\nSwapFree: 0 kB\n")
+    monkeypatch.setattr(nearmost._room, "_MEMINFO", tmp_path / "meminfo")
+    with pytest.raises(MemoryError, match=r"takes (360|480)\.0 MB, and the host has room for 307\.2 MB"):
+        call()
 
 
 def test_copy_and_borrow():
@@ -226,6 +256,15 @@ def test_progress_and_cancelling(device, method, random):
     assert reports == sorted(reports)
     assert reports[-1] == (6000, 6000)
     assert_same(index.query(), expected)
+
+
+def test_a_callback_may_call_the_library():
+    seen = []
+    with nearmost.progress(lambda done, total: seen.append((total, nearmost.knn([0, 2]).distances[0, 0]))):
+        nearmost.knn(POINTS)
+        nearmost.knn(POINTS, POINTS[0])
+    assert {(3, 2), (1, 2)} <= set(seen)
+    assert (2, 2) not in seen
 
 
 def test_ctrl_c_stops_a_call_that_would_take_hours(random, request):

@@ -196,6 +196,10 @@ def test_out(random):
         ({"fill_value": 256}, ValueError, "does not fit the type uint8"),
         ({"fill_value": np.nan}, ValueError, "does not fit the type uint8"),
         ({"fill_value": "x"}, TypeError, "fill_value must be"),
+        ({"fill_value": np.ma.masked}, TypeError, "fill_value must be"),
+        ({"data": np.zeros(SHAPE, complex), "fill_value": [1, 2]}, TypeError, "fill_value must be"),
+        ({"data": np.zeros(SHAPE, complex), "out": [0]}, TypeError, "out needs NumPy"),
+        ({"data": np.zeros(3, complex)}, ValueError, r"data has shape \(3,\)"),
         ({"mask": np.zeros(SHAPE)}, TypeError, "mask must be bool"),
         ({"out": np.zeros(TARGET[0].shape)}, ValueError, "out must be uint8"),
         ({"out": np.broadcast_to(np.uint8(0), TARGET[0].shape)}, TypeError, "writable"),
@@ -204,6 +208,26 @@ def test_out(random):
 def test_bad_arguments(change, error, words):
     with pytest.raises(error, match=words):
         geo.resample(**{"source": SOURCE, "data": np.zeros(SHAPE, np.uint8), "target": TARGET, "radius": 1} | change)
+
+
+def test_out_may_touch_the_data_but_not_share_a_byte():
+    places, memory = ([0, 1], [0, 0]), np.zeros(32, np.uint8)
+    data = memory[:16].view(float)
+    data[:] = 3, 4
+    assert geo.resample(places, data, places, 1, out=memory[16:].view(float)).tolist() == [3, 4]
+    with pytest.raises(ValueError, match="share memory"):
+        geo.resample(places, data, places, 1, out=memory[15:31].view(float))
+
+
+@pytest.mark.parametrize(("dtype", "too_large"), [("float16", 7e4), ("bfloat16", 3.4e38), ("complex64", 1e39j)])
+def test_a_fill_is_rounded_but_never_lost(dtype, too_large):
+    data = np.ones(1, need("ml_dtypes").bfloat16 if dtype == "bfloat16" else dtype)
+    resampler = geo.Resampler(([0], [0]), ([90], [0]), 1)
+    for fill in (0.1, -np.inf, data[0]):
+        assert resampler(data, fill_value=fill)[0] == data.dtype.type(fill)
+    assert resampler(np.ma.array(data), fill_value=7).filled()[0] == 7
+    with pytest.raises(ValueError, match=f"does not fit the type {dtype}"):
+        resampler(data, fill_value=too_large)
 
 
 def test_saving_and_pickling(tmp_path, random):

@@ -1,4 +1,4 @@
-"""Exact Euclidean nearest neighbours on CUDA, OpenCL and SIMD CPUs."""
+"""Exact nearest neighbours, distance matrices, k-means and swath resampling on CUDA, OpenCL and SIMD CPUs."""
 
 from . import _threadpool, geo
 from ._binding import DeviceError

@@ -13,6 +13,7 @@ from ._homes import NUMPY, Home, home_of
 # Results are float32 when every input is one of these.
 NARROW_TYPES = frozenset({"float32", "float16", "bfloat16", "bool", "int8", "uint8", "int16", "uint16"})
 _NATIVE_TYPES = {np.dtype(name): name for name in _binding.TYPES if name != "bfloat16"}
+ITEM_BYTES = {"bfloat16": 2} | {name: dtype.itemsize for dtype, name in _NATIVE_TYPES.items()}
 _LARGEST_EXACT_INTEGER = 2**53
 
 
@@ -56,8 +57,8 @@ class View(NamedTuple):
         for view in (self, other):
             reaches = [(size - 1) * stride for size, stride in zip(view.shape, view.strides, strict=True)]
             starts.append(view.address + sum(reach for reach in reaches if reach < 0))
-            ends.append(view.address + sum(reach for reach in reaches if reach > 0))
-        return max(starts) <= min(ends)
+            ends.append(view.address + sum(reach for reach in reaches if reach > 0) + ITEM_BYTES[view.type])
+        return max(starts) < min(ends)
 
     def as_row(self) -> "View":
         return self._replace(shape=(1, *self.shape), strides=(0, *self.strides))
@@ -144,18 +145,6 @@ def fold(value: Any, found: View, split: int, name: str) -> View:
         shape = math.prod(found.shape[:split]), math.prod(found.shape[split:])
         folded = view(array.reshape(shape), name)._replace(home=found.home)
     return folded
-
-
-def result(home: Home, shape: tuple[int, ...], dtype: str) -> tuple[Any, View]:
-    """A new array for the library to fill, and its view."""
-    array = home.empty(shape, dtype)
-    return array, view(array, "the result", home)
-
-
-def storable(shape: tuple[int, ...], dtype: str) -> tuple[Any, View]:
-    """As `result`, in an array that NumPy alone can unpickle: bfloat16 is held as its bits."""
-    array, found = result(NUMPY, shape, dtype.replace("bfloat16", "uint16"))
-    return array, found._replace(type=dtype)
 
 
 def distance_type(dtype: Any, *inputs: str) -> str:

@@ -4,6 +4,7 @@ import ctypes
 import sys
 from ctypes import POINTER, Structure, c_char_p, c_double, c_int, c_int32, c_int64, c_size_t, c_uint64, c_void_p
 from pathlib import Path
+from typing import Any, TypeVar
 
 HOST = -1
 DEFAULT = -1
@@ -130,6 +131,14 @@ class ResampleOptions(Structure):
         ("mask", POINTER(Array)),
         ("skip_missing", c_int64),
     )
+
+
+_Struct = TypeVar("_Struct", bound=Structure)
+
+
+def sized(kind: type[_Struct], *fields: Any, **named: Any) -> _Struct:
+    """A struct that begins with its own size."""
+    return kind(ctypes.sizeof(kind), *fields, **named)
 
 
 _ARRAY = POINTER(Array)

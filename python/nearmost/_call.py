@@ -63,11 +63,14 @@ def memory_limit() -> int | None:
     return int(text) if text.isdecimal() else None
 
 
-def thread_count() -> int:
-    threads = ctypes.c_int64(_settings.threads)
-    if threads.value == _binding.DEFAULT:
-        _binding.check(_binding.library.nmst_threads_get(threads))
+def default_thread_count() -> int:
+    threads = ctypes.c_int64()
+    _binding.check(_binding.library.nmst_threads_get(threads))
     return threads.value
+
+
+def thread_count() -> int:
+    return default_thread_count() if _settings.threads == _binding.DEFAULT else _settings.threads
 
 
 def _report(callback: Callback | None, raised: list[BaseException]) -> Generator[int, Any, None]:
@@ -88,12 +91,15 @@ def _report(callback: Callback | None, raised: list[BaseException]) -> Generator
 def run(function: Callable[[_binding.CallOptions], int]) -> None:
     """Call `function` with this thread's options, and raise whatever stopped it."""
     raised: list[BaseException] = []
-    reporter = _report(_settings.callback, raised)
+    callback = _settings.callback
+    reporter = _report(callback, raised)
     next(reporter)
     report = _binding.ProgressFunction(reporter.send)
-    status = function(
-        _binding.CallOptions(ctypes.sizeof(_binding.CallOptions), _settings.threads, _settings.memory, report)
-    )
+    try:
+        _settings.callback = None  # or a callback that calls the library would report to itself without end
+        status = function(_binding.sized(_binding.CallOptions, _settings.threads, _settings.memory, report))
+    finally:
+        _settings.callback = callback
     if raised:
         raise raised.pop()
     _binding.check(status)

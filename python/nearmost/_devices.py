@@ -4,7 +4,7 @@ import ctypes
 from dataclasses import dataclass
 from typing import Any
 
-from ._binding import DeviceError, DeviceInfo, check, library
+from ._binding import DeviceError, DeviceInfo, check, library, sized
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ def devices() -> list[Device]:
     check(library.nmst_device_count(count))
     found = []
     for position in range(count.value):
-        info = DeviceInfo(ctypes.sizeof(DeviceInfo))
+        info = sized(DeviceInfo)
         check(library.nmst_device_get(position, info))
         found.append(Device(info.name.decode(), info.description.decode(errors="replace"), bool(info.is_gpu)))
     return found

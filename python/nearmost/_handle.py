@@ -40,9 +40,11 @@ class Owner:
         return handle
 
 
-def index_options(device: str, method: str = "auto", invalid: str = "raise", copy: bool = True) -> Any:
-    return _binding.IndexOptions(
-        ctypes.sizeof(_binding.IndexOptions),
+def index_options(
+    device: str, method: str = "auto", invalid: str = "raise", copy: bool = True
+) -> _binding.IndexOptions:
+    return _binding.sized(
+        _binding.IndexOptions,
         device.encode(),
         _options.choice(method, "method", _binding.METHODS),
         _options.choice(invalid, "invalid", _binding.INVALID),
@@ -55,6 +57,6 @@ def optional_matrix(view: _arrays.View | None) -> Any:
     return view and ctypes.pointer(view.matrix())
 
 
-def query_options(max_distance: float, mask: _arrays.View | None, squared: bool = False) -> Any:
+def query_options(max_distance: float, mask: _arrays.View | None, squared: bool = False) -> _binding.QueryOptions:
     distance = _options.number(max_distance, "max_distance")
-    return _binding.QueryOptions(ctypes.sizeof(_binding.QueryOptions), distance, optional_matrix(mask), bool(squared))
+    return _binding.sized(_binding.QueryOptions, distance, optional_matrix(mask), bool(squared))

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _arrays, _call, _options
+from . import _arrays, _call, _options, _pickles, _results
 from ._binding import library
 from ._devices import Device, device_name
 from ._handle import Handle, Owner, index_options, optional_matrix, query_options
@@ -27,15 +27,19 @@ class Neighbors(NamedTuple):
 Neighbors.__module__ = "nearmost"  # the name that pickles keep
 
 
+class _Queries(NamedTuple):
+    rows: _arrays.View | None  # None for the points themselves
+    m: int
+    home: Home  # of the results
+
+
 def _periods(period: Any) -> tuple[float, ...] | None:
     """The library checks their number and their values."""
     if period is None:
         return None
-    if isinstance(period, list | tuple):
-        return tuple(_options.number(length, "period") for length in period)
-    if not getattr(period, "ndim", 0):
-        return (_options.number(period, "period"),)
-    return _periods(home_of(period).to_numpy(period).tolist())
+    if hasattr(period, "ndim") and period.ndim:
+        period = home_of(period).to_numpy(period).tolist()
+    return tuple(_options.number(length, "period") for length in (period if _options.is_many(period) else [period]))
 
 
 class Index(Owner):
@@ -68,7 +72,7 @@ class Index(Owner):
             rows, {"method": method, "invalid": invalid, "device": device_name(device)}, _periods(period), copy
         )
         self._dtype = np.dtype("float32" if rows.type == "bfloat16" else rows.type)
-        if _arrays.has_masked_entries(points):
+        if _arrays.has_masked_entries(points) and points.dtype.name != "bfloat16":  # `rows` is then a float copy
             self._dtype = points.dtype.newbyteorder("=")
 
     def _create(
@@ -120,14 +124,13 @@ class Index(Owner):
         overrides the type of the distances.
         """
         handle = self._open_handle()
-        rows = None if queries is None else self._query_rows(queries)
-        shape = (self.n if rows is None else rows.shape[0], _options.positive_integer(k, "k"))
-        home = self._home if rows is None else rows.home
+        rows, m, home = self._queries(queries)
+        shape = m, _options.positive_integer(k, "k")
         left_out = self._mask(mask)
         options = query_options(max_distance, left_out, squared)
-        distance_type = _arrays.distance_type(dtype, self._type, self._type if rows is None else rows.type)
-        distances, distance_view = _arrays.result(home, shape, distance_type)
-        indices, index_view = _arrays.result(home, shape, home.index_type)
+        (distances, distance_view), (indices, index_view) = _results.if_room(
+            home, shape, self._distance_type(dtype, rows), home.index_type, advice=_results.FEWER_NEIGHBORS
+        )
         _call.run(
             lambda call: library.nmst_index_query(
                 handle.pointer, rows and rows.matrix(), options, call, distance_view.matrix(), index_view.matrix()
@@ -143,40 +146,43 @@ class Index(Owner):
         `radius` is inclusive: one number or one for each query, and squared if `squared` is. The other arguments are
         as for `query`, and `queries` may be None. A result that cannot fit raises MemoryError, with its size.
         """
-        rows = None if queries is None else self._query_rows(queries)
-        distance_type = _arrays.distance_type(dtype, self._type, self._type if rows is None else rows.type)
-        return self._radius_search(rows, radius, mask, squared).within(distance_type)
+        asked = self._queries(queries)
+        return self._radius_search(asked, radius, mask, squared).within(self._distance_type(dtype, asked.rows))
 
     def count(self, queries: Any, radius: Any, *, mask: Any = None, squared: bool = False) -> Any:
         """How many points `within` would find for each query, as int64 of shape (m,)."""
-        rows = None if queries is None else self._query_rows(queries)
-        return self._radius_search(rows, radius, mask, squared).count()
+        asked = self._queries(queries)  # alive until the search ends
+        return self._radius_search(asked, radius, mask, squared).count()
 
     def __repr__(self) -> str:
         return f"<nearmost.Index of {self.n} × {self.d} {self._type}{'' if self._handle else ', closed'}>"
 
     def __getstate__(self) -> dict[str, Any]:
         handle = self._open_handle()
-        points, target = _arrays.storable(self._shape, self._type)
+        points, target = _results.storable(self._shape, self._type)
         _call.run(lambda call: library.nmst_index_points(handle.pointer, call, target.matrix()))
         state = {
-            "version": _options.PICKLE_VERSION,
+            "version": _pickles.VERSION,
             "points": points,
             "type": self._type,
             "dtype": self._dtype.name,
             "settings": self._settings,
         }
-        return state | {"version": _options.PERIODIC_PICKLE_VERSION, "period": self._period} if self._period else state
+        return state | {"version": _pickles.PERIODIC_VERSION, "period": self._period} if self._period else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        _options.check_pickle(state, _options.PERIODIC_PICKLE_VERSION)
+        _pickles.check(state, _pickles.PERIODIC_VERSION)
         rows = _arrays.view(state["points"], "points")._replace(type=state["type"])
         self._create(rows, state["settings"], state.get("period"), copy=False)
         self._dtype = np.dtype(state["dtype"])
 
-    def _radius_search(self, rows: _arrays.View | None, radius: Any, mask: Any, squared: bool) -> RadiusSearch:
-        queries, m, home = (rows.matrix(), rows.shape[0], rows.home) if rows else (None, self.n, self._home)
-        return RadiusSearch(self._open_handle(), queries, (m,), home, radius, self._mask(mask), squared=squared)
+    def _radius_search(self, asked: _Queries, radius: Any, mask: Any, squared: bool) -> RadiusSearch:
+        rows, m, home = asked
+        matrix = rows.matrix() if rows else None
+        return RadiusSearch(self._open_handle(), matrix, (m,), home, radius, self._mask(mask), squared=squared)
+
+    def _distance_type(self, dtype: DTypeLike | None, rows: _arrays.View | None) -> str:
+        return _arrays.distance_type(dtype, self._type, rows.type if rows else self._type)
 
     def _mask(self, mask: Any) -> _arrays.View | None:
         left_out = None if mask is None else _arrays.view(mask, "mask")
@@ -184,11 +190,15 @@ class Index(Owner):
             raise ValueError(f"mask must have one entry for each of the {self.n} points, not shape {left_out.shape}")
         return left_out
 
-    def _query_rows(self, queries: Any) -> _arrays.View:
+    def _queries(self, queries: Any) -> _Queries:
+        if queries is None:
+            return _Queries(None, self.n, self._home)
         rows = _arrays.rows(queries, "queries")
         if rows.shape == (0,):
-            return rows._replace(shape=(0, self.d), strides=(0, 0))
-        return rows.as_row() if len(rows.shape) == 1 and self.d > 1 else rows
+            rows = rows._replace(shape=(0, self.d), strides=(0, 0))
+        elif len(rows.shape) == 1 and self.d > 1:
+            rows = rows.as_row()
+        return _Queries(rows, rows.shape[0], rows.home)
 
 
 def knn(

@@ -1,13 +1,12 @@
 """k-means."""
 
-import ctypes
-import operator
 from dataclasses import dataclass
 from typing import Any
 
-from . import _arrays, _binding, _call, _options
+from . import _arrays, _binding, _call, _options, _results
 from ._binding import library
 from ._devices import Device, device_name
+from ._handle import optional_matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,15 +20,6 @@ class Clustering:
     inertia: float  # the weighted sum of squared distances to those centres
     n_iter: int
     n_distinct: int  # centres that differ
-
-
-def _natural(value: Any, name: str, bits: int) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
-    number = operator.index(value)
-    if not 0 <= number < 2**bits:
-        raise ValueError(f"{name} must be from 0 to 2^{bits} - 1, not {number}")
-    return number
 
 
 def _weights(value: Any, n: int) -> _arrays.View:
@@ -56,16 +46,16 @@ def kmeans_options(
     device: str | Device,
 ) -> _binding.KmeansOptions:
     """The caller keeps the views alive."""
-    return _binding.KmeansOptions(
-        size=ctypes.sizeof(_binding.KmeansOptions),
+    return _binding.sized(
+        _binding.KmeansOptions,
         device=device_name(device).encode(),
-        weights=weights and ctypes.pointer(weights.matrix()),
-        init=None if isinstance(init, str) else ctypes.pointer(init.matrix()),
+        weights=optional_matrix(weights),
+        init=None if isinstance(init, str) else optional_matrix(init),
         seeding=_options.choice(init, "init", _binding.SEEDINGS) if isinstance(init, str) else 0,
         n_init=_options.positive_integer(n_init, "n_init"),
-        max_iter=_natural(max_iter, "max_iter", 63),
+        max_iter=_options.unsigned(max_iter, "max_iter", 63),
         tol=_options.number(tol, "tol"),
-        seed=_natural(seed, "seed", 64),
+        seed=_options.unsigned(seed, "seed", 64),
     )
 
 
@@ -95,9 +85,9 @@ def kmeans(
     options = kmeans_options(given or init, weighing, n_init, max_iter, tol, seed, device)
     home = rows.home
     dtype = _arrays.distance_type(None, rows.type, (given or rows).type)
-    centers, center_view = _arrays.result(home, (k, rows.matrix().columns), dtype)
-    labels, label_view = _arrays.result(home, (n,), home.index_type)
-    found = _binding.KmeansResult(ctypes.sizeof(_binding.KmeansResult))
+    centers, center_view = _results.new(home, (k, rows.matrix().columns), dtype)
+    labels, label_view = _results.new(home, (n,), home.index_type)
+    found = _binding.sized(_binding.KmeansResult)
     _call.run(
         lambda call: library.nmst_kmeans(rows.matrix(), options, call, center_view.matrix(), label_view.matrix(), found)
     )

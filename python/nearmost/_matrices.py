@@ -1,39 +1,30 @@
 """Distance and RBF matrices."""
 
-import ctypes
 import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from . import _arrays, _binding, _call, _options, _room
+from . import _arrays, _binding, _call, _options, _results
 from ._binding import library
 from ._devices import Device, device_name
-from ._homes import Home
 
 _Fill = Callable[[_binding.CallOptions, _binding.Array], int]
 
 
 def _matrix_options(device: str | Device, squared: bool) -> _binding.MatrixOptions:
-    return _binding.MatrixOptions(ctypes.sizeof(_binding.MatrixOptions), device_name(device).encode(), bool(squared))
+    return _binding.sized(_binding.MatrixOptions, device_name(device).encode(), bool(squared))
 
 
 def _inputs(x: Any, y: Any) -> tuple[_arrays.View, _arrays.View | None]:
     return _arrays.rows(x, "x"), None if y is None else _arrays.rows(y, "y")
 
 
-def _allocate(home: Home, shape: tuple[int, ...], dtype: str) -> tuple[Any, _arrays.View]:
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    advice = f"pass {'a memory map' if home.is_host else 'a host array'} as out"
-    with _room.allocating(f"a {dtype} result of shape {shape}", size, on_host=home.is_host, advice=advice):
-        return _arrays.result(home, shape, dtype)
-
-
 def _writable(out: Any, shape: tuple[int, ...]) -> _arrays.View:
-    found = _arrays.view(out, "out")
-    if not found.home.can_write(out) or isinstance(out, np.ma.MaskedArray):
-        raise TypeError("out must be a writable NumPy, torch or CuPy array, in native byte order and with no mask")
+    found = _results.writable(out)
+    if isinstance(out, np.ma.MaskedArray):
+        raise TypeError("out must be a writable array with no mask")
     if found.shape != shape:
         raise ValueError(f"out must have shape {shape}, not {found.shape}")
     return found
@@ -41,7 +32,9 @@ def _writable(out: Any, shape: tuple[int, ...]) -> _arrays.View:
 
 def _compute(fill: _Fill, x: _arrays.View, y: _arrays.View | None, shape: tuple[int, ...], out: Any) -> Any:
     if out is None:
-        result, target = _allocate(x.home, shape, _arrays.distance_type(None, x.type, (y or x).type))
+        dtype = _arrays.distance_type(None, x.type, (y or x).type)
+        advice = f"pass {'a memory map' if x.home.is_host else 'a host array'} as out"
+        [(result, target)] = _results.if_room(x.home, shape, dtype, advice=advice)
     else:
         target = _writable(out, shape)
     _call.run(lambda call: fill(call, target.matrix()))

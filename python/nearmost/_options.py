@@ -1,33 +1,47 @@
 """Checks of arguments that are not arrays."""
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 _LARGEST = 2**63 - 1
-PICKLE_VERSION = 1
-# Only an index with a period is written as this, so that a release that would ignore the period refuses the pickle.
-PERIODIC_PICKLE_VERSION = 2
+_NOT_REAL = (str, bytes, np.complexfloating)  # NumPy's have __float__
 
 
-def check_pickle(state: Mapping[str, Any], newest: int = PICKLE_VERSION) -> None:
-    if state["version"] > newest:
-        raise ValueError("this was pickled by a newer nearmost; upgrade to read it")
+def _integer(value: Any, name: str) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    return operator.index(value)
 
 
 def positive_integer(value: Any, name: str) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
-    number = operator.index(value)
-    if number < 1:
-        raise ValueError(f"{name} must be at least 1, not {number}")
-    return min(number, _LARGEST)
+    result = _integer(value, name)
+    if result < 1:
+        raise ValueError(f"{name} must be at least 1, not {result}")
+    return min(result, _LARGEST)
+
+
+def unsigned(value: Any, name: str, bits: int) -> int:
+    result = _integer(value, name)
+    if not 0 <= result < 2**bits:
+        raise ValueError(f"{name} must be from 0 to 2^{bits} - 1, not {result}")
+    return result
+
+
+def is_many(value: Any) -> bool:
+    """Whether an argument that is one number, or one for each of something, is the latter."""
+    return bool(getattr(value, "ndim", 0)) or (isinstance(value, Sequence) and not isinstance(value, str | bytes))
 
 
 def number(value: Any, name: str) -> float:
-    if not hasattr(value, "__float__") or isinstance(value, str | bytes) or getattr(value, "ndim", 0) > 0:
+    if not hasattr(value, "__float__") or isinstance(value, _NOT_REAL) or getattr(value, "ndim", 0) > 0:
         raise TypeError(f"{name} must be a number, not {value!r}")
-    return float(value)
+    try:
+        return float(value)
+    except OverflowError:
+        raise ValueError(f"{name} is too large for a float64") from None
 
 
 def distance(value: Any, name: str, *, positive: bool = False) -> float:

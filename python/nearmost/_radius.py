@@ -5,9 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from . import _arrays, _binding, _call, _options, _room
+from . import _arrays, _binding, _call, _options, _results
 from ._arrays import View
 from ._binding import library
 from ._handle import Handle, optional_matrix
@@ -27,7 +25,7 @@ Neighborhoods.__module__ = "nearmost"  # the name that pickles keep
 
 def _radii(radius: Any, shape: tuple[int, ...]) -> View | None:
     """One for each query, as a column; or None if `radius` is a single number."""
-    if not isinstance(radius, list | tuple) and not getattr(radius, "ndim", 0):
+    if not _options.is_many(radius):
         return None
     found = _arrays.coordinates(radius, "radius")
     if found.shape not in (shape, (math.prod(shape),)):
@@ -52,8 +50,8 @@ class RadiusSearch:
     ) -> None:
         self._handle, self._queries, self._shape, self._home = handle, queries, shape, home
         self._radii, self._mask = _radii(radius, shape), mask
-        self._options = _binding.RadiusOptions(
-            ctypes.sizeof(_binding.RadiusOptions),
+        self._options = _binding.sized(
+            _binding.RadiusOptions,
             0.0 if self._radii else _options.number(radius, "radius"),
             optional_matrix(self._radii),
             optional_matrix(mask),
@@ -67,23 +65,26 @@ class RadiusSearch:
         _call.run(lambda call: function(self._handle.pointer, self._queries, self._options, call, *matrices))
 
     def count(self) -> Any:
-        counts, view = _arrays.result(self._home, self._shape, self._home.index_type)
-        self._run(self._count, _arrays.fold(counts, view, len(self._shape), "the result"))
+        counts, view = _results.new(self._home, self._shape, self._home.index_type)
+        self._run(self._count, _results.folded((counts, view), len(self._shape)))
         return self._home.finish(counts)
 
     def within(self, distance_type: str) -> Neighborhoods:
         home, m = self._home, math.prod(self._shape)
-        offsets, offset_view = _arrays.result(home, (m + 1,), home.index_type)
+        offsets, offset_view = _results.new(home, (m + 1,), home.index_type)
         counts = offset_view.stretch(0, 1, m)
         total = ctypes.c_int64()
         with _call.part_of_work(0, 2 * m):
             self._run(self._count, counts)
             _call.run(lambda call: library.nmst_offsets(counts.matrix(), call, offset_view.matrix(), total))
-        size = total.value * (np.dtype(distance_type).itemsize + np.dtype(home.index_type).itemsize)
-        advice = "use a smaller radius, fewer queries at once, or count"
-        with _room.allocating(f"a result of {total.value:,} neighbours", size, on_host=home.is_host, advice=advice):
-            distances, distance_view = _arrays.result(home, (total.value,), distance_type)
-            indices, index_view = _arrays.result(home, (total.value,), home.index_type)
+        (distances, distance_view), (indices, index_view) = _results.if_room(
+            home,
+            (total.value,),
+            distance_type,
+            home.index_type,
+            what=f"a result of {total.value:,} neighbours",
+            advice="use a smaller radius, fewer queries at once, or count",
+        )
         with _call.part_of_work(m, 2 * m):
             self._run(self._fill, offset_view, distance_view, index_view)
         return Neighborhoods(home.finish(offsets), home.finish(distances), home.finish(indices))

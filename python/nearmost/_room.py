@@ -1,8 +1,7 @@
 """Whether a result can fit. The system grants memory that it lacks, and later kills the process that uses it."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 _CERTAIN_BYTES = 64 << 20  # asking would take longer than filling a small result
@@ -41,18 +40,3 @@ def host_shortfall(size: int) -> str | None:
     except (OSError, KeyError):
         return None
     return f"the host has room for {size_text(room)}" if size > room else None
-
-
-@contextmanager
-def allocating(what: str, size: int, *, on_host: bool, advice: str) -> Iterator[None]:
-    """Refuse, with its size, a result that the block cannot allocate, or had better not."""
-    reason = host_shortfall(size) if on_host else None
-    if reason is None:
-        try:
-            yield
-        except (MemoryError, RuntimeError, ValueError) as error:  # each library has its own
-            if not isinstance(error, MemoryError) and "memory" not in str(error).lower():
-                raise
-            reason = f"the {'host' if on_host else 'GPU'} has no room for it"
-    if reason is not None:
-        raise MemoryError(f"{what} takes {size_text(size)}, and {reason}; {advice}") from None

@@ -1,8 +1,7 @@
 """Lets threadpoolctl see and limit the library's threads."""
 
-import ctypes
-
 from ._binding import check, library
+from ._call import default_thread_count
 
 
 def register() -> None:
@@ -19,9 +18,7 @@ def register() -> None:
         check_symbols = ("nmst_threads_get",)
 
         def get_num_threads(self) -> int:
-            threads = ctypes.c_int64()
-            check(library.nmst_threads_get(threads))
-            return threads.value
+            return default_thread_count()
 
         def set_num_threads(self, num_threads: int) -> None:
             check(library.nmst_threads_set(num_threads))

@@ -3,14 +3,15 @@
 import math
 from typing import Any
 
-from .. import _arrays, _call, _options
+from .. import _call, _options, _pickles, _results
 from .._arrays import View
 from .._binding import library
 from .._devices import Device, device_name
 from .._handle import Handle, Owner, index_options, query_options
+from .._homes import Home
 from .._index import Neighbors
 from .._radius import Neighborhoods, RadiusSearch
-from ._places import Places, pixel_mask, places, result_rows
+from ._places import Places, pixel_mask, places
 
 
 def create_handle(given: Places, device: str | Device, *, copy: bool) -> Handle:
@@ -19,6 +20,15 @@ def create_handle(given: Places, device: str | Device, *, copy: bool) -> Handle:
     handle.borrowed = None if copy else given
     _call.run(lambda call: library.nmst_geo_index_create(given.struct(), options, call, handle.pointer))
     return handle
+
+
+def new_neighbors(home: Home, shape: tuple[int, ...], k: int) -> tuple[Neighbors, View, View]:
+    """Arrays of shape (*shape, k) for `search` to fill, and their views as matrices."""
+    distances, indices = _results.if_room(
+        home, (*shape, k), "float64", home.index_type, advice=_results.FEWER_NEIGHBORS
+    )
+    split = len(shape)
+    return Neighbors(distances[0], indices[0]), _results.folded(distances, split), _results.folded(indices, split)
 
 
 def search(
@@ -75,10 +85,9 @@ class Index(Owner):
         shape, home = (queries.shape, queries.home) if queries else (self._shape, self._home)
         k = _options.positive_integer(k, "k")
         left_out = pixel_mask(mask, self._shape)
-        distances, distance_view = result_rows(home, shape, k, "float64")
-        indices, index_view = result_rows(home, shape, k, home.index_type)
-        search(handle, queries, max_distance, left_out, distance_view, index_view)
-        return Neighbors(home.finish(distances), home.finish(indices))
+        found, distances, indices = new_neighbors(home, shape, k)
+        search(handle, queries, max_distance, left_out, distances, indices)
+        return Neighbors(*map(home.finish, found))
 
     def within(self, lon: Any, lat: Any, radius: Any, *, mask: Any = None) -> Neighborhoods:
         """All the places within `radius` metres of each query, as compressed rows, nearest first.
@@ -86,7 +95,7 @@ class Index(Owner):
         There is a row for each query, in row-major order. `radius` is inclusive: one number, or an array of the
         queries' shape. If `lon` and `lat` are None, each place is searched among the others.
         """
-        queries = _query_places(lon, lat)
+        queries = _query_places(lon, lat)  # alive until the search ends
         return self._radius_search(queries, radius, mask).within("float64")
 
     def count(self, lon: Any, lat: Any, radius: Any, *, mask: Any = None) -> Any:
@@ -105,11 +114,11 @@ class Index(Owner):
 
     def __getstate__(self) -> dict[str, Any]:
         handle = self._open_handle()
-        (lon, lon_view), (lat, lat_view) = (_arrays.storable(self._matrix_shape, name) for name in self._types)
+        (lon, lon_view), (lat, lat_view) = (_results.storable(self._matrix_shape, name) for name in self._types)
         target = Places(lon_view, lat_view, self._shape)
         _call.run(lambda call: library.nmst_geo_index_places(handle.pointer, call, target.struct()))
         return {
-            "version": _options.PICKLE_VERSION,
+            "version": _pickles.VERSION,
             "lon": lon.reshape(self._shape),
             "lat": lat.reshape(self._shape),
             "types": self._types,
@@ -117,7 +126,7 @@ class Index(Owner):
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        _options.check_pickle(state)
+        _pickles.check(state)
         lon, lat, shape = places(state["lon"], state["lat"])
         lon_type, lat_type = state["types"]
         self._create(Places(lon._replace(type=lon_type), lat._replace(type=lat_type), shape), state["device"])

@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from .. import _arrays, _binding, _call
+from .. import _arrays, _binding, _call, _results
 from .._arrays import View
 from .._homes import Home
 
@@ -41,18 +41,13 @@ def pixel_mask(mask: Any, shape: tuple[int, ...]) -> View | None:
     return _arrays.fold(mask, found, len(found.shape), "mask")
 
 
-def result_rows(home: Home, shape: tuple[int, ...], columns: int, dtype: str) -> tuple[Any, View]:
-    """A new array of shape (*shape, columns), and its view as a matrix."""
-    array, view = _arrays.result(home, (*shape, columns), dtype)
-    return array, _arrays.fold(array, view, len(shape), "the result")
-
-
 def unit_vectors(lon: Any, lat: Any) -> Any:
     """x, y and z on the unit sphere, as float64 of shape (..., 3), with the same bits on every device.
 
     A place with no position gives NaN: a longitude beyond ±360, a latitude beyond ±90, NaN or a masked entry.
     """
     given = places(lon, lat)
-    vectors, view = result_rows(given.home, given.shape, 3, "float64")
+    vectors, whole = _results.new(given.home, (*given.shape, 3), "float64")
+    view = _results.folded((vectors, whole), len(given.shape))
     _call.run(lambda call: _binding.library.nmst_geo_unit_vectors(given.struct(), call, view.matrix()))
     return given.home.finish(vectors)

@@ -1,14 +1,14 @@
 """Resampling in one streaming pass."""
 
-import ctypes
 from typing import Any
 
 from .. import _arrays, _binding, _call, _options
 from .._devices import Device
 from .._handle import optional_matrix
+from ._any_type import any_type
 from ._geometry import for_each_tile, geometry, lonlat_of, shape_of
 from ._grid import Grid
-from ._images import Transfer, any_type
+from ._images import Transfer
 from ._index import create_handle
 from ._places import Places, pixel_mask, places
 
@@ -40,8 +40,8 @@ def resample(
     target_geometry = geometry(target, "target")
     left_out = pixel_mask(mask, source_places.shape)
     width = 0.0 if sigma is None else _options.distance(sigma, "sigma", positive=True)
-    options = _binding.ResampleOptions(
-        ctypes.sizeof(_binding.ResampleOptions),
+    options = _binding.sized(
+        _binding.ResampleOptions,
         _options.distance(radius, "radius"),
         _options.positive_integer(k, "k"),
         optional_matrix(left_out),
@@ -67,4 +67,4 @@ def resample(
         for_each_tile(target_geometry, run_tile)
         return transfer.result()
 
-    return any_type(data, fill_value, out, run)
+    return any_type(data, source_places.shape, fill_value, out, run)

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import _arrays, _options
+from .. import _arrays, _options, _pickles
 from .._devices import Device
 from .._homes import NUMPY, home_of
 from . import _plan_file
 from ._geometry import for_each_tile, geometry, lonlat_of, shape_of
 from ._grid import Grid
 from ._images import blend
-from ._index import create_handle, search
-from ._places import Places, pixel_mask, places, result_rows
+from ._index import create_handle, new_neighbors, search
+from ._places import Places, pixel_mask, places
 
 
 class Resampler:
@@ -36,21 +36,13 @@ class Resampler:
         home = NUMPY if isinstance(target_geometry, Grid) else home_of(target_geometry[0])
         # JAX without x64 cannot hold the distances, which a resampler needs only for itself.
         home = home if home.index_type == "int64" else NUMPY
-        distances, distance_view = result_rows(home, shape_of(target_geometry), k, "float64")
-        indices, index_view = result_rows(home, shape_of(target_geometry), k, "int64")
+        found, distances, indices = new_neighbors(home, shape_of(target_geometry), k)
 
         def search_tile(first: int, count: int, tile: Places) -> None:
-            search(
-                handle,
-                tile,
-                limit,
-                left_out,
-                distance_view.stretch(0, first, count),
-                index_view.stretch(0, first, count),
-            )
+            search(handle, tile, limit, left_out, distances.stretch(0, first, count), indices.stretch(0, first, count))
 
         for_each_tile(target_geometry, search_tile)
-        self._keep(_plan_file.Plan(source_places.shape, home.finish(distances), home.finish(indices)))
+        self._keep(_plan_file.Plan(source_places.shape, *map(home.finish, found)))
 
     def _keep(self, plan: _plan_file.Plan) -> None:
         for part in (plan.distances, plan.indices):
@@ -102,10 +94,10 @@ class Resampler:
         return f"<nearmost.geo.Resampler from {self._plan.source_shape} to {tuple(target)}, k={k}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"version": _options.PICKLE_VERSION, "plan": self._host_plan()._asdict()}
+        return {"version": _pickles.VERSION, "plan": self._host_plan()._asdict()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        _options.check_pickle(state)
+        _pickles.check(state)
         self._keep(_plan_file.Plan(**state["plan"]))
 
     def _host_plan(self) -> _plan_file.Plan:

@@ -1,0 +1,13 @@
+"""The versions of pickled state."""
+
+from collections.abc import Mapping
+from typing import Any
+
+VERSION = 1
+# Only an index with a period is written as this, so that a release that would ignore the period refuses the pickle.
+PERIODIC_VERSION = 2
+
+
+def check(state: Mapping[str, Any], newest: int = VERSION) -> None:
+    if state["version"] > newest:
+        raise ValueError("this was pickled by a newer nearmost; upgrade to read it")

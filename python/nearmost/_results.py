@@ -1,0 +1,50 @@
+"""The arrays that the library fills: new ones, or the caller's `out`."""
+
+import math
+from typing import Any
+
+from . import _arrays, _room
+from ._arrays import View
+from ._homes import NUMPY, Home
+
+Result = tuple[Any, View]
+
+FEWER_NEIGHBORS = "k, or the number of queries, is too large"
+
+
+def new(home: Home, shape: tuple[int, ...], dtype: str) -> Result:
+    array = home.empty(shape, dtype)
+    return array, _arrays.view(array, "the result", home)
+
+
+def if_room(home: Home, shape: tuple[int, ...], *dtypes: str, advice: str, what: str = "") -> list[Result]:
+    """One of each type, for results that may be far larger than the inputs. `advice` ends the MemoryError."""
+    size = math.prod(shape) * sum(map(_arrays.ITEM_BYTES.__getitem__, dtypes))
+    reason = _room.host_shortfall(size) if home.is_host else None
+    if reason is None:
+        try:
+            return [new(home, shape, dtype) for dtype in dtypes]
+        except (MemoryError, RuntimeError, ValueError) as error:  # each library has its own
+            if not isinstance(error, MemoryError) and "memory" not in str(error).lower():
+                raise
+            reason = f"the {'host' if home.is_host else 'GPU'} has no room for it"
+    what = what or f"a {' and '.join(dtypes)} result of shape {shape}"
+    raise MemoryError(f"{what} takes {_room.size_text(size)}, and {reason}; {advice}")
+
+
+def folded(result: Result, split: int) -> View:
+    """As a matrix, with the axes before `split` as rows."""
+    return _arrays.fold(*result, split, "the result")
+
+
+def storable(shape: tuple[int, ...], dtype: str) -> Result:
+    """An array that NumPy alone can unpickle: bfloat16 is held as its bits."""
+    array, found = new(NUMPY, shape, dtype.replace("bfloat16", "uint16"))
+    return array, found._replace(type=dtype)
+
+
+def writable(out: Any) -> View:
+    found = _arrays.view(out, "out")
+    if not found.home.can_write(out):
+        raise TypeError("out must be a writable NumPy, torch or CuPy array, in native byte order")
+    return found
