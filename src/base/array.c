@@ -171,13 +171,22 @@ typedef struct {
     bool to_array;
 } move;
 
-static void copy_stretch(u8 *to, i64 to_stride, const u8 *from, i64 from_stride, i64 count, int size) {
-    if (to_stride == from_stride) {
-        memcpy(to, from, (size_t)(count * size));
-        return;
-    }
+INLINE void copy_spaced(u8 *to, i64 to_stride, const u8 *from, i64 from_stride, i64 count, int size) {
+#pragma GCC unroll 8
     for (i64 i = 0; i < count; i++) {
         element_copy(to + i * to_stride, from + i * from_stride, size);
+    }
+}
+
+void array_copy_line(u8 *to, i64 to_stride, const u8 *from, i64 from_stride, i64 count, int size) {
+    if (to_stride == size && from_stride == size) {
+        memcpy(to, from, (size_t)(count * size));
+    } else if (size == sizeof(float)) {
+        copy_spaced(to, to_stride, from, from_stride, count, sizeof(float));
+    } else if (size == sizeof(double)) {
+        copy_spaced(to, to_stride, from, from_stride, count, sizeof(double));
+    } else {
+        copy_spaced(to, to_stride, from, from_stride, count, size);
     }
 }
 
@@ -189,9 +198,9 @@ static void move_elements(void *context, i64 first, i64 end, int worker) {
         stretch part = stretch_at(job->array, job->first + first, end - first);
         u8 *packed = job->packed + first * size;
         if (job->to_array) {
-            copy_stretch(part.at, part.stride, packed, size, part.count, size);
+            array_copy_line(part.at, part.stride, packed, size, part.count, size);
         } else {
-            copy_stretch(packed, size, part.at, part.stride, part.count, size);
+            array_copy_line(packed, size, part.at, part.stride, part.count, size);
         }
         first += part.count;
     }

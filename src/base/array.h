@@ -42,6 +42,9 @@ nmst_array array_packed(const nmst_array *like, void *data, int location);
 
 bool array_is_packed(const nmst_array *array);
 
+/* Copies evenly spaced elements of `size` bytes. */
+void array_copy_line(u8 *to, i64 to_stride, const u8 *from, i64 from_stride, i64 count, int size);
+
 /* These three take elements [first, first + count) of a host array, counted in row-major order. */
 void array_read(const nmst_array *array, i64 first, i64 count, double *values);
 nmst_status array_pack(call *owner, const nmst_array *array, i64 first, i64 count, void *packed);

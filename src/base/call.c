@@ -7,7 +7,7 @@
 
 #define SECONDS_BETWEEN_REPORTS 0.1
 
-static double seconds_now(void) {
+double call_clock(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
@@ -49,7 +49,7 @@ nmst_status call_begin(call *self, const nmst_call_options *given) {
                    .cuda_stream = options.cuda_stream,
                    .callback = options.progress,
                    .progress = {.data = options.progress_data},
-                   .next_report = seconds_now() + SECONDS_BETWEEN_REPORTS};
+                   .next_report = call_clock() + SECONDS_BETWEEN_REPORTS};
     fegetenv(&self->caller_mode);
     fesetenv(FE_DFL_ENV);
     return NMST_OK;
@@ -65,7 +65,7 @@ static void run_callback(call *self) {
         nmst_progress progress = self->progress;
         progress.done = MIN(progress.done + self->advanced, self->ceiling);
         self->cancelled = self->callback(&progress) != 0;
-        self->next_report = seconds_now() + SECONDS_BETWEEN_REPORTS;
+        self->next_report = call_clock() + SECONDS_BETWEEN_REPORTS;
         fesetenv(FE_DFL_ENV);
     }
 }
@@ -83,7 +83,7 @@ nmst_status call_report(call *self, i64 done) {
 }
 
 bool call_should_stop(call *self, int worker) {
-    if (worker == 0 && self->callback && seconds_now() >= self->next_report) {
+    if (worker == 0 && self->callback && call_clock() >= self->next_report) {
         run_callback(self);
     }
     return atomic_load_explicit(&self->cancelled, memory_order_relaxed);

@@ -21,6 +21,9 @@ typedef struct {
     fenv_t caller_mode;
 } call;
 
+/* Seconds from some fixed time. It never goes back. */
+double call_clock(void);
+
 /* Copies the caller's option struct over `options`, which holds the defaults. */
 nmst_status options_read(void *options, const void *given, const char *name);
 

@@ -1,9 +1,10 @@
 #include "base/memory.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+
+#include "base/atomic.h"
 
 enum {
     HEADER_BYTES = 64, /* holds the size, and keeps the alignment */
@@ -18,10 +19,7 @@ bool memory_admit(i64 bytes) {
     if (until_failure >= 0 && atomic_fetch_sub(&until_failure, 1) == 0) {
         return false;
     }
-    i64 now = atomic_fetch_add(&in_use, bytes) + bytes;
-    i64 seen = peak;
-    while (now > seen && !atomic_compare_exchange_weak(&peak, &seen, now)) {
-    }
+    atomic_raise(&peak, atomic_fetch_add(&in_use, bytes) + bytes);
     return true;
 }
 

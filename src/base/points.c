@@ -1,10 +1,18 @@
 #include "base/points.h"
 
-#include "base/sphere.h"
+#include "base/reference.h"
 
 enum {
     PLACES_AT_ONCE = 128
 };
+
+nmst_status points_check_columns(const nmst_array *array, const char *name) {
+    if (array->columns < 1 || array->columns > MOST_DIMENSIONS) {
+        return FAIL(NMST_ERROR_VALUE, "%s must have from 1 to %d columns, not %lld", name, MOST_DIMENSIONS,
+                    (long long)array->columns);
+    }
+    return NMST_OK;
+}
 
 nmst_status points_of_places(const nmst_places *places, const char *name, point_set *points) {
     if (!places) {
@@ -46,4 +54,19 @@ void points_read(const point_set *points, i64 first, i64 count, double *values) 
         array_read(&points->latitudes, first + done, some, lat);
         convert_places(lon, lat, some, values + 3 * done);
     }
+}
+
+double point_distance(const double *x, const double *y, i64 d) {
+    double sums[REFERENCE_SUMS] = {0};
+    i64 axis = 0;
+    for (; axis + REFERENCE_SUMS <= d; axis += REFERENCE_SUMS) {
+        for (int i = 0; i < REFERENCE_SUMS; i++) {
+            sums[i] = reference_add(sums[i], x[axis + i], y[axis + i]);
+        }
+    }
+    double total = 0;
+    for (int i = 0; i < REFERENCE_SUMS; i++) {
+        total += axis + i < d ? reference_add(sums[i], x[axis + i], y[axis + i]) : sums[i];
+    }
+    return total;
 }

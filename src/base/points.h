@@ -23,6 +23,9 @@ INLINE point_set points_of(const nmst_array *array) {
     return (point_set){.array = *array, .count = array->rows, .d = (int)array->columns};
 }
 
+/* Refuses rows that are empty or too long. */
+nmst_status points_check_columns(const nmst_array *array, const char *name);
+
 /* Checks the places too. */
 nmst_status points_of_places(const nmst_places *places, const char *name, point_set *points);
 
@@ -33,6 +36,9 @@ INLINE bool points_are_wide(const point_set *points) {
 
 /* Writes count × d values, for a set on the host. */
 void points_read(const point_set *points, i64 first, i64 count, double *values);
+
+/* The reference distance, on open axes. */
+double point_distance(const double *x, const double *y, i64 d);
 
 INLINE bool point_is_valid(const double *point, int d) {
     bool valid = true;

@@ -1,5 +1,6 @@
 #include "cpu/arrays.h"
 
+#include "base/atomic.h"
 #include "base/memory.h"
 #include "base/pool.h"
 
@@ -10,8 +11,8 @@ enum {
 
 typedef struct {
     const nmst_array *array;
-    _Atomic i64 first_invalid; /* element */
-    _Atomic i64 largest;       /* the high half of its bits, negated */
+    _Atomic i64 first_invalid; /* element, negated */
+    _Atomic i64 largest;       /* the high half of its bits */
 } survey_job;
 
 nmst_status cpu_allocate(device *target, call *owner, i64 bytes, void **data, void **handle) {
@@ -28,21 +29,14 @@ void cpu_free(device *target, void *handle) {
 
 nmst_status cpu_copy(device *target, call *owner, const nmst_array *from, const nmst_array *to) {
     (void)target;
-    if (array_is_packed(to)) {
+    if (array_is_packed(to) || array_size(to) == 0) {
         return array_pack(owner, from, 0, array_size(from), to->data);
     }
     for (i64 row = 0; row < from->rows; row++) {
-        for (i64 column = 0; column < from->columns; column++) {
-            element_copy(array_at(to, row, column), array_at(from, row, column), element_size(from->type));
-        }
+        array_copy_line(array_at(to, row, 0), to->column_stride, array_at(from, row, 0), from->column_stride,
+                        from->columns, element_size(from->type));
     }
     return NMST_OK;
-}
-
-static void lower(_Atomic i64 *shared, i64 value) {
-    i64 seen = *shared;
-    while (value < seen && !atomic_compare_exchange_weak(shared, &seen, value)) {
-    }
 }
 
 /* Grows with the magnitude, is highest for NaN, and compares as an integer, which vectorises. */
@@ -75,16 +69,16 @@ static void survey_task(void *context, i64 first, i64 end, int worker) {
             }
         }
     }
-    lower(&job->first_invalid, first_invalid);
-    lower(&job->largest, -(i64)largest);
+    atomic_raise(&job->first_invalid, -first_invalid);
+    atomic_raise(&job->largest, largest);
 }
 
 nmst_status cpu_survey(device *target, call *owner, const nmst_array *array, survey *found) {
     (void)target;
-    survey_job job = {array, INT64_MAX, 0};
+    survey_job job = {array, -INT64_MAX, 0};
     TRY(pool_run(owner, owner->threads, array_size(array), STEP_VALUES, survey_task, &job));
-    found->first_invalid_row = job.first_invalid == INT64_MAX ? -1 : job.first_invalid / array->columns;
-    found->largest = double_of_bits((u64)-job.largest << 32);
+    found->first_invalid_row = job.first_invalid == -INT64_MAX ? -1 : -job.first_invalid / array->columns;
+    found->largest = double_of_bits((u64)job.largest << 32);
     return NMST_OK;
 }
 

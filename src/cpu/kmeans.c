@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/atomic.h"
 #include "base/pool.h"
 
 enum {
@@ -15,15 +16,9 @@ enum {
 typedef struct {
     const nmst_array *points;
     const nmst_array *weights;
-    _Atomic u32 least; /* the high halves of magnitudes; this one of those that are not 0, inverted */
-    _Atomic u32 most;
+    _Atomic i64 least; /* the high halves of magnitudes; this one of those that are not 0, inverted */
+    _Atomic i64 most;
 } range_job;
-
-static void raise_to(_Atomic u32 *shared, u32 value) {
-    u32 seen = *shared;
-    while (value > seen && !atomic_compare_exchange_weak(shared, &seen, value)) {
-    }
-}
 
 /* The lowest bit is set, so that the smallest subnormal numbers differ from 0. */
 static void widen(range_job *job, const double *terms, i64 count) {
@@ -35,8 +30,8 @@ static void widen(range_job *job, const double *terms, i64 count) {
         least = MAX(least, 0 - high);
         most = MAX(most, high);
     }
-    raise_to(&job->least, least);
-    raise_to(&job->most, most);
+    atomic_raise(&job->least, least);
+    atomic_raise(&job->most, most);
 }
 
 static void range_task(void *context, i64 first, i64 end, int worker) {
@@ -71,7 +66,7 @@ static nmst_status find_range(device *target, call *owner, const nmst_array *poi
         *range = exact_widen(*range, 1);
     }
     if (job.most) {
-        i32 lowest = exact_exponent((u64)(0 - job.least) << 32);
+        i32 lowest = exact_exponent((u64)(0 - (u32)job.least) << 32);
         lowest += weights->data || element_is_wide(points->type) ? 0 : NARROW_ZEROS;
         range->lowest = MIN(range->lowest, lowest);
         *range = exact_widen(*range, double_of_bits((u64)job.most << 32));

@@ -1,24 +1,6 @@
 #include "cpu/matrix_store.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-INLINE void copy_spaced(u8 *to, i64 to_stride, const u8 *from, i64 from_stride, i64 count, int size) {
-#pragma GCC unroll 8
-    for (i64 i = 0; i < count; i++) {
-        element_copy(to + i * to_stride, from + i * from_stride, size);
-    }
-}
-
-static void copy_line(u8 *to, i64 to_stride, const u8 *from, i64 from_stride, i64 count, int size) {
-    if (to_stride == size && from_stride == size) {
-        memcpy(to, from, (size_t)(count * size));
-    } else if (size == sizeof(float)) {
-        copy_spaced(to, to_stride, from, from_stride, count, sizeof(float));
-    } else {
-        copy_spaced(to, to_stride, from, from_stride, count, sizeof(double));
-    }
-}
 
 void matrix_store(const matrix_job *job, const nmst_array *block, i64 row, i64 column) {
     const nmst_array *out = &job->out;
@@ -26,14 +8,14 @@ void matrix_store(const matrix_job *job, const nmst_array *block, i64 row, i64 c
     /* The block is in cache and the result is not, so the result's order decides. */
     if (llabs(out->column_stride) <= llabs(out->row_stride)) {
         for (i64 i = 0; i < block->rows; i++) {
-            copy_line(array_at(out, row + i, column), out->column_stride, array_at(block, i, 0), size, block->columns,
-                      size);
+            array_copy_line(array_at(out, row + i, column), out->column_stride, array_at(block, i, 0), size,
+                            block->columns, size);
         }
         return;
     }
     for (i64 j = 0; j < block->columns; j++) {
-        copy_line(array_at(out, row, column + j), out->row_stride, array_at(block, 0, j), block->row_stride,
-                  block->rows, size);
+        array_copy_line(array_at(out, row, column + j), out->row_stride, array_at(block, 0, j), block->row_stride,
+                        block->rows, size);
     }
 }
 
@@ -49,12 +31,12 @@ void matrix_store_upper(const matrix_job *job, const nmst_array *block, i64 row,
     for (i64 i = 0; i < block->rows; i++) {
         i64 skipped = MAX(0, row + i + job->is_condensed - column);
         if (skipped < block->columns) {
-            copy_line(matrix_at(&target, row + i, column + skipped), out->column_stride, array_at(block, i, skipped),
-                      size, block->columns - skipped, size);
+            array_copy_line(matrix_at(&target, row + i, column + skipped), out->column_stride,
+                            array_at(block, i, skipped), size, block->columns - skipped, size);
         }
     }
     for (i64 j = MAX(0, row + 1 - column); j < block->columns && !job->is_condensed; j++) {
-        copy_line(array_at(out, column + j, row), out->column_stride, array_at(block, 0, j), block->row_stride,
-                  MIN(block->rows, column + j - row), size);
+        array_copy_line(array_at(out, column + j, row), out->column_stride, array_at(block, 0, j), block->row_stride,
+                        MIN(block->rows, column + j - row), size);
     }
 }

@@ -130,11 +130,7 @@ static double squared_step(const search_batch *batch, i64 row, i64 other_row, do
     int d = batch->queries->d;
     points_read(batch->queries, batch->first + row, 1, pair);
     points_read(batch->queries, batch->first + other_row, 1, pair + d);
-    double sum = 0;
-    for (int axis = 0; axis < d; axis++) {
-        sum = reference_add(sum, pair[axis], pair[d + axis]);
-    }
-    return sum;
+    return point_distance(pair, pair + d, d);
 }
 
 /* The rows of an image or a scan move in small steps, so that one step is much shorter than many. */

@@ -115,7 +115,7 @@ choice choose_search(nmst_index *index, call *owner, device *serving, const poin
         dimension_seconds(points->d) < SAMPLING_SHARE * best.seconds) {
         asked.work.filled = HOPED_FOR_DIMENSIONS;
         if (best_of_all(&asked, serving).seconds < best.seconds * 2 / 3) {
-            asked.work.filled = dimension_filled(owner, index->home, &points->array);
+            asked.work.filled = dimension_filled(owner, &points->array);
             best = best_of_all(&asked, serving);
         }
     }

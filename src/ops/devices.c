@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/settings.h"
 
@@ -61,17 +60,17 @@ nmst_status device_at(int location, device **found) {
     return find_in(&cuda_backend, name, found);
 }
 
+nmst_status device_copy(call *owner, const nmst_array *from, const nmst_array *to) {
+    device *home = NULL;
+    TRY(device_at(from->location != NMST_HOST ? from->location : to->location, &home));
+    return home->engine->copy(home, owner, from, to);
+}
+
 static nmst_status check(device *found) {
     if (found && found->engine->check && found->engine->check(found) != NMST_OK) {
         return FAIL(NMST_ERROR_DEVICE, "%s is not available: %s", found->name, nmst_message());
     }
     return NMST_OK;
-}
-
-static i64 whole_seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec;
 }
 
 bool device_let_down(device *chosen, nmst_status status) {
@@ -80,7 +79,7 @@ bool device_let_down(device *chosen, nmst_status status) {
     }
     /* A lack of memory says little about the next job, which may be smaller. */
     if (status == NMST_ERROR_DEVICE) {
-        chosen->avoided_until = whole_seconds_now() + AVOIDED_SECONDS;
+        chosen->avoided_until = (i64)call_clock() + AVOIDED_SECONDS;
     }
     return status == NMST_ERROR_DEVICE || status == NMST_ERROR_MEMORY;
 }
@@ -89,7 +88,7 @@ device *device_best_gpu(void) {
     for (int i = 0; i < BACKEND_COUNT; i++) {
         device *first = NULL;
         if (find_in(backends[i], backends[i]->name, &first) == NMST_OK && first->is_gpu &&
-            whole_seconds_now() >= first->avoided_until && !device_let_down(first, check(first))) {
+            (i64)call_clock() >= first->avoided_until && !device_let_down(first, check(first))) {
             return first;
         }
     }

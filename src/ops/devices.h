@@ -10,6 +10,9 @@ nmst_status device_named(const char *name, device **found);
 /* The device that reads arrays at this location in place. */
 nmst_status device_at(int location, device **found);
 
+/* Copies by whichever device is the home of one of the arrays. The other is on the host, or there too. */
+nmst_status device_copy(call *owner, const nmst_array *from, const nmst_array *to);
+
 /* The first CUDA device, else the first OpenCL GPU, else NULL. Starts the drivers. */
 device *device_best_gpu(void);
 

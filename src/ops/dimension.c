@@ -3,6 +3,7 @@
 #include "ops/dimension.h"
 
 #include "base/memory.h"
+#include "ops/devices.h"
 
 #define TERM_SECONDS 0.5e-9
 #define COPY_SECONDS 100e-6
@@ -18,28 +19,13 @@ double dimension_seconds(i64 columns) {
     return COPY_SECONDS + TERM_SECONDS * SAMPLE_ROWS * PROBES * (double)(columns + 8);
 }
 
-static double squared_distance(const double *x, const double *y, i64 d) {
-    double sums[REFERENCE_SUMS] = {0};
-    i64 axis = 0;
-    for (; axis + REFERENCE_SUMS <= d; axis += REFERENCE_SUMS) {
-        for (int i = 0; i < REFERENCE_SUMS; i++) {
-            sums[i] = reference_add(sums[i], x[axis + i], y[axis + i]);
-        }
-    }
-    double total = 0;
-    for (int i = 0; i < REFERENCE_SUMS; i++) {
-        total += axis + i < d ? reference_add(sums[i], x[axis + i], y[axis + i]) : sums[i];
-    }
-    return total;
-}
-
 /* In ascending order. Equal and invalid rows are left out. */
 static void find_nearest(const double *sample, i64 d, const double *probe, double nearest[NEIGHBORS]) {
     for (int i = 0; i < NEIGHBORS; i++) {
         nearest[i] = INFINITY;
     }
     for (i64 row = 0; row < SAMPLE_ROWS; row++) {
-        double distance = squared_distance(probe, sample + row * d, d);
+        double distance = point_distance(probe, sample + row * d, d);
         for (int i = NEIGHBORS - 1; i >= 0 && distance > 0 && distance < nearest[i]; i--) {
             nearest[i] = i > 0 ? fmax(distance, nearest[i - 1]) : distance;
         }
@@ -60,7 +46,7 @@ static double estimate(const double *sample, i64 d) {
     return fmax(1, fmin(read * (1 + read / SMALL_SAMPLE_BIAS), (double)d));
 }
 
-double dimension_filled(call *owner, device *home, const nmst_array *rows) {
+double dimension_filled(call *owner, const nmst_array *rows) {
     double filled = (double)rows->columns;
     if (rows->rows < SAMPLE_ROWS) {
         return filled;
@@ -72,7 +58,7 @@ double dimension_filled(call *owner, device *home, const nmst_array *rows) {
     u8 *memory = owner->memory == NMST_DEFAULT || bytes <= owner->memory / 2 ? memory_allocate(bytes) : NULL;
     if (memory) {
         nmst_array local = array_packed(&spaced, memory + value_bytes, NMST_HOST);
-        if (home->engine->copy(home, owner, &spaced, &local) == NMST_OK) {
+        if (device_copy(owner, &spaced, &local) == NMST_OK) {
             array_read(&local, 0, array_size(&local), (double *)memory);
             filled = estimate((double *)memory, rows->columns);
         }

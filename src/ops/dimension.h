@@ -8,6 +8,6 @@
 double dimension_seconds(i64 columns);
 
 /* From a sample. Since it only guides a choice, it gives the number of columns wherever it cannot tell. */
-double dimension_filled(call *owner, device *home, const nmst_array *rows);
+double dimension_filled(call *owner, const nmst_array *rows);
 
 #endif

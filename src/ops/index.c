@@ -6,10 +6,7 @@
 #include "ops/validate.h"
 
 static nmst_status check_arguments(const point_set *points, const nmst_index_options *options) {
-    if (!points->are_places && (points->array.columns < 1 || points->array.columns > MOST_DIMENSIONS)) {
-        return FAIL(NMST_ERROR_VALUE, "points must have from 1 to %d columns, not %lld", MOST_DIMENSIONS,
-                    (long long)points->array.columns);
-    }
+    TRY(points->are_places ? NMST_OK : points_check_columns(&points->array, "points"));
     if (points->count > MOST_POINTS) {
         return FAIL(NMST_ERROR_VALUE, "an index holds at most %d points, not %lld", MOST_POINTS,
                     (long long)points->count);
@@ -25,7 +22,7 @@ static nmst_status check_arguments(const point_set *points, const nmst_index_opt
 
 static nmst_status take_copy(call *owner, nmst_array *array, owned_array *copy) {
     TRY(owned_allocate(copy, owner, array->location, array->type, array->rows, array->columns));
-    TRY(copy->home->engine->copy(copy->home, owner, array, &copy->array));
+    TRY(device_copy(owner, array, &copy->array));
     *array = copy->array;
     return NMST_OK;
 }
@@ -166,21 +163,21 @@ nmst_status index_queries(const nmst_index *index, const nmst_array *rows, point
     return NMST_OK;
 }
 
-static nmst_status copy_out(const nmst_index *index, const nmst_call_options *call_options, const nmst_array *own,
-                            const nmst_array *host, const char *name) {
+static nmst_status copy_out(const nmst_call_options *call_options, const nmst_array *own, const nmst_array *host,
+                            const char *name) {
     TRY(array_check_output(host, name, own->type, own->type, own->rows, own->columns));
     if (host->location != NMST_HOST) {
         return FAIL(NMST_ERROR_VALUE, "%s must be a host array", name);
     }
     call owner;
     TRY(call_begin(&owner, call_options));
-    return call_end(&owner, index->home->engine->copy(index->home, &owner, own, host));
+    return call_end(&owner, device_copy(&owner, own, host));
 }
 
 nmst_status nmst_index_points(const nmst_index *index, const nmst_call_options *call_options,
                               const nmst_array *points) {
     TRY(index_check(index, false));
-    return copy_out(index, call_options, &index->given, points, "points");
+    return copy_out(call_options, &index->given, points, "points");
 }
 
 nmst_status nmst_geo_index_places(const nmst_index *index, const nmst_call_options *call_options,
@@ -189,8 +186,8 @@ nmst_status nmst_geo_index_places(const nmst_index *index, const nmst_call_optio
     if (!places) {
         return FAIL(NMST_ERROR_VALUE, "places is NULL");
     }
-    TRY(copy_out(index, call_options, &index->points.array, &places->lon, "lon"));
-    return copy_out(index, call_options, &index->points.latitudes, &places->lat, "lat");
+    TRY(copy_out(call_options, &index->points.array, &places->lon, "lon"));
+    return copy_out(call_options, &index->points.latitudes, &places->lat, "lat");
 }
 
 void nmst_index_destroy(nmst_index *index) {

@@ -3,10 +3,13 @@
 
 #include "ops/choose.h"
 #include "ops/devices.h"
-#include "ops/matrix_choice.h"
 #include "ops/validate.h"
 
 #define MOST_CONDENSED_ROWS INT32_MAX /* so that the number of pairs cannot overflow */
+
+/* Seconds on one CPU thread, for each byte of the result. A GPU counts as device.speed threads. */
+#define WRITE_BYTE 0.12e-9
+#define TERM_BYTE 0.005e-9 /* for each axis */
 
 typedef struct {
     uintptr_t first;
@@ -44,10 +47,7 @@ static bool has_tangled_axes(const nmst_array *out) {
 static nmst_status check_inputs(const nmst_array *x, const nmst_array *y) {
     TRY(array_check(x, "x"));
     TRY(array_check(y, "y"));
-    if (x->columns < 1 || x->columns > MOST_DIMENSIONS) {
-        return FAIL(NMST_ERROR_VALUE, "x must have from 1 to %d columns, not %lld", MOST_DIMENSIONS,
-                    (long long)x->columns);
-    }
+    TRY(points_check_columns(x, "x"));
     if (y->columns != x->columns) {
         return FAIL(NMST_ERROR_VALUE, "y has %lld columns, but x has %lld", (long long)y->columns,
                     (long long)x->columns);
@@ -81,6 +81,16 @@ static nmst_status validate(call *owner, matrix_job *job) {
     return NMST_OK;
 }
 
+/* A GPU, if the job repays its start and the result's way back; else NULL. */
+static device *choose_gpu(const call *owner, const matrix_job *job) {
+    double bytes = (double)array_bytes(&job->out);
+    bool is_mirrored = job->is_symmetric && !job->is_condensed;
+    double arithmetic = bytes * (double)job->x.columns * TERM_BYTE / (is_mirrored ? 2 : 1);
+    double on_cpu = (bytes * WRITE_BYTE + arithmetic) / owner->threads;
+    double inputs = (double)array_bytes(&job->x) + (job->is_symmetric ? 0 : (double)array_bytes(&job->y));
+    return choose_faster_gpu(on_cpu, inputs + bytes, arithmetic);
+}
+
 static nmst_status compute_on(device *serving, call *owner, const matrix_job *job) {
     owner->memory = owner->memory == NMST_DEFAULT ? serving->default_memory : owner->memory;
     return serving->engine->matrix(serving, owner, job);
@@ -88,7 +98,7 @@ static nmst_status compute_on(device *serving, call *owner, const matrix_job *jo
 
 static nmst_status compute_anywhere(call *owner, const matrix_job *job) {
     i64 limit = owner->memory;
-    device *serving = matrix_choose_gpu(owner, job);
+    device *serving = choose_gpu(owner, job);
     if (serving) {
         nmst_status status = compute_on(serving, owner, job);
         if (!device_let_down(serving, status)) {

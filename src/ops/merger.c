@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/pool.h"
 #include "ops/devices.h"
+#include "ops/merge.h"
 
 enum {
     STEP_ROWS = 1024
@@ -20,10 +21,8 @@ i64 merger_bytes(const search_batch *batch, i64 entries) {
 }
 
 static nmst_status read_starts(merger *self, call *owner, const search_batch *batch) {
-    device *home = NULL;
     nmst_array local = array_packed(&batch->offsets, self->found_starts, NMST_HOST);
-    TRY(device_at(batch->offsets.location, &home));
-    TRY(home->engine->copy(home, owner, &batch->offsets, &local));
+    TRY(device_copy(owner, &batch->offsets, &local));
     for (i64 row = 0; row <= self->rows; row++) {
         i64 offset = element_load_index(array_at(&local, row, 0), local.type);
         if (offset < batch->first_entry + (row ? self->starts[row - 1] : 0)) {
@@ -91,27 +90,19 @@ typedef struct {
     i64 first_point;
 } take_job;
 
-/* Merges from the far end, in place. Parts come in order, so a tie goes to what is already kept. */
 static void merge_row(merger *self, i64 row, i64 first_point) {
-    entry_list kept = {self->kept.squares + self->starts[row], self->kept.indices + self->starts[row]};
-    entry_list found = {self->found.squares + self->found_starts[row], self->found.indices + self->found_starts[row]};
-    i64 room = self->starts[row + 1] - self->starts[row];
-    i64 old = self->lengths[row];
-    i64 fresh = self->found_starts[row + 1] - self->found_starts[row];
-    while (fresh > 0 && found.indices[fresh - 1] < 0) {
-        fresh--;
-    }
-    self->lengths[row] = MIN(old + fresh, room);
-    while (fresh > 0) {
-        i64 place = old + fresh - 1;
-        bool is_old = old > 0 && kept.squares[old - 1] > found.squares[fresh - 1];
-        old -= is_old;
-        fresh -= !is_old;
-        if (place < room) {
-            kept.squares[place] = is_old ? kept.squares[old] : found.squares[fresh];
-            kept.indices[place] = is_old ? kept.indices[old] : first_point + found.indices[fresh];
-        }
-    }
+    i64 start = self->starts[row];
+    i64 first = self->found_starts[row];
+    kept_row best = {.squares = self->kept.squares + start,
+                     .indices = self->kept.indices + start,
+                     .length = self->lengths[row],
+                     .room = self->starts[row + 1] - start};
+    offered_row offer = {.squares = self->found.squares + first,
+                         .indices = self->found.indices + first,
+                         .length = self->found_starts[row + 1] - first,
+                         .first_index = first_point,
+                         .own_index = -1};
+    self->lengths[row] = merge_rows(best, offer);
 }
 
 static void take_task(void *context, i64 first, i64 end, int worker) {
@@ -169,10 +160,8 @@ static nmst_status write_output(const merger *self, call *owner, int form, const
         return FAIL(NMST_ERROR_VALUE, "results on a GPU must be packed when the points are too many for it to hold");
     }
     write_job job = {self, is_remote ? array_packed(out, self->staging, NMST_HOST) : *out, form};
-    device *home = NULL;
     TRY(pool_run(owner, owner->threads, self->rows, STEP_ROWS, write_task, &job));
-    TRY(device_at(out->location, &home));
-    return is_remote ? home->engine->copy(home, owner, &job.out, out) : NMST_OK;
+    return is_remote ? device_copy(owner, &job.out, out) : NMST_OK;
 }
 
 nmst_status merger_write(merger *self, call *owner, int form, const search_batch *batch) {

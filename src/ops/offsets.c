@@ -17,9 +17,7 @@ nmst_status offsets_span(call *owner, const nmst_array *offsets, i64 room, i64 *
     i64 held[2];
     if (ends.location != NMST_HOST) {
         nmst_array local = array_packed(&ends, held, NMST_HOST);
-        device *home = NULL;
-        TRY(device_at(ends.location, &home));
-        TRY(home->engine->copy(home, owner, &ends, &local));
+        TRY(device_copy(owner, &ends, &local));
         ends = local;
     }
     *first = element_load_index(array_at(&ends, 0, 0), ends.type);

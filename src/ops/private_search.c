@@ -1,5 +1,6 @@
 /* Searching one chunk, merging the answers of several on (D, index), and rounding them once at the end. */
 #include "base/pool.h"
+#include "ops/merge.h"
 #include "ops/private_chunk.h"
 #include "ops/search.h"
 
@@ -35,49 +36,23 @@ typedef struct {
     i64 *slots;
 } merge_job;
 
-/* Both are positions in the whole arrays. A missing neighbour is at +inf, and a real one never is. */
-INLINE bool offer_precedes(const merge_job *job, i64 offered, i64 kept) {
-    double square = job->offer.found.squares[offered];
-    return square < job->best.squares[kept] ||
-           (square == job->best.squares[kept] &&
-            job->offer.found.indices[offered] + job->offer.first_index < job->best.indices[kept]);
-}
-
-/* Finds how many of each list survive, and then merges in place from the back. */
 INLINE void merge_row(const merge_job *job, i64 row) {
     const nmst_private_offer *offer = &job->offer;
-    const i64 *indices = offer->found.indices;
     i64 query = offer->rows ? offer->rows[row] : row;
-    i64 own = offer->first_own < 0 ? -1 : offer->first_own + query - offer->first_index;
-    i64 first_offered = row * offer->found.k;
-    i64 first_kept = query * job->best.k;
-    i64 offered = first_offered;
-    i64 kept = first_kept;
-    i64 end = first_kept + job->best.k;
-    i64 taken = 0;
-    while (kept + taken < end && offered < first_offered + offer->found.k && indices[offered] >= 0) {
-        if (indices[offered] == own) {
-            offered++;
-        } else if (offer_precedes(job, offered, kept)) {
-            offered++;
-            taken++;
-        } else {
-            kept++;
-        }
-    }
-    kept = end - taken - 1;
-    offered--;
-    for (i64 to = end - 1; to > kept; to--) {
-        offered -= indices[offered] == own;
-        bool is_kept = kept >= first_kept && offer_precedes(job, offered, kept);
-        job->best.squares[to] = is_kept ? job->best.squares[kept] : offer->found.squares[offered];
-        job->best.indices[to] = is_kept ? job->best.indices[kept] : indices[offered] + offer->first_index;
-        if (job->slots) {
-            job->slots[to] = is_kept ? job->slots[kept] : offer->first_slot + offered;
-        }
-        kept -= is_kept;
-        offered -= !is_kept;
-    }
+    i64 start = query * job->best.k;
+    i64 first = row * offer->found.k;
+    kept_row best = {.squares = job->best.squares + start,
+                     .indices = job->best.indices + start,
+                     .slots = job->slots ? job->slots + start : NULL,
+                     .length = job->best.k,
+                     .room = job->best.k};
+    offered_row offered = {.squares = offer->found.squares + first,
+                           .indices = offer->found.indices + first,
+                           .length = offer->found.k,
+                           .first_index = offer->first_index,
+                           .own_index = offer->first_own < 0 ? -1 : offer->first_own + query - offer->first_index,
+                           .first_slot = offer->first_slot + first};
+    merge_rows(best, offered);
 }
 
 static void merge_task(void *context, i64 first, i64 end, int worker) {

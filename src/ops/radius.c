@@ -59,9 +59,7 @@ nmst_status radius_limits(call *owner, const nmst_array *radii, i64 first, i64 c
         /* Each lands in the place of its own limit. */
         nmst_array local = nmst_host_array(limits, radii->type, count, 1);
         local.row_stride = sizeof *limits;
-        device *home = NULL;
-        TRY(device_at(radii->location, &home));
-        TRY(home->engine->copy(home, owner, &job.radii, &local));
+        TRY(device_copy(owner, &job.radii, &local));
         job.radii = local;
     }
     TRY(pool_run(owner, owner->threads, count, STEP_RADII, limit_task, &job));

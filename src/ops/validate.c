@@ -13,10 +13,10 @@ static const char *describe(double value, nmst_type type) {
     return isinf(value) ? "infinite" : "over 1e150 in magnitude";
 }
 
-static nmst_status refuse_row(call *owner, device *home, const nmst_array *array, const char *name, i64 row) {
+static nmst_status refuse_row(call *owner, const nmst_array *array, const char *name, i64 row) {
     nmst_array remote = array_rows(array, row, 1);
     nmst_array local = array_packed(&remote, memory_allocate(array_bytes(&remote)), NMST_HOST);
-    nmst_status status = local.data ? home->engine->copy(home, owner, &remote, &local) : NMST_ERROR_MEMORY;
+    nmst_status status = local.data ? device_copy(owner, &remote, &local) : NMST_ERROR_MEMORY;
     if (status == NMST_OK) {
         i64 column = 0;
         double value = element_load(local.data, local.type);
@@ -42,5 +42,5 @@ nmst_status validate_rows(call *owner, const nmst_array *array, const char *name
     if (found->first_invalid_row < 0 || may_skip) {
         return NMST_OK;
     }
-    return refuse_row(owner, home, array, name, found->first_invalid_row);
+    return refuse_row(owner, array, name, found->first_invalid_row);
 }
