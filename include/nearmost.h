@@ -1,10 +1,11 @@
-/* nearmost: exact Euclidean nearest neighbours on CUDA, OpenCL and SIMD CPUs.
+/* nearmost: exact nearest neighbours, distance matrices, k-means and swath resampling, on CUDA, OpenCL and SIMD CPUs.
  *
- * Every answer is that of a float64 brute force ordered by (squared distance, index), bit for bit, on every device.
+ * Every neighbour is that of a float64 brute force ordered by (squared distance, index), bit for bit, on every device.
  * docs/contract.md states the promise in full.
  *
  * Every call returns when its results are complete. The library never prints, exits or changes its input. A pointer
- * to options may be NULL, for the defaults. Enums only grow, and option structs only grow at the end.
+ * to options may be NULL, for the defaults. Enums only grow, and structs that start with their size only grow at the
+ * end. An older, smaller one gets the defaults of the rest, and one larger than the library knows is refused.
  */
 #ifndef NEARMOST_H
 #define NEARMOST_H
@@ -264,7 +265,7 @@ NMST_API nmst_status nmst_rbf(const nmst_array *x, const nmst_array *y, double g
 /* ---- k-means --------------------------------------------------------------------------------------------------- */
 
 typedef enum nmst_seeding {
-    NMST_SEEDING_GREEDY = 0, /* greedy k-means++, on a sample that the memory limit does not cover */
+    NMST_SEEDING_GREEDY = 0, /* "k-means++": its greedy variant, on a sample that the memory limit does not cover */
     NMST_SEEDING_RANDOM = 1  /* k different rows, with odds that follow their weights */
 } nmst_seeding;
 
