@@ -148,3 +148,10 @@ def test_bad_grids(arguments, words):
     need("pyproj")
     with pytest.raises(ValueError, match=words):
         geo.Grid(*arguments)
+
+
+def test_grids_compare_by_value():
+    need("pyproj")
+    grid = geo.Grid("EPSG:3995", (0, 0, 4, 2), (2, 4))
+    assert {grid, pickle.loads(pickle.dumps(grid)), geo.Grid(3995, [0.0, 0, 4, 2], [2, 4])} == {grid}
+    assert grid != geo.Grid("EPSG:3031", grid.extent, grid.shape)

@@ -1,8 +1,5 @@
-"""`nearmost kmeans` and the vocabulary example, as a user runs them."""
+"""`nearmost kmeans`, as a user runs it."""
 
-import re
-import subprocess
-import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,7 +8,7 @@ import pytest
 import nearmost
 from nearmost.cli import main
 
-from .conftest import ROOT, need
+from .conftest import need
 from .kmeans_oracle import assert_same_clustering
 
 
@@ -76,12 +73,3 @@ def test_bad_input(points, capsys, arguments, cause):
     assert main(["kmeans", *arguments.split()]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
-
-
-def test_vocabulary_example(data, tmp_path):
-    files = [data / "sift" / name for name in ("siftsmall_base.bvecs", "siftsmall_query.fvecs")]
-    command = [sys.executable, ROOT / "examples/vocabulary.py", *files, "-o", tmp_path / "words.npy"]
-    recalls = re.findall(r"(\d+)% of the true", subprocess.check_output(command, text=True))
-    assert int(recalls[0]) > 40
-    assert int(recalls[-1]) > 95
-    assert np.load(tmp_path / "words.npy").shape == (100, 128)

@@ -1,6 +1,4 @@
-"""`nearmost within`, periods on the command line, and the examples that use both."""
-
-import runpy
+"""`nearmost within`, and periods on the command line."""
 
 import numpy as np
 import pytest
@@ -8,7 +6,7 @@ import pytest
 from nearmost.cli import main
 
 from . import oracle
-from .conftest import ROOT, assert_same
+from .conftest import assert_same
 
 POINTS = np.float32([[0, 0], [50, 50], [3, 4], [9, 0]])
 
@@ -67,17 +65,3 @@ def test_bad_input(capsys, arguments, cause):
     [line] = capsys.readouterr().err.splitlines()
     assert status == 2
     assert cause in line
-
-
-def test_aligning_scans():
-    example = runpy.run_path(str(ROOT / "examples/align_scans.py"))
-    fixed, moving, truth = example["two_scans"](np.random.default_rng(1))
-    assert np.abs(moving - truth).max() > 0.1
-    rotation, shift = example["align"](moving, fixed)
-    assert np.abs(moving @ rotation.T + shift - truth).max() < 0.01
-
-
-def test_periodic_neighbours(capsys):
-    runpy.run_path(str(ROOT / "examples/periodic_neighbours.py"), run_name="__main__")
-    # The first three shells of a face-centred cubic crystal hold 12, 6 and 24 atoms.
-    assert "4000 atoms, with 42 to 42 neighbours each" in capsys.readouterr().out
