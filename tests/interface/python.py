@@ -4,6 +4,7 @@ import ast
 import dataclasses
 import inspect
 import re
+import textwrap
 from pathlib import Path
 
 import nearmost
@@ -55,7 +56,7 @@ def signature_grew(old, new):
 
 def _assigned(function):
     """The public attributes that a method sets."""
-    tree = ast.parse(f"if True:\n{inspect.getsource(function)}")
+    tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
     stores = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)]
     return sorted(node.attr for node in stores if re.fullmatch(r"self\.[^_]\w*", ast.unparse(node)))
 
