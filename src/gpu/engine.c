@@ -32,7 +32,7 @@ static bool gpu_needs_wide(nmst_method method, const survey *points, const point
 static i64 gpu_point_bytes(structure_kind kind, const point_set *points) {
     i64 own = kind.method == NMST_METHOD_TREE
                   ? gpu_order_row_bytes(points->d, kind.wide) + 2 * record_size(points->d, kind.wide)
-                  : product_depth(points->d) * (i64)2 + (i64)sizeof(float);
+                  : product_depth(points->d) * (i64)2 + (i64)sizeof(term_chunk);
     return (transfer_point_bytes(points) + own) * 17 / 16;
 }
 

@@ -46,11 +46,11 @@ void gpu_filter_build(lane *work, const point_set *points, gpu_structure *built)
     i64 places = operand_rows(points->count, RIGHT_ROWS);
     void *centre = lane_allocate_lasting(work, depth * (i64)sizeof(double), &filter->centre);
     void *operand = lane_allocate_lasting(work, places * depth * 2, &filter->operand);
-    void *terms = lane_allocate_lasting(work, places * (i64)sizeof(float), &filter->terms);
+    void *terms = lane_allocate_lasting(work, places * (i64)sizeof(term_chunk), &filter->terms);
     filter->loop = loop;
     filter->is_forced = is_forced;
-    filter->bound =
-        (filter_bound){gpu_frame_fit(work, &points->array, centre) * USUAL_LARGEST, SHARE, product_error(depth)};
+    filter->bound = (filter_bound){gpu_frame_fit(work, &points->array, centre) * USUAL_LARGEST, SHARE,
+                                   product_error(depth) + 2 * SUBTRACTION_ERROR};
     filter->shuffle = shuffle_of(built->count);
     round_arguments round = gpu_round_arguments(&built->rows, filter->bound, RIGHT_ROWS);
     round.shuffle = filter->shuffle;
@@ -101,10 +101,10 @@ void gpu_filter_prepare(gpu_search *self, const gpu_structure *built) {
     plan = collects_balls(self) ? plan : plan_of(built->count, self->arguments.d, k);
     i64 candidate_bytes = (i64)sizeof(candidate) + (collects_balls(self) ? 0 : SLOT_BYTES);
     i64 places = operand_rows(built->count, RIGHT_ROWS);
-    i64 operand_bytes = product_depth(self->arguments.d) * (i64)2 + (i64)sizeof(float);
+    i64 operand_bytes = product_depth(self->arguments.d) * (i64)2 + (i64)sizeof(term_chunk);
     i64 row_bytes = operand_bytes + maxima_bytes(plan.slices) + plan.capacity * candidate_bytes + 3 * (i64)sizeof(u32);
     i64 fixed_bytes = self->base.owner->memory / MEMORY_SHARE + LEFT_ROWS * operand_bytes;
-    i64 mask_bytes = self->mask ? places * (i64)sizeof(float) : 0;
+    i64 mask_bytes = self->mask ? places * (i64)sizeof(term_chunk) : 0;
     batch_cost *cost = &self->base.cost;
     /* A limit that leaves no room for a few queries at once is the direct kernel's. */
     if (cost->fixed_bytes + fixed_bytes + mask_bytes + 8 * (cost->row_bytes + row_bytes) >
@@ -195,7 +195,7 @@ void gpu_filter_launch(const gpu_search *self, const gpu_structure *built, gpu_f
     batch.decide.search = flight->arguments;
     batch.decide.queries = round.pack.source;
     batch.queries = lane_allocate(work, operand_rows(count, LEFT_ROWS) * round.depth * 2);
-    batch.terms = lane_allocate(work, operand_rows(count, LEFT_ROWS) * (i64)sizeof(float));
+    batch.terms = lane_allocate(work, operand_rows(count, LEFT_ROWS) * (i64)sizeof(term_chunk));
     batch.thresholds = lane_allocate(work, count * (i64)sizeof(float));
     batch.counts = lane_allocate(work, count * (i64)sizeof(u32));
     batch.lists = lane_allocate(work, count * self->filter.capacity * (i64)sizeof(candidate));

@@ -134,7 +134,7 @@ static void move_rows(gpu_clustering *self) {
     gpu_scan_rows(work, self->buckets, 2, arguments.k * arguments.copies, self->counts);
     LAUNCH(work, per_item("kmeans_sums", "sort_moves", arguments.count), arguments, self->fresh, self->labels,
            self->buckets, self->ranks, self->counts, self->entries);
-    i64 items = divide_up(arguments.count, RUN_ENTRIES) * (arguments.d + 1);
+    i64 items = divide_up(arguments.count, RUN_ENTRIES) * run_threads(arguments.d);
     LAUNCH(work, gpu_cluster_strided(work, "kmeans_sums", "apply_moves", items), arguments, self->points.values,
            self->weights, self->counts, self->entries, self->buckets, self->sums);
 }

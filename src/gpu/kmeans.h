@@ -35,7 +35,6 @@ typedef struct {
     void *terms;
     void *order;
     void *reports; /* these hold one batch of rows */
-    void *spilled;
     void *pairs;
     void *distances;
     void *undecided;

@@ -12,13 +12,17 @@ enum {
     MOST_BATCH_BYTES = 448 << 20
 };
 
-static i64 column_threads(const gpu_clustering *self) {
-    return self->loop == FILTER_WGMMA ? WGMMA_COLUMN_THREADS : MOST_COLUMN_THREADS;
+static u32 slice_count(const gpu_clustering *self) {
+    return (u32)divide_up(self->base.job.k, (i64)MOST_SLICE_TILES * RIGHT_ROWS);
+}
+
+static i64 report_bytes(const gpu_clustering *self) {
+    i64 threads = self->loop == FILTER_WGMMA ? WGMMA_COLUMN_THREADS : MOST_COLUMN_THREADS;
+    return slice_count(self) * threads * (i64)sizeof(thread_report);
 }
 
 static i64 batch_row_bytes(const gpu_clustering *self) {
-    return column_threads(self) * (i64)(sizeof(thread_report) + MOST_SPILLS * sizeof(candidate_set)) +
-           PAIRS_PER_ROW * (i64)(sizeof(row_pair) + sizeof(double)) + (i64)sizeof(undecided_row);
+    return report_bytes(self) + PAIRS_PER_ROW * (i64)(sizeof(row_pair) + sizeof(double)) + (i64)sizeof(undecided_row);
 }
 
 static i64 batch_size(const gpu_clustering *self) {
@@ -33,9 +37,10 @@ static u32 depth_of(const gpu_clustering *self) {
 static void add_cost(const gpu_clustering *self, batch_cost *cost) {
     i64 row_bytes = depth_of(self) * (i64)2 + (i64)sizeof(row_size);
     cost->row_bytes += row_bytes;
-    cost->fixed_bytes += batch_size(self) * batch_row_bytes(self) + LEFT_ROWS * row_bytes +
-                         operand_rows(self->base.job.k, RIGHT_ROWS) * (row_bytes + 8) +
-                         depth_of(self) * (i64)sizeof(double);
+    cost->fixed_bytes +=
+        batch_size(self) * batch_row_bytes(self) + LEFT_ROWS * row_bytes +
+        operand_rows(self->base.job.k, RIGHT_ROWS) * (row_bytes + (i64)(sizeof(term_chunk) + sizeof(u32))) +
+        depth_of(self) * (i64)sizeof(double);
 }
 
 static void round_rows(gpu_clustering *self, round_arguments round, void *values, void *operand, void *sizes) {
@@ -56,10 +61,9 @@ static void open_product(gpu_clustering *self) {
     own->point_sizes = lane_allocate(work, rows * (i64)sizeof(row_size));
     own->centres = lane_allocate(work, columns * depth * 2);
     own->centre_sizes = lane_allocate(work, columns * (i64)sizeof(row_size));
-    own->terms = lane_allocate(work, columns * (i64)sizeof(float));
+    own->terms = lane_allocate(work, columns * (i64)sizeof(term_chunk));
     own->order = lane_allocate(work, columns * (i64)sizeof(u32));
-    own->reports = lane_allocate(work, batch * column_threads(self) * (i64)sizeof(thread_report));
-    own->spilled = lane_allocate(work, batch * column_threads(self) * MOST_SPILLS * (i64)sizeof(candidate_set));
+    own->reports = lane_allocate(work, batch * report_bytes(self));
     own->pairs = lane_allocate(work, batch * PAIRS_PER_ROW * (i64)sizeof(row_pair));
     own->distances = lane_allocate(work, batch * PAIRS_PER_ROW * (i64)sizeof(double));
     own->undecided = lane_allocate(work, batch * (i64)sizeof(undecided_row));
@@ -74,12 +78,13 @@ static void open_product(gpu_clustering *self) {
 static assign_arguments bounds_of(const gpu_clustering *self) {
     double scale = self->product.bound.scale;
     double underflow = fmin(REFERENCE_UNDERFLOW * scale * scale + FILTER_UNDERFLOW, FLT_MAX);
-    return (assign_arguments){.share = (float)(0x1p-11 + product_error(depth_of(self)) * (1 + 0x1p-10)),
-                              .flushed = (float)(1.05 * sqrt(self->arguments.d) * 0x1p-14),
-                              .underflow = (float)underflow,
-                              .least_cap = (float)(8 * sqrt(underflow)),
-                              .k = self->arguments.k,
-                              .most_pairs = (u32)(batch_size(self) * PAIRS_PER_ROW)};
+    return (assign_arguments){
+        .share = (float)(0x1p-11 + product_error(depth_of(self)) * (1 + 0x1p-10)),
+        .flushed = (float)(1.05 * sqrt(self->arguments.d) * 0x1p-14),
+        .least_error = (float)fmin(underflow + 1.3 * SUBTRACTION_ERROR * score_lift(self->arguments.d), FLT_MAX),
+        .least_cap = (float)(8 * sqrt(underflow)),
+        .k = self->arguments.k,
+        .most_pairs = (u32)(batch_size(self) * PAIRS_PER_ROW)};
 }
 
 /* The first rounding serves only to find the norms. */
@@ -101,10 +106,9 @@ static void label_batch(gpu_clustering *self, assign_arguments assign) {
     i64 rows = assign.product.row_count;
     program_name program;
     LAUNCH(work, gpu_product_call(work, self->loop, "kmeans_assign", "score_centres", assign.product, &program), assign,
-           own->points, own->centres, own->terms, own->point_sizes, own->centre_sizes, own->reports, own->spilled,
-           self->counts);
+           own->points, own->centres, own->terms, own->point_sizes, own->centre_sizes, own->reports, self->counts);
     LAUNCH(work, per_item(program.name, "label_rows", rows), assign, own->point_sizes, own->centre_sizes, own->order,
-           own->reports, own->spilled, self->counts, own->pairs, own->undecided, self->failures, self->fresh);
+           own->reports, self->counts, own->pairs, own->undecided, self->failures, self->fresh);
     cluster_arguments arguments = self->arguments;
     arguments.count = assign.most_pairs;
     arguments.is_listed = true;
@@ -126,7 +130,7 @@ static void label(gpu_clustering *self) {
         assign.first = (u32)first;
         assign.product =
             gpu_product_of(&self->work, MIN(batch, self->arguments.count - first), assign.k, depth_of(self), 1);
-        assign.product.slices = 1;
+        assign.product.slices = slice_count(self);
         label_batch(self, assign);
         terms += (double)batch * assign.k * assign.product.depth;
     }

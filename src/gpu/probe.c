@@ -2,7 +2,8 @@
  *
  * A row starts with a large pair, and goes on with values so much smaller that their products fall near the last
  * place of the sum, where truncation loses most. The right operand holds the same rows with each pair swapped, so
- * the product is also symmetric, unless the order inside a pair matters. Matrices rely on that. */
+ * the product is also symmetric, unless the order inside a pair matters. Matrices rely on that. Its second half
+ * repeats the first, with terms from far below the products to far above. */
 #include "base/memory.h"
 #include "gpu/product.h"
 
@@ -17,6 +18,7 @@ enum {
 typedef struct {
     u16 left[MOST_DEPTH * LEFT_ROWS];
     u16 right[MOST_DEPTH * RIGHT_ROWS];
+    term_chunk terms[RIGHT_ROWS];
     float products[LEFT_ROWS][RIGHT_ROWS];
     double values[LEFT_ROWS][MOST_DEPTH];
     double norms[LEFT_ROWS];
@@ -46,6 +48,7 @@ static void fill_operands(probe *self, u32 depth) {
             norm += double_of_half(bits) * double_of_half(bits);
         }
         self->norms[row] = sqrt(norm);
+        self->terms[RIGHT_ROWS - 1 - row] = term_split((float)ldexp(row % 3 ? norm : -norm, (int)(row / 2) - 32));
     }
 }
 
@@ -54,7 +57,9 @@ static bool products_are_right(const probe *self, u32 depth) {
     for (u32 i = 0; i < LEFT_ROWS; i++) {
         for (u32 j = 0; j < LEFT_ROWS; j++) {
             float found = self->products[i][j];
-            right &= found == self->products[j][i] && found == self->products[i][RIGHT_ROWS - 1 - j];
+            double term = term_value(self->terms[RIGHT_ROWS - 1 - j]);
+            double slip = self->products[i][RIGHT_ROWS - 1 - j] - (found - term);
+            right &= found == self->products[j][i] && fabs(slip) <= SUBTRACTION_ERROR * fmax(fabsf(found), fabs(term));
             if (j <= i) {
                 double exact = 0;
                 for (u32 column = 0; column < depth; column++) {
@@ -71,14 +76,16 @@ static bool passes_at(lane *work, filter_kind loop, probe *self, u32 depth) {
     int block_count = work->block_count;
     void *left = lane_allocate(work, sizeof self->left);
     void *right = lane_allocate(work, sizeof self->right);
+    void *terms = lane_allocate(work, sizeof self->terms);
     void *products = lane_allocate(work, sizeof self->products);
     fill_operands(self, depth);
     lane_write(work, left, self->left, sizeof self->left);
     lane_write(work, right, self->right, sizeof self->right);
+    lane_write(work, terms, self->terms, sizeof self->terms);
     product_arguments product = gpu_product_of(work, LEFT_ROWS, RIGHT_ROWS, depth, 1);
     program_name program;
     LAUNCH(work, gpu_product_call(work, loop, "probe", "store_products", product, &program), product, left, right,
-           products);
+           terms, products);
     lane_read(work, products, self->products, sizeof self->products);
     lane_rewind(work, block_count);
     return products_are_right(self, depth);

@@ -99,6 +99,6 @@ kernel_call gpu_product_call(const lane *work, filter_kind loop, const char *fil
         size_t bytes = loop == FILTER_MMA ? MMA_STAGES(work->device->facts.capability) * MMA_STAGE_BYTES : 0;
         return (kernel_call){program->name, kernel, items * GROUP_SIZE, GROUP_SIZE, bytes};
     }
-    i64 groups = MIN(items, work->device->facts.units);
+    i64 groups = 2 * MIN(divide_up(items, 2), MAX(work->device->facts.units / 2, 1));
     return (kernel_call){program->name, kernel, groups * WGMMA_GROUP, WGMMA_GROUP, WGMMA_LOCAL_BYTES};
 }

@@ -5,12 +5,13 @@
 #include "gpu/kernels/operand.h"
 
 KERNEL(GROUP_SIZE)
-set_thresholds(decide_arguments decide, GLOBAL const float *RESTRICT terms, GLOBAL const double *RESTRICT limits,
+set_thresholds(decide_arguments decide, GLOBAL const term_chunk *RESTRICT terms, GLOBAL const double *RESTRICT limits,
                GLOBAL float *RESTRICT thresholds) {
     u32 query = (u32)item_number();
     if (query < decide.search.query_count) {
-        float threshold = filter_threshold(decide.bound, terms[query], ball_limit(decide.search, limits, query));
-        thresholds[query] = fabs(terms[query]) <= LARGEST_FLOAT ? threshold : NAN;
+        float threshold =
+            filter_threshold(decide.bound, term_value(terms[query]), ball_limit(decide.search, limits, query));
+        thresholds[query] = fabs(term_value(terms[query])) <= LARGEST_FLOAT ? threshold : NAN;
     }
 }
 
@@ -18,13 +19,13 @@ set_thresholds(decide_arguments decide, GLOBAL const float *RESTRICT terms, GLOB
  * for the filter to judge, is listed as a failure, for the direct kernel. */
 KERNEL(DECIDE_GROUP)
 decide_balls(decide_arguments decide, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT queries,
-             GLOBAL const float *RESTRICT terms, GLOBAL const u32 *RESTRICT counts,
+             GLOBAL const term_chunk *RESTRICT terms, GLOBAL const u32 *RESTRICT counts,
              GLOBAL const candidate *RESTRICT lists, GLOBAL u32 *failure_count, GLOBAL u32 *RESTRICT failures,
              BALL_PARAMETERS) {
     LOCAL double sums[DECIDE_GROUP];
     search_arguments search = decide.search;
     u32 query = group_number();
-    bool fails = counts[query] > decide.capacity || terms[query] == -INFINITY;
+    bool fails = counts[query] > decide.capacity || term_value(terms[query]) == -INFINITY;
     if (fails && thread_number() == 0) {
         failures[atomic_add(failure_count, 1U)] = query;
     }

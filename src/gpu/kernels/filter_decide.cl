@@ -74,13 +74,13 @@ INLINE float lower_cut(decide_arguments decide, float term, float cut) {
 }
 
 KERNEL(DECIDE_GROUP)
-guess_thresholds(decide_arguments decide, GLOBAL const float *RESTRICT maxima, GLOBAL const float *RESTRICT terms,
+guess_thresholds(decide_arguments decide, GLOBAL const float *RESTRICT maxima, GLOBAL const term_chunk *RESTRICT terms,
                  GLOBAL float *RESTRICT thresholds, GLOBAL u32 *RESTRICT counts, GLOBAL u32 *RESTRICT failure_count) {
     LOCAL cut_workspace shared;
     u32 query = group_number();
     float cut = find_cut(maxima + (i64)query * decide.maxima, 1, decide.maxima, decide.rank, &shared);
     if (thread_number() == 0) {
-        float term = terms[query];
+        float term = term_value(terms[query]);
         float guess = fmax(lower_cut(decide, term, cut), filter_threshold(decide.bound, term, decide.search.limit));
         thresholds[query] = fabs(term) <= LARGEST_FLOAT ? guess : NAN;
         counts[query] = 0;
@@ -140,7 +140,7 @@ INLINE void sort_slots(const best_list *list, u32 count) {
 /* The first round measures the k that score highest. Their worst sets a threshold for the rest, in the second. */
 KERNEL(DECIDE_GROUP)
 decide_neighbors(decide_arguments decide, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT queries,
-                 GLOBAL const float *RESTRICT terms, GLOBAL const float *RESTRICT thresholds,
+                 GLOBAL const term_chunk *RESTRICT terms, GLOBAL const float *RESTRICT thresholds,
                  GLOBAL const u32 *RESTRICT counts, GLOBAL const candidate *RESTRICT lists, GLOBAL u64 *slot_distances,
                  GLOBAL u32 *slot_indices, GLOBAL u32 *failure_count, GLOBAL u32 *RESTRICT failures,
                  GLOBAL u8 *RESTRICT distances, GLOBAL u8 *RESTRICT indices) {
@@ -170,10 +170,10 @@ decide_neighbors(decide_arguments decide, GLOBAL const u8 *RESTRICT points, GLOB
         listed = end;
         taken = least;
         u64 worst = listed >= search.k ? list.distances[search.k - 1] : list.bound.distance;
-        least = filter_threshold(decide.bound, terms[query], double_of_bits(worst));
+        least = filter_threshold(decide.bound, term_value(terms[query]), double_of_bits(worst));
         group_sync_all();
     }
-    if (terms[query] == INFINITY || (counts[query] == count && least >= thresholds[query])) {
+    if (term_value(terms[query]) == INFINITY || (counts[query] == count && least >= thresholds[query])) {
         list.k = MIN(listed, search.k);
         best_write(&list, search, distances, indices, query, thread_number(), DECIDE_GROUP);
     } else if (thread_number() == 0) {

@@ -1,10 +1,19 @@
 /* The main pass of a filtered search: lists, for each query, the points whose scores reach its threshold.
  *
- * Few do, so a thread tests the highest score of each strip first. It holds its first find back, and asks for a slot
- * in the list that it does not use until after the next product: nobody waits for the answer. */
+ * Few do, so a thread tests the highest score of each strip first. It holds a find back, and asks for slots in the
+ * list that it does not use until its next find: nobody waits for the answer. */
 #include "gpu/kernels/product.h"
 
-#define STRIP_COLUMNS MIN(HELD_COLUMNS, 16)
+#define STRIPS 8
+#define STRIP_COLUMNS (HELD_ROWS * HELD_COLUMNS / STRIPS)
+
+/* The scores of one strip that reach the threshold. */
+typedef struct {
+    u32 bits;
+    u32 strip;
+    u32 first_column; /* of its part */
+    float highest;
+} strip_find;
 
 struct epilogue {
     emit_arguments emit;
@@ -13,14 +22,13 @@ struct epilogue {
     GLOBAL candidate *lists;
     u32 first_row;
     float thresholds[HELD_ROWS]; /* NaN passes nothing */
-    u32 held_query;              /* or NO_INDEX */
+    strip_find held;
     u32 held_slot;
-    candidate held;
 };
 
 INLINE void epilogue_begin(epilogue *self, u32 first_row) {
     self->first_row = first_row;
-    self->held_query = NO_INDEX;
+    self->held.bits = 0;
     UNROLL
     for (u32 i = 0; i < HELD_ROWS; i++) {
         u32 query = first_row + held_row(i);
@@ -28,71 +36,87 @@ INLINE void epilogue_begin(epilogue *self, u32 first_row) {
     }
 }
 
-/* False if the list has overflowed. */
-INLINE bool put_candidate(const epilogue *self, u32 query, u32 slot, candidate found) {
-    if (slot < self->emit.capacity) {
-        self->lists[(i64)query * self->emit.capacity + slot] = found;
+INLINE u32 query_of(const epilogue *self, strip_find found) {
+    return self->first_row + held_row(found.strip % HELD_ROWS);
+}
+
+INLINE u32 ask_for_slots(const epilogue *self, strip_find found) {
+    return atomic_add(self->counts + query_of(self, found), (u32)count_ones(found.bits));
+}
+
+INLINE void put_one(const epilogue *self, strip_find found, u32 slot, float score) {
+    u32 j = found.strip / HELD_ROWS * STRIP_COLUMNS + (u32)bit_length(found.bits) - 1;
+    candidate one = {score, found.first_column + held_column(j)};
+    self->lists[(i64)query_of(self, found) * self->emit.capacity + slot] = one;
+}
+
+/* Candidates that share a strip get an infinite score, which says only that they must be measured. */
+INLINE void put_find(epilogue *self, strip_find found, u32 slot) {
+    if (!(found.bits & (found.bits - 1)) && slot < self->emit.capacity) {
+        put_one(self, found, slot, found.highest);
+        return;
     }
-    return slot < self->emit.capacity;
+    NO_UNROLL
+    for (; found.bits && slot < self->emit.capacity; found.bits ^= 1U << (bit_length(found.bits) - 1)) {
+        put_one(self, found, slot++, INFINITY);
+    }
+    UNROLL
+    for (u32 i = 0; i < HELD_ROWS; i++) {
+        self->thresholds[i] = found.bits && i == found.strip % HELD_ROWS ? NAN : self->thresholds[i];
+    }
 }
 
 INLINE void put_held(epilogue *self) {
-    if (self->held_query != NO_INDEX) {
-        put_candidate(self, self->held_query, self->held_slot, self->held);
-        self->held_query = NO_INDEX;
+    if (self->held.bits) {
+        put_find(self, self->held, self->held_slot);
     }
 }
 
-INLINE void emit_strip(epilogue *self, const held_sums *sums, product_part part, u32 i, u32 first, float highest) {
-    u32 bits = 0;
+INLINE strip_find search_strip(const epilogue *self, const held_sums *sums, const float *highest, u32 strip) {
+    u32 i = strip % HELD_ROWS;
+    strip_find found = {0, strip, 0, highest[strip]};
     UNROLL
     for (u32 j = 0; j < STRIP_COLUMNS; j++) {
-        bits |= sums->at[i][first + j] >= self->thresholds[i] ? 1U << j : 0;
+        found.bits |= sums->at[i][strip / HELD_ROWS * STRIP_COLUMNS + j] >= self->thresholds[i] ? 1U << j : 0;
     }
-    u32 query = self->first_row + held_row(i);
-    if (count_ones(bits) == 1 && self->held_query == NO_INDEX) {
-        self->held_query = query;
-        self->held.score = highest;
-        self->held.place = part.first_column + held_column(first + (u32)bit_length(bits) - 1);
-        return;
-    }
-    u32 slot = atomic_add(self->counts + query, (u32)count_ones(bits));
-    for (; bits; bits &= bits - 1) {
-        u32 lowest = bits & -bits;
-        candidate found = {0, part.first_column + held_column(first + (u32)bit_length(lowest) - 1)};
-        UNROLL
-        for (u32 j = 0; j < STRIP_COLUMNS; j++) {
-            found.score = lowest >> j & 1 ? sums->at[i][first + j] : found.score;
-        }
-        if (!put_candidate(self, query, slot++, found)) {
-            self->thresholds[i] = NAN;
-            return;
-        }
-    }
+    return found;
+}
+
+/* Registers need constant indices. */
+INLINE strip_find search_any_strip(const epilogue *self, const held_sums *sums, const float *highest, u32 strip) {
+#define SEARCH_TWO(first)                                                                                              \
+    (strip & 1 ? search_strip(self, sums, highest, (first) + 1) : search_strip(self, sums, highest, first))
+#define SEARCH_FOUR(first) (strip & 2 ? SEARCH_TWO((first) + 2) : SEARCH_TWO(first))
+    return strip & 4 ? SEARCH_FOUR(4) : SEARCH_FOUR(0);
 }
 
 INLINE void epilogue_take(epilogue *self, held_sums *sums, product_part part) {
-    float highest[HELD_ROWS][HELD_COLUMNS / STRIP_COLUMNS];
-    bool any = false;
-    subtract_terms(sums);
+    float highest[STRIPS];
+    u32 strips = 0;
     UNROLL
-    for (u32 strip = 0; strip < HELD_ROWS * HELD_COLUMNS / STRIP_COLUMNS; strip++) {
-        u32 i = strip % HELD_ROWS;
-        highest[i][strip / HELD_ROWS] = highest_score(sums, i, strip / HELD_ROWS * STRIP_COLUMNS, STRIP_COLUMNS);
-        any |= highest[i][strip / HELD_ROWS] >= self->thresholds[i];
+    for (u32 strip = 0; strip < STRIPS; strip++) {
+        highest[strip] = highest_score(sums, strip % HELD_ROWS, strip / HELD_ROWS * STRIP_COLUMNS, STRIP_COLUMNS);
+        strips |= highest[strip] >= self->thresholds[strip % HELD_ROWS] ? 1U << strip : 0;
     }
-    if (any) {
+    strips = share_bits(strips);
+    if (!strips) {
+        return;
+    }
+    strip_find kept = {0, 0, 0, 0};
+    do {
+        u32 strip = (u32)bit_length(strips) - 1;
+        strips ^= 1U << strip;
+        strip_find found = search_any_strip(self, sums, highest, strip);
+        found.first_column = part.first_column;
+        if (found.bits && kept.bits) {
+            put_find(self, found, ask_for_slots(self, found));
+        }
+        kept = kept.bits ? kept : found;
+    } while (strips);
+    if (kept.bits) {
         put_held(self);
-        UNROLL
-        for (u32 strip = 0; strip < HELD_ROWS * HELD_COLUMNS / STRIP_COLUMNS; strip++) {
-            u32 i = strip % HELD_ROWS;
-            if (highest[i][strip / HELD_ROWS] >= self->thresholds[i]) {
-                emit_strip(self, sums, part, i, strip / HELD_ROWS * STRIP_COLUMNS, highest[i][strip / HELD_ROWS]);
-            }
-        }
-        if (self->held_query != NO_INDEX) {
-            self->held_slot = atomic_add(self->counts + self->held_query, 1U);
-        }
+        self->held = kept;
+        self->held_slot = ask_for_slots(self, kept);
     }
 }
 
@@ -103,7 +127,7 @@ INLINE void epilogue_end(epilogue *self, u32 slice) {
 
 PRODUCT_KERNEL
 emit_candidates(emit_arguments emit, GLOBAL const half_chunk *RESTRICT queries,
-                GLOBAL const half_chunk *RESTRICT points, GLOBAL const float *RESTRICT terms,
+                GLOBAL const half_chunk *RESTRICT points, GLOBAL const term_chunk *RESTRICT terms,
                 GLOBAL const float *RESTRICT thresholds, GLOBAL u32 *counts, GLOBAL candidate *RESTRICT lists) {
     PRODUCT_WORKSPACE(shared);
     product_operands operands = {queries, points, terms};

@@ -21,7 +21,6 @@ INLINE void epilogue_begin(epilogue *self, u32 first_row) {
 
 INLINE void epilogue_take(epilogue *self, held_sums *sums, product_part part) {
     (void)part;
-    subtract_terms(sums);
     UNROLL
     for (u32 strip = 0; strip < HELD_STRIPS; strip++) {
         UNROLL
@@ -48,7 +47,7 @@ INLINE void epilogue_end(epilogue *self, u32 slice) {
 
 PRODUCT_KERNEL
 sample_scores(product_arguments product, GLOBAL const half_chunk *RESTRICT queries,
-              GLOBAL const half_chunk *RESTRICT points, GLOBAL const float *RESTRICT terms,
+              GLOBAL const half_chunk *RESTRICT points, GLOBAL const term_chunk *RESTRICT terms,
               GLOBAL float *RESTRICT maxima) {
     PRODUCT_WORKSPACE(shared);
     product_operands operands = {queries, points, terms};

@@ -8,9 +8,10 @@
 
 #define LINKED_COLUMNS 4 /* the most for which centres are found through their neighbours */
 #define CENTRE_LINKS 32
-#define MOST_SPILLS 4
+#define MOST_SLICE_TILES 4 /* of centres, whose strips fill a report */
 #define MOST_ROW_PAIRS 64
 #define RUN_ENTRIES 32
+#define RUN_COLUMNS 2 /* that one thread sums */
 #define ORDER_THREADS 32
 #define HELD_TRIALS 8
 #define VALUES_IN_FLIGHT 8 /* of one sum, in seeding */
@@ -45,6 +46,10 @@ typedef struct {
     u32 unused;
 } cluster_arguments;
 
+INLINE int run_threads(int d) {
+    return d / RUN_COLUMNS + 1;
+}
+
 /* Both rounded up. */
 typedef struct __attribute__((aligned(8))) {
     float norm; /* infinite for a row too large to round */
@@ -53,28 +58,28 @@ typedef struct __attribute__((aligned(8))) {
 
 typedef struct {
     product_arguments product;
-    float share;     /* ρ in docs/bounds.md */
-    float flushed;   /* φ */
-    float underflow; /* of the reference, in the units of a score */
+    float share;       /* ρ in docs/bounds.md */
+    float flushed;     /* φ */
+    float least_error; /* from the lift, and the reference's underflow */
     float least_cap;
     u32 first;
     u32 k;
     u32 most_pairs;
 } assign_arguments;
 
-/* What one thread knows of one row: bounds on its best score, and where that may lie. */
+/* What one thread knows of one row in one slice: bounds on its best score, and where that may lie. */
 typedef struct __attribute__((aligned(16))) {
     float lower;
     float upper;
-    u32 place;  /* if it has one candidate */
-    u32 spills; /* else the number of its sets of them */
+    u32 first_place;
+    u16 strips; /* a bit for each */
+    u16 positions;
 } thread_report;
 
-typedef struct __attribute__((aligned(16))) {
-    u64 bits; /* one for each held column */
-    u32 first_place;
-    float upper;
-} candidate_set;
+/* Added to every score, so that the highest is positive for all but the oddest rows. */
+INLINE double score_lift(int d) {
+    return 1024.0 * d;
+}
 
 typedef struct __attribute__((aligned(8))) {
     u32 row;

@@ -34,7 +34,7 @@ INLINE float root_above(double squared) {
 KERNEL(GROUP_SIZE)
 round_sized(round_arguments round, GLOBAL const u8 *RESTRICT source, GLOBAL const double_chunk *RESTRICT centre,
             GLOBAL const u32 *RESTRICT order, GLOBAL half_chunk *RESTRICT operand, GLOBAL row_size *RESTRICT sizes,
-            GLOBAL float *RESTRICT terms) {
+            GLOBAL term_chunk *RESTRICT terms) {
     LOCAL row_summary shared[GROUP_SIZE];
     u32 place = MIN(own_place(), round.pack.count - 1);
     GLOBAL const u8 *row = source + layout_offset(round.pack.source, round.pack.is_listed ? order[place] : place, 0);
@@ -43,7 +43,7 @@ round_sized(round_arguments round, GLOBAL const u8 *RESTRICT source, GLOBAL cons
         row_size size = {all.flags ? INFINITY : root_above(all.norm), root_above(all.residual)};
         sizes[own_place()] = size;
         if (round.pack.is_listed) {
-            terms[own_place()] = all.flags ? INFINITY : (float)(all.norm / 2);
+            terms[own_place()] = term_split(all.flags ? INFINITY : (float)(all.norm / 2 - score_lift(round.pack.d)));
         }
     }
 }

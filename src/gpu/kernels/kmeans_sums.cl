@@ -110,7 +110,6 @@ sort_moves(cluster_arguments cluster, GLOBAL const u32 *RESTRICT fresh, GLOBAL u
 
 /* One centre's limbs, in one column. They are whole multiples of their units, and short enough to add exactly. */
 typedef struct {
-    u32 centre;
     double limbs[HELD_LIMBS];
 } held_sum;
 
@@ -118,11 +117,11 @@ INLINE double power_of_two(int exponent) {
     return double_of_bits((u64)(exponent + 1023) << 52);
 }
 
-INLINE void flush_sum(cluster_arguments cluster, held_sum *sum, GLOBAL i64 *column) {
+INLINE void flush_sum(cluster_arguments cluster, held_sum *sum, GLOBAL i64 *column, u32 centre) {
     UNROLL
     for (int i = 0; i < HELD_LIMBS; i++) {
         if (sum->limbs[i] != 0) {
-            i64 limb = (i64)sum->centre * cluster.format.limbs + i;
+            i64 limb = (i64)centre * cluster.format.limbs + i;
             atomic_add_wide(column + limb * (cluster.d + 1), (i64)(sum->limbs[i] * power_of_two(-LIMB_BITS * i)));
             sum->limbs[i] = 0;
         }
@@ -131,11 +130,7 @@ INLINE void flush_sum(cluster_arguments cluster, held_sum *sum, GLOBAL i64 *colu
 
 /* Adding a large number and taking it away again rounds to a limb's unit, and the rest is exact. So a term splits in a
  * few steps, into pieces of either sign that are no larger than exact_split's. */
-INLINE void hold_term(cluster_arguments cluster, held_sum *sum, GLOBAL i64 *column, u32 centre, double term) {
-    if (centre != sum->centre) {
-        flush_sum(cluster, sum, column);
-        sum->centre = centre;
-    }
+INLINE void hold_term(cluster_arguments cluster, held_sum *sum, double term) {
     double rest = term * power_of_two(-cluster.format.lowest);
     UNROLL
     for (int i = HELD_LIMBS - 1; i > 0; i--) {
@@ -149,38 +144,70 @@ INLINE void hold_term(cluster_arguments cluster, held_sum *sum, GLOBAL i64 *colu
     sum->limbs[0] += rest;
 }
 
+/* A thread's columns of one run. Column d is the weight, and any beyond it add nothing. */
+typedef struct {
+    int columns[RUN_COLUMNS];
+    held_sum sums[RUN_COLUMNS];
+    u32 centre;
+} run_share;
+
+INLINE void flush_share(cluster_arguments cluster, run_share *own, GLOBAL i64 *sums) {
+    UNROLL
+    for (int j = 0; j < RUN_COLUMNS; j++) {
+        flush_sum(cluster, own->sums + j, sums + own->columns[j], own->centre);
+    }
+}
+
+INLINE void add_entry(cluster_arguments cluster, run_share *own, u32 centre, double weight, const double *values,
+                      bool is_held, GLOBAL i64 *sums) {
+    if (centre != own->centre) {
+        flush_share(cluster, own, sums);
+        own->centre = centre;
+    }
+    UNROLL
+    for (int j = 0; j < RUN_COLUMNS; j++) {
+        double term = weight * (own->columns[j] < cluster.d ? values[j] : own->columns[j] == cluster.d);
+        if (is_held) {
+            hold_term(cluster, own->sums + j, term);
+        } else {
+            add_term(sums + own->columns[j] + (i64)centre * cluster.format.limbs * (cluster.d + 1), cluster.d + 1,
+                     exact_split(term, cluster.format.lowest));
+        }
+    }
+}
+
 INLINE void add_run(cluster_arguments cluster, GLOBAL const u8 *points, GLOBAL const u8 *weights,
-                    GLOBAL const row_pair *entries, u32 first, u32 arrivals, u32 count, int column, bool is_held,
+                    GLOBAL const row_pair *entries, u32 first, u32 arrivals, u32 count, int thread, bool is_held,
                     GLOBAL i64 *sums) {
-    held_sum sum = {0, {0}};
+    run_share own = {{0}, {{{0}}}, entries[first].centre};
+    UNROLL
+    for (int j = 0; j < RUN_COLUMNS; j++) {
+        own.columns[j] = thread + j * run_threads(cluster.d);
+    }
+    NO_UNROLL
     for (u32 end = MIN(first + RUN_ENTRIES, count); first < end; first += ENTRIES_IN_FLIGHT) {
         row_pair some[ENTRIES_IN_FLIGHT];
-        double values[ENTRIES_IN_FLIGHT];
+        double values[ENTRIES_IN_FLIGHT][RUN_COLUMNS];
         UNROLL
         for (u32 i = 0; i < ENTRIES_IN_FLIGHT; i++) {
             some[i] = entries[MIN(first + i, end - 1)];
-        }
-        UNROLL
-        for (u32 i = 0; i < ENTRIES_IN_FLIGHT; i++) {
-            values[i] = element_load(points + layout_offset(cluster.points, some[i].row, MIN(column, cluster.d - 1)),
-                                     cluster.points.type);
-        }
-        UNROLL
-        for (u32 i = 0; i < ENTRIES_IN_FLIGHT; i++) {
-            double term = weight_of(cluster, weights, some[i].row) * (column < cluster.d ? values[i] : 1);
-            term = first + i >= end ? 0 : first + i < arrivals ? term : -term;
-            if (is_held) {
-                hold_term(cluster, &sum, sums + column, some[i].centre, term);
-            } else {
-                add_term(sums + column + (i64)some[i].centre * cluster.format.limbs * (cluster.d + 1), cluster.d + 1,
-                         exact_split(term, cluster.format.lowest));
+            UNROLL
+            for (int j = 0; j < RUN_COLUMNS; j++) {
+                i64 offset = layout_offset(cluster.points, some[i].row, MIN(own.columns[j], cluster.d - 1));
+                values[i][j] = element_load(points + offset, cluster.points.type);
             }
         }
+        UNROLL
+        for (u32 i = 0; i < ENTRIES_IN_FLIGHT; i++) {
+            double weight = weight_of(cluster, weights, some[i].row);
+            weight = first + i >= end ? 0 : first + i < arrivals ? weight : -weight;
+            add_entry(cluster, &own, some[i].centre, weight, values[i], is_held, sums);
+        }
     }
-    flush_sum(cluster, &sum, sums + column);
+    flush_share(cluster, &own, sums);
 }
 
-/* A thread takes one column of one run. It also empties the buckets for the next time. */
+/* A few threads share out the columns of a run. They also empty the buckets for the next time. */
 KERNEL(GROUP_SIZE)
 apply_moves(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT weights,
             GLOBAL const u32 *RESTRICT counts, GLOBAL const row_pair *RESTRICT entries, GLOBAL u32 *RESTRICT buckets,
@@ -188,13 +215,13 @@ apply_moves(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points, GLOBAL 
     bool is_held = cluster.format.limbs <= HELD_LIMBS && cluster.format.lowest >= -MOST_HELD_EXPONENT &&
                    cluster.format.lowest <= MOST_HELD_EXPONENT;
     u32 count = counts[COUNT_MOVED] + counts[COUNT_LEFT];
-    for (i64 i = item_number(); i < divide_up(count, RUN_ENTRIES) * (cluster.d + 1); i += item_count()) {
-        u32 first = (u32)(i / (cluster.d + 1)) * RUN_ENTRIES;
-        int column = (int)(i % (cluster.d + 1));
+    for (i64 i = item_number(); i < divide_up(count, RUN_ENTRIES) * run_threads(cluster.d); i += item_count()) {
+        u32 first = (u32)(i / run_threads(cluster.d)) * RUN_ENTRIES;
+        int thread = (int)(i % run_threads(cluster.d));
         if (is_held && is_usual(cluster)) {
-            add_run(as_usual(cluster), points, weights, entries, first, counts[COUNT_MOVED], count, column, true, sums);
+            add_run(as_usual(cluster), points, weights, entries, first, counts[COUNT_MOVED], count, thread, true, sums);
         } else {
-            add_run(cluster, points, weights, entries, first, counts[COUNT_MOVED], count, column, is_held, sums);
+            add_run(cluster, points, weights, entries, first, counts[COUNT_MOVED], count, thread, is_held, sums);
         }
     }
     for (i64 i = item_number(); i < 2 * (i64)cluster.k * cluster.copies; i += item_count()) {

@@ -35,10 +35,10 @@ INLINE GLOBAL const u8 *own_row(round_arguments round, GLOBAL const u8 *source) 
     return source + layout_offset(round.pack.source, round.pack.first + row, 0);
 }
 
-INLINE i64 own_chunk(round_arguments round, u32 chunk) {
-    u32 tile = own_place() / round.pack.tile_rows;
+INLINE i64 chunk_at(round_arguments round, u32 place, u32 chunk) {
+    u32 tile = place / round.pack.tile_rows;
     i64 tile_chunks = round.blocks * round.depth / CHUNK_COLUMNS;
-    return (tile * tile_chunks + chunk) * round.pack.tile_rows + own_place() % round.pack.tile_rows;
+    return (tile * tile_chunks + chunk) * round.pack.tile_rows + place % round.pack.tile_rows;
 }
 
 /* Centred and scaled. Values past the last column, and those that raise a flag, are 0. */

@@ -42,7 +42,6 @@ extern __shared__ __align__(128) u64 sized_local[];
 #define atomic_max atomicMax
 #define use_no_sooner(value) asm volatile("" : "+f"(value)) /* keeps the wait for a load from moving up */
 #define store_streaming __stcs                              /* tells the cache that nobody will read it soon */
-#define shift_in_sign(bits, word) __funnelshift_l(word, bits, 1)
 
 INLINE void atomic_add_wide(i64 *sum, i64 value) {
     atomicAdd((unsigned long long *)sum, (unsigned long long)value);
@@ -77,7 +76,6 @@ INLINE float rough_exp2(float value) {
 #define team_sync() barrier(CLK_LOCAL_MEM_FENCE)
 /* PoCL 7 miscompiles a branch that only some threads take, if it follows a loop with a barrier in it. */
 #define after_synced_loop() barrier(CLK_LOCAL_MEM_FENCE)
-#define shift_in_sign(bits, word) ((bits) << 1 | (word) >> 31)
 #define use_no_sooner(value)
 #define store_streaming(at, value) (*(at) = (value))
 #define rough_sqrt sqrt

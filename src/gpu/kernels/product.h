@@ -1,9 +1,10 @@
 /* The product of two operands, whose results go to an epilogue and are never stored. LOOP chooses the main loop.
  *
  * A kernel file includes this, defines `struct epilogue` and its three functions, and calls run_product. A thread
- * holds HELD_ROWS × HELD_COLUMNS sums, at held_row(i) and held_column(j), and its columns' terms. Columns come in
- * neighbouring pairs, and COLUMN_THREADS threads, numbered by column_thread(), share a row. share_highest gives the
- * highest value among some of them. An epilogue may not otherwise synchronise. */
+ * holds HELD_ROWS × HELD_COLUMNS scores, at held_row(i) and held_column(j). A score is a product less its column's
+ * term. Columns come in neighbouring pairs, and COLUMN_THREADS threads, numbered by column_thread(), share a row.
+ * share_highest gives the highest value among some of them, and share_bits adds the bits of some other threads,
+ * so that they branch alike. An epilogue may not otherwise synchronise. */
 #ifndef GPU_KERNELS_PRODUCT_H
 #define GPU_KERNELS_PRODUCT_H
 
@@ -14,13 +15,17 @@
 #define LOOP_MMA 1
 #define LOOP_WGMMA 2
 
-/* A kernel file sets this if its rows come in several blocks. */
-#ifndef HAS_BLOCKS
-#define HAS_BLOCKS 0
+/* A kernel file sets this to get products and terms apart. Its terms are then floats, and its rows may come in several
+ * blocks. */
+#ifdef KEEPS_TERMS
+typedef float product_term;
+#else
+#define KEEPS_TERMS 0
+typedef term_chunk product_term;
 #endif
 
 /* Neighbouring groups stay within this many tiles of rows, so that both operands come from the cache. */
-#define BAND_TILES 16
+#define BAND_TILES 32
 
 typedef struct epilogue epilogue;
 typedef struct held_sums held_sums;
@@ -28,7 +33,7 @@ typedef struct held_sums held_sums;
 typedef struct {
     GLOBAL const half_chunk *left;
     GLOBAL const half_chunk *right;
-    GLOBAL const float *terms; /* one for each column */
+    GLOBAL const product_term *terms; /* one for each column */
 } product_operands;
 
 typedef struct {
@@ -49,7 +54,7 @@ typedef struct {
 } product_item;
 
 INLINE u32 product_blocks(product_arguments product) {
-    return HAS_BLOCKS ? product.blocks : 1;
+    return KEEPS_TERMS ? product.blocks : 1;
 }
 
 INLINE u32 product_row_tiles(product_arguments product) {
@@ -95,7 +100,7 @@ INLINE product_part product_part_at(product_arguments product, u32 panel, u32 of
 }
 
 /* `terms` starts at the part's first column. */
-INLINE void load_terms(held_sums *sums, GLOBAL const float *terms);
+INLINE void take_terms(held_sums *sums, GLOBAL const product_term *terms);
 
 #if LOOP == LOOP_WGMMA
 #include "gpu/kernels/tensor/wgmma.h"
@@ -105,24 +110,19 @@ INLINE void load_terms(held_sums *sums, GLOBAL const float *terms);
 #include "gpu/kernels/product_plain.h"
 #endif
 
-typedef struct __attribute__((aligned(8))) {
-    float value[2];
-} float_pair;
-
-INLINE void load_terms(held_sums *sums, GLOBAL const float *terms) {
+INLINE void take_terms(held_sums *sums, GLOBAL const product_term *terms) {
     UNROLL
-    for (u32 j = 0; j < HELD_COLUMNS; j += 2) {
-        float_pair pair = *(GLOBAL const float_pair *)(terms + held_column(j));
-        sums->terms[j] = pair.value[0];
-        sums->terms[j + 1] = pair.value[1];
-    }
-}
-
-/* Turns products into scores. */
-INLINE void subtract_terms(held_sums *sums) {
-    UNROLL
-    for (u32 pair = 0; pair < HELD_ROWS * HELD_COLUMNS; pair++) {
-        sums->at[pair % HELD_ROWS][pair / HELD_ROWS] -= sums->terms[pair / HELD_ROWS];
+    for (u32 j = 0; j < HELD_COLUMNS; j++) {
+#if KEEPS_TERMS
+        float2 pair = *(const float2 *)(terms + held_column(j - j % 2));
+        sums->terms[j] = j % 2 ? pair.y : pair.x;
+#else
+        float term = term_value(terms[held_column(j)]);
+        UNROLL
+        for (u32 i = 0; i < HELD_ROWS; i++) {
+            sums->at[i][j] -= term;
+        }
+#endif
     }
 }
 

@@ -20,7 +20,7 @@
 #define MOST_COLUMN_THREADS 16 /* that share a row of a product */
 #define WGMMA_COLUMN_THREADS 4
 #define WGMMA_GROUP 384
-#define WGMMA_LOCAL_BYTES (201 << 10)
+#define WGMMA_LOCAL_BYTES (209 << 10)
 
 #define SAMPLE_STRIPS 32 /* maxima that one slice gives for each row */
 #define DECIDE_GROUP 128
@@ -28,6 +28,25 @@
 typedef struct __attribute__((aligned(16))) {
     u32 pairs[CHUNK_COLUMNS / 2];
 } half_chunk;
+
+/* A row's term: a float32 as the sum of three bfloat16, so that a tensor core can subtract it. The rest is 0. */
+typedef half_chunk term_chunk;
+
+/* Of a score's subtraction, beside the larger of the product and the term. See docs/bounds.md. */
+#define SUBTRACTION_ERROR 0x1p-20
+
+INLINE term_chunk term_split(float term) {
+    u32 high = bits_of_float(term) & 0xFFFF0000U;
+    float rest = fabs(term) <= LARGEST_FLOAT ? term - float_of_bits(high) : 0;
+    u32 middle = bits_of_float(rest) & 0xFFFF0000U;
+    term_chunk split = {{high | middle >> 16, bits_of_float(rest - float_of_bits(middle)) & 0xFFFF0000U}};
+    return split;
+}
+
+INLINE float term_value(term_chunk split) {
+    float rest = float_of_bits(split.pairs[0] << 16) + float_of_bits(split.pairs[1]);
+    return float_of_bits(split.pairs[0] & 0xFFFF0000U) + rest;
+}
 
 typedef struct {
     u32 row_count;

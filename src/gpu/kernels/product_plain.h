@@ -7,7 +7,6 @@
 
 struct held_sums {
     float at[HELD_ROWS][HELD_COLUMNS];
-    float terms[HELD_COLUMNS];
 };
 
 typedef struct __attribute__((aligned(16))) {
@@ -40,6 +39,10 @@ INLINE u32 held_column(u32 j) {
 /* Threads here have no cheap way to compare values. */
 INLINE float share_highest(float value) {
     return value;
+}
+
+INLINE u32 share_bits(u32 bits) {
+    return bits;
 }
 
 /* Of a float16 in the high half of a word, which is 0 or normal. */
@@ -97,7 +100,7 @@ INLINE void run_product(product_arguments product, product_operands operands, IN
         }
         if (has_rows) {
             product_part part = product_part_at(product, pass / 2, pass % 2 * PASS_ROWS);
-            load_terms(&sums, operands.terms + part.first_column);
+            take_terms(&sums, operands.terms + part.first_column);
             epilogue_take(results, &sums, part);
         }
     }

@@ -1,7 +1,7 @@
 /* A float32 matrix from the product of split rows: D = |x|² + |y|² − 2x·y. Entries that are small beside their norms
  * have lost digits, and are marked as doubts. Between the blocks of a long row, sums wait in the thread's own memory,
  * where they are added with proper rounding. */
-#define HAS_BLOCKS 1
+#define KEEPS_TERMS 1
 #include "gpu/kernels/matrix.h"
 #include "gpu/kernels/product.h"
 
@@ -21,12 +21,21 @@ struct epilogue {
     float norms[HELD_ROWS];
 };
 
+/* Undoes place_of_column in matrix_support.cl. */
+INLINE u32 own_column(u32 j) {
+    return held_column(0) / 8 * 8 + j / 4 * 16 + thread_number() % 4 * 4 + j % 4;
+}
+
 INLINE void epilogue_begin(epilogue *self, u32 first_row) {
     self->first_row = first_row;
     UNROLL
     for (u32 i = 0; i < HELD_ROWS; i++) {
         self->norms[i] = self->all_norms[first_row + held_row(i)];
     }
+}
+
+INLINE float4 four_at(const float *values) {
+    return make_float4(values[0], values[1], values[2], values[3]);
 }
 
 INLINE void carry_sums(epilogue *self, held_sums *sums, u32 block) {
@@ -44,8 +53,7 @@ INLINE void carry_sums(epilogue *self, held_sums *sums, u32 block) {
     if (block + 1 < self->matrix.product.blocks) {
         UNROLL
         for (u32 i = 0; i < HELD_COUNT; i += 4) {
-            const float *four = sums->at[i / HELD_COLUMNS] + i % HELD_COLUMNS;
-            self->carried[i / 4] = make_float4(four[0], four[1], four[2], four[3]);
+            self->carried[i / 4] = four_at(sums->at[i / HELD_COLUMNS] + i % HELD_COLUMNS);
         }
     }
 }
@@ -69,11 +77,11 @@ INLINE void expand_strip(epilogue *self, held_sums *sums, product_part part, u32
     for (u32 i = 0; i < HELD_ROWS; i++) {
         u32 row = self->first_row + held_row(i);
         u32 bits = doubts[i];
-        u16 *slot = bits ? add_doubts(self->matrix, self->marks, row, part.first_column + held_column(first),
+        u16 *slot = bits ? add_doubts(self->matrix, self->marks, row, part.first_column + own_column(first),
                                       (u32)count_ones(bits))
                          : NULL;
         for (; slot && bits; bits &= bits - 1) {
-            *slot++ = doubt_of(row, held_column(first + (u32)bit_length(bits & -bits) - 1));
+            *slot++ = doubt_of(row, own_column(first + (u32)bit_length(bits & -bits) - 1));
         }
     }
 }
@@ -94,18 +102,18 @@ INLINE void write_turned(const epilogue *self, const float *values, row_span own
     for (u32 first = 0; first < HELD_COLUMNS; first += TURNED_COLUMNS / 4) {
         team_sync();
         UNROLL
-        for (u32 j = 0; j < TURNED_COLUMNS / 4; j += 2) {
-            u32 place = lane / 4 * TURNED_COLUMNS + ((4 * j + lane % 4 * 2) ^ lane / 4 % 4 * 8);
-            *(float2 *)(self->scratch + place) = make_float2(values[first + j], values[first + j + 1]);
+        for (u32 j = 0; j < TURNED_COLUMNS / 4; j += 4) {
+            u32 place = lane / 4 * TURNED_COLUMNS + ((4 * j + lane % 4 * 4) ^ lane / 4 % 2 * 16);
+            *(float4 *)(self->scratch + place) = four_at(values + first + j);
         }
         team_sync();
-        u32 column = first_column + held_column(first) - lane % 4 * 2 + lane;
+        u32 column = first_column + own_column(first) - lane % 4 * 4 + lane;
         _Pragma("unroll 4") for (u32 row = 0; row < 8; row++) {
             row_span span = {(u8 *)__shfl_sync(~0U, (size_t)own.start, 4 * row), __shfl_sync(~0U, own.first, 4 * row),
                              __shfl_sync(~0U, own.end, 4 * row)};
             UNROLL
             for (u32 offset = 0; offset < TURNED_COLUMNS; offset += TEAM_SIZE) {
-                float value = self->scratch[row * TURNED_COLUMNS + offset + (lane ^ row % 4 * 8)];
+                float value = self->scratch[row * TURNED_COLUMNS + offset + (lane ^ row % 2 * 16)];
                 if (span_holds(span, column + offset)) {
                     store_streaming((float *)span_at(self->matrix, span, column + offset), value);
                 }
@@ -122,10 +130,10 @@ INLINE void write_row(const epilogue *self, const float *values, u32 row, u32 fi
         write_turned(self, values, span, first_column);
         return;
     }
-    float *start = (float *)span.start + first_column + held_column(0);
+    float *start = (float *)span.start + first_column + own_column(0);
     UNROLL
-    for (u32 j = 0; j < HELD_COLUMNS; j += 2) {
-        store_streaming((float2 *)(start + (held_column(j) - held_column(0))), make_float2(values[j], values[j + 1]));
+    for (u32 j = 0; j < HELD_COLUMNS; j += 4) {
+        store_streaming((float4 *)(start + 4 * j), four_at(values + j));
     }
 }
 

@@ -15,6 +15,12 @@ INLINE float float_of_half(u16 bits) {
     return value;
 }
 
+/* Tensor cores give a thread two neighbouring places of every eight. With the right operand in this order, those are
+ * four neighbouring columns of every sixteen, and so one store. */
+INLINE u32 place_of_column(u32 column) {
+    return (column & ~14U) | (column & 12) >> 1 | (column & 2) << 2;
+}
+
 /* Splits each value into a high and a low float16. Two thirds of a block are the pairs (low, high), or on the right
  * (high, low), which give both small products; the last third is the high halves. So the small terms come first,
  * and an entry sums the same pairs as its mirror image. A row too large to split gets an infinite norm. */
@@ -23,6 +29,8 @@ split_rows(round_arguments round, const u8 *RESTRICT source, const double_chunk 
            half_chunk *RESTRICT operand, float *RESTRICT norms) {
     LOCAL row_summary shared[GROUP_SIZE];
     const u8 *row = own_row(round, source);
+    bool is_left = round.pack.tile_rows == LEFT_ROWS;
+    u32 place = is_left ? own_place() : place_of_column(own_place());
     u32 third = round.depth / CHUNK_COLUMNS / 3;
     row_summary own = {0, 0, 0};
     for (u32 chunk = thread_number() % ROW_THREADS; chunk < round.blocks * third; chunk += ROW_THREADS) {
@@ -33,18 +41,18 @@ split_rows(round_arguments round, const u8 *RESTRICT source, const double_chunk 
         for (u32 i = 0; i < CHUNK_COLUMNS; i++) {
             u32 high = half_of(values.value[i]);
             u32 low = half_of(values.value[i] - float_of_half((u16)high));
-            pairs[i / 4].pairs[i % 4] = round.pack.tile_rows == LEFT_ROWS ? low | high << 16 : high | low << 16;
+            pairs[i / 4].pairs[i % 4] = is_left ? low | high << 16 : high | low << 16;
             highs.pairs[i / 2] |= high << i % 2 * 16;
             own.norm = fma((double)values.value[i], (double)values.value[i], own.norm);
         }
         u32 block_start = chunk / third * 3 * third;
-        operand[own_chunk(round, block_start + chunk % third * 2)] = pairs[0];
-        operand[own_chunk(round, block_start + chunk % third * 2 + 1)] = pairs[1];
-        operand[own_chunk(round, block_start + 2 * third + chunk % third)] = highs;
+        operand[chunk_at(round, place, block_start + chunk % third * 2)] = pairs[0];
+        operand[chunk_at(round, place, block_start + chunk % third * 2 + 1)] = pairs[1];
+        operand[chunk_at(round, place, block_start + 2 * third + chunk % third)] = highs;
     }
     row_summary all = summarise_row(round, own, shared);
     if (thread_number() % ROW_THREADS == 0) {
-        norms[own_place()] = all.flags == ROW_IS_LARGE ? INFINITY : (float)all.norm;
+        norms[place] = all.flags == ROW_IS_LARGE ? INFINITY : (float)all.norm;
     }
 }
 

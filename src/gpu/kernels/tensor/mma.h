@@ -161,7 +161,7 @@ INLINE void run_product(product_arguments product, product_operands operands, pr
             multiply_stage(&sums, shared->stages + slot, chunks - chunk);
         }
         product_part part = product_part_at(product, panel, 0);
-        load_terms(&sums, operands.terms + part.first_column);
+        take_terms(&sums, operands.terms + part.first_column);
         epilogue_take(results, &sums, part);
     }
     epilogue_end(results, item.slice);

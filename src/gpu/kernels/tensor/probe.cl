@@ -21,10 +21,9 @@ INLINE void epilogue_end(epilogue *, u32) {
 }
 
 PRODUCT_KERNEL store_products(product_arguments product, const half_chunk *left, const half_chunk *right,
-                              float *products) {
+                              const term_chunk *terms, float *products) {
     PRODUCT_WORKSPACE(shared);
-    /* No term is used, but the loop copies some. */
-    product_operands operands = {left, right, (const float *)right};
+    product_operands operands = {left, right, terms};
     epilogue results = {products};
     run_product(product, operands, &shared, &results);
 }

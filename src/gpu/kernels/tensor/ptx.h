@@ -14,6 +14,13 @@ INLINE float share_highest(float value) {
     return fmax(value, __shfl_xor_sync(~0U, value, 2));
 }
 
+INLINE u32 share_bits(u32 bits) {
+#if __CUDA_ARCH__ >= 800
+    bits = __reduce_or_sync(~0U, bits);
+#endif
+    return bits;
+}
+
 /* Starts to copy 16 bytes to local memory. Before Ampere, the copy is done at once. */
 INLINE void copy_start(void *to, const void *from) {
 #if __CUDA_ARCH__ >= 800

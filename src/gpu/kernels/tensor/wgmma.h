@@ -1,16 +1,22 @@
 /* The main loop on Hopper. Each multiprocessor keeps one group for the whole launch. One thread has the copy engine
- * fill a ring of stages, and two warpgroups multiply 64 rows each by all 256 columns. */
+ * fill a ring of stages, and two warpgroups multiply 64 rows each by all 256 columns.
+ *
+ * Loading and subtracting the terms would take a warp nearly as long as a product of 128 columns. So the tensor cores
+ * do that too, in one more step, whose left side is a constant.
+ *
+ * Groups come in pairs, which take neighbouring tiles of rows through the same columns. Each copies half of the columns
+ * for both, since the cache could not keep up otherwise. */
 #include "gpu/kernels/tensor/hopper.h"
 
-#define PRODUCT_KERNEL DENSE_KERNEL(WGMMA_GROUP, 1)
+#define PRODUCT_KERNEL extern "C" __global__ __launch_bounds__(WGMMA_GROUP, 1) __cluster_dims__(2, 1, 1) void
 #define HELD_ROWS 2
 #define HELD_COLUMNS 64
 #define COLUMN_THREADS WGMMA_COLUMN_THREADS
 #define MULTIPLIERS (2 * WARPGROUP_SIZE)
 #define STAGE_CHUNKS 8
 #define STAGES 4
-/* The copier is at most STAGES + 1 panels ahead of an epilogue, so terms need no barriers of their own. */
-#define TERM_SLOTS 8
+#define FEWEST_PAIRED_TILES 8    /* beside which an odd one matters little */
+#define MINUS_HALVES 0xBF00BF00U /* two bfloat16; a step reads each term twice */
 
 struct held_sums {
     float at[HELD_ROWS][HELD_COLUMNS];
@@ -20,7 +26,8 @@ struct held_sums {
 typedef struct {
     half_chunk left[STAGES][STAGE_CHUNKS * LEFT_ROWS];
     half_chunk right[STAGES][STAGE_CHUNKS * RIGHT_ROWS];
-    float terms[TERM_SLOTS][RIGHT_ROWS];
+    product_term terms[STAGES][RIGHT_ROWS]; /* with a panel's last stage */
+    u32 minus_halves[TEAM_SIZE];
     u64 filled[STAGES];
     u64 emptied[STAGES];
 } product_workspace;
@@ -40,52 +47,74 @@ INLINE u32 held_column(u32 j) {
     return j / 2 * 8 + column_thread() * 2 + j % 2;
 }
 
-/* How many stages and panels have gone by. Both sides count alike. */
+/* Both sides count the stages that have gone by. */
 typedef struct {
-    u32 stages;
-    u32 panels;
+    u32 workspace; /* its address */
+    u32 stage;
+    bool is_paired;
+    u32 told; /* the `emptied` that this thread arrives at, or 0. A warp has one such thread for each group. */
 } ring_place;
 
-INLINE void copy_panel(product_arguments product, product_operands operands, product_workspace *shared,
-                       ring_place *place, product_item item, u32 panel) {
+#define FIELD_AT(place, field) ((place).workspace + (u32)offsetof(product_workspace, field))
+#define SLOT_AT(place, field)                                                                                          \
+    (FIELD_AT(place, field) + (place).stage % STAGES * (u32)(sizeof(product_workspace::field) / STAGES))
+
+INLINE void copy_columns(ring_place place, u32 to, const void *from, u32 bytes) {
+    u32 offset = group_number() % 2 * (bytes / 2);
+    if (place.is_paired) {
+        bulk_copy_to_both(to + offset, (const u8 *)from + offset, bytes / 2, SLOT_AT(place, filled));
+    } else {
+        bulk_copy(to, from, bytes, SLOT_AT(place, filled));
+    }
+}
+
+INLINE void copy_panel(product_arguments product, product_operands operands, ring_place *place, product_item item,
+                       u32 panel) {
     /* Where panels divide the ring evenly, each stage meets the same rows again, and still has them. */
-    u32 stages = (product.depth / CHUNK_COLUMNS + STAGE_CHUNKS - 1) / STAGE_CHUNKS;
+    u32 chunks = product.depth / CHUNK_COLUMNS;
+    u32 stages = (chunks + STAGE_CHUNKS - 1) / STAGE_CHUNKS;
     bool has_left = product_blocks(product) == 1 && (stages <= 2 || stages == STAGES) &&
                     (panel - item.first_panel) * stages >= STAGES;
     const half_chunk *left = left_panel(product, operands, item.row_tile, panel);
     const half_chunk *right = right_panel(product, operands, panel);
-    for (u32 chunk = 0; chunk < product.depth / CHUNK_COLUMNS; chunk += STAGE_CHUNKS, place->stages++) {
-        u32 slot = place->stages % STAGES;
-        u32 row_bytes = MIN(STAGE_CHUNKS, product.depth / CHUNK_COLUMNS - chunk) * (u32)sizeof(half_chunk);
-        u32 term_bytes = chunk == 0 ? (u32)sizeof shared->terms[0] : 0;
-        u64 *filled = shared->filled + slot;
-        barrier_wait(shared->emptied + slot, (place->stages / STAGES + 1) % 2);
+    NO_UNROLL
+    for (u32 chunk = 0; chunk < chunks; chunk += STAGE_CHUNKS, place->stage++) {
+        u32 row_bytes = MIN(STAGE_CHUNKS, chunks - chunk) * (u32)sizeof(half_chunk);
+        u32 term_bytes = chunk + STAGE_CHUNKS >= chunks ? RIGHT_ROWS * (u32)sizeof(product_term) : 0;
+        u32 filled = SLOT_AT(*place, filled);
+        barrier_wait(SLOT_AT(*place, emptied), (place->stage / STAGES + 1) % 2);
         barrier_expect(filled, row_bytes * ((has_left ? 0 : LEFT_ROWS) + RIGHT_ROWS) + term_bytes);
         if (!has_left) {
-            bulk_copy(shared->left[slot], left + chunk * LEFT_ROWS, row_bytes * LEFT_ROWS, filled);
+            bulk_copy(SLOT_AT(*place, left), left + chunk * LEFT_ROWS, row_bytes * LEFT_ROWS, filled);
         }
-        bulk_copy(shared->right[slot], right + chunk * RIGHT_ROWS, row_bytes * RIGHT_ROWS, filled);
+        copy_columns(*place, SLOT_AT(*place, right), right + chunk * RIGHT_ROWS, row_bytes * RIGHT_ROWS);
         if (term_bytes) {
-            bulk_copy(shared->terms[place->panels % TERM_SLOTS],
-                      operands.terms + product_part_at(product, panel, 0).first_column, term_bytes, filled);
+            copy_columns(*place, SLOT_AT(*place, terms),
+                         operands.terms + product_part_at(product, panel, 0).first_column, term_bytes);
         }
     }
-    place->panels++;
 }
 
-INLINE void copy_items(product_arguments product, product_operands operands, product_workspace *shared) {
-    ring_place place = {0, 0};
-    for (u32 number = group_number(); number < product_item_count(product); number += group_count()) {
-        product_item item = product_item_at(product, number);
+/* An odd tile's partner does the same tile over again, and drops the results. */
+INLINE product_arguments with_partners(product_arguments product, ring_place place) {
+    product.row_count += place.is_paired ? product_row_tiles(product) % 2 * LEFT_ROWS : 0;
+    return product;
+}
+
+INLINE void copy_items(product_arguments product, product_operands operands, ring_place place) {
+    for (u32 number = group_number(); number < product_item_count(with_partners(product, place));
+         number += group_count()) {
+        product_item item = product_item_at(with_partners(product, place), number);
+        item.row_tile = MIN(item.row_tile, product_row_tiles(product) - 1);
         for (u32 panel = item.first_panel; panel < item.end_panel; panel++) {
-            copy_panel(product, operands, shared, &place, item, panel);
+            copy_panel(product, operands, &place, item, panel);
         }
     }
 }
 
-INLINE void release_stage(product_workspace *shared, u32 stage) {
-    if (thread_number() % TEAM_SIZE == 0) {
-        barrier_arrive(shared->emptied + stage % STAGES);
+INLINE void release_stage(ring_place place) {
+    if (place.told) {
+        barrier_arrive(place.told + place.stage % STAGES * (u32)sizeof(u64));
     }
 }
 
@@ -95,60 +124,84 @@ INLINE bool takes_turns(product_arguments product) {
     return product.depth >= STAGE_CHUNKS * CHUNK_COLUMNS && product.depth <= STAGES * STAGE_CHUNKS * CHUNK_COLUMNS;
 }
 
+/* `chunks` remain of the panel. */
+INLINE void multiply_stage(held_sums *sums, ring_place place, u32 warpgroup, u32 chunks, bool is_first) {
+    u64 left = describe_rows(SLOT_AT(place, left) + warpgroup * (LEFT_ROWS / 2 * (u32)sizeof(half_chunk)), LEFT_ROWS);
+    u64 right = describe_rows(SLOT_AT(place, right), RIGHT_ROWS);
+    if (chunks >= STAGE_CHUNKS) {
+        products_begin();
+        UNROLL
+        for (u32 i = 0; i < STAGE_CHUNKS; i += 2) {
+            product_start(sums->at, left + i * LEFT_ROWS, right + i * RIGHT_ROWS, i > 0 || !is_first);
+        }
+        products_commit();
+        return;
+    }
+    NO_UNROLL
+    for (u32 i = 0; i < chunks; i += 2) {
+        products_begin();
+        product_start(sums->at, left + i * LEFT_ROWS, right + i * RIGHT_ROWS, i > 0 || !is_first);
+        products_commit();
+    }
+}
+
 INLINE void multiply_panel(held_sums *sums, product_arguments product, product_workspace *shared, ring_place *place,
                            u32 warpgroup) {
-    u32 chunks = product.depth / CHUNK_COLUMNS;
+    barrier_wait(SLOT_AT(*place, filled), place->stage / STAGES % 2);
     if (takes_turns(product)) {
         turn_wait(warpgroup);
     }
-    for (u32 chunk = 0; chunk < chunks; chunk += STAGE_CHUNKS, place->stages++) {
-        u32 slot = place->stages % STAGES;
-        u64 left = describe_rows(shared->left[slot] + warpgroup * (LEFT_ROWS / 2), LEFT_ROWS);
-        u64 right = describe_rows(shared->right[slot], RIGHT_ROWS);
-        barrier_wait(shared->filled + slot, place->stages / STAGES % 2);
-        /* A stage early, so that the other side is ready when this one is done. */
-        if (takes_turns(product) && chunk + STAGE_CHUNKS >= chunks) {
-            turn_give(1 - warpgroup);
-        }
-        if (chunk + STAGE_CHUNKS <= chunks) {
-            products_begin();
-            UNROLL
-            for (u32 i = 0; i < STAGE_CHUNKS; i += 2) {
-                product_start(sums->at, left + i * LEFT_ROWS, right + i * RIGHT_ROWS, i > 0 || chunk > 0);
-            }
-            products_commit();
-        } else {
-            NO_UNROLL
-            for (u32 i = 0; i < chunks - chunk; i += 2) {
-                products_begin();
-                product_start(sums->at, left + i * LEFT_ROWS, right + i * RIGHT_ROWS, chunk + i);
-                products_commit();
-            }
-        }
+    multiply_stage(sums, *place, warpgroup, product.depth / CHUNK_COLUMNS, true);
+    NO_UNROLL
+    for (u32 chunks = product.depth / CHUNK_COLUMNS; chunks > STAGE_CHUNKS; chunks -= STAGE_CHUNKS) {
+        ring_place before = *place;
+        place->stage++;
+        barrier_wait(SLOT_AT(*place, filled), place->stage / STAGES % 2);
+        multiply_stage(sums, *place, warpgroup, chunks - STAGE_CHUNKS, false);
         products_wait_but_last();
-        if (chunk > 0) {
-            release_stage(shared, place->stages - 1);
-        }
+        release_stage(before);
     }
-    load_terms(sums, shared->terms[place->panels++ % TERM_SLOTS]);
+    if (!KEEPS_TERMS) {
+        products_begin();
+        bfloat_product_start(sums->at, describe_repeated(FIELD_AT(*place, minus_halves), 0),
+                             describe_repeated(SLOT_AT(*place, terms), 8));
+        products_commit();
+    }
+    if (takes_turns(product)) {
+        turn_give(1 - warpgroup);
+    }
+    if (KEEPS_TERMS) {
+        take_terms(sums, shared->terms[place->stage % STAGES]);
+        team_sync();
+    }
     products_wait(sums->at);
-    release_stage(shared, place->stages - 1);
+    release_stage(*place);
+    place->stage++;
 }
 
-INLINE void multiply_items(product_arguments product, product_workspace *shared, epilogue *results, u32 warpgroup) {
-    ring_place place = {0, 0};
+INLINE void multiply_items(product_arguments product, product_workspace *shared, ring_place place, epilogue *results,
+                           u32 warpgroup) {
     held_sums sums = {{{0}}};
     if (takes_turns(product) && warpgroup == 1) {
         turn_give(0);
     }
-    for (u32 number = group_number(); number < product_item_count(product); number += group_count()) {
-        product_item item = product_item_at(product, number);
-        epilogue_begin(results, item.row_tile * LEFT_ROWS);
+    for (u32 number = group_number(); number < product_item_count(with_partners(product, place));
+         number += group_count()) {
+        product_item item = product_item_at(with_partners(product, place), number);
+        bool is_wanted = item.row_tile < product_row_tiles(product);
+        if (is_wanted) {
+            epilogue_begin(results, item.row_tile * LEFT_ROWS);
+        }
         for (u32 panel = item.first_panel; panel < item.end_panel; panel++) {
             multiply_panel(&sums, product, shared, &place, warpgroup);
-            epilogue_take(results, &sums, product_part_at(product, panel, 0));
+            if (is_wanted) {
+                epilogue_take(results, &sums, product_part_at(product, panel, 0));
+            }
+            team_sync();
         }
-        epilogue_end(results, item.slice);
+        if (is_wanted) {
+            epilogue_end(results, item.slice);
+        }
     }
     if (takes_turns(product) && warpgroup == 0) {
         turn_wait(0);
@@ -157,21 +210,30 @@ INLINE void multiply_items(product_arguments product, product_workspace *shared,
 
 INLINE void run_product(product_arguments product, product_operands operands, product_workspace *shared,
                         epilogue *results) {
+    bool is_paired = product_row_tiles(product) >= FEWEST_PAIRED_TILES;
     if (thread_number() < STAGES) {
-        barrier_create(shared->filled + thread_number(), 1);
-        barrier_create(shared->emptied + thread_number(), MULTIPLIERS / TEAM_SIZE);
-        barriers_publish();
+        barrier_create(local_address(shared->filled + thread_number()), 1);
+        barrier_create(local_address(shared->emptied + thread_number()), (1 + is_paired) * MULTIPLIERS / TEAM_SIZE);
     }
-    group_sync();
-    /* The shuffle tells the compiler that a whole warp agrees. */
+    if (thread_number() < TEAM_SIZE) {
+        shared->minus_halves[thread_number()] = MINUS_HALVES;
+        publish_writes();
+    }
+    cluster_sync();
+    /* A shuffle tells the compiler that a whole warp agrees, and keeps it from working the value out again. */
     u32 warpgroup = __shfl_sync(~0U, thread_number() / WARPGROUP_SIZE, 0);
+    ring_place start = {__shfl_sync(~0U, local_address(shared), 0), 0, is_paired, 0};
+    u32 lane = thread_number() % TEAM_SIZE;
+    start.told = lane <= is_paired ? address_in(FIELD_AT(start, emptied), (group_number() ^ lane) % 2) : 0;
     if (warpgroup == MULTIPLIERS / WARPGROUP_SIZE) {
         registers_give_up();
         if (thread_number() == MULTIPLIERS) {
-            copy_items(product, operands, shared);
+            copy_items(product, operands, start);
         }
     } else {
         registers_take();
-        multiply_items(product, shared, results, warpgroup);
+        multiply_items(product, shared, start, results, warpgroup);
     }
+    /* A group's barriers must last until its partner has done with them. */
+    cluster_sync();
 }
