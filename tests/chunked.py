@@ -24,3 +24,15 @@ def count_searches(monkeypatch):
 def count_indexes(monkeypatch):
     """A list that gains the number of points in each index that is made."""
     return _record(monkeypatch, "_create", lambda source: source.chunk.size)
+
+
+def largest_input(array, kind="nearmost"):
+    """The computed array, and the most bytes that a task of some kind was given."""
+    sizeof, sizes = need("dask.sizeof").sizeof, []
+
+    def weigh(key, graph, state):
+        if kind in str(key):
+            sizes.append(sum(sizeof(state["cache"][needed]) for needed in state["dependencies"][key]))
+
+    with need("dask.callbacks").Callback(pretask=weigh):
+        return array.compute(scheduler="sync"), max(sizes)

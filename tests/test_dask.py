@@ -1,14 +1,20 @@
 """nearmost.dask's neighbours, matrices and k-means on the threaded scheduler, against the plain calls."""
 
+import inspect
+import threading
+from operator import attrgetter
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nearmost
+import nearmost.geo
+from nearmost import _call
 
 from . import oracle
-from .chunked import count_indexes, count_searches, nothing_is_computed
+from .chunked import count_indexes, count_searches, largest_input, nothing_is_computed
 from .conftest import assert_same, need
 
 dask, xarray, ours = need("dask"), need("xarray"), need("nearmost.dask")
@@ -150,15 +156,34 @@ def test_far_chunks_are_skipped_with_no_radius(random, monkeypatch):
 
 
 def test_no_task_holds_all_of_unordered_points(random):
-    points, sizeof, largest = random.random((12_000, 8)), need("dask.sizeof").sizeof, []
-
-    def weigh(key, graph, state):
-        largest.append(sum(sizeof(state["cache"][needed]) for needed in state["dependencies"][key]))
-
-    with dask.config.set({"array.chunk-size": 50_000}), need("dask.callbacks").Callback(pretask=weigh):
-        found = ours.knn(lazy(points, (500, -1))).indices.compute(scheduler="sync")
+    points = random.random((12_000, 8))
+    with dask.config.set({"array.chunk-size": 50_000}):
+        found, largest = largest_input(ours.knn(lazy(points, (500, -1))).indices)
     np.testing.assert_array_equal(found, nearmost.knn(points).indices)
-    assert max(largest) < points.nbytes / 4
+    assert largest < points.nbytes / 4
+
+
+@pytest.mark.parametrize("bag_bytes", [1, 1 << 40])
+@pytest.mark.parametrize(("senders", "receivers"), [(1, 1), (1, 30), (30, 1), (3, 3), (70, 5), (5, 70), (70, 67)])
+def test_each_message_arrives_once(senders, receivers, bag_bytes):
+    exchange, layer = need("nearmost.dask._exchange"), need("nearmost.dask._graph").Layer("test", [])
+    addresses = range(7, 7 + receivers)
+    bags = [layer.add(exchange.Bag, messages={to: [(sender, to)] for to in addresses}) for sender in range(senders)]
+    inboxes = layer.compute(layer.task(list, exchange.deliver(layer, bags, addresses, bag_bytes)))
+    for to, inbox in zip(addresses, inboxes, strict=True):
+        assert all(list(bag.messages) == [to] for bag in inbox)
+        assert sorted(exchange.received(inbox, to)) == [(sender, to) for sender in range(senders)]
+
+
+@pytest.mark.parametrize(
+    "name", ["knn", "cdist", "rbf", "kmeans", "resample", "Resampler", "Resampler.__call__", "Resampler.gauss"]
+)
+def test_arguments_are_those_of_the_plain_call(name):
+    def arguments(module):
+        given = inspect.signature(attrgetter(name)(module)).parameters.values()
+        return [(one.name, one.kind, one.default) for one in given if one.name != "out"]
+
+    assert arguments(ours) == arguments(nearmost.geo if "esample" in name else nearmost)
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("float64", 1e-12)])
@@ -239,3 +264,24 @@ def test_limits_reach_the_tasks(random):
         found = ours.knn(points)
     with pytest.raises(MemoryError, match="limit"):
         found.indices.compute()
+
+
+def test_running_tasks_share_the_cores(monkeypatch):
+    """Four tasks start one after another, and none ends until all have."""
+    worker, shares, started, ended = need("nearmost.dask._worker"), [], threading.Semaphore(0), threading.Event()
+    monkeypatch.setenv("NEARMOST_THREADS", "12")
+
+    def task():
+        shares.append(_call.thread_count())
+        started.release()
+        ended.wait()
+
+    threads = [threading.Thread(target=worker.run_task, args=(worker.Terms.here(), task)) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+        started.acquire()
+    ended.set()
+    for thread in threads:
+        thread.join()
+    assert shares == [12, 6, 4, 3]
+    assert worker.run_task(worker.Terms.here(), _call.thread_count) == 12

@@ -1,12 +1,14 @@
 """nearmost.dask's resampling, and the Satpy and pyresample resamplers on top of it."""
 
+import pickle
+
 import numpy as np
 import pytest
 
 from nearmost import geo
 
 from . import swaths
-from .chunked import count_indexes, count_searches, nothing_is_computed
+from .chunked import count_indexes, count_searches, largest_input, nothing_is_computed
 from .conftest import need
 from .swaths import assert_image
 
@@ -102,12 +104,13 @@ def test_places_of_any_shape(random, source_shape, target_shape):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int16"])
-def test_a_wide_target_travels_in_patches(random, tmp_path, dtype):
+def test_a_wide_target_travels_in_patches(random, tmp_path, searched, dtype):
     target = [part.astype(dtype) for part in swaths.mesh(np.linspace(-180, 180, 301), np.linspace(90, 50, 43))]
     data = np.memmap(tmp_path / "data", float, "w+", shape=SHAPE)
     data[:] = random.random(SHAPE)
     image = resample(_chunked(SOURCE, 15), data, target, RADIUS, k=3, sigma=5e4)
     assert_image(image.compute(), geo.resample(SOURCE, data, target, RADIUS, k=3, sigma=5e4))
+    assert sum(searched) < len(searched) * target[0].size / 2
 
 
 @pytest.mark.parametrize("noise", [0, 1e-3, 0.1])
@@ -120,6 +123,17 @@ def test_boxes_hold_their_places(random, noise):
     lon, lat = np.moveaxis(places, -1, 0)
     boxes, vectors = need("nearmost.dask._chunks").Chunk(lon, lat).boxes(64, None), geo.unit_vectors(lon, lat)
     assert not ((vectors < boxes[:, None, :3]) | (vectors > boxes[:, None, 3:])).any()
+
+
+@pytest.mark.parametrize(("lines", "run"), [(8, 32), (19, 45), (1, 7)])
+def test_boxes_hold_their_tiles(lines, run):
+    """Over the globe, where each component has its extremes inside some tile."""
+    lon, lat = swaths.mesh(np.linspace(-183, 357, 1081), np.linspace(90, -90, 357))
+    boxes = need("nearmost.dask._chunks").Chunk(lon, lat).boxes(run, lines=lines)
+    down, across = np.indices(lon.shape)
+    own, vectors = boxes[down // lines * -(-lon.shape[1] // run) + across // run], geo.unit_vectors(lon, lat)
+    assert ((own[..., :3] <= vectors) & (vectors <= own[..., 3:])).all()
+    assert (boxes[:, 3:] - boxes[:, :3]).max() < np.radians(lines + run) / 2
 
 
 def test_nothing_on_one_side(random):
@@ -157,9 +171,26 @@ def test_work_follows_the_chunks_that_meet(random, monkeypatch, searched):
     assert sum(searched) < 1.1 * data.size
 
 
-def test_the_graph_is_not_quadratic():
-    sizes = [len(resample(source, source[0], target, 800).dask) for source, target in map(_strip, (30, 300))]
-    assert sizes[1] < 15 * sizes[0]
+def test_the_graph_is_linear():
+    def weigh(chunk_count):
+        source, target = _strip(chunk_count)
+        graph = resample(source, source[0], target, 800).dask
+        return np.array([len(graph), sum(map(len, graph.get_all_dependencies().values())), len(pickle.dumps(graph))])
+
+    few, more, many = map(weigh, (10, 100, 1000))
+    assert (more < 11 * few).all()
+    assert (many < 11 * more).all()
+
+
+def test_no_task_gathers_a_long_swath():
+    """However many the chunks, where memory allows no more than a few in one task."""
+
+    def most_held(chunk_count):
+        source, target = _strip(chunk_count)
+        with dask.config.set({"array.chunk-size": 1 << 16}):
+            return largest_input(resample(source, source[0], target, 800), "join")[1]
+
+    assert most_held(256) < 1.5 * most_held(16)
 
 
 @pytest.mark.parametrize("chunks", [-1, 13])

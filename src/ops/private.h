@@ -19,7 +19,8 @@ typedef struct nmst_private_chunk {
 typedef struct nmst_private_boxes {
     double *edges;
     int64_t count;
-    int64_t run; /* the consecutive points that each box holds, where it matters */
+    int64_t run;   /* the consecutive points that each box holds, where it matters */
+    int64_t lines; /* 0; or boxes tile an image of places row by row, each with `run` columns of so many lines */
 } nmst_private_boxes;
 
 /* How far a query looks. */
@@ -38,7 +39,12 @@ NMST_API nmst_status nmst_private_flag_boxes(const nmst_private_chunk *queries, 
                                              const nmst_private_limit *limit, const nmst_private_boxes *sources,
                                              const nmst_call_options *call, uint8_t *flags);
 
-/* Flags each query that may have a neighbour in one of the `sources`. The flags start as zeros. */
+/* Flags each of the `runs` that may have a neighbour in one of the `sources`. It ignores the limit's bounds. */
+NMST_API nmst_status nmst_private_flag_runs(const nmst_private_chunk *queries, const nmst_private_boxes *runs,
+                                            const nmst_private_limit *limit, const nmst_private_boxes *sources,
+                                            const nmst_call_options *call, uint8_t *flags);
+
+/* The same for each query, from runs that are not tiles. The flags start as zeros. */
 NMST_API nmst_status nmst_private_flag_queries(const nmst_private_chunk *queries, const nmst_private_boxes *runs,
                                                const nmst_private_limit *limit, const nmst_private_boxes *sources,
                                                const nmst_call_options *call, uint8_t *flags);
@@ -58,7 +64,7 @@ NMST_API nmst_status nmst_private_search(nmst_index *index, const nmst_private_c
 
 typedef struct nmst_private_offer {
     nmst_private_neighbors found;
-    const int64_t *rows; /* each row's query, or NULL for all. Only rows that found nothing may repeat one. */
+    const int64_t *rows; /* each row's query, or NULL for all. That of a row that found nothing is not used. */
     int64_t first_index; /* is added to each index */
     int64_t first_own;   /* query i leaves out the index first_own + i, unless this is negative */
     int64_t first_slot;  /* the entries of `found` are numbered from this */

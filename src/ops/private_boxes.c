@@ -7,10 +7,11 @@
 
 enum {
     BLOCK_VALUES = 768,
-    SMOOTH_PLACES = 64,
+    PATCH_LINES = 8,
+    PATCH_COLUMNS = 32,
     STEP_VALUES = 1 << 15
 };
-#define ROUNDING_SLACK 1e-13 /* far over the 1e-15 of a unit vector, and the rounding of a few angles up to 720° */
+#define ROUNDING_SLACK 1e-13 /* far over the 1e-15 of a unit vector, and the rounding of the slack itself */
 #define LOOSEST_SHARE 0.1
 
 typedef struct {
@@ -53,6 +54,13 @@ static void read_block(const box_job *job, i64 first, i64 count, double *values)
     }
 }
 
+static void empty(double *edges, int d) {
+    for (int axis = 0; axis < d; axis++) {
+        edges[axis] = INFINITY;
+        edges[d + axis] = -INFINITY;
+    }
+}
+
 INLINE void widen(double *restrict low, double *restrict high, const double *points, i64 count, int d) {
     for (const double *point = points; point < points + count * d; point += d) {
         if (!point_is_valid(point, d)) {
@@ -73,60 +81,108 @@ static double longest_side(box some, int d) {
     return longest;
 }
 
-/* Two corners of a box round some places, from the sines of the first and the last alone. False if it would be loose.
- *
- * Take the straight line between those two in (lon, lat), and let s = |Δlon| + |Δlat| in radians. Along it, no
- * component of the unit vector has a second derivative over s², so none leaves its chord by over s²/8. No first
- * derivative is over 1, so a place that strays from the line moves a component by at most as much as it strays. */
-static bool bound_smooth(const box_job *job, i64 first, i64 count, double *block) {
-    double *lon = block;
-    double *lat = block + count;
-    array_read(&job->points.array, first, count, lon);
-    array_read(&job->points.latitudes, first, count, lat);
-    double east = lon[count - 1] - lon[0];
-    double north = lat[count - 1] - lat[0];
-    double pace = 1 / (double)(count - 1);
-    double stray = 0;
-    for (i64 i = 0; i < count; i++) {
-        double own = fabs(lon[i] - lon[0] - (double)i * pace * east) + fabs(lat[i] - lat[0] - (double)i * pace * north);
-        stray = own > stray ? own : stray; /* NaN has no position to cover */
-    }
-    double span = (fabs(east) + fabs(north)) * RADIANS_PER_DEGREE;
-    double slack = span * span / 8 + stray * RADIANS_PER_DEGREE + ROUNDING_SLACK;
-    unit_vector one = sphere_vector(lon[0], lat[0]);
-    unit_vector other = sphere_vector(lon[count - 1], lat[count - 1]);
-    double ends[2][3] = {{one.x, one.y, one.z}, {other.x, other.y, other.z}};
-    for (int axis = 0; axis < 3; axis++) {
-        block[axis] = MIN(ends[0][axis], ends[1][axis]) - slack;
-        block[3 + axis] = MAX(ends[0][axis], ends[1][axis]) + slack;
-    }
-    return !isnan(one.x + other.x) && slack < LOOSEST_SHARE * longest_side((box){block, block + 3}, 3);
+/* Some consecutive points from each of some lines. */
+typedef struct {
+    i64 first;
+    i64 columns;
+    i64 lines;
+} window;
+
+static i64 line_start(const box_job *job, window some, i64 line) {
+    return some.first + line * job->points.array.columns;
 }
 
-/* An image is smooth only along each of its rows. */
-static i64 block_length(const box_job *job, i64 first) {
-    i64 columns = job->points.array.columns;
-    return job->points.are_places ? MIN(SMOOTH_PLACES, columns - first % columns) : job->block_rows;
+static window window_of(const box_job *job, i64 run) {
+    const nmst_private_boxes *runs = job->runs;
+    if (!runs->lines) {
+        return (window){run * runs->run, run_end(job, run) - run * runs->run, 1};
+    }
+    const nmst_array *image = &job->points.array;
+    i64 across = divide_up(image->columns, runs->run);
+    i64 top = run / across * runs->lines;
+    i64 left = run % across * runs->run;
+    return (window){top * image->columns + left, MIN(runs->run, image->columns - left),
+                    MIN(runs->lines, image->rows - top)};
+}
+
+typedef struct {
+    double least;
+    double most;
+} interval;
+
+/* Leaves out NaN, which has no position to cover. Column by column, so that the comparisons run in vectors. */
+static interval range_of(const box_job *job, const nmst_array *angles, window patch) {
+    double least[PATCH_COLUMNS];
+    double most[PATCH_COLUMNS];
+    for (i64 i = 0; i < PATCH_COLUMNS; i++) {
+        least[i] = INFINITY;
+        most[i] = -INFINITY;
+    }
+    double values[PATCH_COLUMNS];
+    for (i64 line = 0; line < patch.lines; line++) {
+        array_read(angles, line_start(job, patch, line), patch.columns, values);
+        for (i64 i = 0; i < patch.columns; i++) {
+            least[i] = values[i] < least[i] ? values[i] : least[i];
+            most[i] = values[i] > most[i] ? values[i] : most[i];
+        }
+    }
+    interval range = {INFINITY, -INFINITY};
+    for (i64 i = 0; i < patch.columns; i++) {
+        range = (interval){MIN(range.least, least[i]), MAX(range.most, most[i])};
+    }
+    return range;
+}
+
+/* Two corners of a box round a patch of places, from their ranges of longitude and latitude. False if it would be
+ * loose.
+ *
+ * No component of the unit vector has a second derivative over 1, in radians. So within those ranges none leaves the
+ * bilinear blend of its values at the four corners by over (Δlon² + Δlat²)/8. */
+static bool bound_patch(const box_job *job, window patch, double *edges) {
+    interval lon = range_of(job, &job->points.array, patch);
+    interval lat = range_of(job, &job->points.latitudes, patch);
+    empty(edges, 3);
+    for (int corner = 0; corner < 4; corner++) {
+        unit_vector vector = sphere_vector(corner % 2 ? lon.most : lon.least, corner / 2 ? lat.most : lat.least);
+        if (isnan(vector.x)) {
+            return false;
+        }
+        widen(edges, edges + 3, (double[]){vector.x, vector.y, vector.z}, 1, 3);
+    }
+    double east = (lon.most - lon.least) * RADIANS_PER_DEGREE;
+    double north = (lat.most - lat.least) * RADIANS_PER_DEGREE;
+    double slack = (east * east + north * north) / 8 + ROUNDING_SLACK;
+    for (int axis = 0; axis < 3; axis++) {
+        edges[axis] -= slack;
+        edges[3 + axis] += slack;
+    }
+    return slack < LOOSEST_SHARE * longest_side((box){edges, edges + 3}, 3);
+}
+
+static void widen_by_patch(const box_job *job, window patch, double *block, double *low) {
+    int d = job->points.d;
+    if (job->points.are_places && bound_patch(job, patch, block)) {
+        widen(low, low + 3, block, 2, 3);
+        return;
+    }
+    for (i64 line = 0; line < patch.lines; line++) {
+        read_block(job, line_start(job, patch, line), patch.columns, block);
+        widen(low, low + d, block, patch.columns, d);
+    }
 }
 
 static void bound_task(void *context, i64 first, i64 end, int worker) {
     const box_job *job = context;
-    int d = job->points.d;
-    double *block = block_of(job, worker);
+    i64 width = job->points.are_places ? PATCH_COLUMNS : job->block_rows;
     for (i64 run = first; run < end; run++) {
-        double *low = job->runs->edges + 2 * run * d;
-        for (int axis = 0; axis < d; axis++) {
-            low[axis] = INFINITY;
-            low[d + axis] = -INFINITY;
-        }
-        i64 count = 0;
-        for (i64 row = run * job->runs->run; row < run_end(job, run); row += count) {
-            count = MIN(block_length(job, row), run_end(job, run) - row);
-            if (job->points.are_places && count > 2 && bound_smooth(job, row, count, block)) {
-                widen(low, low + 3, block, 2, 3);
-            } else {
-                read_block(job, row, count, block);
-                widen(low, low + d, block, count, d);
+        double *low = job->runs->edges + 2 * run * job->points.d;
+        empty(low, job->points.d);
+        window whole = window_of(job, run);
+        for (i64 top = 0; top < whole.lines; top += PATCH_LINES) {
+            for (i64 left = 0; left < whole.columns; left += width) {
+                window patch = {line_start(job, whole, top) + left, MIN(width, whole.columns - left),
+                                MIN(PATCH_LINES, whole.lines - top)};
+                widen_by_patch(job, patch, block_of(job, worker), low);
             }
         }
     }
@@ -219,6 +275,18 @@ static void flag_queries_task(void *context, i64 first, i64 end, int worker) {
     }
 }
 
+static void flag_runs_task(void *context, i64 first, i64 end, int worker) {
+    (void)worker;
+    const box_job *job = context;
+    for (i64 run = first; run < end; run++) {
+        bool is_near = false;
+        for (i64 source = 0; source < job->sources->count && !is_near; source++) {
+            is_near = is_within(job, box_at(job, job->runs, run), box_at(job, job->sources, source), job->limit);
+        }
+        job->flags[run] = is_near;
+    }
+}
+
 static nmst_status for_each_run(box_job *job, const nmst_call_options *call_options, pool_task *task) {
     call owner;
     TRY(call_begin(&owner, call_options));
@@ -226,7 +294,7 @@ static nmst_status for_each_run(box_job *job, const nmst_call_options *call_opti
     job->block_rows = divide_up(BLOCK_VALUES, d);
     job->scratch_bytes = memory_lines(8 * (job->block_rows * d + (job->sources ? job->sources->count : 0)));
     job->scratch = memory_allocate(owner.threads * job->scratch_bytes);
-    i64 step = divide_up(STEP_VALUES, job->runs->run * d);
+    i64 step = divide_up(STEP_VALUES, job->runs->run * MAX(1, job->runs->lines) * d);
     nmst_status status =
         job->scratch ? pool_run(&owner, owner.threads, job->runs->count, step, task, job) : NMST_ERROR_MEMORY;
     memory_free(job->scratch);
@@ -251,6 +319,14 @@ static nmst_status prepare(box_job *job, const nmst_private_chunk *queries, cons
     return call_end(&owner, NMST_OK);
 }
 
+nmst_status nmst_private_flag_runs(const nmst_private_chunk *queries, const nmst_private_boxes *runs,
+                                   const nmst_private_limit *limit, const nmst_private_boxes *sources,
+                                   const nmst_call_options *call_options, uint8_t *flags) {
+    box_job job = {.runs = runs, .sources = sources, .flags = flags};
+    TRY(prepare(&job, queries, limit, call_options));
+    return for_each_run(&job, call_options, flag_runs_task);
+}
+
 nmst_status nmst_private_flag_queries(const nmst_private_chunk *queries, const nmst_private_boxes *runs,
                                       const nmst_private_limit *limit, const nmst_private_boxes *sources,
                                       const nmst_call_options *call_options, uint8_t *flags) {
@@ -262,10 +338,7 @@ nmst_status nmst_private_flag_queries(const nmst_private_chunk *queries, const n
 /* Against one box round all the runs, so that the cost is not runs × sources. */
 static void flag_boxes(const box_job *job, double *hull) {
     int d = job->points.d;
-    for (int axis = 0; axis < d; axis++) {
-        hull[axis] = INFINITY;
-        hull[d + axis] = -INFINITY;
-    }
+    empty(hull, d);
     widen(hull, hull + d, job->runs->edges, 2 * job->runs->count, d);
     double limit = limit_of(job, 0, job->points.count);
     for (i64 source = 0; source < job->sources->count; source++) {

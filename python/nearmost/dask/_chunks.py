@@ -45,6 +45,10 @@ class Chunk(NamedTuple):
     def d(self) -> int:
         return self.values.shape[1] if self.latitudes is None else 3
 
+    @property
+    def is_image(self) -> bool:
+        return self.latitudes is not None and self.values.ndim == 2 and self.size > 0
+
     def contiguous(self) -> "Chunk":
         return Chunk(_private.packed(self.values), _private.packed(self.latitudes))
 
@@ -63,10 +67,11 @@ class Chunk(NamedTuple):
         made.borrowed = values, latitudes, lengths
         return made
 
-    def boxes(self, run: int, period: tuple[float, ...] | None) -> Array:
-        """The lows and the highs of each `run` consecutive points."""
-        edges = np.empty((-(-self.size // run), 2 * self.d))
-        _private.run("bound", self.struct(period), _private.Boxes(address(edges), len(edges), run))
+    def boxes(self, run: int, period: tuple[float, ...] | None = None, lines: int = 0) -> Array:
+        """The lows and the highs of each `run` consecutive points, or of an image's tiles of `lines` by `run`."""
+        count = -(-len(self.values) // lines) * -(-self.values.shape[1] // run) if lines else -(-self.size // run)
+        edges = np.empty((count, 2 * self.d))
+        _private.run("bound", self.struct(period), _private.Boxes(address(edges), count, run, lines))
         return edges
 
 

@@ -1,20 +1,22 @@
 """Delivers messages between tasks, when only the data can say who writes to whom.
 
 A graph is fixed before any data is read, and a task for each pair of chunks would make it quadratic. So messages pass
-through stages, as in a shuffle: each splits a bag of them a few ways by receiver, and joins a few such parts. That
-takes n log n tasks, moves no array unless two tasks run on different workers, and is rerun like any other graph.
+through a shuffle: n bags of them are joined √n at a time, split by groups of √n receivers, joined for each group, and
+split for each receiver. That takes about 2n tasks, moves no array unless two tasks run on different workers, and is
+rerun like any other graph. Where one task could not hold √n bags, there are more stages of fewer.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Iterable
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from ._graph import Key, Layer
+from ._graph import Key, Layer, chunk_bytes
 
-WAYS = 4
+_FEWEST_WAYS = 4  # however large the bags
+_MOST_UNJOINED = 2  # bags, which are split for each receiver as they are
 
 Condense = Callable[[int, list[Any]], list[Any]]
 
@@ -53,32 +55,41 @@ def _join(bags: list[Bag], condense: Condense | None) -> Bag:
 
 def stretches(whole: range, count: int) -> list[range]:
     """So many parts of nearly equal length."""
-    return [whole[first:end] for first, end in pairwise(len(whole) * part // count for part in range(count + 1))]
+    return [whole[len(whole) * part // count : len(whole) * (part + 1) // count] for part in range(count)]
 
 
-def _ways(count: int) -> int:
-    """The fewest that need no more stages than WAYS would."""
-    stages = next(stages for stages in range(1, count + 1) if WAYS**stages >= count)
-    return next(ways for ways in range(2, WAYS + 1) if ways**stages >= count)
+def _ways(count: int, bag_bytes: int) -> int:
+    """How many of `count` bags one task joins: the fewest that need no more stages than memory does."""
+    most = max(_FEWEST_WAYS, chunk_bytes() // max(1, bag_bytes))
+    stages = next(stages for stages in itertools.count(2) if most**stages >= count)
+    return next(ways for ways in itertools.count(2) if ways**stages >= count)
 
 
-def _join_each(layer: Layer, bags: list[Key], most: int, condense: Condense | None) -> list[Key]:
-    groups = (bags[part.start : part.stop] for part in stretches(range(len(bags)), math.ceil(len(bags) / most)))
-    return [layer.add(_join, group, condense=condense) if len(group) > 1 else group[0] for group in groups]
+def deliver(
+    layer: Layer, bags: list[Key], receivers: range, bag_bytes: int, condense: Condense | None = None
+) -> list[list[Key]]:
+    """For each receiver, a few bags that hold its messages and no others.
 
-
-def deliver(layer: Layer, bags: list[Key], receivers: range, condense: Condense | None = None) -> list[list[Key]]:
-    """For each receiver, at most WAYS bags that hold its messages and no others.
-
-    `condense(receiver, messages)` may replace messages that meet on the way by fewer.
+    `bag_bytes` is what one sender may send, or one receiver get. `condense(receiver, messages)` may replace messages
+    that meet on the way by fewer.
     """
-    while len(bags) > WAYS * len(receivers):
-        bags = _join_each(layer, bags, WAYS, condense)
-    if len(receivers) == 1:
-        return [bags]
-    ways = len(receivers) if len(bags) == 1 else _ways(len(receivers))
-    inboxes = []
-    for some in stretches(receivers, ways):
-        parts = [layer.add(_split, bag, receivers=some) for bag in bags]
-        inboxes += deliver(layer, parts if len(some) == 1 else _join_each(layer, parts, ways, condense), some, condense)
-    return inboxes
+    ways = _ways(max(len(bags), len(receivers)), bag_bytes)
+
+    def joined(bags: list[Key]) -> list[Key]:
+        # Neighbours write to the same receivers, so joining them would gather more in one task at every stage.
+        count = math.ceil(len(bags) / ways)
+        groups = (bags[first::count] for first in range(count))
+        return [layer.add(_join, group, condense=condense) if len(group) > 1 else group[0] for group in groups]
+
+    def inboxes(bags: list[Key], receivers: range) -> list[list[Key]]:
+        if len(receivers) == 1:
+            return [bags] if len(bags) <= ways else inboxes(joined(bags), receivers)
+        bags = bags if len(bags) <= _MOST_UNJOINED else joined(bags)
+        count = len(receivers) if len(bags) <= _MOST_UNJOINED else min(ways, math.ceil(len(receivers) / ways))
+        return [
+            inbox
+            for some in stretches(receivers, count)
+            for inbox in inboxes([layer.add(_split, bag, receivers=some) for bag in bags] if count > 1 else bags, some)
+        ]
+
+    return inboxes(bags, receivers)

@@ -9,7 +9,7 @@ from ..geo._images import blend
 from ._chunks import Array, Found, Question, Source
 from ._exchange import Bag, received
 from ._inputs import on_host
-from ._merging import Offer, distances, merge
+from ._merging import Offer, Which, distances, merge
 from ._search import flat_mask
 
 
@@ -20,7 +20,7 @@ class Window(NamedTuple):
     shape: tuple[int, ...]
     whole: tuple[int, ...]
 
-    def offer(self, rows: Array | None, found: Found) -> Offer:
+    def offer(self, rows: Which, found: Found) -> Offer:
         """Row-major order within a chunk is that of the whole, so ties fall the same way. Missing stays negative."""
         indices = found.indices
         for axis in range(1, len(self.shape)):
@@ -34,7 +34,7 @@ class Answer(NamedTuple):
     """To one request, with the chunk's own indices."""
 
     sender: int
-    rows: Array | None
+    rows: Which
     found: Found
 
 

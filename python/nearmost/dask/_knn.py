@@ -67,7 +67,9 @@ def _lazy_search(points: Rows, mask: Any, queries: Rows, question: Question, dty
         for number, source, inbox in search.stations
     ]
     inboxes = search.send_back(
-        layer, replies, lambda wave: partial(_condense, pieces={i: targets[i] for i in wave}, question=question)
+        layer,
+        replies,
+        condense=lambda wave: partial(_condense, pieces={i: targets[i] for i in wave}, question=question),
     )
     merged = [
         layer.add(_merge, inbox, receiver=number, piece=targets[number], question=question, dtype=dtype)

@@ -9,11 +9,14 @@ import numpy as np
 from .. import _arrays
 from . import _private
 from ._chunks import Array, Found, Question
+from ._patches import Patches
 from ._private import address
+
+Which = Array | Patches | None  # of a chunk's queries; None for all
 
 
 class Offer(NamedTuple):
-    rows: Array | None  # of the queries; None for all
+    rows: Which
     found: Found
     first_index: int  # with this added, its indices are those of the whole source
 
@@ -29,7 +32,8 @@ def merge(offers: Sequence[Offer], count: int, k: int, *, first_own: int = -1, w
     slots = np.full((count, k), -1, np.int64) if with_slots else None
     first_slot = 0
     for offer in offers:
-        rows, found = _private.packed(offer.rows), offer.found.struct()
+        rows = _private.packed(offer.rows.positions() if isinstance(offer.rows, Patches) else offer.rows)
+        found = offer.found.struct()
         given = _private.Offer(found, address(rows), offer.first_index, first_own, first_slot)
         _private.run("merge", given, best.struct(), address(slots))
         first_slot += offer.found.indices.size

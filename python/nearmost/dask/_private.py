@@ -18,7 +18,7 @@ class Chunk(Structure):
 
 
 class Boxes(Structure):
-    _fields_ = (("edges", c_void_p), ("count", c_int64), ("run", c_int64))
+    _fields_ = (("edges", c_void_p), ("count", c_int64), ("run", c_int64), ("lines", c_int64))
 
 
 class Limit(Structure):
@@ -69,6 +69,7 @@ _FLAG = [POINTER(Chunk), POINTER(Boxes), POINTER(Limit), POINTER(Boxes)], [c_voi
 _SIGNATURES: dict[str, tuple[list[Any], list[Any]]] = {
     "bound": ([POINTER(Chunk)], [POINTER(Boxes)]),
     "flag_boxes": _FLAG,
+    "flag_runs": _FLAG,
     "flag_queries": _FLAG,
     "search": ([c_void_p, POINTER(Chunk), POINTER(_binding.QueryOptions)], [POINTER(Neighbors)]),
     "merge": ([POINTER(Offer)], [POINTER(Neighbors), c_void_p]),

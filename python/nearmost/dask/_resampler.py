@@ -17,7 +17,7 @@ from ._chunks import Array, Question
 from ._graph import Chunks, Key, Layer, Task, chunk_bytes, keys_of
 from ._inputs import empty_like, lazy, rechunked, starts
 from ._labels import is_labelled, resample_labelled, source_dims
-from ._search import Piece, Search
+from ._search import NEIGHBOR_BYTES, Piece, Search
 
 _CHUNK_PIXELS = 1 << 22
 _PLACE_BYTES = 16
@@ -191,9 +191,10 @@ class Resampler:
                 else layer.add(_images.offer_values, *keys, **constants)
             )
         pick = _images.pick_channels if skip_missing else _images.pick_values
+        value_bytes = math.prod(nothing.shape[:-1]) * (nothing.itemsize + skip_missing * NEIGHBOR_BYTES)
         return [
             layer.task(pick, inbox, receiver=receiver, nothing=nothing, shape=shapes[receiver], how=how)
-            for receiver, inbox in enumerate(self._search.send_back(layer, offers))
+            for receiver, inbox in enumerate(self._search.send_back(layer, offers, value_bytes))
         ]
 
 

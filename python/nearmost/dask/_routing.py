@@ -1,15 +1,15 @@
 """Decides which chunks of the source each query must visit. What it skips cannot hold a neighbour."""
 
-import itertools
 import math
-from functools import cache
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _private
+from . import _patches, _private
 from ._chunks import Array, Chunk, Question, Source
 from ._exchange import Bag
+from ._merging import Which
 from ._private import address
 
 _QUERY_RUN = 128  # consecutive queries that are first tested as one box
@@ -19,7 +19,6 @@ _FEWEST_TILE_POINTS = 64
 _MOST_SAMPLED = 1024  # from one chunk, unless k is more
 _SAMPLED_SHARE = 32
 _SAMPLE_VALUES = 1 << 22  # from all chunks
-_PATCH = 4, 128  # the tree takes 4 rows of an image at once, but would not know a narrower one for an image
 _WHOLE_SHARE = 0.75  # beyond which cutting queries out costs more than searching the rest
 _MOST_COPIES = 3  # of a chunk of queries, in the parts that are cut from it
 
@@ -39,28 +38,19 @@ class Directory(NamedTuple):
 
 class Request(NamedTuple):
     sender: int
-    rows: Array | None  # of the sender's queries; None for all
+    rows: Which
     queries: Chunk
-
-
-def _tiles(chunk: Chunk, count: int) -> list[Chunk]:
-    """About so many squares of an image."""
-    assert chunk.latitudes is not None
-    side = math.ceil(math.sqrt(chunk.size / count))
-    height = min(side, chunk.values.shape[0])
-    width = min(math.ceil(side * side / height), chunk.values.shape[1])
-    height = max(height, side * side // width)
-    corners = itertools.product(range(0, chunk.values.shape[0], height), range(0, chunk.values.shape[1], width))
-    windows = (np.s_[top : top + height, left : left + width] for top, left in corners)
-    return [Chunk(chunk.values[window], chunk.latitudes[window]) for window in windows]
 
 
 def _boxes(chunk: Chunk, period: tuple[float, ...] | None) -> Array:
     """Several, since one box round a strip of a swath would cover many other strips."""
     count = max(1, min(_MOST_TILES, _MOST_BOX_VALUES // chunk.d, chunk.size // _FEWEST_TILE_POINTS))
-    if chunk.latitudes is not None and chunk.latitudes.ndim == 2 and chunk.size:
-        return np.concatenate([tile.boxes(tile.size, period) for tile in _tiles(chunk, count)])
-    return chunk.boxes(max(1, math.ceil(chunk.size / count)), period)
+    area = max(1, math.ceil(chunk.size / count))
+    if not chunk.is_image:
+        return chunk.boxes(area, period)
+    height, width = chunk.values.shape
+    down = min(max(1, round(height / math.sqrt(area))), count)
+    return chunk.boxes(math.ceil(width / (count // down)), lines=math.ceil(height / down))
 
 
 def _sample(chunk: Chunk, mask: Array | None, k: int, chunk_count: int) -> Array:
@@ -91,11 +81,15 @@ def directory(surveys: list[Any], question: Question) -> Directory:
 
 
 class _Reach:
-    """How far a chunk of queries looks."""
+    """How far a chunk of queries looks, and the parts of it that reach some boxes."""
+
+    run, lines = _QUERY_RUN, 0
+    unit = 1  # the queries that `near` counts as one
 
     def __init__(self, queries: Chunk, question: Question) -> None:
         self._queries, self._question = queries, question
-        self._runs = queries.boxes(_QUERY_RUN, question.period)
+        self._struct = queries.struct(question.period)
+        self._runs = queries.boxes(self.run, question.period, self.lines)
         self._bounds: Array | None = None
 
     def tighten(self, sample: Source) -> None:
@@ -108,49 +102,44 @@ class _Reach:
         flags, boxes = np.zeros(count, bool), _private.packed(boxes)
         _private.run(
             function,
-            self._queries.struct(self._question.period),
-            _private.Boxes(address(self._runs), len(self._runs), _QUERY_RUN),
+            self._struct,
+            _private.Boxes(address(self._runs), len(self._runs), self.run, self.lines),
             _private.Limit(self._question.max_distance, self._question.squared, address(self._bounds)),
             _private.Boxes(address(boxes), len(boxes)),
             address(flags),
         )
-        return flags
+        return np.flatnonzero(flags)
 
     def boxes_near(self, boxes: Array) -> Array:
-        return np.flatnonzero(self._flagged("flag_boxes", boxes, len(boxes)))
+        return self._flagged("flag_boxes", boxes, len(boxes))
 
-    def queries_near(self, boxes: Array) -> Array:
-        """A flag for each."""
+    def near(self, boxes: Array) -> Array:
         return self._flagged("flag_queries", boxes, self._queries.size)
 
+    @cached_property
+    def _contiguous(self) -> Chunk:
+        """Or each part that is cut from a strided chunk would copy all of it."""
+        return self._queries.contiguous()
 
-def _patches(queries: Chunk, flags: Array) -> tuple[Array, Chunk]:
-    """The patches of an image that hold a flag, one below another, since an image is searched faster than a list.
-
-    Where a patch overhangs the image it repeats the edge with no position, and so finds nothing there.
-    """
-    (height, width), (tall, wide) = queries.values.shape, _PATCH
-    padded = np.pad(flags.reshape(height, width), [(0, -height % tall), (0, -width % wide)])
-    down, across = np.nonzero(
-        padded.reshape(-1, tall, padded.shape[1]).any(axis=1).reshape(len(padded) // tall, -1, wide).any(axis=2)
-    )
-    rows = (down[:, None] * tall + np.arange(tall))[:, :, None]
-    columns = (across[:, None] * wide + np.arange(wide))[:, None, :]
-    positions = (np.minimum(rows, height - 1) * width + np.minimum(columns, width - 1)).reshape(-1, wide)
-    lon, lat = queries.take(positions)
-    assert lat is not None
-    if padded.size > flags.size:
-        lat = lat.astype(np.result_type(lat, np.float32), copy=False)
-        lat[((rows >= height) | (columns >= width)).reshape(-1, wide)] = np.nan
-    return positions.reshape(-1), Chunk(lon, lat)
+    def cut(self, near: Array) -> tuple[Which, Chunk]:
+        return near, self._contiguous.take(near)
 
 
-def _cut(queries: Chunk, flags: Array) -> tuple[Array, Chunk]:
-    is_image = queries.latitudes is not None and queries.values.ndim == 2
-    if is_image and all(size >= 2 * side for size, side in zip(queries.values.shape, _PATCH, strict=True)):
-        return _patches(queries, flags)
-    rows = np.flatnonzero(flags)
-    return rows, queries.take(rows)
+class _ImageReach(_Reach):
+    """It tests and sends whole patches, which spares the sines of their places."""
+
+    run, lines = _patches.COLUMNS, _patches.LINES
+    unit = run * lines
+
+    def near(self, boxes: Array) -> Array:
+        return self._flagged("flag_runs", boxes, len(self._runs))
+
+    @cached_property
+    def _cutter(self) -> _patches.Cutter:
+        return _patches.Cutter(self._queries)
+
+    def cut(self, near: Array) -> tuple[Which, Chunk]:
+        return self._cutter.cut(near)
 
 
 def route(queries: Chunk, known: Directory, sender: int, question: Question) -> Bag:
@@ -160,21 +149,20 @@ def route(queries: Chunk, known: Directory, sender: int, question: Question) -> 
         return Bag({})
     if known.owners[0] == known.owners[-1]:
         return Bag({int(known.owners[0]): [whole]})
-    reach = _Reach(queries, question)
+    reach = (_ImageReach if _patches.has_patches(queries) else _Reach)(queries, question)
     near = reach.boxes_near(known.boxes)
     if known.sample and len(np.unique(known.owners[near])) > 1:
         reach.tighten(known.sample)
         near = reach.boxes_near(known.boxes)
     requests = {}
-    contiguous = cache(queries.contiguous)  # or each part that is cut from a strided chunk would copy all of it
     room = _MOST_COPIES * queries.size
     owners, firsts = np.unique(known.owners[near], return_index=True)
     for owner, own in zip(owners.tolist(), np.split(near, firsts)[1:], strict=True):
-        flags = reach.queries_near(known.boxes[own])
-        count = np.count_nonzero(flags)
+        part = reach.near(known.boxes[own])
+        count = len(part) * reach.unit
         if count > min(room, _WHOLE_SHARE * queries.size):
             requests[owner] = [whole]
         elif count:
-            requests[owner] = [Request(sender, *_cut(contiguous(), flags))]
-            room -= requests[owner][0].queries.size
+            requests[owner] = [Request(sender, *reach.cut(part))]
+            room -= count
     return Bag(requests)

@@ -16,8 +16,9 @@ from ._graph import Key, Layer, chunk_bytes
 from ._inputs import coordinates, numbered_from, on_host, refuse_invalid
 from ._routing import Directory, Survey, directory, route, survey
 
-_NEIGHBOR_BYTES = 16
-_MOST_EXTRA_WAVES = 4  # for places
+NEIGHBOR_BYTES = 16
+_FEWEST_STATION_PLACES = 1 << 19  # on average, which repay the tasks of a further wave
+_USUAL_COPIES = 2  # of a chunk of queries, in its requests
 _USUAL_SPREAD = 4  # the stations that share a wave of places, at the least
 
 
@@ -74,10 +75,10 @@ def _wave_count(source_count: int, queries: Sequence[Piece], query_bytes: int, q
     Points in no order send every query to every chunk. Places come in order, and need only a guard against skew.
     """
     fewest = math.ceil(len(queries) / source_count)
-    size = sum(piece.size for piece in queries) * (query_bytes + question.k * _NEIGHBOR_BYTES)
-    wanted = math.ceil(size / chunk_bytes())
+    count = sum(piece.size for piece in queries)
+    wanted = math.ceil(count * (query_bytes + question.k * NEIGHBOR_BYTES) / chunk_bytes())
     if question.of_places:
-        wanted = min(math.ceil(wanted / _USUAL_SPREAD), _MOST_EXTRA_WAVES * fewest)
+        wanted = min(math.ceil(wanted / _USUAL_SPREAD), count // (source_count * _FEWEST_STATION_PLACES))
     return min(max(fewest, wanted), len(queries))
 
 
@@ -100,19 +101,30 @@ class Search:
             layer.add(_route, piece.keys, known, sender=sender, first=piece.first, question=question)
             for sender, piece in enumerate(queries)
         ]
-        self._source_count = len(points)
+        self._source_count, self._question = len(points), question
+        self._sizes = [piece.size for piece in queries]
         self._waves = stretches(range(len(queries)), _wave_count(len(points), queries, query_bytes, question))
+        request_bytes = _USUAL_COPIES * max(self._sizes) * query_bytes
         self.stations = [
             Station(number, sources[number], inbox)
             for wave in self._waves
-            for number, inbox in enumerate(deliver(layer, bags[wave.start : wave.stop], range(len(points))))
+            for number, inbox in enumerate(
+                deliver(layer, bags[wave.start : wave.stop], range(len(points)), request_bytes)
+            )
         ]
 
     def send_back(
-        self, layer: Layer, bags: list[Key], condense: Callable[[range], Condense] | None = None
+        self, layer: Layer, bags: list[Key], value_bytes: int = 0, condense: Callable[[range], Condense] | None = None
     ) -> list[list[Key]]:
-        """From a bag of replies for each station, the inbox of each chunk of queries."""
+        """From a bag of replies for each station, the inbox of each chunk of queries.
+
+        Each neighbour in a reply brings `value_bytes` with it.
+        """
         inboxes = []
         for wave, first in zip(self._waves, range(0, len(bags), self._source_count), strict=True):
-            inboxes += deliver(layer, bags[first : first + self._source_count], wave, condense and condense(wave))
+            sizes = self._sizes[wave.start : wave.stop]
+            answered = _USUAL_COPIES * max(sizes) if self._question.of_places else sum(sizes)
+            reply_bytes = answered * self._question.k * (NEIGHBOR_BYTES + value_bytes)
+            replies = bags[first : first + self._source_count]
+            inboxes += deliver(layer, replies, wave, reply_bytes, condense and condense(wave))
         return inboxes
