@@ -3,6 +3,7 @@
 import os
 import signal
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -12,6 +13,7 @@ import nearmost
 from nearmost import _call, geo
 
 from . import swaths
+from .chunked import nothing_is_computed
 from .conftest import assert_same, need
 from .swaths import assert_image
 
@@ -50,11 +52,32 @@ def client(tmp_path_factory):
         yield shared
 
 
+def _set_variable(name, value):
+    """Gives the value before. None is no value."""
+    before = os.environ.pop(name, None)
+    if value is not None:
+        os.environ[name] = value
+    return before
+
+
+@contextmanager
+def setting(client, address, name, value):
+    """An environment variable, on one worker."""
+    before = client.run(_set_variable, name, value, workers=[address])[address]
+    try:
+        yield
+    finally:
+        client.run(_set_variable, name, before, workers=[address])
+
+
 def check_neighbours(random):
     points = np.sort(random.integers(0, 40, (2000, 3)).astype(np.float32), axis=0)
     queries, mask = random.random((300, 3)) * 40, random.random(2000) < 0.2
     chunked = lazy(points, (UNEVEN, 2))
-    found = dask.compute(ours.knn(chunked, lazy(queries, 70), 5, mask=mask), ours.knn(chunked, k=3, period=30))
+    with nothing_is_computed():
+        asked = lazy(queries, ((70, 0, 229, 1), -1))
+        searches = ours.knn(chunked, asked, 5, mask=mask), ours.knn(chunked, k=3, period=30)
+    found = dask.compute(*searches)
     assert_same(found[0], nearmost.knn(points, queries, 5, mask=mask))
     assert_same(found[1], nearmost.knn(points, k=3, period=30))
 
@@ -68,12 +91,27 @@ def check_images(random):
     chunked = [lazy(part, ((17, 0, 23), 25)) for part in source]
     cases = [(target, {}), (grid, {"k": 4, "sigma": 5e4, "skip_missing": True})]
     targets = [lazy(part, ((20, 0, 3), 40)) for part in target], grid
-    images = [
-        ours.resample(chunked, lazy(data, 30), places, 1.5e5, **options)
-        for places, (_, options) in zip(targets, cases, strict=True)
-    ]
-    for image, (places, options) in zip(dask.compute(*images), cases, strict=True):
-        assert_image(image, geo.resample(source, data, places, 1.5e5, **options))
+    with nothing_is_computed():
+        images = [
+            ours.resample(chunked, lazy(data, 30), places, 1.5e5, **options)
+            for places, (_, options) in zip(targets, cases, strict=True)
+        ]
+        kept = ours.Resampler(chunked, targets[0], 1.5e5, k=3)
+        images += [kept.gauss(data, 5e4), kept.indices]
+    plain = geo.Resampler(source, target, 1.5e5, k=3)
+    expected = [geo.resample(source, data, places, 1.5e5, **options) for places, options in cases]
+    for image, wanted in zip(dask.compute(*images), [*expected, plain.gauss(data, 5e4), plain.indices], strict=True):
+        assert_image(image, wanted)
+
+
+def check_matrices(random):
+    x = random.random((200, 4))
+    with nothing_is_computed():
+        matrices = ours.cdist(lazy(x, ((120, 0, 50, 30), 3))), ours.rbf(lazy(x, 90), lazy(x[:9], 5))
+    distances, kernel = dask.compute(*matrices)
+    squares = ((x[:, None] - x) ** 2).sum(axis=2)
+    np.testing.assert_allclose(distances, np.sqrt(squares), rtol=1e-12)
+    np.testing.assert_allclose(kernel, np.exp(-squares[:, :9] / 4), rtol=0, atol=1e-12)
 
 
 def check_clustering(random):
@@ -100,31 +138,45 @@ class Killer(distributed.WorkerPlugin):
 class TestSharedCluster:
     def test_same_bits(self, client, random):
         assert os.getpid() not in client.run(os.getpid).values()
-        for check in (check_neighbours, check_images, check_clustering):
+        for check in (check_neighbours, check_images, check_matrices, check_clustering):
             check(random)
-        x = random.random((2000, 4))[::10]
-        distances, kernel = dask.compute(ours.cdist(lazy(x, ((120, 0, 80), 3))), ours.rbf(lazy(x, 90), lazy(x[:9], 5)))
-        squares = ((x[:, None] - x) ** 2).sum(axis=2)
-        np.testing.assert_allclose(distances, np.sqrt(squares), rtol=1e-12)
-        np.testing.assert_allclose(kernel, np.exp(-squares[:, :9] / 4), rtol=0, atol=1e-12)
 
-    def test_workers_follow_their_own_settings(self, client, random):
-        terms, points = worker.Terms.here(), lazy(random.random((40, 2)), 10)
+    def test_a_task_takes_one_thread_unless_its_worker_says_otherwise(self, client):
+        def share(address):
+            return client.submit(worker.run_task, worker.Terms.here(), _call.thread_count, workers=address, pure=False)
+
+        one, other = client.nthreads()
         assert client.submit(_call.thread_count).result() == 4
-        assert client.submit(worker.run_task, terms, _call.thread_count).result() == 1
+        with setting(client, one, "NEARMOST_THREADS", "3"):
+            assert (share(one).result(), share(other).result()) == (3, 1)
+
+    def test_another_version_is_refused(self, client):
         with pytest.raises(RuntimeError, match=r"the client has nearmost 0\.0\.0"):
-            client.submit(worker.run_task, terms._replace(version="0.0.0"), int).result()
-        client.run(os.putenv, "NEARMOST_DEVICE", "cuda:99")
-        try:
+            client.submit(worker.run_task, worker.Terms.here()._replace(version="0.0.0"), int).result()
+
+    def test_each_worker_resolves_its_own_device(self, client, random):
+        def search_on(address):
+            return client.compute(ours.knn(points).indices, workers=address).result()
+
+        points, (one, other) = random.random((40, 2)), client.nthreads()
+        with setting(client, one, "NEARMOST_DEVICE", "cuda:99"):
+            np.testing.assert_array_equal(search_on(other), nearmost.knn(points).indices)
             with pytest.raises(nearmost.DeviceError, match="cuda:99"):
-                ours.knn(points).indices.compute()
-        finally:
-            client.run(os.putenv, "NEARMOST_DEVICE", "cpu")
+                search_on(one)
+
+    def test_workers_with_different_devices_agree(self, client, random, opencl):
+        one, other = client.nthreads()
+        with setting(client, one, "NEARMOST_DEVICE", opencl):
+            for check in (check_neighbours, check_images, check_matrices, check_clustering):
+                check(random)
+        mapped = client.run(Path("/proc/self/maps").read_text)
+        assert ("libOpenCL" in mapped[one], "libOpenCL" in mapped[other]) == (True, False)
 
     def test_a_worker_is_killed_halfway(self, client, random, tmp_path):
         for check, kind, count in [
             (check_neighbours, "search-nearmost", 3),
             (check_images, "offer-values", 2),
+            (check_matrices, "nearmost-cdist", 4),
             (check_clustering, "run-pass", 20),
         ]:
             client.register_plugin(Killer(kind, count, tmp_path / kind), name="killer")
@@ -140,15 +192,44 @@ def _strip(block_id, shape):
     return points
 
 
-def test_a_source_four_times_the_memory_limit(tmp_path):
+def _granule(block_id, shape, axis):
+    """The latitudes (axis 0) or the longitudes of a stretch of a swath along the equator."""
+    lines, pixels = np.indices(shape, sparse=True)
+    return np.broadcast_to((lines + block_id[0] * shape[0] if axis else pixels) / 1000, shape).copy()
+
+
+@contextmanager
+def small_workers(folder):
+    """None may be restarted for want of memory."""
+    with cluster(folder, threads_per_worker=1, memory_limit=MEMORY_LIMIT) as client:
+        before = client.run(os.getpid)
+        yield
+        assert client.run(os.getpid) == before
+
+
+def test_points_four_times_the_memory_limit(tmp_path):
     shape, count = (1 << 15, 32), 200
     points = arrays.map_blocks(_strip, shape=shape, chunks=((shape[0],) * count, shape[1:]), meta=np.empty((0, 0)))
     assert points.nbytes >= 4 * MEMORY_LIMIT
     slabs = range(0, count, 20)
     queries = np.stack([_strip((slab,), shape)[slab] for slab in slabs])
-    with cluster(tmp_path, threads_per_worker=1, memory_limit=MEMORY_LIMIT) as client:
-        before = client.run(os.getpid)
+    with small_workers(tmp_path):
         distances, indices = dask.compute(*ours.knn(points, lazy(queries, (5, -1))))
-        assert client.run(os.getpid) == before
     assert indices[:, 0].tolist() == [slab * shape[0] + slab for slab in slabs]
     assert not distances.any()
+
+
+def test_a_swath_four_times_the_memory_limit(tmp_path):
+    shape, count = (512, 1024), 200
+    lat, lon = (
+        arrays.map_blocks(
+            _granule, shape=shape, axis=axis, chunks=((shape[0],) * count, shape[1:]), meta=np.empty((0, 0))
+        )
+        for axis in (0, 1)
+    )
+    assert lon.nbytes + lat.nbytes >= 4 * MEMORY_LIMIT
+    lines = arrays.broadcast_to(arrays.arange(len(lon), chunks=shape[0])[:, None], lon.shape)
+    wanted = swaths.mesh(np.arange(0, len(lon), 5000), np.arange(0, shape[1], 16))
+    with small_workers(tmp_path):
+        image = ours.resample((lon, lat), lines, [lazy(part / 1000, 16) for part in wanted], 50).compute()
+    np.testing.assert_array_equal(image, wanted[0])
