@@ -127,11 +127,13 @@ static void fail_with_setting(trial search, const char *name, const char *value)
 
 static void fail_in_filters_and_parts(const char *device) {
     bool is_cpu = strcmp(device, "cpu") == 0;
-    const char *filters[] = {"float32",
-                             is_cpu                        ? "int8"
-                             : strcmp(device, "cuda") == 0 ? "auto"
-                                                           : NULL,
-                             is_cpu ? "int16" : NULL};
+    nmst_device_info cpu = NMST_DEVICE_INFO_INIT;
+    EXPECT_OK(nmst_device_get(0, &cpu));
+    const char *filters[] = {"float32", strcmp(device, "cuda") == 0 ? "auto" : NULL, NULL};
+    if (is_cpu && !strstr(cpu.description, "generic")) {
+        filters[1] = "int8";
+        filters[2] = "int16";
+    }
     for (size_t i = 0; i < sizeof filters / sizeof filters[0] && filters[i]; i++) {
         fail_with_setting(trial_new(device, NMST_METHOD_BRUTE, NMST_FLOAT32, 130, 3, 19, 2), "NEARMOST_FILTER",
                           filters[i]);
