@@ -7,7 +7,7 @@ export CMAKE_ARGS
 NATIVE := CMakeLists.txt $(shell find cmake include src -type f)
 STYLED := $(shell find include src tests examples -name '*.[ch]' -o -name '*.cl')
 
-.PHONY: demo test bench lint format interface c-tests clean
+.PHONY: demo test test-install test-aarch64 dist bench lint format interface c-tests clean
 
 demo: .venv/built .venv/with-all
 	$(BIN)/nearmost devices
@@ -16,6 +16,17 @@ demo: .venv/built .venv/with-all
 test: .venv/built .venv/with-test c-tests
 	$(BIN)/ctest --test-dir build/package --output-on-failure
 	$(BIN)/pytest -q -n auto --maxprocesses 8 $(PYTEST_ARGS)
+
+test-install: .venv/packaging
+	tests/install/c.sh
+	tests/install/python.sh
+
+test-aarch64: c-tests
+	tests/install/aarch64.sh build/package
+
+# GLIBC=2.17 builds for systems as old as that.
+dist: .venv/packaging
+	.ci/dist $(GLIBC)
 
 bench: .venv/built .venv/with-bench
 	$(BIN)/python -m bench $(BENCH_ARGS)
@@ -35,7 +46,7 @@ interface: .venv/built .venv/with-test
 	$(BIN)/python -m tests.interface
 
 clean:
-	rm -rf .venv build
+	rm -rf .venv build dist
 
 c-tests: .venv/built
 	$(BIN)/cmake --build build/package
@@ -43,6 +54,10 @@ c-tests: .venv/built
 .venv/tools:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet scikit-build-core cmake ninja
+	touch $@
+
+.venv/packaging: .venv/tools
+	$(BIN)/pip install --quiet auditwheel build patchelf 'pip>=22.3'
 	touch $@
 
 INSTALL = $(BIN)/pip install --quiet --no-build-isolation --config-settings=cmake.define.NEARMOST_TESTS=ON \

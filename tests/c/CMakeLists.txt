@@ -34,6 +34,10 @@ foreach(name threads search faults)
   set_tests_properties(${name}-cpu-filter PROPERTIES ENVIRONMENT NEARMOST_FILTER=float32)
 endforeach()
 
+add_executable(digest ../install/digest.c)
+target_link_libraries(digest PRIVATE nearmost_testing)
+add_test(NAME digest COMMAND digest)
+
 add_executable(example_knn ${PROJECT_SOURCE_DIR}/examples/knn.c)
 target_link_libraries(example_knn PRIVATE nearmost)
 add_test(NAME example COMMAND example_knn)
