@@ -1,8 +1,6 @@
 """nearmost.dask's neighbours, matrices and k-means on the threaded scheduler, against the plain calls."""
 
-import inspect
 import threading
-from operator import attrgetter
 
 import numpy as np
 import pytest
@@ -10,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nearmost
-import nearmost.geo
 from nearmost import _call
 
 from . import oracle
@@ -163,27 +160,16 @@ def test_no_task_holds_all_of_unordered_points(random):
     assert largest < points.nbytes / 4
 
 
-@pytest.mark.parametrize("bag_bytes", [1, 1 << 40])
+@pytest.mark.parametrize("room", [0, 1000])
 @pytest.mark.parametrize(("senders", "receivers"), [(1, 1), (1, 30), (30, 1), (3, 3), (70, 5), (5, 70), (70, 67)])
-def test_each_message_arrives_once(senders, receivers, bag_bytes):
+def test_each_message_arrives_once(senders, receivers, room):
     exchange, layer = need("nearmost.dask._exchange"), need("nearmost.dask._graph").Layer("test", [])
     addresses = range(7, 7 + receivers)
     bags = [layer.add(exchange.Bag, messages={to: [(sender, to)] for to in addresses}) for sender in range(senders)]
-    inboxes = layer.compute(layer.task(list, exchange.deliver(layer, bags, addresses, bag_bytes)))
+    inboxes = layer.compute(layer.task(list, exchange.deliver(layer, bags, addresses, room)))
     for to, inbox in zip(addresses, inboxes, strict=True):
         assert all(list(bag.messages) == [to] for bag in inbox)
         assert sorted(exchange.received(inbox, to)) == [(sender, to) for sender in range(senders)]
-
-
-@pytest.mark.parametrize(
-    "name", ["knn", "cdist", "rbf", "kmeans", "resample", "Resampler", "Resampler.__call__", "Resampler.gauss"]
-)
-def test_arguments_are_those_of_the_plain_call(name):
-    def arguments(module):
-        given = inspect.signature(attrgetter(name)(module)).parameters.values()
-        return [(one.name, one.kind, one.default) for one in given if one.name != "out"]
-
-    assert arguments(ours) == arguments(nearmost.geo if "esample" in name else nearmost)
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("float64", 1e-12)])

@@ -193,6 +193,17 @@ def test_no_task_gathers_a_long_swath():
     assert most_held(256) < 1.5 * most_held(16)
 
 
+def test_results_built_under_other_settings_compute_together(random):
+    source, target = _strip(40)
+    resampler, data = Resampler(source, target, 800), random.random(source[0].shape)
+    with dask.config.set({"array.chunk-size": 1000}):
+        tight = resampler(data), resampler.distances
+    images = dask.compute(*tight, resampler(data), resampler.indices)
+    plain = geo.Resampler(*dask.compute(source, target), 800)
+    for image, expected in zip(images, (data, plain.distances, data, plain.indices), strict=True):
+        assert_image(image, expected)
+
+
 @pytest.mark.parametrize("chunks", [-1, 13])
 def test_leaving_out_more_pixels(random, chunks):
     data, first, second = random.random(SHAPE), random.random(SHAPE) < 0.3, random.random(SHAPE) < 0.3

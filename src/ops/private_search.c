@@ -38,9 +38,12 @@ typedef struct {
 
 INLINE void merge_row(const merge_job *job, i64 row) {
     const nmst_private_offer *offer = &job->offer;
+    i64 first = row * offer->found.k;
+    if (offer->found.indices[first] < 0) {
+        return;
+    }
     i64 query = offer->rows ? offer->rows[row] : row;
     i64 start = query * job->best.k;
-    i64 first = row * offer->found.k;
     kept_row best = {.squares = job->best.squares + start,
                      .indices = job->best.indices + start,
                      .slots = job->slots ? job->slots + start : NULL,

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ._graph import Key, Layer, chunk_bytes
+from ._graph import Key, Layer
 
 _FEWEST_WAYS = 4  # however large the bags
 _MOST_UNJOINED = 2  # bags, which are split for each receiver as they are
@@ -58,22 +58,22 @@ def stretches(whole: range, count: int) -> list[range]:
     return [whole[len(whole) * part // count : len(whole) * (part + 1) // count] for part in range(count)]
 
 
-def _ways(count: int, bag_bytes: int) -> int:
+def _ways(count: int, room: int) -> int:
     """How many of `count` bags one task joins: the fewest that need no more stages than memory does."""
-    most = max(_FEWEST_WAYS, chunk_bytes() // max(1, bag_bytes))
+    most = max(_FEWEST_WAYS, room)
     stages = next(stages for stages in itertools.count(2) if most**stages >= count)
     return next(ways for ways in itertools.count(2) if ways**stages >= count)
 
 
 def deliver(
-    layer: Layer, bags: list[Key], receivers: range, bag_bytes: int, condense: Condense | None = None
+    layer: Layer, bags: list[Key], receivers: range, room: int, condense: Condense | None = None
 ) -> list[list[Key]]:
     """For each receiver, a few bags that hold its messages and no others.
 
-    `bag_bytes` is what one sender may send, or one receiver get. `condense(receiver, messages)` may replace messages
-    that meet on the way by fewer.
+    One task has `room` for the messages of so many senders, or receivers. `condense(receiver, messages)` may replace
+    messages that meet on the way by fewer.
     """
-    ways = _ways(max(len(bags), len(receivers)), bag_bytes)
+    ways = _ways(max(len(bags), len(receivers)), room)
 
     def joined(bags: list[Key]) -> list[Key]:
         # Neighbours write to the same receivers, so joining them would gather more in one task at every stage.

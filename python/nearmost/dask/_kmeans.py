@@ -14,8 +14,9 @@ from .._kmeans import Clustering, cluster_count, kmeans_options
 from . import _passes, _private
 from ._chunks import Array
 from ._graph import Key, Layer, keys_of
-from ._inputs import Rows, on_host, rows, starts
+from ._inputs import on_host, starts
 from ._labels import label_centers, label_rows
+from ._rows import Rows, rows
 
 _MERGED_AT_ONCE = 8
 _PERSISTED_SHARE = 2  # of this machine's free memory

@@ -13,9 +13,10 @@ from .._index import Invalid, Method, Neighbors
 from ._chunks import Array, Found, Question, Source
 from ._exchange import Bag, received
 from ._graph import Layer, chunk_bytes, keys_of
-from ._inputs import Rows, rows, starts
+from ._inputs import starts
 from ._labels import label_rows
 from ._merging import Offer, distances, merge
+from ._rows import Rows, rows
 from ._search import Piece, Search, flat_mask
 
 

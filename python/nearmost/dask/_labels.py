@@ -78,6 +78,10 @@ def source_dims(data: Any, source: Geometry) -> tuple[Any, ...]:
     return next(named, tuple(data.dims[max(data.ndim - ndim, 0) :]))
 
 
+def pixels_last(data: Any, source: Geometry) -> Any:
+    return data.transpose(..., *source_dims(data, source)) if is_labelled(data) else data
+
+
 def resample_labelled(data: Any, source: Geometry, target: Geometry, resample: Callable[[Any], Any]) -> Any:
     """The target's dimensions take the place of the source's."""
     old = source_dims(data, source)
@@ -88,7 +92,6 @@ def resample_labelled(data: Any, source: Geometry, target: Geometry, resample: C
     coords = {name: coord for name, coord in data.coords.items() if not set(coord.dims) & set(old)}
     if isinstance(target, Grid):
         coords |= {"y": target.y, "x": target.x}
-    values = resample(data.transpose(*kept, *old).data)
-    result = sys.modules["xarray"].DataArray(values, coords, [*kept, *new], attrs=dict(data.attrs))
+    result = _labelled(resample(pixels_last(data, source).data), data, [*kept, *new], coords)
     place = min((data.dims.index(dim) for dim in old), default=len(kept))
-    return result.rename(data.name).transpose(*kept[:place], *new, *kept[place:])
+    return result.transpose(*kept[:place], *new, *kept[place:])

@@ -10,8 +10,9 @@ from .. import _matrices
 from .._devices import Device, device_name
 from ._chunks import Array
 from ._graph import Layer, chunk_bytes, keys_of
-from ._inputs import Rows, coordinates, numbered_from, rechunked, refuse_invalid, rows, starts
+from ._inputs import coordinates, numbered_from, rechunked, refuse_invalid, starts
 from ._labels import label_matrix
+from ._rows import Rows, rows
 
 _Plain = Callable[..., Any]
 

@@ -7,56 +7,19 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from dask.array.core import normalize_chunks, slices_from_chunks
 
-from .. import _options, geo
+from .. import _options
 from .._devices import Device, device_name
-from ..geo._geometry import Geometry, geometry, shape_of
+from ..geo._geometry import geometry
 from . import _images
 from ._chunks import Array, Question
-from ._graph import Chunks, Key, Layer, Task, chunk_bytes, keys_of
-from ._inputs import empty_like, lazy, rechunked, starts
-from ._labels import is_labelled, resample_labelled, source_dims
-from ._search import NEIGHBOR_BYTES, Piece, Search
+from ._graph import Key, Layer, Task, chunk_bytes, keys_of
+from ._inputs import empty_like, lazy, rechunked
+from ._labels import is_labelled, pixels_last, resample_labelled
+from ._places import Places, pixel_chunks
+from ._search import NEIGHBOR_BYTES, Search
 
-_CHUNK_PIXELS = 1 << 22
 _PLACE_BYTES = 16
-
-
-def _project(grid: geo.Grid, rows: slice, columns: slice) -> tuple[Any, Any]:
-    return grid.lonlat(rows, columns)
-
-
-class _Places:
-    """A source or a target in chunks: its own if it has several, or else `hint`, or else ones of a useful size."""
-
-    def __init__(self, given: Geometry, name: str, hint: Chunks | None = None) -> None:
-        self.geometry = given
-        pair = [] if isinstance(given, geo.Grid) else [lazy(part, f"the {name}") for part in given]
-        self.shape: tuple[int, ...] = pair[0].shape if pair else shape_of(given)
-        self.chunks: Chunks = hint or normalize_chunks(
-            "auto" if math.prod(self.shape) else -1, self.shape, limit=_CHUNK_PIXELS, dtype=np.uint8
-        )
-        if isinstance(given, geo.Grid):
-            layer = Layer("grid", [], given.crs.to_wkt(), given.extent, self.chunks)
-            windows = slices_from_chunks(self.chunks)
-            keys = [[layer.add(_project, grid=given, rows=rows, columns=columns)] for rows, columns in windows]
-            self.inputs = [layer]
-        else:
-            self.inputs = self._aligned(pair[0], pair[1], name)
-            keys = [list(both) for both in zip(*map(keys_of, self.inputs), strict=True)]
-        self.shapes = list(itertools.product(*self.chunks))
-        self.pieces = [Piece(own, 0, math.prod(shape)) for own, shape in zip(keys, self.shapes, strict=True)]
-
-    def _aligned(self, lon: Any, lat: Any, name: str) -> list[Any]:
-        if lon.shape != lat.shape:
-            raise ValueError(f"the {name}'s lon and lat must have the same shape, not {lon.shape} and {lat.shape}")
-        self.chunks = lon.chunks if lon.npartitions > 1 else self.chunks
-        return [rechunked(part, self.chunks) for part in (lon, lat)]
-
-    def windows(self) -> list[_images.Window]:
-        corners = itertools.product(*map(starts, self.chunks))
-        return [_images.Window(*pair, self.shape) for pair in zip(corners, self.shapes, strict=True)]
 
 
 class Resampler:
@@ -70,10 +33,10 @@ class Resampler:
     def __init__(
         self, source: Any, target: Any, radius: float, *, k: int = 1, mask: Any = None, device: str | Device = "auto"
     ) -> None:
-        self._plan(_Places(geometry(source, "source"), "source"), target, radius, k, mask, device)
+        self._plan(Places(geometry(source, "source"), "source"), target, radius, k, mask, device)
 
-    def _plan(self, source: _Places, target: Any, radius: float, k: int, mask: Any, device: str | Device) -> None:
-        self._source, self._target = source, _Places(geometry(target, "target"), "target")
+    def _plan(self, source: Places, target: Any, radius: float, k: int, mask: Any, device: str | Device) -> None:
+        self._source, self._target = source, Places(geometry(target, "target"), "target")
         radius, k = _options.distance(radius, "radius"), _options.positive_integer(k, "k")
         self._question = question = Question(k, radius, device_name(device), of_places=True)
         self._mask = None if mask is None else self._lazy_mask(mask)
@@ -127,7 +90,7 @@ class Resampler:
         return self.indices[..., 0] >= 0
 
     def _lazy_mask(self, mask: Any) -> Any:
-        mask = mask.transpose(..., *source_dims(mask, self._source.geometry)) if is_labelled(mask) else mask
+        mask = pixels_last(mask, self._source.geometry)
         array, shape = lazy(mask, "mask"), self._source.shape
         if array.dtype != bool:
             raise TypeError(f"mask must be bool, not {array.dtype}")
@@ -198,14 +161,6 @@ class Resampler:
         ]
 
 
-def _pixel_chunks(data: Any, source: Geometry) -> Chunks | None:
-    """How the data's pixels are chunked, if they are, and if it has the source's shape."""
-    shape = shape_of(source)
-    data = data.transpose(..., *source_dims(data, source)) if is_labelled(data) else data
-    chunks = tuple(lazy(data, "data").chunks[-len(shape) :]) if shape and getattr(data, "chunks", None) else ()
-    return chunks if tuple(map(sum, chunks)) == shape and math.prod(map(len, chunks)) > 1 else None
-
-
 def resample(
     source: Any,
     data: Any,
@@ -223,6 +178,6 @@ def resample(
     width = 0.0 if sigma is None else _options.distance(sigma, "sigma", positive=True)
     k, places = _options.positive_integer(k, "k"), geometry(source, "source")
     resampler = Resampler.__new__(Resampler)
-    chunked = _Places(places, "source", _pixel_chunks(data, places))
+    chunked = Places(places, "source", pixel_chunks(data, places))
     resampler._plan(chunked, target, radius, k if width else 1, mask, device)
     return resampler._resample(data, width, fill_value, bool(skip_missing))

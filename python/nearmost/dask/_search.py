@@ -14,7 +14,8 @@ from ._chunks import Array, Chunk, Question, Source
 from ._exchange import Bag, Condense, deliver, stretches
 from ._graph import Key, Layer, chunk_bytes
 from ._inputs import coordinates, numbered_from, on_host, refuse_invalid
-from ._routing import Directory, Survey, directory, route, survey
+from ._routing import route
+from ._survey import Directory, Survey, directory, survey
 
 NEIGHBOR_BYTES = 16
 _FEWEST_STATION_PLACES = 1 << 19  # on average, which repay the tasks of a further wave
@@ -104,14 +105,17 @@ class Search:
         self._source_count, self._question = len(points), question
         self._sizes = [piece.size for piece in queries]
         self._waves = stretches(range(len(queries)), _wave_count(len(points), queries, query_bytes, question))
-        request_bytes = _USUAL_COPIES * max(self._sizes) * query_bytes
+        # Read once: later layers take their names from this one, so the same names must mean the same shuffle.
+        self._task_bytes = chunk_bytes()
+        room = self._room(_USUAL_COPIES * max(self._sizes) * query_bytes)
         self.stations = [
             Station(number, sources[number], inbox)
             for wave in self._waves
-            for number, inbox in enumerate(
-                deliver(layer, bags[wave.start : wave.stop], range(len(points)), request_bytes)
-            )
+            for number, inbox in enumerate(deliver(layer, bags[wave.start : wave.stop], range(len(points)), room))
         ]
+
+    def _room(self, bag_bytes: int) -> int:
+        return self._task_bytes // max(1, bag_bytes)
 
     def send_back(
         self, layer: Layer, bags: list[Key], value_bytes: int = 0, condense: Callable[[range], Condense] | None = None
@@ -124,7 +128,7 @@ class Search:
         for wave, first in zip(self._waves, range(0, len(bags), self._source_count), strict=True):
             sizes = self._sizes[wave.start : wave.stop]
             answered = _USUAL_COPIES * max(sizes) if self._question.of_places else sum(sizes)
-            reply_bytes = answered * self._question.k * (NEIGHBOR_BYTES + value_bytes)
+            room = self._room(answered * self._question.k * (NEIGHBOR_BYTES + value_bytes))
             replies = bags[first : first + self._source_count]
-            inboxes += deliver(layer, replies, wave, reply_bytes, condense and condense(wave))
+            inboxes += deliver(layer, replies, wave, room, condense and condense(wave))
         return inboxes
