@@ -65,13 +65,13 @@ static nmst_status cpu_close(search *opened, nmst_status status) {
 
 static nmst_status cpu_open(const structure *built, call *owner, const search_request *request,
                             const search_batch *like, search **opened) {
-    const cpu_kernels *kernels = NULL;
-    TRY(isa_chosen(&kernels));
+    const isa_build *build = NULL;
+    TRY(isa_chosen(&build));
     cpu_search *self = memory_allocate(sizeof *self);
     if (!self) {
         return NMST_ERROR_MEMORY;
     }
-    *self = (cpu_search){.base = {.owner = owner, .structure = built, .request = *request}, .kernels = kernels};
+    *self = (cpu_search){.base = {.owner = owner, .structure = built, .request = *request}, .kernels = build->search};
     *opened = &self->base;
     self->base.entry_bytes = sizeof(neighbor);
     self->base.most_entries = INT64_MAX;

@@ -20,4 +20,13 @@ typedef struct {
 nmst_status filter_plan_of(const filter_kernels *kernels, const call *owner, const search_request *request,
                            i64 query_count, filter_plan *plan);
 
+/* How a batch is cut up. A task takes one group of queries through `turns` of the spans. */
+typedef struct {
+    i64 group_size; /* whole panels */
+    i64 spans;
+    i64 turns; /* all of them, so that the task has its lists to itself; or 1 */
+} filter_tasks;
+
+filter_tasks filter_tasks_of(const filter_plan *plan, const search_request *request, i64 query_count, int workers);
+
 #endif

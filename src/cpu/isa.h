@@ -2,11 +2,20 @@
 #ifndef CPU_ISA_H
 #define CPU_ISA_H
 
+#include "cpu/kmeans.h"
+#include "cpu/matrix_kernels.h"
 #include "cpu/search.h"
 
-const cpu_kernels *isa_best(void);
+typedef struct {
+    const char *name;
+    const cpu_kernels *search;
+    const cluster_kernels *clusters;
+    const matrix_kernels *matrix[2]; /* for float32 results, and for float64 */
+} isa_build;
+
+const isa_build *isa_best(void);
 
 /* The build that NEARMOST_ISA names, else the best. */
-nmst_status isa_chosen(const cpu_kernels **kernels);
+nmst_status isa_chosen(const isa_build **build);
 
 #endif

@@ -34,7 +34,7 @@ typedef struct {
 typedef struct {
     double reach[NEARBY_CENTRES / 8]; /* at most the distance to any centre after each eight */
     i32 centres[NEARBY_CENTRES];
-} nearby_list;
+} centre_list;
 
 typedef struct cluster_kernels cluster_kernels;
 
@@ -69,7 +69,7 @@ typedef struct {
     double *assigned; /* the centres that the bounds speak of */
     centre_drift *drifts;
     double *octets; /* without a filter: centres in eights, axis by axis, and padded with infinity */
-    nearby_list *lists;
+    centre_list *lists;
     double *list_octets;
     word *centre_panels;
     i32 *labels;
@@ -182,7 +182,7 @@ INLINE void *carve(carver *self, i64 count, size_t size) {
     return start;
 }
 
-INLINE void prefetch_row(const nmst_array *points, i64 row) {
+INLINE void prefetch_point(const nmst_array *points, i64 row) {
     for (i64 at = 0; at < MIN(points->columns * points->column_stride, 1024); at += 64) {
         __builtin_prefetch(array_at(points, row, 0) + at);
     }
@@ -190,10 +190,6 @@ INLINE void prefetch_row(const nmst_array *points, i64 row) {
 
 INLINE double weight_at(const nmst_array *weights, i64 row) {
     return weights->data ? element_load(array_at(weights, row, 0), weights->type) : 1;
-}
-
-INLINE row_view wide_row(const double *values) {
-    return (row_view){(const u8 *)values, true};
 }
 
 #endif

@@ -1,7 +1,6 @@
 /* An assignment: prepares the centres for the kernels, and hands out the rows. */
 #include <string.h>
 
-#include "base/frame.h"
 #include "base/pool.h"
 #include "cpu/kmeans.h"
 
@@ -16,10 +15,6 @@ enum {
     MEASURE_PAIRS = 32  /* and as much as int8 saves on this many pairs; twice as many with VNNI */
 };
 
-static float *term_at(const cpu_clustering *self, word *panels, i64 width, i64 row) {
-    return &panels[(row / width * self->packed.row_words + WORD_TERM) * width + row % width].real;
-}
-
 static void pack_side(const cpu_clustering *self, const nmst_array *all, i64 first, i64 end, tile_side side,
                       int worker) {
     bool is_rows = side == SIDE_ROWS;
@@ -31,7 +26,7 @@ static void pack_side(const cpu_clustering *self, const nmst_array *all, i64 fir
         double squared =
             self->filter->measure(row_at(all, row, worker_row(self, worker)), wide_row(self->frame), self->d);
         self->norms[(is_rows ? 0 : self->base.job.points.rows) + row] =
-            norms_of(self->packed.bound, squared, *term_at(self, panels, width, row));
+            norms_of(self->packed.bound, squared, *packing_term(&self->packed, panels, width, row));
     }
 }
 
@@ -75,7 +70,7 @@ static void set_centre_terms(const cpu_clustering *self) {
     i64 k = self->base.job.k;
     i64 width = self->filter->tile_columns;
     for (i64 centre = 0; centre < divide_up(k, width) * width; centre++) {
-        float *term = term_at(self, self->centre_panels, width, centre);
+        float *term = packing_term(&self->packed, self->centre_panels, width, centre);
         if (centre >= k) {
             *term = INFINITY;
         } else if (self->is_coarse) {
@@ -112,9 +107,7 @@ static void centre_frame(const cpu_clustering *self) {
 static nmst_status pack_all(cpu_clustering *self) {
     const cluster_job *job = &self->base.job;
     if (!self->is_packed) {
-        nmst_array sample = frame_sample(&job->points);
-        self->packed.bound.scale = frame_fit(&sample, self->frame);
-        self->packed.centre = self->frame;
+        packing_fit(&self->packed, &job->points, self->frame);
         if (self->is_coarse) {
             centre_frame(self);
         }
@@ -161,37 +154,63 @@ static void find_drifts(cpu_clustering *self) {
     memcpy(self->assigned, self->centres, (size_t)(k * d) * sizeof(double));
 }
 
+/* The nearest centres so far, in order: enough for a list, and the next. */
+typedef struct {
+    double distances[NEARBY_CENTRES + 1];
+    i32 centres[NEARBY_CENTRES + 1];
+    int count;
+} nearest_centres;
+
+/* Returns the distance that the next must beat. */
+INLINE double take_centre(nearest_centres *self, i32 centre, double distance) {
+    int place = self->count <= NEARBY_CENTRES ? self->count++ : NEARBY_CENTRES;
+    for (; place > 0 && self->distances[place - 1] > distance; place--) {
+        self->distances[place] = self->distances[place - 1];
+        self->centres[place] = self->centres[place - 1];
+    }
+    self->distances[place] = distance;
+    self->centres[place] = centre;
+    return self->count > NEARBY_CENTRES ? self->distances[NEARBY_CENTRES] : INFINITY;
+}
+
+/* The centre's last list goes first: it is still nearly in order, and few others beat it. */
+static nearest_centres find_nearest(const cpu_clustering *self, i64 centre, double *distances) {
+    nearest_centres nearest = {0};
+    self->kernels->measure_all(self, self->centres + centre * self->d, distances);
+    distances[centre] = -1; /* before its own copies */
+    for (int i = 0; self->has_labels && i < NEARBY_CENTRES; i++) {
+        i32 other = self->lists[centre].centres[i];
+        take_centre(&nearest, other, distances[other]);
+        distances[other] = INFINITY;
+    }
+    double limit = INFINITY;
+    for (i32 other = 0, k = (i32)self->base.job.k; other < k; other++) {
+        if (distances[other] < limit) {
+            limit = take_centre(&nearest, other, distances[other]);
+        }
+    }
+    return nearest;
+}
+
 static void list_task(void *context, i64 first, i64 end, int worker) {
     const cpu_clustering *self = context;
     i64 d = self->d;
-    double *distances = worker_room(self, worker);
     for (i64 centre = first; centre < end; centre++) {
-        self->kernels->measure_all(self, self->centres + centre * d, distances);
-        distances[centre] = -1; /* before its own copies */
-        i32 nearest[NEARBY_CENTRES + 1] = {0};
-        int count = 0;
-        double limit = INFINITY;
-        for (i32 other = 0; other < self->base.job.k; other++) {
-            if (distances[other] < limit) {
-                int place = count <= NEARBY_CENTRES ? count++ : NEARBY_CENTRES;
-                for (; place > 0 && distances[nearest[place - 1]] > distances[other]; place--) {
-                    nearest[place] = nearest[place - 1];
-                }
-                nearest[place] = other;
-                limit = count > NEARBY_CENTRES ? distances[nearest[NEARBY_CENTRES]] : INFINITY;
-            }
-        }
-        nearby_list *list = self->lists + centre;
+        nearest_centres nearest = find_nearest(self, centre, worker_room(self, worker));
+        centre_list *list = self->lists + centre;
         centre_drift *drift = self->drifts + centre;
         drift->others = 0;
         for (int i = 0; i < NEARBY_CENTRES; i++) {
-            list->centres[i] = nearest[i];
-            list->reach[i / 8] = distance_below(distances[nearest[i + 1]]);
-            place_in_octets(self->list_octets + centre * NEARBY_CENTRES * d, i, self->centres + nearest[i] * d, d);
-            drift->others = i ? MAX(drift->others, self->drifts[nearest[i]].own) : 0;
+            list->centres[i] = nearest.centres[i];
+            place_in_octets(self->list_octets + centre * NEARBY_CENTRES * d, i, self->centres + nearest.centres[i] * d,
+                            d);
+            drift->others = i ? MAX(drift->others, self->drifts[nearest.centres[i]].own) : 0;
+        }
+        for (int i = 0; i < NEARBY_CENTRES / 8; i++) {
+            list->reach[i] = distance_below(nearest.distances[8 * (i64)(i + 1)]);
         }
         drift->reach = list->reach[NEARBY_CENTRES / 8 - 1];
-        drift->closest = distance_below(distances[nearest[1]]);
+        drift->closest = distance_below(nearest.distances[1]);
     }
 }
 

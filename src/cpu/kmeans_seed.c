@@ -2,13 +2,12 @@
  * coarse filter finds those, and only their tiles are summed again. */
 #include <string.h>
 
-#include "base/frame.h"
 #include "base/memory.h"
 #include "base/pool.h"
 #include "cpu/kmeans.h"
 
 enum {
-    FEWEST_FILTERED_AXES = 9,
+    FEWEST_FILTERED_AXES = 5,
     FEWEST_FILTERED_ROUNDS = 8, /* packing costs about as much as these save */
     STEP_VALUES = 1 << 16,
     ROW_VALUES = 16 /* what a row costs, apart from its axes */
@@ -42,8 +41,7 @@ static void *scratch_of(const seeder *self, int worker) {
 }
 
 static float *threshold_at(const seeder *self, i64 row) {
-    i64 width = self->arithmetic.filter->tile_columns;
-    return &self->row_panels[(row / width * self->arithmetic.packed.row_words + WORD_TERM) * width + row % width].real;
+    return packing_term(self->round.packed, self->row_panels, self->arithmetic.filter->tile_columns, row);
 }
 
 static void pack_task(void *context, i64 first_tile, i64 end_tile, int worker) {
@@ -130,9 +128,7 @@ static nmst_status over_tiles(seeder *self, pool_task *task) {
 static nmst_status run_rounds(seeder *self, i64 *chosen) {
     const seeding_job *job = self->round.job;
     if (self->round.packed) {
-        nmst_array sample = frame_sample(&job->rows);
-        self->arithmetic.packed.bound.scale = frame_fit(&sample, self->frame);
-        self->arithmetic.packed.centre = self->frame;
+        packing_fit(&self->arithmetic.packed, &job->rows, self->frame);
         TRY(over_tiles(self, pack_task));
     }
     /* The first row wins a round in which it gains every row. */

@@ -21,29 +21,17 @@ enum {
 /* The best share is near residual / distance, and a row is usually far from all the centres, even its own. */
 #define INT16_SHARE 0x1p-11
 
-static const cluster_kernels *kernels_named(const char *isa) {
-#ifdef __x86_64__
-    if (strcmp(isa, "generic") != 0) {
-        return strcmp(isa, "avx2") == 0 ? &cluster_kernels_avx2 : &cluster_kernels_avx512;
-    }
-#endif
-    (void)isa;
-    return &cluster_kernels_generic;
-}
-
 nmst_status cpu_cluster_arithmetic(int d, filter_kind usual, bool pays, cluster_arithmetic *chosen) {
-    const cpu_kernels *build = NULL;
+    const isa_build *build = NULL;
     filter_kind wanted = FILTER_BEST;
     TRY(isa_chosen(&build));
     TRY(settings_filter(&wanted));
-    bool is_forced = wanted == FILTER_FLOAT32 || wanted == FILTER_INT16 || wanted == FILTER_INT8;
-    *chosen = (cluster_arithmetic){.kernels = kernels_named(build->name), .filter = &build->filter};
+    bool is_forced = packing_is_named(wanted);
+    *chosen = (cluster_arithmetic){.kernels = build->clusters, .filter = &build->search->filter};
     chosen->has_filter = wanted != FILTER_OFF && d <= MOST_FILTER_DIMENSIONS && (is_forced || pays);
     if (chosen->has_filter) {
-        product_kind kind = PRODUCT_FLOAT32;
-        usual = build->filter.has_integers ? usual : FILTER_FLOAT32;
-        TRY(packing_kind(&build->filter, is_forced ? wanted : usual, &kind));
-        chosen->packed = packing_of(kind, d);
+        usual = chosen->filter->has_integers ? usual : FILTER_FLOAT32;
+        TRY(packing_choose(chosen->filter, is_forced ? wanted : usual, d, &chosen->packed));
     }
     return NMST_OK;
 }
@@ -92,7 +80,7 @@ static nmst_status plan(cpu_clustering *self, call *owner, const cluster_job *jo
     if (self->has_filter) {
         TRY(plan_filter(self));
     }
-    i64 list_bytes = (i64)sizeof(nearby_list) + (i64)sizeof(double) * NEARBY_CENTRES * d;
+    i64 list_bytes = (i64)sizeof(centre_list) + (i64)sizeof(double) * NEARBY_CENTRES * d;
     self->has_lists = !self->has_filter && d <= MOST_LISTED_AXES && k > NEARBY_CENTRES &&
                       job->points.rows >= ROWS_PER_LIST * k && k * list_bytes <= owner->memory / 4;
     self->worker_bytes = memory_lines(worker_row_bytes(d) + room_bytes(self));
@@ -125,7 +113,7 @@ static i64 lay_out(cpu_clustering *self, u8 *block, i64 rows) {
         self->octets = carve(&all, divide_up(k, 8) * 8 * d, sizeof(double));
     }
     if (self->has_lists) {
-        self->lists = carve(&all, k, sizeof(nearby_list));
+        self->lists = carve(&all, k, sizeof(centre_list));
         self->list_octets = carve(&all, k * NEARBY_CENTRES * d, sizeof(double));
     }
     return all.used;

@@ -2,8 +2,6 @@
  * the chunk in blocks that stay in its cache. */
 #include "cpu/matrix.h"
 
-#include <string.h>
-
 #include "base/frame.h"
 #include "base/memory.h"
 #include "base/pool.h"
@@ -25,8 +23,7 @@ enum {
     LEAST_PACKED_ROWS = 5,
     LEAST_PRODUCT_ROWS = 64,
     LEAST_PRODUCT_DIMENSIONS = 24,
-    /* Beyond this the reference's own rounding nears 1e-12, and only the same sums in the same order keep up with it.
-     */
+    /* Beyond this the reference's own rounding nears 1e-12, and only its sums in its order keep up with it. */
     MOST_PACKED_WIDE_DIMENSIONS = 1 << 15
 };
 
@@ -54,27 +51,6 @@ typedef struct {
     _Atomic i64 entries_done;
 } matrix_run;
 
-static nmst_status choose_kernels(nmst_type type, const matrix_kernels **kernels) {
-    static const struct {
-        const char *name;
-        const matrix_kernels *by_width[2];
-    } builds[] = {
-        {"generic", {&matrix_generic_32, &matrix_generic_64}},
-#ifdef __x86_64__
-        {"avx2", {&matrix_avx2_32, &matrix_avx2_64}},
-        {"avx512", {&matrix_avx512_32, &matrix_avx512_64}},
-#endif
-    };
-    const cpu_kernels *chosen = NULL;
-    TRY(isa_chosen(&chosen));
-    size_t level = sizeof builds / sizeof builds[0] - 1;
-    while (level > 0 && strncmp(chosen->name, builds[level].name, strlen(builds[level].name)) != 0) {
-        level--;
-    }
-    *kernels = builds[level].by_width[type == NMST_FLOAT64];
-    return NMST_OK;
-}
-
 static i64 round_up(i64 count, i64 step) {
     return divide_up(count, step) * step;
 }
@@ -93,9 +69,13 @@ static void entries_task(void *context, i64 first, i64 end, int worker) {
     /* The longer input is the outer one, and is read once. */
     bool by_rows = job->x.rows >= job->y.rows;
     i64 inner = MIN(job->x.rows, job->y.rows);
+    i64 outer_row = first / inner;
+    i64 inner_row = first % inner;
     for (i64 entry = first; entry < end; entry++) {
-        i64 row = by_rows ? entry / inner : entry % inner;
-        i64 column = by_rows ? entry % inner : entry / inner;
+        i64 row = by_rows ? outer_row : inner_row;
+        i64 column = by_rows ? inner_row : outer_row;
+        inner_row = inner_row + 1 < inner ? inner_row + 1 : 0;
+        outer_row += inner_row == 0;
         if (column > row || !job->is_condensed) {
             element_store_real(matrix_at(job, row, column), job->out.type, self->kernels->entry(job, row, column));
         }
@@ -249,8 +229,10 @@ nmst_status cpu_matrix(device *target, call *owner, const matrix_job *job) {
     (void)target;
     matrix_run self = {.owner = owner, .job = job};
     filter_kind filter = FILTER_BEST;
+    const isa_build *build = NULL;
     TRY(settings_filter(&filter));
-    TRY(choose_kernels(job->out.type, &self.kernels));
+    TRY(isa_chosen(&build));
+    self.kernels = build->matrix[job->out.type == NMST_FLOAT64];
     i64 d = job->x.columns;
     i64 fewer_rows = MIN(job->x.rows, job->y.rows);
     int size = element_size(job->out.type);

@@ -1,5 +1,7 @@
 #include "cpu/packing.h"
 
+#include "base/frame.h"
+
 static bool processor_has_vnni(void) {
 #ifdef __x86_64__
     return __builtin_cpu_supports("avx512vnni");
@@ -8,22 +10,7 @@ static bool processor_has_vnni(void) {
 #endif
 }
 
-nmst_status packing_kind(const filter_kernels *kernels, filter_kind wanted, product_kind *kind) {
-    bool vnni = kernels->has_vnni && processor_has_vnni();
-    if (wanted == FILTER_FLOAT32) {
-        *kind = PRODUCT_FLOAT32;
-    } else if (!kernels->has_integers) {
-        return FAIL(NMST_ERROR_DEVICE, "NEARMOST_FILTER is %s, which the generic instruction set does not have",
-                    wanted == FILTER_INT8 ? "int8" : "int16");
-    } else if (wanted == FILTER_INT16) {
-        *kind = vnni ? PRODUCT_INT16_VNNI : PRODUCT_INT16;
-    } else {
-        *kind = vnni ? PRODUCT_INT8_VNNI : PRODUCT_INT8;
-    }
-    return NMST_OK;
-}
-
-packing packing_of(product_kind kind, int d) {
+static packing packing_of(product_kind kind, int d) {
     static const double shares[] = {[PRODUCT_FLOAT32] = 0x1p-16,
                                     [PRODUCT_INT16] = 0x1p-8,
                                     [PRODUCT_INT16_VNNI] = 0x1p-8,
@@ -36,4 +23,25 @@ packing packing_of(product_kind kind, int d) {
     /* Integer sums are exact, and are rounded only on their way to a score. */
     self.bound.product_error = kind == PRODUCT_FLOAT32 ? (d + 2) * 0x1.02p-24 : 0x1p-22;
     return self;
+}
+
+nmst_status packing_choose(const filter_kernels *kernels, filter_kind wanted, int d, packing *chosen) {
+    bool vnni = kernels->has_vnni && processor_has_vnni();
+    if (wanted == FILTER_FLOAT32) {
+        *chosen = packing_of(PRODUCT_FLOAT32, d);
+    } else if (!kernels->has_integers) {
+        return FAIL(NMST_ERROR_DEVICE, "NEARMOST_FILTER is %s, which the generic instruction set does not have",
+                    wanted == FILTER_INT8 ? "int8" : "int16");
+    } else if (wanted == FILTER_INT16) {
+        *chosen = packing_of(vnni ? PRODUCT_INT16_VNNI : PRODUCT_INT16, d);
+    } else {
+        *chosen = packing_of(vnni ? PRODUCT_INT8_VNNI : PRODUCT_INT8, d);
+    }
+    return NMST_OK;
+}
+
+void packing_fit(packing *self, const nmst_array *rows, double *centre) {
+    nmst_array sample = frame_sample(rows);
+    self->bound.scale = frame_fit(&sample, centre);
+    self->centre = centre;
 }

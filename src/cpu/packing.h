@@ -54,11 +54,25 @@ typedef struct {
     double (*measure)(row_view x, row_view y, int d);
 } filter_kernels;
 
-/* `wanted` is float32, int16 or int8. */
-nmst_status packing_kind(const filter_kernels *kernels, filter_kind wanted, product_kind *kind);
+/* Whether a value of NEARMOST_FILTER is one of the CPU's products. */
+INLINE bool packing_is_named(filter_kind wanted) {
+    return wanted == FILTER_FLOAT32 || wanted == FILTER_INT16 || wanted == FILTER_INT8;
+}
 
-/* The caller sets `centre` and `bound.scale`, from base/frame.h, before it packs. */
-packing packing_of(product_kind kind, int d);
+/* `wanted` is one of those. The packing needs a frame before it is used. */
+nmst_status packing_choose(const filter_kernels *kernels, filter_kind wanted, int d, packing *chosen);
+
+/* Fits the frame to a sample of the rows. `centre` is room for one row, and outlives the packing. */
+void packing_fit(packing *self, const nmst_array *rows, double *centre);
+
+/* The first word of a row, in panels of `width` rows. Its others follow every `width` words. */
+INLINE word *packing_row(const packing *self, word *panels, i64 width, i64 row) {
+    return panels + row / width * width * self->row_words + row % width;
+}
+
+INLINE float *packing_term(const packing *self, word *panels, i64 width, i64 row) {
+    return &packing_row(self, panels, width, row)[WORD_TERM * width].real;
+}
 
 /* A row padded to whole vectors of any type. */
 INLINE i64 packing_padded(int d) {

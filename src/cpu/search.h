@@ -60,23 +60,6 @@ INLINE best_list ball_start(const search_request *request, const search_batch *b
     return ball;
 }
 
-/* Brute force keeps a whole batch's lists at once, in this many items. Slices of the points share their balls. */
-INLINE i64 batch_items(const search_request *request, const search_batch *batch, i64 slices) {
-    if (request->goal == GOAL_BEST) {
-        return slices * batch->count * best_capacity(request->k);
-    }
-    return request->goal == GOAL_FILL ? batch->indices.rows : 0;
-}
-
-/* List number slice × queries + row. */
-INLINE best_list batch_list(const search_request *request, const search_batch *batch, i64 list, neighbor *items) {
-    if (request->goal == GOAL_BEST) {
-        return best_start(request, batch->first + list % batch->count, items + list * best_capacity(request->k));
-    }
-    i64 start = request->goal == GOAL_FILL ? batch_offset(batch, list) - batch->first_entry : 0;
-    return ball_start(request, batch, list, items + start);
-}
-
 /* A node whose other children wait their turn. */
 typedef struct {
     _Alignas(64) double bounds[FAN_OUT];
@@ -99,7 +82,6 @@ typedef struct {
 } walker;
 
 typedef struct {
-    const char *name;
     /* Answers the first `count` queries that the walker holds. */
     void (*walk)(const walker *self, i64 count);
     /* Offers a block of points, which starts at row `first`, to the lists of some queries. */
@@ -135,15 +117,5 @@ nmst_status cpu_tree_open(cpu_search *self, const search_batch *like);
 nmst_status cpu_tree_run(cpu_search *self, const search_batch *batch);
 nmst_status cpu_brute_open(cpu_search *self, const search_batch *like);
 nmst_status cpu_brute_run(cpu_search *self, const search_batch *batch);
-nmst_status cpu_filter_open(cpu_search *self, const search_batch *like);
-nmst_status cpu_filter_run(cpu_search *self, const search_batch *batch);
-
-/* A block, and room to make it in. */
-INLINE i64 block_scratch_bytes(i64 d) {
-    return 2 * d * BLOCK_SIZE * (i64)sizeof(double);
-}
-
-/* Rows become columns. An invalid or missing row gets a NaN, and so a distance that passes no test. */
-void block_load(const point_set *points, i64 first, i64 count, double *block);
 
 #endif

@@ -1,6 +1,7 @@
 /* Many callers on the pool, and on one index whose structures are not yet built. */
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "base/pool.h"
@@ -107,10 +108,26 @@ static void cancel_waits(const char *name) {
     trial_free(&attempt);
 }
 
+/* Behind the CPU's filter, workers share the lists of a few queries, and keep their own when there are more. */
+static void divide_queries(void) {
+    static const int counts[] = {47, 49, 500, 9700};
+    for (size_t i = 0; i < sizeof counts / sizeof counts[0]; i++) {
+        trial attempt =
+            trial_new("cpu", NMST_METHOD_BRUTE, NMST_FLOAT32, 1100, counts[i], counts[i] < 100 ? 130 : 24, 7);
+        attempt.call.threads = WORKERS;
+        EXPECT_OK(trial_run(&attempt));
+        trial_verify(&attempt);
+        trial_free(&attempt);
+    }
+}
+
 int main(int count, char **arguments) {
     const char *name = device_or_skip(count, arguments);
     run_callers(use_pool, NULL);
     cancel_waits(name);
+    if (strcmp(name, "cpu") == 0) {
+        divide_queries();
+    }
     for (nmst_method method = NMST_METHOD_TREE; method <= NMST_METHOD_BRUTE; method++) {
         bool tree = method == NMST_METHOD_TREE;
         sharing shared = {trial_new(name, method, NMST_FLOAT32, tree ? 120000 : 9000, tree ? 9000 : 60, 3, 3), NULL};

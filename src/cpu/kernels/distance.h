@@ -5,7 +5,6 @@
 
 #include "base/reference.h"
 #include "cpu/kernels/vec.h"
-#include "cpu/order.h"
 
 typedef enum {
     NARROW_POINTS,

@@ -56,7 +56,7 @@ INLINE i32 walk_lists(const cpu_clustering *self, const double *x, i32 start, do
     };
     double distances[NEARBY_CENTRES];
     for (;;) {
-        const nearby_list *list = self->lists + start;
+        const centre_list *list = self->lists + start;
         const double *octets = self->list_octets + (i64)start * NEARBY_CENTRES * d;
         double upper = distance_above(own);
         bool is_half_enough = list->reach[OCTETS / 2 - 1] > 2.125 * upper;

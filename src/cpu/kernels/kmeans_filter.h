@@ -37,26 +37,7 @@ INLINE void score_in(const packing *packed, const word *rows, const word *column
 /* Writes a line of `count` scores for each of a panel's rows. */
 __attribute__((noinline)) static void score(const packing *packed, const word *rows, const word *columns, i64 count,
                                             float *scores) {
-    switch (packed->kind) {
-#if HAS_INTEGER_PRODUCTS
-    case PRODUCT_INT16:
-        score_in(packed, rows, columns, count, scores, PRODUCT_INT16);
-        break;
-    case PRODUCT_INT8:
-        score_in(packed, rows, columns, count, scores, PRODUCT_INT8);
-        break;
-#endif
-#if HAS_VNNI_PRODUCTS
-    case PRODUCT_INT16_VNNI:
-        score_in(packed, rows, columns, count, scores, PRODUCT_INT16_VNNI);
-        break;
-    case PRODUCT_INT8_VNNI:
-        score_in(packed, rows, columns, count, scores, PRODUCT_INT8_VNNI);
-        break;
-#endif
-    default:
-        score_in(packed, rows, columns, count, scores, PRODUCT_FLOAT32);
-    }
+    WITH_KIND(packed->kind, score_in, packed, rows, columns, count, scores);
 }
 
 INLINE float best_score(const float *scores, i64 count) {
@@ -137,13 +118,9 @@ INLINE double least_of_rest(filter_bound bound, const contest *one) {
     return guess > 0 && filter_threshold(bound, one->term, guess) > one->rest ? guess : 0;
 }
 
-INLINE const word *packed_row(const cpu_clustering *self, i64 row) {
-    return self->row_panels + row / TILE_ROWS * TILE_ROWS * self->packed.row_words + row % TILE_ROWS;
-}
-
 INLINE contest contest_start(const cpu_clustering *self, i64 row, double *spare) {
     float term = self->is_coarse ? coarse_term(self->norms[row], self->shares.for_rows, self->shares.for_centres)
-                                 : packed_row(self, row)[(i64)WORD_TERM * TILE_ROWS].real;
+                                 : *packing_term(&self->packed, self->row_panels, TILE_ROWS, row);
     contest one = {{INFINITY, INFINITY, NO_LABEL}, term, -LARGEST_FLOAT, -INFINITY, 0, row};
     if (self->has_labels) {
         contest_offer(self, &one, row_at(&self->base.job.points, row, spare), self->labels[row]);
@@ -154,8 +131,8 @@ INLINE contest contest_start(const cpu_clustering *self, i64 row, double *spare)
 INLINE void gather_panels(const cpu_clustering *self, const contest *contests, i64 count, word *panels) {
     i64 words = self->packed.row_words;
     for (i64 i = 0; i < divide_up(count, TILE_ROWS) * TILE_ROWS; i++) {
-        const word *from = packed_row(self, contests[MIN(i, count - 1)].row);
-        word *to = panels + i / TILE_ROWS * TILE_ROWS * words + i % TILE_ROWS;
+        const word *from = packing_row(&self->packed, self->row_panels, TILE_ROWS, contests[MIN(i, count - 1)].row);
+        word *to = packing_row(&self->packed, panels, TILE_ROWS, i);
         for (i64 j = 0; j < words; j++) {
             to[j * TILE_ROWS] = from[j * TILE_ROWS];
         }
@@ -204,7 +181,7 @@ static assign_counts assign_filtered(const cpu_clustering *self, i64 first, i64 
     int open = 0;
     for (int i = 0; i < listed; i++) {
         i64 row = first + doubtful[i];
-        prefetch_row(&self->base.job.points, first + doubtful[MIN(i + AHEAD, listed - 1)]);
+        prefetch_point(&self->base.job.points, first + doubtful[MIN(i + AHEAD, listed - 1)]);
         contests[open] = contest_start(self, row, spare);
         open += !self->has_labels || !tighten(self, row, contests[open].found.best);
     }

@@ -107,7 +107,7 @@ static u32 try_tile(const seeding_round *round, i64 tile_number, double *spare, 
     for (i64 i = 0; i < count; i++) {
         any |= suspects[i];
         if (round->packed && suspects[i]) {
-            prefetch_row(rows, first + i);
+            prefetch_point(rows, first + i);
         }
     }
     return any ? sum_trials(round, first, count, spare, sums) : 0;

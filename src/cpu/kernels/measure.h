@@ -9,15 +9,21 @@ INLINE vec row_load(row_view row, i64 axis) {
     return target_load(row.values, axis, row.wide ? WIDE_POINTS : NARROW_POINTS);
 }
 
-INLINE double measure_rows(row_view x, row_view y, int d) {
-    octet lanes = {0};
-    i64 axis = 0;
-    for (; axis + REFERENCE_SUMS <= d; axis += REFERENCE_SUMS) {
+/* Adds the terms of the whole eights among the first `count` axes. */
+INLINE octet add_eights(octet lanes, row_view x, row_view y, i64 count) {
+    for (i64 axis = 0; axis + REFERENCE_SUMS <= count; axis += REFERENCE_SUMS) {
         for (i64 i = 0; i < OCTET_VECS; i++) {
             vec difference = row_load(x, axis + i * LANES) - row_load(y, axis + i * LANES);
             lanes.part[i] += difference * difference;
         }
     }
+    return lanes;
+}
+
+/* `lanes` holds the sums of any whole eights that came before these axes. */
+INLINE double measure_rest(octet lanes, row_view x, row_view y, i64 d) {
+    lanes = add_eights(lanes, x, y, d);
+    i64 axis = d & -(i64)REFERENCE_SUMS;
     double sums[REFERENCE_SUMS];
     octet_store(sums, lanes);
     double total = 0;
@@ -29,12 +35,13 @@ INLINE double measure_rows(row_view x, row_view y, int d) {
 
 /* Constant widths give each case its own loop. The distance is symmetric, which saves one of them. */
 static double measure(row_view x, row_view y, int d) {
+    octet none = {0};
     if (x.wide != y.wide) {
-        return measure_rows((row_view){x.wide ? x.values : y.values, true},
+        return measure_rest(none, (row_view){x.wide ? x.values : y.values, true},
                             (row_view){x.wide ? y.values : x.values, false}, d);
     }
-    return x.wide ? measure_rows((row_view){x.values, true}, (row_view){y.values, true}, d)
-                  : measure_rows((row_view){x.values, false}, (row_view){y.values, false}, d);
+    return x.wide ? measure_rest(none, (row_view){x.values, true}, (row_view){y.values, true}, d)
+                  : measure_rest(none, (row_view){x.values, false}, (row_view){y.values, false}, d);
 }
 
 #endif

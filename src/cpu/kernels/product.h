@@ -13,6 +13,14 @@ enum {
 /* A tile stays in registers only if every loop over it is unrolled. */
 #define UNROLLED _Pragma("GCC unroll 32")
 
+/* Calls function(arguments, kind) with a constant kind, of those that this instruction set has. */
+#define WITH_KIND(kind, function, ...)                                                                                 \
+    (HAS_VNNI_PRODUCTS && (kind) == PRODUCT_INT8_VNNI    ? function(__VA_ARGS__, PRODUCT_INT8_VNNI)                    \
+     : HAS_VNNI_PRODUCTS && (kind) == PRODUCT_INT16_VNNI ? function(__VA_ARGS__, PRODUCT_INT16_VNNI)                   \
+     : HAS_INTEGER_PRODUCTS && (kind) == PRODUCT_INT8    ? function(__VA_ARGS__, PRODUCT_INT8)                         \
+     : HAS_INTEGER_PRODUCTS && (kind) == PRODUCT_INT16   ? function(__VA_ARGS__, PRODUCT_INT16)                        \
+                                                         : function(__VA_ARGS__, PRODUCT_FLOAT32))
+
 typedef struct {
     float_vec sums[TILE_ROWS][TILE_VECS]; /* the bits of integers, in the integer kinds */
 } tile;

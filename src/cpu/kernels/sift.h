@@ -102,22 +102,7 @@ INLINE i64 sift_in(const packing *self, const word *rows, const float *threshold
 
 static i64 sift(const packing *self, const word *rows, const float *thresholds, const word *columns, i64 first, i64 end,
                 u32 *passed) {
-    switch (self->kind) {
-#if HAS_INTEGER_PRODUCTS
-    case PRODUCT_INT16:
-        return sift_in(self, rows, thresholds, columns, first, end, passed, PRODUCT_INT16);
-    case PRODUCT_INT8:
-        return sift_in(self, rows, thresholds, columns, first, end, passed, PRODUCT_INT8);
-#endif
-#if HAS_VNNI_PRODUCTS
-    case PRODUCT_INT16_VNNI:
-        return sift_in(self, rows, thresholds, columns, first, end, passed, PRODUCT_INT16_VNNI);
-    case PRODUCT_INT8_VNNI:
-        return sift_in(self, rows, thresholds, columns, first, end, passed, PRODUCT_INT8_VNNI);
-#endif
-    default:
-        return sift_in(self, rows, thresholds, columns, first, end, passed, PRODUCT_FLOAT32);
-    }
+    return WITH_KIND(self->kind, sift_in, self, rows, thresholds, columns, first, end, passed);
 }
 
 #endif

@@ -6,8 +6,6 @@
 
 #define JOINED(a, b) a##b
 #define TABLE_NAME(isa) JOINED(cpu_kernels_, isa)
-#define QUOTED(word) #word
-#define ISA_TEXT(isa) QUOTED(isa)
 
 /* Apart, so that they do not weigh on the registers of the open searches. */
 __attribute__((noinline)) static void walk_balls(const walker *self, i64 count) {
@@ -102,10 +100,5 @@ static void answer(best_list *lists, i64 count, i64 stride, const search_batch *
 }
 
 const cpu_kernels TABLE_NAME(ISA) = {
-    ISA_TEXT(ISA),
-    walk,
-    scan,
-    measure_block,
-    offer,
-    answer,
-    {TILE_ROWS, TILE_COLUMNS, HAS_INTEGER_PRODUCTS, HAS_VNNI_PRODUCTS, pack, sift, measure}};
+    walk,  scan,   measure_block,
+    offer, answer, {TILE_ROWS, TILE_COLUMNS, HAS_INTEGER_PRODUCTS, HAS_VNNI_PRODUCTS, pack, sift, measure}};
