@@ -11,6 +11,8 @@
 #define PACKET_AXES 3
 /* A packet that needs more is spread too widely, and its queries walk alone. */
 #define PACKET_LEAVES 48
+/* A packet scans about this many leaves in the time that its queries would take alone. */
+#define PACKET_WORTH (6 * LANES)
 
 typedef struct {
     _Alignas(64) double queries[PACKET_AXES][PACKET_SIZE];

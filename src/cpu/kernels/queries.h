@@ -82,8 +82,8 @@ INLINE void write_single(const search_batch *batch, int form, i64 row, double di
     }
 }
 
-/* False if the packet was given up, and nothing was written. */
-INLINE bool answer_packet(const walker *self, i64 first, record_shape shape) {
+/* Returns the leaves that it had to spare: 0 if the packet was given up, and nothing was written. */
+INLINE int answer_packet(const walker *self, i64 first, record_shape shape) {
     const search_batch batch = *self->batch;
     const double *queries = self->queries + first * shape.d;
     best_list shared = best_start(self->request, 0, NULL);
@@ -92,25 +92,25 @@ INLINE bool answer_packet(const walker *self, i64 first, record_shape shape) {
         start_query(self, first + lane);
     }
     if (!packet_start(&all, queries, &shared, shape.d)) {
-        return false;
+        return 0;
     }
     walk_tree(self, (visitor){.packet = &all}, &shared, COLLECT_PACKET, shape);
     for (i64 lane = 0; all.leaves_left > 0 && lane < PACKET_SIZE; lane++) {
         u32 index = point_is_valid(queries + lane * shape.d, shape.d) ? (u32)all.indices[lane] : NO_INDEX;
         write_single(&batch, self->request->form, self->rows[first + lane], all.distances[lane], index);
     }
-    return all.leaves_left > 0;
+    return all.leaves_left;
 }
 
-/* For one neighbour. Packets are tried for as long as most of them succeed. */
+/* For one neighbour. Packets are tried for as long as they save time, which `credit` counts in leaves. */
 INLINE void answer_singles(const walker *self, i64 count, record_shape shape) {
     bool may_share = shape.d <= PACKET_AXES && !self->request->skip_own_index && self->batch->indices.columns == 1;
-    int credit = may_share ? 2 : 0;
+    int credit = may_share ? PACKET_WORTH : 0;
     for (i64 first = 0; first < count; first += PACKET_SIZE) {
         if (shape.d <= PACKET_AXES && credit > 0 && first + PACKET_SIZE <= count) {
-            bool is_done = answer_packet(self, first, shape);
-            credit += is_done ? 1 : -1;
-            if (is_done) {
+            int spare = answer_packet(self, first, shape);
+            credit += (spare ? PACKET_WORTH : 0) - (PACKET_LEAVES - spare);
+            if (spare) {
                 continue;
             }
         }
