@@ -45,7 +45,7 @@ enum {
 static const rates cpu_rates = {0.6e-3,
                                 0,
                                 {280e-9, 60e-9, 60e-9, 210e-9, 0.8e-9, 2.5, 0.5, 1, 2},
-                                {8, 0, 1.3e-9, 0.29e-9, 7.6e-12, 40e-9, 900e-9, 8e-9},
+                                {3, 0, 1.3e-9, 0.29e-9, 7.6e-12, 40e-9, 900e-9, 8e-9},
                                 {0.3e-9, 0.2e-9}};
 static const rates cuda_rates = {300e-6,
                                  120e-6,
@@ -69,28 +69,41 @@ static search_cost tree_work(const workload *work, const rates *rate, bool is_gp
                          rate->tree.query + neighbors + walk};
 }
 
-static search_cost brute_work(const workload *work, const rates *rate, bool is_gpu) {
+/* `direct_scale` multiplies the direct kernel's time. */
+static search_cost brute_work(const workload *work, const rates *rate, bool is_gpu, double direct_scale) {
+    double direct = work->n * (rate->direct.pair + rate->direct.term * work->d) + DIRECT_NEIGHBOR * work->k;
+    double filtered = rate->filter.query + work->n * (rate->filter.pair + rate->filter.term * work->d) +
+                      (work->k + SPARE_SURVIVORS) * (rate->filter.survivor + rate->filter.survivor_term * work->d);
+    direct *= direct_scale;
+    /* A GPU filters wherever it has points enough, and the CPU wherever that is cheaper. */
+    bool is_filtered =
+        work->may_filter && work->d >= rate->filter.fewest_columns &&
+        (is_gpu ? work->n >= fmax(FEWEST_FILTERED_POINTS, POINTS_PER_NEIGHBOR * work->k) : filtered < direct);
     double coordinates = work->n * work->d;
-    search_cost cost = {coordinates * rate->filter.coordinate, coordinates * rate->filter.read,
-                        work->n * (rate->direct.pair + rate->direct.term * work->d) + DIRECT_NEIGHBOR * work->k};
-    if (work->may_filter && work->d >= rate->filter.fewest_columns &&
-        work->n >= fmax(FEWEST_FILTERED_POINTS, POINTS_PER_NEIGHBOR * work->k)) {
-        double filtered = rate->filter.query + work->n * (rate->filter.pair + rate->filter.term * work->d) +
-                          (work->k + SPARE_SURVIVORS) * (rate->filter.survivor + rate->filter.survivor_term * work->d);
-        /* The CPU takes whichever is cheaper. */
-        cost.query = is_gpu ? filtered : fmin(cost.query, filtered);
-    }
-    return cost;
+    return (search_cost){coordinates * rate->filter.coordinate, coordinates * rate->filter.read,
+                         is_filtered ? filtered : direct};
+}
+
+/* The rates are those of 16 threads. The speeds meet them there, and meet timings on one core at one thread: walks and
+ * the direct kernel gain less than a filter from more threads, and a tree's build gains least. */
+static search_cost cpu_cost(const workload *work, nmst_method method, int threads) {
+    bool is_tree = method == NMST_METHOD_TREE;
+    double walk_speed = 2 * pow(threads, 0.75);
+    double build_speed = 8 * pow(threads, 0.25);
+    double speed = is_tree ? walk_speed : threads;
+    search_cost own =
+        is_tree ? tree_work(work, &cpu_rates, false) : brute_work(work, &cpu_rates, false, threads / walk_speed);
+    double alone = own.call + work->m * own.query;
+    return (search_cost){own.setup / build_speed, fmin(alone, cpu_rates.call + alone / speed), own.query / speed};
 }
 
 search_cost cost_of_search(const workload *work, nmst_method method, const device *serving, int threads) {
-    bool is_cpu = serving && serving->speed == 0;
-    const rates *rate = is_cpu ? &cpu_rates : !serving || serving->location != NMST_HOST ? &cuda_rates : &opencl_rates;
-    /* A tree waits on memory, and gains less from each thread. The rates are those of 16. */
-    double cpu_speed = method == NMST_METHOD_TREE ? 2 * pow(threads, 0.75) : threads;
-    double speed = is_cpu ? cpu_speed : serving ? serving->speed : TYPICAL_GPU_SPEED;
-    search_cost own = method == NMST_METHOD_TREE ? tree_work(work, rate, !is_cpu) : brute_work(work, rate, !is_cpu);
-    double alone = own.call + work->m * own.query;
-    double shared = rate->call + alone / speed;
-    return (search_cost){rate->setup + own.setup / speed, is_cpu ? fmin(alone, shared) : shared, own.query / speed};
+    if (serving && serving->speed == 0) {
+        return cpu_cost(work, method, threads);
+    }
+    const rates *rate = !serving || serving->location != NMST_HOST ? &cuda_rates : &opencl_rates;
+    double speed = serving ? serving->speed : TYPICAL_GPU_SPEED;
+    search_cost own = method == NMST_METHOD_TREE ? tree_work(work, rate, true) : brute_work(work, rate, true, 1);
+    return (search_cost){rate->setup + own.setup / speed, rate->call + (own.call + work->m * own.query) / speed,
+                         own.query / speed};
 }
