@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 enum {
     SKIPPED = 77,
     VERIFIED_ROWS = 40
@@ -55,6 +57,48 @@ nmst_array repeated(const double *value, int64_t rows) {
     nmst_array array = nmst_host_array(value, NMST_FLOAT64, rows, 1);
     array.row_stride = 0;
     return array;
+}
+
+static double wrapped(double x, double period) {
+    if (isinf(period)) {
+        return x;
+    }
+    double inside = fmod(x, period);
+    inside += inside < 0 ? period : 0;
+    return inside == period ? 0 : inside;
+}
+
+double oracle_squared(const nmst_array *x, i64 row, const nmst_array *y, i64 other_row, const nmst_array *period) {
+    double sums[8] = {0};
+    for (i64 axis = 0; axis < x->columns; axis++) {
+        double a = real_at(x, row, axis);
+        double b = real_at(y, other_row, axis);
+        if (!(fabs(a) <= 1e150 && fabs(b) <= 1e150)) {
+            return NAN;
+        }
+        double length = period ? real_at(period, period->rows == 1 ? 0 : axis, 0) : INFINITY;
+        double t = fabs(wrapped(a, length) - wrapped(b, length));
+        t = MIN(t, length - t);
+        sums[axis % 8] += t * t;
+    }
+    return sums[0] + sums[1] + sums[2] + sums[3] + sums[4] + sums[5] + sums[6] + sums[7];
+}
+
+int fail_each_allocation(nmst_status (*attempt)(void *context), void *context) {
+    EXPECT_OK(attempt(context)); /* builds what is kept for good */
+    i64 held = memory_in_use();
+    for (int failures = 0;; failures++) {
+        memory_fail_after(failures);
+        nmst_status status = attempt(context);
+        bool was_spared = memory_failure_is_pending();
+        memory_fail_after(-1);
+        EXPECT(memory_in_use() == held);
+        if (was_spared) {
+            EXPECT(status == NMST_OK && failures > 0);
+            return failures;
+        }
+        EXPECT(status == NMST_ERROR_MEMORY && strstr(nmst_message(), "memory"));
+    }
 }
 
 trial trial_new(const char *device, nmst_method method, nmst_type type, int n, int m, int d, int k) {
@@ -124,25 +168,13 @@ nmst_status trial_run(const trial *self) {
     return status;
 }
 
-static double value_at(const nmst_array *array, int64_t row, int64_t column) {
-    int64_t i = row * array->columns + column;
-    return array->type == NMST_FLOAT32 ? ((const float *)array->data)[i] : ((const double *)array->data)[i];
-}
-
-/* Infinite for a point that is left out. No coordinate is negative, and one period serves all axes. */
+/* Infinite for a point that is left out. */
 static double oracle_distance(const trial *self, int64_t query, int64_t point) {
     if ((self->is_self && query == point) || (self->is_masked && ((const bool *)self->mask.data)[point])) {
         return INFINITY;
     }
-    double period = self->options.period ? *(const double *)self->options.period->data : INFINITY;
-    double sums[8] = {0};
-    for (int64_t axis = 0; axis < self->points.columns; axis++) {
-        double t = fabs(fmod(value_at(self->is_self ? &self->points : &self->queries, query, axis), period) -
-                        fmod(value_at(&self->points, point, axis), period));
-        t = fmin(t, period - t);
-        sums[axis % 8] += t * t;
-    }
-    return sums[0] + sums[1] + sums[2] + sums[3] + sums[4] + sums[5] + sums[6] + sums[7];
+    return oracle_squared(self->is_self ? &self->points : &self->queries, query, &self->points, point,
+                          self->options.period);
 }
 
 static void verify_row(const trial *self, int64_t row, double *all) {

@@ -2,9 +2,7 @@
 #ifndef TESTS_SUPPORT_H
 #define TESTS_SUPPORT_H
 
-#include <stdbool.h>
-
-#include "nearmost.h"
+#include "base/array.h"
 
 void expect_at(bool holds, const char *text, const char *file, int line);
 #define EXPECT(condition) expect_at(condition, #condition, __FILE__, __LINE__)
@@ -21,6 +19,17 @@ nmst_array random_points(nmst_type type, int64_t rows, int64_t columns);
 
 /* A view that repeats one number. */
 nmst_array repeated(const double *value, int64_t rows);
+
+INLINE double real_at(const nmst_array *array, i64 row, i64 column) {
+    return element_load(array_at(array, row, column), array->type);
+}
+
+/* The reference distance. NaN if either row is invalid. `period` may be NULL. */
+double oracle_squared(const nmst_array *x, i64 row, const nmst_array *y, i64 other_row, const nmst_array *period);
+
+/* Runs `attempt` with its first allocation failing, then its second, and so on until it succeeds. Each failure must be
+ * reported, and must leak nothing. Returns how many there were. */
+int fail_each_allocation(nmst_status (*attempt)(void *context), void *context);
 
 /* One search, with its inputs and the room for its answers. */
 typedef struct {

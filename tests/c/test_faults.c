@@ -5,27 +5,22 @@
 #include "base/memory.h"
 #include "support.h"
 
-static void fail_each_allocation(trial *search) {
-    EXPECT_OK(trial_run(search));
-    i64 before = memory_in_use();
-    int failures = 0;
-    for (bool reached = true; reached; failures++) {
-        nmst_index *index = NULL;
-        memory_fail_after(failures);
-        nmst_status status = nmst_index_create(&search->points, &search->options, NULL, &index);
-        status = status == NMST_OK ? trial_query(search, index) : status;
-        reached = !memory_failure_is_pending();
-        memory_fail_after(-1);
-        EXPECT(status == (reached ? NMST_ERROR_MEMORY : NMST_OK));
-        EXPECT(!reached || strstr(nmst_message(), "memory"));
-        if (index) {
-            EXPECT_OK(trial_query(search, index));
-            trial_verify(search);
-        }
-        nmst_index_destroy(index);
-        EXPECT(memory_in_use() == before);
+/* An index that has seen a failure must still work. */
+static nmst_status search_and_recover(void *context) {
+    const trial *search = context;
+    nmst_index *index = NULL;
+    nmst_status status = nmst_index_create(&search->points, &search->options, NULL, &index);
+    if (status == NMST_OK) {
+        status = trial_query(search, index);
+        EXPECT(status == NMST_OK || trial_query(search, index) == NMST_OK);
+        trial_verify(search);
     }
-    EXPECT(failures > 6);
+    nmst_index_destroy(index);
+    return status;
+}
+
+static void fail_search(trial *search) {
+    EXPECT(fail_each_allocation(search_and_recover, search) > 5);
 }
 
 static void stay_within_limits(trial *search, nmst_index *index) {
@@ -72,7 +67,7 @@ static void strain_balls(const char *device, nmst_method method, double length) 
     nmst_array radii = repeated(&squared_radius, 12);
     search.options.period = &period;
     search.radii = &radii;
-    fail_each_allocation(&search);
+    fail_search(&search);
     trial_free(&search);
 
     search = trial_new(device, method, NMST_FLOAT32, 420, 900, 3, 150);
@@ -114,12 +109,12 @@ static void fail_with_setting(trial search, const char *name, const char *value)
     const double squared_radius = 1e-15;
     nmst_array radii = repeated(&squared_radius, search.queries.rows);
     setenv(name, value, 1);
-    fail_each_allocation(&search);
+    fail_search(&search);
     trial_free(&search);
     search = trial_new(search.options.device, search.options.method, search.points.type, (int)search.points.rows,
                        (int)search.queries.rows, (int)search.points.columns, (int)search.points.rows);
     search.radii = &radii;
-    fail_each_allocation(&search);
+    fail_search(&search);
     trial_free(&search);
     unsetenv(name);
 }
@@ -149,7 +144,7 @@ int main(int count, char **arguments) {
     for (nmst_method method = NMST_METHOD_TREE; method <= NMST_METHOD_BRUTE; method++) {
         trial search = trial_new(device, method, NMST_FLOAT32, 200, 1100, 3, 3);
         search.is_masked = true;
-        fail_each_allocation(&search);
+        fail_search(&search);
         trial_free(&search);
 
         search = trial_new(device, method, NMST_FLOAT32, 2000, 20000, 3, 5);

@@ -35,14 +35,18 @@ static nmst_status resample(nmst_index *index, int64_t memory, double sigma) {
     nmst_image target = {nmst_host_array(resampled, NMST_FLOAT32, 2, PIXELS), NULL};
     nmst_resample_options options = {sizeof options, 20000, 3, NULL, 1};
     nmst_blend_options blend = {sizeof blend, sigma, NULL};
-    nmst_call_options call = NMST_CALL_OPTIONS_INIT;
-    call.memory = memory;
+    nmst_call_options limits = NMST_CALL_OPTIONS_INIT;
+    limits.memory = memory;
     memset(resampled, 0, sizeof resampled);
-    nmst_status status = nmst_geo_resample(index, &source, &targets, &options, &blend, &call, &target);
+    nmst_status status = nmst_geo_resample(index, &source, &targets, &options, &blend, &limits, &target);
     for (int pixel = 0; status == NMST_OK && pixel < PIXELS; pixel++) {
         EXPECT(resampled[0][pixel] == (float)pixel && resampled[1][pixel] == (float)(pixel | 1));
     }
     return status;
+}
+
+static nmst_status resample_plainly(void *index) {
+    return resample(index, NMST_DEFAULT, 0);
 }
 
 static void refuse_foolishness(nmst_index *index, const nmst_places *places) {
@@ -79,16 +83,7 @@ int main(int count, char **arguments) {
     memory_take_peak();
     EXPECT_OK(resample(index, 250000, 1));
     EXPECT(memory_take_peak() - before <= 250000);
-    for (int failures = 0;; failures++) {
-        memory_fail_after(failures);
-        nmst_status status = resample(index, NMST_DEFAULT, 0);
-        EXPECT(memory_in_use() == before);
-        if (memory_failure_is_pending()) {
-            break;
-        }
-        EXPECT(status == NMST_ERROR_MEMORY);
-    }
-    memory_fail_after(-1);
+    fail_each_allocation(resample_plainly, index);
     refuse_foolishness(index, &places);
     nmst_index_destroy(index);
     return 0;

@@ -45,21 +45,13 @@ static void fit_free(fit *self) {
     free(self->labels.data);
 }
 
-static nmst_status fit_run(fit *self) {
+static nmst_status fit_run(void *context) {
+    fit *self = context;
     return nmst_kmeans(&self->points, &self->options, &self->call, &self->centres, &self->labels, &self->result);
 }
 
 static double oracle_distance(const fit *self, i64 row, i64 centre) {
-    double total = 0;
-    for (i64 first = 0; first < 8; first++) {
-        double sum = 0;
-        for (i64 axis = first; axis < self->points.columns; axis += 8) {
-            double difference = value_at(&self->points, row, axis) - value_at(&self->centres, centre, axis);
-            sum += difference * difference;
-        }
-        total += sum;
-    }
-    return total;
+    return oracle_squared(&self->points, row, &self->centres, centre, NULL);
 }
 
 /* Checks the labels by brute force, and everything against one CPU thread. Then wipes the labels. */
@@ -71,7 +63,7 @@ static void fit_verify(const fit *self) {
             best = oracle_distance(self, row, centre) < oracle_distance(self, row, best) ? centre : best;
         }
         EXPECT(((const i32 *)self->labels.data)[row] == best);
-        inertia += (self->options.weights ? value_at(&self->weights, row, 0) : 1) * oracle_distance(self, row, best);
+        inertia += (self->options.weights ? real_at(&self->weights, row, 0) : 1) * oracle_distance(self, row, best);
     }
     EXPECT(fabs(self->result.inertia - inertia) <= 1e-12 * inertia);
     fit plain = *self;
@@ -86,23 +78,8 @@ static void fit_verify(const fit *self) {
     memset(self->labels.data, 0, (size_t)array_bytes(&self->labels));
 }
 
-static void fail_each_allocation(fit *self) {
-    EXPECT_OK(fit_run(self));
-    i64 held = memory_in_use();
-    int good = 0;
-    for (;; good++) {
-        memory_fail_after(good);
-        nmst_status status = fit_run(self);
-        bool was_spared = memory_failure_is_pending();
-        memory_fail_after(-1);
-        EXPECT(memory_in_use() == held);
-        if (was_spared) {
-            EXPECT_OK(status);
-            break;
-        }
-        EXPECT(status == NMST_ERROR_MEMORY && strstr(nmst_message(), "memory"));
-    }
-    EXPECT(good > 0);
+static void fail_fit(fit *self) {
+    fail_each_allocation(fit_run, self);
     fit_verify(self);
 }
 
@@ -196,7 +173,7 @@ int main(int count, char **arguments) {
     EXPECT_OK(fit_run(&dense));
     fit_verify(&dense);
     if (is_cpu || strcmp(name, "cuda") == 0) {
-        fail_each_allocation(&dense);
+        fail_fit(&dense);
     }
     fit_free(&dense);
     unsetenv("NEARMOST_FILTER");
@@ -205,7 +182,7 @@ int main(int count, char **arguments) {
     small.options.weights = &small.weights;
     small.options.n_init = is_cpu ? 2 : 1;
     small.options.max_iter = is_cpu ? 3 : 1;
-    fail_each_allocation(&small);
+    fail_fit(&small);
     refuse(&small);
     fit_free(&small);
 
@@ -219,7 +196,7 @@ int main(int count, char **arguments) {
     limit_and_cancel(&few, is_cpu ? 11000 : 2 << 20);
     /* The limit makes the points stream. */
     if (is_cpu || strcmp(name, "cuda") == 0) {
-        fail_each_allocation(&few);
+        fail_fit(&few);
     }
     fit_free(&few);
 

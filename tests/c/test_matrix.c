@@ -58,7 +58,8 @@ static void matrix_free(matrix *self) {
     free(self->out.data);
 }
 
-static nmst_status matrix_run(const matrix *self) {
+static nmst_status matrix_run(void *context) {
+    const matrix *self = context;
     const nmst_array *y = self->shape.n ? &self->y : NULL;
     memset(self->out.data, 0xFF, (size_t)(self->out.rows * self->out.row_stride));
     if (self->shape.form == CONDENSED) {
@@ -68,46 +69,26 @@ static nmst_status matrix_run(const matrix *self) {
                                    : nmst_cdist(&self->x, y, &self->options, &self->call, &self->out);
 }
 
-static double element(const nmst_array *array, int64_t position) {
-    return array->type == NMST_FLOAT32 ? ((float *)array->data)[position] : ((double *)array->data)[position];
-}
-
 static void matrix_verify(const matrix *self) {
     matrix_case shape = self->shape;
     double bound = shape.type == NMST_FLOAT32 ? 1e-5 : 1e-12;
     int64_t position = 0;
     for (int64_t i = 0; i < shape.m; i++) {
         for (int64_t j = shape.form == CONDENSED ? i + 1 : 0; j < self->y.rows; j++) {
-            double squared = 0;
-            for (int axis = 0; axis < shape.d; axis++) {
-                double difference = element(&self->x, i * shape.d + axis) - element(&self->y, j * shape.d + axis);
-                squared += difference * difference;
-            }
-            double found = element(&self->out, position++);
+            double squared = oracle_squared(&self->x, i, &self->y, j, NULL);
+            double found = shape.form == CONDENSED ? real_at(&self->out, position++, 0) : real_at(&self->out, i, j);
             if (shape.form == RBF) {
                 EXPECT(fabs(found - exp(-GAMMA * squared)) <= bound);
             } else {
                 EXPECT(fabs((shape.form == SQUARED ? sqrt(found) : found) - sqrt(squared)) <= bound * sqrt(squared));
             }
-            EXPECT(shape.n || shape.form == CONDENSED || found == element(&self->out, j * shape.m + i));
+            EXPECT(shape.n || shape.form == CONDENSED || found == real_at(&self->out, j, i));
         }
     }
 }
 
-static void fail_each_allocation(const matrix *self) {
-    EXPECT_OK(matrix_run(self));
-    i64 before = memory_in_use();
-    int failures = 0;
-    for (bool reached = true; reached; failures += reached) {
-        memory_fail_after(failures);
-        nmst_status status = matrix_run(self);
-        reached = !memory_failure_is_pending();
-        memory_fail_after(-1);
-        EXPECT(status == (reached ? NMST_ERROR_MEMORY : NMST_OK));
-        EXPECT(!reached || strstr(nmst_message(), "memory"));
-        EXPECT(memory_in_use() == before);
-    }
-    EXPECT(failures > 0);
+static void fail_matrix(matrix *self) {
+    fail_each_allocation(matrix_run, self);
     matrix_verify(self);
 }
 
@@ -154,11 +135,11 @@ int main(int count, char **arguments) {
     }
 
     matrix small = matrix_new(device, (matrix_case){NMST_FLOAT32, 7, 9, 33, PLAIN, "float32"});
-    fail_each_allocation(&small);
+    fail_matrix(&small);
     refuse(&small);
     matrix_free(&small);
     small = matrix_new(device, (matrix_case){NMST_FLOAT64, 6, 0, 2, CONDENSED, "off"});
-    fail_each_allocation(&small);
+    fail_matrix(&small);
     matrix_free(&small);
 
     matrix large = matrix_new(device, (matrix_case){NMST_FLOAT64, 130, 0, 3, PLAIN, "auto"});

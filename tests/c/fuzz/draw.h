@@ -3,7 +3,6 @@
 #define TESTS_FUZZ_DRAW_H
 
 #include "../support.h"
-#include "base/array.h"
 
 /* Everything drawn between these two follows from the seed. The second checks that nothing has leaked, and that only
  * the elements of outputs were written. */
@@ -47,10 +46,6 @@ const nmst_call_options *draw_call(void);
 /* Checks the status of a call that took draw_call's options, and tells whether there are results to check. */
 bool succeeded(nmst_status status);
 i64 success_count(void);
-
-INLINE double real_at(const nmst_array *array, i64 row, i64 column) {
-    return element_load(array_at(array, row, column), array->type);
-}
 
 INLINE i64 index_at(const nmst_array *array, i64 row, i64 column) {
     return element_load_index(array_at(array, row, column), array->type);

@@ -19,9 +19,6 @@ typedef struct {
     bool are_places;
 } question;
 
-/* NaN if either row is invalid. */
-double oracle_squared(const nmst_array *x, i64 row, const nmst_array *y, i64 other_row, const nmst_array *period);
-
 /* Lists the query's neighbours within the radius, in order, and returns their number. The list lasts until the next. */
 i64 oracle_neighbors(const question *asked, i64 query, double radius, const ranked **list);
 
