@@ -21,7 +21,7 @@ BUILDS = {
     "avx2": KINDS,
     "avx512": KINDS,
     "opencl": ["float32"],
-    "cuda": ["float32", "mma", "wgmma"],
+    "cuda": ["float32", "mma", "wgmma", "int8"],
 }
 
 
@@ -78,6 +78,10 @@ def test_sizes_around_tiles(check, random):
         check(*shapes.draw("gaussian", random, 700, m, 130), k=2)
     for d in (*range(1, 19), 31, 33, 63, 64, 65, 127, 128, 129, 255, 257):
         check(*shapes.draw("gaussian", random, 300, 7, d), k=2)
+
+
+def test_an_odd_number_of_tiles_of_queries(check, random):
+    check(*shapes.draw("gaussian", random, 2100, 9 * 128 - 5, 70), k=3)
 
 
 @pytest.mark.parametrize("threads", [1, 5])
@@ -180,6 +184,15 @@ def test_float16_roundings_that_push_a_pair_apart(on_the_limit, random, d):
         for inset in (1, 2, 100):
             signs = random.choice([-size, size], d)
             on_the_limit(signs * (2 - (inset + 0.499) / 1024), signs * (1 + (inset + 0.499) / 1024))
+
+
+def test_rows_that_are_rounded_twice(on_the_limit, random):
+    """Hopper makes int8 from float16. Here the first rounding pushes a pair apart, and the second is exact."""
+    for width in (1, 2, 40):
+        signs = random.choice([-1.0, 1.0], 400)
+        query, point = signs * (64 + width - 0.499 / 16), signs * (64 + 0.499 / 16)
+        query[0] = point[0] = 127
+        on_the_limit(query, point)
 
 
 def test_values_that_float16_flushes(on_the_limit, random):

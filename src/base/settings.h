@@ -21,7 +21,7 @@ typedef enum {
     FILTER_BEST,
     FILTER_OFF,
     FILTER_FLOAT32,
-    FILTER_INT16, /* these two are the CPU's */
+    FILTER_INT16, /* these two are the CPU's, and the second is Hopper's too */
     FILTER_INT8,
     FILTER_MMA, /* and these two CUDA's */
     FILTER_WGMMA

@@ -27,10 +27,7 @@ static void launch(const gpu_search *self, const gpu_structure *built, gpu_fligh
 }
 
 static void finish(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
-    u32 failed = 0;
-    if (self->filter.capacity) {
-        lane_read(&flight->work, flight->failure_count, &failed, sizeof failed);
-    }
+    u32 failed = self->filter.capacity ? gpu_filter_finish(self, built, flight) : 0;
     if (failed > 0) {
         gpu_direct_launch(self, built, flight, flight->failures, failed);
     }

@@ -14,5 +14,7 @@ void gpu_filter_build(lane *work, const point_set *points, gpu_structure *built)
 void gpu_filter_prepare(gpu_search *self, const gpu_structure *built);
 /* Lists the queries that it cannot answer in the flight's failures. */
 void gpu_filter_launch(const gpu_search *self, const gpu_structure *built, gpu_flight *flight);
+/* Waits for the batch, and returns the number of its failures. */
+u32 gpu_filter_finish(const gpu_search *self, const gpu_structure *built, gpu_flight *flight);
 
 #endif

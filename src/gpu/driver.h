@@ -23,7 +23,8 @@ typedef struct {
     char model[160];
     bool is_gpu;
     int units;
-    int capability; /* CUDA's, as 90 for 9.0; else 0 */
+    int capability;  /* CUDA's, as 90 for 9.0; else 0 */
+    int local_bytes; /* the most for one group */
     i64 memory;
     i64 largest_block;
 } gpu_facts;

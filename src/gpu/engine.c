@@ -123,6 +123,7 @@ static nmst_status gpu_open(const structure *built, call *owner, const search_re
     lane_open(&self->shared, built->kind.device, owner);
     gpu_view mask = request->mask ? transfer_input(&self->shared, request->mask) : (gpu_view){0};
     self->mask = mask.buffer;
+    self->query_count = like->count;
     self->arguments = (search_arguments){.mask = mask.layout,
                                          .columns = like->indices.columns,
                                          .limit = request->limit,

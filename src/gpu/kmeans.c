@@ -40,7 +40,9 @@ static void start(gpu_clustering *self, device *target, call *owner, const clust
     bool is_forced = false;
     self->loop = gpu_product_loop(&self->work, &is_forced);
     if (self->loop != FILTER_OFF && job->points.columns <= MOST_FILTER_DIMENSIONS) {
-        self->way = job->points.columns <= LINKED_COLUMNS && !is_forced ? &gpu_label_by_links : &gpu_label_by_product;
+        /* Links weaken with each column, and at the last lose to tensor cores. */
+        i64 most_linked = self->loop >= FILTER_MMA ? LINKED_COLUMNS - 1 : LINKED_COLUMNS;
+        self->way = job->points.columns <= most_linked && !is_forced ? &gpu_label_by_links : &gpu_label_by_product;
     }
 }
 

@@ -8,6 +8,7 @@
 typedef struct {
     filter_kind loop;
     bool is_forced;
+    bool is_coarse; /* forced to int8 */
     filter_bound bound;
     row_shuffle shuffle;
     gpu_block centre;
@@ -53,6 +54,8 @@ typedef struct {
     gpu_balls balls;
 
     gpu_source queries; /* these belong to brute force */
+    bool is_coarse;
+    int block_count; /* before the filter's own */
     void *failure_count;
     void *failures;
 } gpu_flight;
@@ -61,14 +64,18 @@ typedef struct {
     u32 sample_tiles;
     u32 slices; /* the fewest that the sample needs */
     u32 rank;
-    u32 capacity; /* 0 if the search is not filtered */
-    void *terms;  /* of the points, with the mask applied */
+    u32 capacity;     /* 0 if the search is not filtered */
+    void *terms;      /* of the points, with the mask applied */
+    double allowance; /* see gpu_coarse_allowance */
+    void *coarse_points;
+    void *coarse_terms;
 } filter_plan;
 
 typedef struct {
     search base;
     lane shared; /* holds what every batch reads */
     search_arguments arguments;
+    i64 query_count; /* of all the batches */
     void *mask;
     void *periods; /* NULL for the open metric */
     void *lowest;

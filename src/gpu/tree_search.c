@@ -7,15 +7,22 @@
 #include "gpu/search.h"
 
 enum {
-    MOST_LOCAL_K = 40, /* a group's heaps fit 32 KiB */
+    MOST_HEAP_BYTES = 224 << 10,
+    SPARE_LOCAL_BYTES = 1 << 10, /* for a driver's own use */
     MOST_HELD_QUADS = 3,
     NAME_BYTES = 48,
     FEWEST_SORTED = 1024,
     TOLERATED_SHARE = 64 /* of the queries may stay unsorted within their ties */
 };
 
+static i64 local_heap_bytes(const gpu_search *self) {
+    return (i64)self->arguments.k * (WALK_GROUP + 1) * SLOT_BYTES;
+}
+
+/* Of a query, in global memory. Local memory is faster even when it leaves room for only one group at a time. */
 static i64 heap_slots(const gpu_search *self) {
-    return self->arguments.k > MOST_LOCAL_K ? self->arguments.k : 0;
+    i64 room = MIN(self->shared.device->facts.local_bytes - SPARE_LOCAL_BYTES, MOST_HEAP_BYTES);
+    return local_heap_bytes(self) > room ? self->arguments.k : 0;
 }
 
 /* As kernels/metric.h reads them. See "Periodic boxes" in docs/bounds.md for the float32 ones. */
@@ -98,7 +105,7 @@ static void launch(const gpu_search *self, const gpu_structure *built, gpu_fligh
     void *heap_indices = lane_allocate(work, slots * (i64)sizeof(u32));
     bool is_local = !slots && (arguments.k > 1 || self->periods);
     kernel.name = "search_tree";
-    kernel.local_bytes = is_local ? (size_t)arguments.k * (WALK_GROUP + 1) * SLOT_BYTES : sizeof(u64);
+    kernel.local_bytes = is_local ? (size_t)local_heap_bytes(self) : sizeof(u64);
     LAUNCH(work, kernel, arguments, built->points.buffer, built->boxes.buffer, self->lowest, self->mask, self->periods,
            queries.records, queries.ordered, heap_distances, heap_indices, flight->distances.buffer,
            flight->indices.buffer);

@@ -67,6 +67,8 @@ static nmst_status describe(int ordinal, gpu_facts *facts) {
     TRY(checked(api.cuDeviceGetName(facts->model, sizeof facts->model, context->device), "name a device"));
     TRY(checked(api.cuDeviceTotalMem(&memory, context->device), "size a device"));
     api.cuDeviceGetAttribute(&facts->units, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, context->device);
+    api.cuDeviceGetAttribute(&facts->local_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
+                             context->device);
     api.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, context->device);
     api.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, context->device);
     facts->capability = 10 * major + minor;

@@ -95,6 +95,7 @@ static void add_devices(cl_platform_id platform, bool gpus, gpu_facts *found, in
             *facts = (gpu_facts){.context = contexts + (*count)++,
                                  .is_gpu = is_gpu,
                                  .units = (int)device_number(device, CL_DEVICE_MAX_COMPUTE_UNITS),
+                                 .local_bytes = (int)MIN(device_number(device, CL_DEVICE_LOCAL_MEM_SIZE), INT32_MAX),
                                  .memory = (i64)device_number(device, CL_DEVICE_GLOBAL_MEM_SIZE),
                                  .largest_block = (i64)device_number(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE)};
             snprintf(facts->model, sizeof facts->model, "%.150s", device_text(device, CL_DEVICE_NAME, name));

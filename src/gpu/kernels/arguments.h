@@ -8,6 +8,7 @@
 #include "base/reference.h"
 
 #define GROUP_SIZE 256
+#define TEAM_SIZE 32
 
 /* Kernels that compact a list give each thread a strip of neighbouring items. */
 #define STRIP_SIZE 8

@@ -1,7 +1,7 @@
 /* Passes over a caller's array, of any type and strides. Threads stride over the elements in row-major order. */
 #include "gpu/kernels/prelude.h"
 
-#define LOADS_IN_FLIGHT 4
+#define LOADS_IN_FLIGHT 8
 
 INLINE i64 element_offset(array_arguments array, i64 element) {
     return layout_element(array.source, array.columns, element);

@@ -1,10 +1,11 @@
 /* The main pass of a filtered search: lists, for each query, the points whose scores reach its threshold.
  *
- * Few do, so a thread tests the highest score of each strip first. It holds a find back, and asks for slots in the
- * list that it does not use until its next find: nobody waits for the answer. */
+ * Few do, so a thread tests the highest score of each strip first. It holds its finds back, and asks for slots in the
+ * list that it does not use until after another product: nobody waits for the answer. */
 #include "gpu/kernels/product.h"
 
 #define STRIPS 8
+#define HELD_FINDS (COARSE ? 2 : 1) /* int8 finds several times as many */
 #define STRIP_COLUMNS (HELD_ROWS * HELD_COLUMNS / STRIPS)
 
 /* The scores of one strip that reach the threshold. */
@@ -22,13 +23,12 @@ struct epilogue {
     GLOBAL candidate *lists;
     u32 first_row;
     float thresholds[HELD_ROWS]; /* NaN passes nothing */
-    strip_find held;
-    u32 held_slot;
+    strip_find held[HELD_FINDS];
+    u32 held_slots[HELD_FINDS];
 };
 
 INLINE void epilogue_begin(epilogue *self, u32 first_row) {
     self->first_row = first_row;
-    self->held.bits = 0;
     UNROLL
     for (u32 i = 0; i < HELD_ROWS; i++) {
         u32 query = first_row + held_row(i);
@@ -67,8 +67,12 @@ INLINE void put_find(epilogue *self, strip_find found, u32 slot) {
 }
 
 INLINE void put_held(epilogue *self) {
-    if (self->held.bits) {
-        put_find(self, self->held, self->held_slot);
+    UNROLL
+    for (u32 i = 0; i < HELD_FINDS; i++) {
+        if (self->held[i].bits) {
+            put_find(self, self->held[i], self->held_slots[i]);
+        }
+        self->held[i].bits = 0;
     }
 }
 
@@ -102,21 +106,26 @@ INLINE void epilogue_take(epilogue *self, held_sums *sums, product_part part) {
     if (!strips) {
         return;
     }
-    strip_find kept = {0, 0, 0, 0};
+    put_held(self);
     do {
         u32 strip = (u32)bit_length(strips) - 1;
         strips ^= 1U << strip;
         strip_find found = search_any_strip(self, sums, highest, strip);
         found.first_column = part.first_column;
-        if (found.bits && kept.bits) {
+        if (found.bits && self->held[HELD_FINDS - 1].bits) {
             put_find(self, found, ask_for_slots(self, found));
         }
-        kept = kept.bits ? kept : found;
+        UNROLL
+        for (u32 i = HELD_FINDS; i-- > 0;) {
+            bool is_next = !self->held[i].bits && (i == 0 || self->held[i - 1].bits);
+            self->held[i] = is_next ? found : self->held[i];
+        }
     } while (strips);
-    if (kept.bits) {
-        put_held(self);
-        self->held = kept;
-        self->held_slot = ask_for_slots(self, kept);
+    UNROLL
+    for (u32 i = 0; i < HELD_FINDS; i++) {
+        if (self->held[i].bits) {
+            self->held_slots[i] = ask_for_slots(self, self->held[i]);
+        }
     }
 }
 
@@ -128,9 +137,10 @@ INLINE void epilogue_end(epilogue *self, u32 slice) {
 PRODUCT_KERNEL
 emit_candidates(emit_arguments emit, GLOBAL const half_chunk *RESTRICT queries,
                 GLOBAL const half_chunk *RESTRICT points, GLOBAL const term_chunk *RESTRICT terms,
-                GLOBAL const float *RESTRICT thresholds, GLOBAL u32 *counts, GLOBAL candidate *RESTRICT lists) {
+                GLOBAL const term_chunk *RESTRICT query_terms, GLOBAL const float *RESTRICT thresholds,
+                GLOBAL u32 *counts, GLOBAL candidate *RESTRICT lists) {
     PRODUCT_WORKSPACE(shared);
-    product_operands operands = {queries, points, terms};
+    product_operands operands = {queries, points, terms, query_terms};
     epilogue results = {emit, thresholds, counts, lists};
     run_product(emit.product, operands, &shared, &results);
 }

@@ -10,7 +10,6 @@
 #define PERIODIC 0
 #endif
 
-#define TEAM_SIZE 32
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 

@@ -15,6 +15,11 @@
 #define LOOP_MMA 1
 #define LOOP_WGMMA 2
 
+/* Whether the operands are int8. Only LOOP_WGMMA can take them. */
+#ifndef COARSE
+#define COARSE 0
+#endif
+
 /* A kernel file sets this to get products and terms apart. Its terms are then floats, and its rows may come in several
  * blocks. */
 #ifdef KEEPS_TERMS
@@ -33,7 +38,8 @@ typedef struct held_sums held_sums;
 typedef struct {
     GLOBAL const half_chunk *left;
     GLOBAL const half_chunk *right;
-    GLOBAL const product_term *terms; /* one for each column */
+    GLOBAL const product_term *terms;   /* one for each column */
+    GLOBAL const term_chunk *row_terms; /* only for the steps of coarse rows */
 } product_operands;
 
 typedef struct {

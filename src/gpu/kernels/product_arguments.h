@@ -48,6 +48,34 @@ INLINE float term_value(term_chunk split) {
     return float_of_bits(split.pairs[0] & 0xFFFF0000U) + rest;
 }
 
+/* A coarse operand is int8, in chunks of the same size. Its depth counts pairs of columns, so it travels like any
+ * other. Each row has its own step, which goes with its term. */
+#define COARSE_SHARE 0x1p-6
+#define COARSE_PRODUCT_ERROR 0x1p-22
+#define COARSE_ROWS 16 /* that one group rounds */
+
+INLINE u32 coarse_depth(u32 depth) {
+    return (depth + STEP_COLUMNS) / (2 * STEP_COLUMNS) * STEP_COLUMNS;
+}
+
+INLINE term_chunk term_with_step(float term, float step) {
+    term_chunk both = term_split(term);
+    both.pairs[2] = bits_of_float(term);
+    both.pairs[3] = bits_of_float(step);
+    return both;
+}
+
+/* For the thresholds of rows that have been rounded twice. */
+INLINE filter_bound coarse_bound(filter_bound fine) {
+    fine.share += COARSE_SHARE * (1 + fine.share);
+    return fine;
+}
+
+typedef struct {
+    u32 depth; /* in float16 */
+    u32 tile_rows;
+} coarse_arguments;
+
 typedef struct {
     u32 row_count;
     u32 column_tiles;

@@ -88,7 +88,13 @@ INLINE void products_wait_but_last(void) {
     asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
 }
 
-#define SUMS_4(s, j) "+f"(s[0][j]), "+f"(s[0][(j) + 1]), "+f"(s[1][j]), "+f"(s[1][(j) + 1])
+/* Sums of int8 are integers, kept in the bits of floats. */
+#if COARSE
+#define SUM(value) "+r"((u32 &)value)
+#else
+#define SUM(value) "+f"(value)
+#endif
+#define SUMS_4(s, j) SUM(s[0][j]), SUM(s[0][(j) + 1]), SUM(s[1][j]), SUM(s[1][(j) + 1])
 #define SUMS_16(s, j) SUMS_4(s, j), SUMS_4(s, (j) + 2), SUMS_4(s, (j) + 4), SUMS_4(s, (j) + 6)
 #define SUMS_64(s, j) SUMS_16(s, j), SUMS_16(s, (j) + 8), SUMS_16(s, (j) + 16), SUMS_16(s, (j) + 24)
 
@@ -107,9 +113,9 @@ INLINE u64 describe_repeated(u32 address, u32 step) {
     return (address >> 4 & 0x3FFF) | (u64)step << 32;
 }
 
-#define PRODUCT_START(type, sums, left, right, accumulates)                                                            \
+#define PRODUCT_START(kind, signs, sums, left, right, accumulates)                                                     \
     asm volatile("{ .reg .pred adds; setp.ne.b32 adds, %130, 0; "                                                      \
-                 "wgmma.mma_async.sync.aligned.m64n256k16.f32." type "." type " "                                      \
+                 "wgmma.mma_async.sync.aligned.m64n256" kind " "                                                       \
                  "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "                             \
                  "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, "                    \
                  "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, "                    \
@@ -118,17 +124,23 @@ INLINE u64 describe_repeated(u32 address, u32 step) {
                  "%80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, "                    \
                  "%96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, "        \
                  "%112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127}, "   \
-                 "%128, %129, adds, 1, 1, 0, 0; }"                                                                     \
+                 "%128, %129, adds" signs "; }"                                                                        \
                  : SUMS_64(sums, 0), SUMS_64(sums, 32)                                                                 \
                  : "l"(left), "l"(right), "r"(accumulates))
 
-/* Starts the product of 64 rows and 256, over 16 columns of float16. */
+#define AS_GIVEN ", 1, 1, 0, 0" /* neither side is negated or transposed */
+
+/* Starts the product of 64 rows and 256, over two chunks. */
 INLINE void product_start(float (*sums)[64], u64 left, u64 right, u32 accumulates) {
-    PRODUCT_START("f16", sums, left, right, accumulates);
+#if COARSE
+    PRODUCT_START("k32.s32.s8.s8", "", sums, left, right, accumulates);
+#else
+    PRODUCT_START("k16.f32.f16.f16", AS_GIVEN, sums, left, right, accumulates);
+#endif
 }
 
 INLINE void bfloat_product_start(float (*sums)[64], u64 left, u64 right) {
-    PRODUCT_START("bf16", sums, left, right, 1);
+    PRODUCT_START("k16.f32.bf16.bf16", AS_GIVEN, sums, left, right, 1);
 }
 
 #endif

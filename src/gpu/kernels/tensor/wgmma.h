@@ -21,6 +21,7 @@
 struct held_sums {
     float at[HELD_ROWS][HELD_COLUMNS];
     float terms[HELD_COLUMNS];
+    float steps[HELD_ROWS];
 };
 
 typedef struct {
@@ -145,6 +146,19 @@ INLINE void multiply_stage(held_sums *sums, ring_place place, u32 warpgroup, u32
     }
 }
 
+/* Turns the sums of int8 products into scores. */
+INLINE void scale_sums(held_sums *sums, const term_chunk *terms) {
+    UNROLL
+    for (u32 j = 0; j < HELD_COLUMNS; j++) {
+        float2 term_and_step = *(const float2 *)(terms[held_column(j)].pairs + 2);
+        UNROLL
+        for (u32 i = 0; i < HELD_ROWS; i++) {
+            float sum = (float)(i32)bits_of_float(sums->at[i][j]);
+            sums->at[i][j] = fma(sum * term_and_step.y, sums->steps[i], -term_and_step.x);
+        }
+    }
+}
+
 INLINE void multiply_panel(held_sums *sums, product_arguments product, product_workspace *shared, ring_place *place,
                            u32 warpgroup) {
     barrier_wait(SLOT_AT(*place, filled), place->stage / STAGES % 2);
@@ -161,7 +175,7 @@ INLINE void multiply_panel(held_sums *sums, product_arguments product, product_w
         products_wait_but_last();
         release_stage(before);
     }
-    if (!KEEPS_TERMS) {
+    if (!KEEPS_TERMS && !COARSE) {
         products_begin();
         bfloat_product_start(sums->at, describe_repeated(FIELD_AT(*place, minus_halves), 0),
                              describe_repeated(SLOT_AT(*place, terms), 8));
@@ -175,12 +189,16 @@ INLINE void multiply_panel(held_sums *sums, product_arguments product, product_w
         team_sync();
     }
     products_wait(sums->at);
+#if COARSE
+    scale_sums(sums, shared->terms[place->stage % STAGES]);
+    team_sync();
+#endif
     release_stage(*place);
     place->stage++;
 }
 
-INLINE void multiply_items(product_arguments product, product_workspace *shared, ring_place place, epilogue *results,
-                           u32 warpgroup) {
+INLINE void multiply_items(product_arguments product, product_operands operands, product_workspace *shared,
+                           ring_place place, epilogue *results, u32 warpgroup) {
     held_sums sums = {{{0}}};
     if (takes_turns(product) && warpgroup == 1) {
         turn_give(0);
@@ -191,6 +209,10 @@ INLINE void multiply_items(product_arguments product, product_workspace *shared,
         bool is_wanted = item.row_tile < product_row_tiles(product);
         if (is_wanted) {
             epilogue_begin(results, item.row_tile * LEFT_ROWS);
+            UNROLL
+            for (u32 i = 0; COARSE && i < HELD_ROWS; i++) {
+                sums.steps[i] = float_of_bits(operands.row_terms[item.row_tile * LEFT_ROWS + held_row(i)].pairs[3]);
+            }
         }
         for (u32 panel = item.first_panel; panel < item.end_panel; panel++) {
             multiply_panel(&sums, product, shared, &place, warpgroup);
@@ -232,7 +254,7 @@ INLINE void run_product(product_arguments product, product_operands operands, pr
         }
     } else {
         registers_take();
-        multiply_items(product, shared, start, results, warpgroup);
+        multiply_items(product, operands, shared, start, results, warpgroup);
     }
     /* A group's barriers must last until its partner has done with them. */
     cluster_sync();
