@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 
-from . import auto, cliffs, dense, harness, kmeans, lazy, matrices, radius, swaths, trees
+from . import auto, cliffs, dense, harness, kmeans, lazy, matrices, radius, swaths, sweeps, trees
 
 CASES = (
     trees.CASES
@@ -17,6 +17,7 @@ CASES = (
     | lazy.CASES
     | swaths.CASES
     | cliffs.CASES
+    | sweeps.CASES
     | auto.CASES
 )
 

@@ -18,19 +18,18 @@ from .harness import Settings, Skip, WrongAnswer, compare, measure, median_secon
 from .neighbours import to_host
 
 _ITERATIONS = 20
-_CHECKED_ROWS = 200
 
 _Fit = tuple[Any, Any]  # centres and labels
 
 
-def _checker(points: Any) -> Callable[[_Fit], float]:
+def checker(points: Any, rows: int = 200) -> Callable[[_Fit], float]:
     """A function from a fit to the share of sampled rows whose label is not their nearest centre."""
-    rows = slice(None, None, len(points) // _CHECKED_ROWS)
-    sample = to_host(points[rows])
-    return lambda fit: float(np.mean(to_host(fit[1][rows]) != kmeans_oracle.nearest(sample, to_host(fit[0]))))
+    some = slice(None, None, len(points) // rows)
+    sample = to_host(points[some])
+    return lambda found: float(np.mean(to_host(found[1][some]) != kmeans_oracle.nearest(sample, to_host(found[0]))))
 
 
-def _ours(points: Any, k: int, **options: Any) -> _Fit:
+def fit(points: Any, k: int, **options: Any) -> _Fit:
     found = nearmost.kmeans(points, k, **options)
     if options.get("tol") == 0 and found.n_iter != options["max_iter"]:
         raise Skip(f"it converged in {found.n_iter} iterations")
@@ -44,8 +43,8 @@ def _gaussian_on_gpu(d: int) -> tuple[Any, str]:
 
 def on_gpu(d: int) -> None:
     points, device = _gaussian_on_gpu(d)
-    fit = partial(_ours, points, 1024, init=points[:1024], max_iter=_ITERATIONS, tol=0, device=device)
-    row = measure(fit, _checker(points))
+    iterate = partial(fit, points, 1024, init=points[:1024], max_iter=_ITERATIONS, tol=0, device=device)
+    row = measure(iterate, checker(points))
     if row.wrong:
         raise WrongAnswer("nearmost")
     print(
@@ -56,8 +55,8 @@ def on_gpu(d: int) -> None:
 
 def seeding_time() -> None:
     points, device = _gaussian_on_gpu(128)
-    label = partial(_ours, points, 1024, max_iter=0, device=device)
-    seeded = measure(label, _checker(points))
+    label = partial(fit, points, 1024, max_iter=0, device=device)
+    seeded = measure(label, checker(points))
     if seeded.wrong:
         raise WrongAnswer("nearmost")
     given = median_seconds(partial(label, init=points[:1024]))
@@ -85,9 +84,9 @@ def on_cpu() -> None:
         return model.cluster_centers_, model.labels_
 
     compare(
-        {"nearmost": partial(_ours, points, k, init=init, max_iter=_ITERATIONS, tol=0, device="cpu")},
+        {"nearmost": partial(fit, points, k, init=init, max_iter=_ITERATIONS, tol=0, device="cpu")},
         {"Faiss": faiss, "scikit-learn": scikit_learn},
-        _checker(points),
+        checker(points),
     )
 
 
@@ -121,14 +120,14 @@ def default_fit(make: Callable[[], Any], k: int, device: str) -> None:
         return model.cluster_centers_, model.labels_
 
     has_peer = device == "cpu" and Settings.peer_runs is not None
-    for name, fit in {"nearmost": ours, **({"scikit-learn": scikit_learn} if has_peer else {})}.items():
-        row = measure(fit, _checker(points), runs=0)
+    for name, run in {"nearmost": ours, **({"scikit-learn": scikit_learn} if has_peer else {})}.items():
+        row = measure(run, checker(points), runs=0)
         print(
             f"  {name:<14}{row.seconds:>9.3f} s{facts['iterations']:>5} iterations  inertia {facts['inertia']:.6g}"
             f"{row.wrong:>7.1%} wrong{row.host_bytes / 1e6:>6.0f} MB",
             flush=True,
         )
-        if row.wrong and fit is ours:
+        if row.wrong and run is ours:
             raise WrongAnswer(name)
 
 

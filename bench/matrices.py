@@ -24,7 +24,7 @@ def _points(m: int, n: int, d: int, dtype: str) -> tuple[Any, Any]:
     return x.astype(dtype, copy=False), y.astype(dtype, copy=False)
 
 
-def _checker(x: Any, y: Any, form: str) -> Callable[[Any], float]:
+def checker(x: Any, y: Any, form: str) -> Callable[[Any], float]:
     """A function from a matrix to the share of sampled rows with an entry outside the contract."""
     rows = np.linspace(0, len(x) - 1, _CHECKED_ROWS).astype(int)
     columns = np.linspace(0, len(y) - 1, _CHECKED_COLUMNS).astype(int)
@@ -42,7 +42,7 @@ def _checker(x: Any, y: Any, form: str) -> Callable[[Any], float]:
 def on_gpu(d: int, form: str = "plain", dtype: str = "float32", m: int = 32768, n: int = 32768) -> None:
     device, cupy = need_gpu("cuda"), need("cupy")
     x, y = _points(m, n, d, dtype)
-    wrong_share = _checker(x, y, form)
+    wrong_share = checker(x, y, form)
     x, y = cupy.asarray(x), cupy.asarray(y)
 
     def with_torch() -> Any:
@@ -73,7 +73,7 @@ def on_cpu(d: int, dtype: str = "float32", n: int = 8192) -> None:
     peers: _Runs = {"scikit-learn": partial(_scikit_learn, x, y)}
     if d <= 8:  # at d=128 it takes seconds, on one thread whatever the machine
         peers["SciPy"] = partial(_scipy, x, y)
-    compare({"nearmost": partial(nearmost.cdist, x, y, device="cpu")}, peers, _checker(x, y, "plain"))
+    compare({"nearmost": partial(nearmost.cdist, x, y, device="cpu")}, peers, checker(x, y, "plain"))
 
 
 def _torch(x: Any, y: Any) -> Any:
