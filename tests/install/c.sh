@@ -56,8 +56,11 @@ for language in "cc -std=c99 c" "c++ -std=c++11 cpp"; do
     compile=("$compiler" "$standard" -Wall -Wextra -pedantic -Werror "$consumer/program.$suffix")
     quietly "${compile[@]}" -o shared $(pkg-config --cflags --libs nearmost)
     LD_LIBRARY_PATH=moved/lib works ./shared
-    quietly "${compile[@]}" -o static -static $(pkg-config --static --cflags --libs nearmost)
+    flags=$(pkg-config --static --cflags --libs nearmost)
+    quietly "${compile[@]}" -o static ${flags/-lnearmost/-l:libnearmost.a}
     works ./static
+    quietly "${compile[@]}" -o all-static -static $flags
+    NEARMOST_DEVICE=cpu works ./all-static
 done
 
 checking "FetchContent, in a project that has fast math and link-time optimisation"
