@@ -3,10 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#if __has_include("base/pool.h")
-#error "the library's own headers are on the user's include path"
-#endif
-
 const double pool_run[3][2] = {{0, 0}, {3, 4}, {9, 12}};
 double memory_allocate[3];
 

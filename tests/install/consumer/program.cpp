@@ -8,6 +8,10 @@
 #include <stdexcept>
 #include <vector>
 
+#if __has_include("base/pool.h")
+#error "the library's own headers are on the user's include path"
+#endif
+
 static void check(nmst_status status) {
     if (status != NMST_OK) {
         throw std::runtime_error(nmst_message());
