@@ -108,6 +108,25 @@ def test_odd_fill_values(source, random):
         ours.resample_nearest(source, data, POLAR, 9e4, fill_value=np.nan)
 
 
+@pytest.mark.parametrize("dtype", [">f4", "complex64"])
+@pytest.mark.parametrize("masked", [False, True])
+def test_nearest_keeps_no_neighbours_and_the_values_under_a_mask(source, random, monkeypatch, masked, dtype):
+    data = _image(random, source, (2,), masked, dtype)
+    plain = ours.resample_nearest(source, np.ma.getdata(data), POLAR, 9e4, fill_value=np.nan)
+    monkeypatch.delattr(geo, "Resampler")
+    image, found = ours.resample_nearest(source, data, POLAR, 9e4, fill_value=None), ~np.isnan(plain)
+    assert image.dtype == plain.dtype
+    np.testing.assert_array_equal(image.data[found], plain[found])
+    assert image.mask[~found].all()
+    assert image.mask[found].any() == masked
+
+
+def test_a_weight_function_that_has_no_hash(source, random):
+    data, line = _image(random, source, (), False), np.poly1d([-5e-6, 1])
+    expected = theirs.resample_custom(source, data, POLAR, 1e5, lambda r: line(r), reduce_data=False)
+    assert_alike(ours.resample_custom(source, data, POLAR, 1e5, line), expected)
+
+
 def test_a_source_with_no_position():
     lost = Swath(np.full(4, np.nan), np.zeros(4))
     assert (ours.resample_gauss(lost, np.ones(4), POLAR, 1e4, 1e4, fill_value=3) == 3).all()

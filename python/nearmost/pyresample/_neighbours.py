@@ -69,11 +69,11 @@ def _weigh(image: Any, indices: Any, distances: Any, functions: Sequence[Any], w
     """`image` is (pixels + 1, channels), and its last row of zeros stands for no neighbour."""
     present: Any = indices < len(image) - 1
     reach = np.where(present, distances, 1).reshape(-1)
-    by_function = {
-        function: np.broadcast_to(function(reach), reach.shape).reshape(present.shape) * present
-        for function in set(functions)
+    by_identity = {
+        key: np.broadcast_to(function(reach), reach.shape).reshape(present.shape) * present
+        for key, function in dict(zip(map(id, functions), functions, strict=True)).items()
     }
-    weights = np.stack([by_function[function] for function in functions], axis=-1)
+    weights = np.stack([by_identity[id(function)] for function in functions], axis=-1)
     values = np.ma.getdata(image)[indices]
     total = weights.sum(axis=1)
     count = np.broadcast_to(present.sum(axis=1, keepdims=True), total.shape)

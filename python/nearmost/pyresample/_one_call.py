@@ -27,21 +27,25 @@ def resample_nearest(
     """Each target's nearest value, channels last. `fill_value=None` gives a masked array."""
     radius = arc_radius(radius_of_influence)
     rows = pixel_rows(data, source_geo_def.size)
-    image = rows.T.reshape(*rows.shape[1:], *source_geo_def.shape)
-    result = np.empty((*target_geo_def.shape, *rows.shape[1:]), rows.dtype.newbyteorder("="))
+    shape, dtype = (*target_geo_def.shape, *rows.shape[1:]), rows.dtype.newbyteorder("=")
+
+    def resample(pixels: Any, **options: Any) -> Any:
+        image = pixels.T.reshape(*pixels.shape[1:], *source_geo_def.shape)
+        return geo.resample(source_geo_def, image, target_geo_def, radius, device=device, **options)
+
+    if np.ma.isMaskedArray(rows):
+        # pyresample keeps the values under a mask, and tells a masked neighbour from none. The library does neither.
+        positions = resample(np.arange(len(rows)), fill_value=-1)
+        values, hidden = (part.take(positions, axis=0) for part in (rows.data, rows.mask))
+        found = np.broadcast_to((positions[..., None] if rows.ndim > 1 else positions) >= 0, shape)
+        return finish(values.astype(dtype, copy=False), found, hidden, fill_value)
+    result = np.empty(shape, dtype)
     out = np.moveaxis(result, -1, 0) if rows.ndim > 1 else result
-    if fill_value is not None and np.ndim(fill_value) == 0 and not np.ma.isMaskedArray(rows):
-        fill = np.array(fill_value, result.dtype)
-        geo.resample(source_geo_def, image, target_geo_def, radius, fill_value=fill, out=out, device=device)
+    if fill_value is not None and np.ndim(fill_value) == 0:
+        resample(rows, fill_value=np.array(fill_value, dtype), out=out)
         return result
-    resampler = geo.Resampler(source_geo_def, target_geo_def, radius, device=device)
-    out[...] = resampler(np.ma.getdata(image), fill_value=0)
-    found = np.broadcast_to(resampler.valid[..., None] if rows.ndim > 1 else resampler.valid, result.shape)
-    hidden = None
-    if np.ma.isMaskedArray(image):
-        hidden = resampler(image.mask, fill_value=False)
-        hidden = np.moveaxis(hidden, 0, -1) if rows.ndim > 1 else hidden
-    return finish(result, found, hidden, fill_value)
+    missing = resample(rows, fill_value=0, out=np.ma.MaskedArray(out)).mask
+    return finish(result, ~(np.moveaxis(missing, 0, -1) if rows.ndim > 1 else missing), None, fill_value)
 
 
 def resample_custom(

@@ -11,24 +11,19 @@ from pyresample.resampler import BaseResampler
 
 import nearmost.dask
 
+from ..dask._labels import source_dims
+from ..geo._geometry import geometry
 from ._conventions import arc_radius
 
 _FALLBACK_RADIUS = 10_000.0
-
-
-def _geo_dims(geo_def: Any, data: Any) -> tuple[Any, ...]:
-    for dims in (getattr(getattr(geo_def, "lons", None), "dims", ("y", "x")), ("y", "x")):
-        if len(dims) == len(geo_def.shape) and set(dims) <= set(data.dims):
-            return tuple(dims)
-    return tuple(data.dims[-len(geo_def.shape) :])
 
 
 def _empty_pixels(data: Any, geo_def: Any) -> Any:
     """The pixels that are NaN, or an integer image's fill, in every channel."""
     is_integer = data.dtype.kind in "iu"
     empty = data == data.attrs.get("_FillValue", np.iinfo(data.dtype).max) if is_integer else data.isnull()
-    dims = _geo_dims(geo_def, data)
-    return empty.all([dim for dim in data.dims if dim not in dims]).transpose(*dims)
+    dims = source_dims(data, geometry(geo_def, "source"))
+    return empty.all([dim for dim in data.dims if dim not in dims])
 
 
 class _Searches:
