@@ -10,6 +10,7 @@ from pathlib import Path
 import nearmost
 
 from .._atomic import check_writable
+from ..io.plots import require_drawing
 
 _QUIET_SECONDS = 0.5
 _BAR_WIDTH = 30
@@ -21,6 +22,12 @@ def add_device_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--memory", type=int, metavar="BYTES", help="the most memory for temporaries")
 
 
+def add_plot_argument(parser: argparse.ArgumentParser, subject: str) -> None:
+    parser.add_argument(
+        "--plot", type=Path, nargs="?", const=True, metavar="FILE", help=f"draw {subject} in this .png, or beside -o"
+    )
+
+
 def check_output(path: Path, suffixes: Sequence[str], inputs: Sequence[Path | None]) -> None:
     """Refuse an output before the work, rather than after it."""
     if path.suffix.lower() not in suffixes:
@@ -30,13 +37,24 @@ def check_output(path: Path, suffixes: Sequence[str], inputs: Sequence[Path | No
         raise ValueError(f"cannot write {path}: it is also an input")
 
 
+def check_plot(options: argparse.Namespace, inputs: Sequence[Path | None]) -> None:
+    """Also gives its name to a plot that has none."""
+    if options.plot is True:
+        if not options.output:
+            raise ValueError("--plot needs a name, or -o to go beside")
+        options.plot = options.output.with_suffix(".png")
+    if options.plot:
+        check_output(options.plot, [".png"], inputs)
+        require_drawing()
+
+
 @contextmanager
 def naming_files(options: argparse.Namespace, roles: Sequence[str]) -> Iterator[None]:
     """Put its file's name in front of a complaint about an array. `roles` name both the arrays and their options."""
     try:
         yield
     except (ValueError, TypeError) as error:
-        role = str(error).split()[0].rstrip(":")
+        role = str(error).partition(" ")[0].rstrip(":")
         if role in roles:
             raise ValueError(f"{getattr(options, role)}: {str(error).removeprefix(f'{role}: ')}") from None
         raise

@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 
 import nearmost
 
+from .._atomic import replacing
 from .._call import memory_limit, part_of_work
-from .._extras import require
-from ..io.matrices import MatrixFile, check_room, draw_matrix, writing_matrix
-from .common import add_device_arguments, check_output, naming_files, working
+from ..io.matrices import MatrixFile, check_room, writing_matrix
+from ..io.plots import draw_matrix
+from .common import add_device_arguments, add_plot_argument, check_output, check_plot, naming_files, working
 from .inputs import FILE_HELP, add_input_arguments, reading
 
 _BLOCK_BYTES = 64 << 20
 _LEAST_BLOCK_ROWS = 256  # of a matrix too wide for whole rows: fewer would not repay reading the columns' points
-_MIRROR_ROWS = 64  # transposed at a time, within the cache
 _PLOT_ROWS = 1000
 
 _Points = NDArray[Any]
@@ -37,9 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--gamma", type=float, help="of --rbf, which it implies (default 1 / columns)")
     parser.add_argument("--condensed", action="store_true", help="each pair of X once, in SciPy's order")
-    parser.add_argument(
-        "--plot", type=Path, nargs="?", const=True, metavar="FILE", help="draw a heat map in this .png, or beside -o"
-    )
+    add_plot_argument(parser, "a heat map")
     add_device_arguments(parser)
     add_input_arguments(parser, has_queries=True, has_ids=False)
 
@@ -58,11 +56,7 @@ def _check_flags(options: argparse.Namespace) -> None:
         check_output(options.output, [".npy"], [options.x, options.y])
     elif options.plot in (None, True):
         raise ValueError("name an output: -o FILE.npy, --plot FILE.png, or both")
-    if options.plot is True:
-        options.plot = options.output.with_suffix(".png")
-    if options.plot:
-        check_output(options.plot, [".png"], [options.x, options.y])
-        require("matplotlib", "drawing a PNG")
+    check_plot(options, [options.x, options.y])
 
 
 def _block_shape(m: int, n: int, entries: int, is_symmetric: bool) -> tuple[int, int]:
@@ -90,35 +84,24 @@ def _blocks(measure: _Measure, x: _Points, y: _Points | None, dtype: np.dtype[An
             yield row, column, block
 
 
-def _write_condensed(file: MatrixFile, n: int, row: int, column: int, block: NDArray[Any]) -> None:
-    for i, line in enumerate(block, row):
-        first = max(column, i + 1)
-        file.write(i * (2 * n - i - 1) // 2 + first - i - 1, line[first - column :])
-
-
-def _write_mirror(file: MatrixFile, row: int, column: int, block: NDArray[Any]) -> None:
-    for first in range(0, block.shape[1], _MIRROR_ROWS):
-        file.write_block(column + first, row, block[:, first : first + _MIRROR_ROWS].copy().T.copy())
-
-
 def _write(file: MatrixFile, blocks: Iterator[tuple[int, int, Any]], n: int, options: argparse.Namespace) -> None:
     for row, column, block in blocks:
         if options.condensed:
-            _write_condensed(file, n, row, column, block)
+            file.write_condensed(n, row, column, block)
             continue
         file.write_block(row, column, block)
         if not options.y and row != column:
-            _write_mirror(file, row, column, block)
+            file.write_mirror(row, column, block)
 
 
-def _plot(measure: _Measure, x: _Points, y: _Points | None, options: argparse.Namespace) -> None:
+def _plot(path: Path, measure: _Measure, x: _Points, y: _Points | None, options: argparse.Namespace) -> None:
     def sample(points: _Points) -> Any:
         return points[np.linspace(0, len(points) - 1, min(len(points), _PLOT_ROWS)).round().astype(int)]
 
     quantity = "squared distance" if options.squared else "distance"
     gamma = f"1/{x.shape[1]}" if options.gamma is None else f"{options.gamma:g}"
     draw_matrix(
-        options.plot,
+        path,
         measure(sample(x), None if y is None else sample(y)),
         (len(x), len(x if y is None else y)),
         (options.x.name, (options.y or options.x).name),
@@ -148,8 +131,8 @@ def _measure(options: argparse.Namespace, x: _Points, y: _Points | None) -> None
                 if 0 not in shape:
                     _write(file, _blocks(measure, x, y, dtype), len(x), options)
         if options.plot:
-            with nearmost.progress(None):
-                _plot(measure, x, y, options)
+            with nearmost.progress(None), replacing(options.plot) as draft:
+                _plot(draft, measure, x, y, options)
 
 
 def run(options: argparse.Namespace) -> None:

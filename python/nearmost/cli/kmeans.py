@@ -11,17 +11,14 @@ from numpy.typing import NDArray
 import nearmost
 
 from .._atomic import replacing
-from .._extras import require
+from ..io.plots import draw_clusters
 from ..io.points import Points
 from ..io.spreadsheet import encoding_for, id_cells
-from .common import add_device_arguments, check_output, naming_files, working
+from .common import add_device_arguments, add_plot_argument, check_output, check_plot, naming_files, working
 from .inputs import FILE_HELP, add_input_arguments, read_beside, reading
 
 _SEEDINGS = ("k-means++", "random")
 _LINES_AT_ONCE = 1 << 16
-_PLOT_ROWS = 20_000
-_PLOT_VALUES = 1 << 23
-_COLOURS = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,13 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--init", default=_SEEDINGS[0], help="k-means++ (default), random, or a file of k centres")
     parser.add_argument("--weights", type=Path, metavar="FILE", help="one for each point")
-    parser.add_argument("--n-init", type=int, default=1, metavar="N", help="runs, of which the best is kept")
-    parser.add_argument("--max-iter", type=int, default=300, metavar="N", help="0 only labels the points")
+    parser.add_argument("--n-init", type=int, default=1, metavar="N", help="the best of N runs is kept (default 1)")
+    parser.add_argument("--max-iter", type=int, default=300, metavar="N", help="0 only labels the points (default 300)")
     parser.add_argument("--tol", type=float, default=1e-4, help="0 runs until no point moves (default 1e-4)")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument(
-        "--plot", type=Path, nargs="?", const=True, metavar="FILE", help="draw the clusters in this .png, or beside -o"
-    )
+    parser.add_argument("--seed", type=int, default=0, help="of the random draws (default 0)")
+    add_plot_argument(parser, "the clusters")
     add_device_arguments(parser)
     add_input_arguments(parser, has_queries=False, has_ids=True)
 
@@ -54,13 +49,7 @@ def _check_files(options: argparse.Namespace) -> None:
     inputs = [options.points, options.weights, start]
     if options.output:
         check_output(options.output, [".npz", ".npy", ".csv"], inputs)
-    if options.plot is True:
-        if not options.output:
-            raise ValueError("--plot needs a name, or -o to go beside")
-        options.plot = options.output.with_suffix(".png")
-    if options.plot:
-        check_output(options.plot, [".png"], inputs)
-        require("matplotlib", "drawing a PNG")
+    check_plot(options, inputs)
 
 
 def _write_labels(labels: NDArray[Any], ids: Any, file: Any) -> None:
@@ -83,40 +72,6 @@ def _save(found: nearmost.Clustering, ids: Any, path: Path) -> None:
             np.save(file, found.centers)
         else:
             np.savez(file, **vars(found))
-
-
-def _flatten(sample: NDArray[Any], centers: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], list[str]]:
-    """Both in two dimensions, and the names of those."""
-    if sample.shape[1] <= 2:
-        return sample, centers, ["column 0", "column 1"]
-    mean = sample.mean(axis=0)
-    # The centres span the directions in which the clusters differ, and are far fewer than the points.
-    spanning = centers if len(centers) > 2 else np.concatenate([centers, sample[:: len(sample) // 100 + 1]])
-    plane = np.linalg.svd(spanning - mean, full_matrices=False)[2][:2].T
-    return (sample - mean) @ plane, (centers - mean) @ plane, ["first principal axis", "second principal axis"]
-
-
-def _plot(points: NDArray[Any], found: nearmost.Clustering, options: argparse.Namespace) -> None:
-    n, d = points.shape
-    rows = np.sort(np.random.default_rng(0).choice(n, min(n, _PLOT_ROWS, _PLOT_VALUES // d + 1), replace=False))
-    labels = found.labels[rows]
-    sample, centers, names = _flatten(points[rows].astype(float), found.centers.astype(float))
-    if d == 1:
-        sample, centers = np.c_[sample, labels], np.c_[centers, np.arange(len(centers))]
-        names[1] = "label"
-    figure = require("matplotlib.figure", "drawing a PNG").Figure((8, 7), 150, layout="constrained")
-    axes = figure.subplots()
-    size = np.clip(40_000 / len(rows), 2, 30)
-    axes.scatter(*sample.T, size, labels % _COLOURS, cmap="tab20", vmin=-0.5, vmax=_COLOURS - 0.5, linewidths=0)
-    axes.scatter(*centers.T, np.clip(3000 / len(centers), 4, 50), "black", marker="x", linewidths=1, label="centres")
-    shown = f"{len(rows):,} of {n:,} points" if len(rows) < n else f"{n:,} points"
-    axes.set_title(f"{options.points.name}: {shown}, k = {len(centers):,}", parse_math=False)
-    axes.set(xlabel=names[0], ylabel=names[1])
-    if d > 1:
-        axes.set_aspect("equal", "datalim")
-    axes.legend(loc="upper right")
-    with replacing(options.plot) as draft:
-        figure.savefig(draft, format="png")
 
 
 def _cluster(options: argparse.Namespace, points: Points) -> nearmost.Clustering:
@@ -149,4 +104,5 @@ def run(options: argparse.Namespace) -> None:
     else:
         _write_labels(found.labels, points.ids, sys.stdout)
     if options.plot:
-        _plot(points.values, found, options)
+        with replacing(options.plot) as draft:
+            draw_clusters(draft, points.values, found, options.points.name)

@@ -9,12 +9,10 @@ import numpy as np
 
 from .._atomic import replacing
 from .._extras import require
+from .plots import draw_bands
 
 if TYPE_CHECKING:
     from ..geo import Grid
-
-_MOST_PANELS = 6
-_PANEL_PIXELS = 2000
 
 
 class Layer(NamedTuple):
@@ -115,19 +113,9 @@ def _write_geotiff(path: Path, grid: "Grid", layers: Sequence[Layer], fill_value
 
 def _write_png(path: Path, grid: "Grid", layers: Sequence[Layer], fill_value: float | None) -> None:
     del fill_value
-    bands = list(_bands(layers))[:_MOST_PANELS]
-    left, bottom, right, top = grid.extent
-    height = float(np.clip(5.6 * grid.shape[0] / grid.shape[1], 1.5, 9)) + 1
-    figure = require("matplotlib.figure", "drawing a PNG").Figure((7.5, height * len(bands)), 120, layout="compressed")
-    step = max(1, max(grid.shape) // _PANEL_PIXELS)
-    unit = grid.crs.axis_info[0].unit_name
-    for axes, (name, layer, band) in zip(figure.subplots(len(bands), squeeze=False)[:, 0], bands, strict=True):
-        shown = np.ma.masked_invalid(band[::step, ::step].astype(float))
-        low, high = np.percentile(shown.compressed(), [1, 99]) if shown.count() else (0, 1)
-        image = axes.imshow(shown, extent=(left, right, bottom, top), vmin=low, vmax=high, interpolation="nearest")
-        axes.set(title=name, xlabel=f"x ({unit})", ylabel=f"y ({unit})", facecolor="0.92")
-        figure.colorbar(image, ax=axes, label=str(layer.attributes.get("units", "")))
-    figure.savefig(path, format="png", bbox_inches="tight")
+    draw_bands(
+        path, grid, ((name, str(layer.attributes.get("units", "")), band) for name, layer, band in _bands(layers))
+    )
 
 
 class Writer(NamedTuple):

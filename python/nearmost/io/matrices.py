@@ -1,4 +1,4 @@
-"""Writes a matrix to .npy a block at a time, in any order, and draws one."""
+"""Writes a matrix to .npy a block at a time, in any order."""
 
 import errno
 import math
@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._atomic import check_writable, replacing
-from .._extras import require
 from .._room import size_text
+
+_MIRROR_ROWS = 64  # transposed at a time, within the cache
 
 
 class MatrixFile:
@@ -27,7 +28,7 @@ class MatrixFile:
         self._start = file.tell()
         self._shape = shape
 
-    def write(self, position: int, values: NDArray[Any]) -> None:
+    def _write(self, position: int, values: NDArray[Any]) -> None:
         """Adjacent entries, from the flat `position` on."""
         data = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
         done = 0
@@ -37,7 +38,18 @@ class MatrixFile:
     def write_block(self, row: int, column: int, block: NDArray[Any]) -> None:
         width = self._shape[1]
         for i, line in enumerate([block] if block.shape[1] == width else block):
-            self.write((row + i) * width + column, line)
+            self._write((row + i) * width + column, line)
+
+    def write_mirror(self, row: int, column: int, block: NDArray[Any]) -> None:
+        """The block's image across the diagonal."""
+        for first in range(0, block.shape[1], _MIRROR_ROWS):
+            self.write_block(column + first, row, block[:, first : first + _MIRROR_ROWS].copy().T.copy())
+
+    def write_condensed(self, n: int, row: int, column: int, block: NDArray[Any]) -> None:
+        """The block's entries above the diagonal, where the file holds each pair of n points once."""
+        for i, line in enumerate(block, row):
+            first = max(column, i + 1)
+            self._write(i * (2 * n - i - 1) // 2 + first - i - 1, line[first - column :])
 
 
 def check_room(path: Path, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
@@ -56,34 +68,3 @@ def writing_matrix(path: Path, shape: tuple[int, ...], dtype: np.dtype[Any]) -> 
     """The caller writes every entry."""
     with replacing(path) as draft, draft.open("wb") as file:
         yield MatrixFile(file, shape, dtype)
-
-
-def draw_matrix(
-    path: Path, sample: NDArray[Any], shape: tuple[int, int], names: tuple[str, str], quantity: str
-) -> None:
-    """A heat map of a matrix of this shape, from evenly spaced rows and columns of it."""
-    figure = require("matplotlib.figure", "drawing a PNG").Figure((8, 6.8), 150, layout="constrained")
-    axes = figure.subplots()
-    finite = sample[np.isfinite(sample)].astype(float)
-    # A few outliers, or the diagonal, would otherwise take all the colours.
-    low, high = np.percentile(finite, [0.5, 99.5]) if finite.size else (0, 1)
-    if finite.size and low == high:
-        low, high = finite.min(), finite.max()
-    image = axes.imshow(
-        np.minimum(sample.astype(float), 2 * high),
-        extent=(-0.5, shape[1] - 0.5, shape[0] - 0.5, -0.5),
-        vmin=low,
-        vmax=high,
-        aspect="auto",
-    )
-    title = f"{shape[0]:,} × {shape[1]:,}"
-    if sample.shape != shape:
-        title += f", sampled at {sample.shape[0]:,} × {sample.shape[1]:,}"
-    axes.set_title(title)
-    axes.set_ylabel(f"row of {names[0]}", parse_math=False)
-    axes.set_xlabel(f"row of {names[1]}", parse_math=False)
-    axes.locator_params(integer=True, min_n_ticks=1, nbins=7)
-    clipped = bool((sample < low).any()) + 2 * bool((sample > high).any())
-    figure.colorbar(image, ax=axes, label=quantity, extend=("neither", "min", "max", "both")[clipped])
-    with replacing(path) as draft:
-        figure.savefig(draft, format="png")
