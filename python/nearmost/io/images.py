@@ -42,11 +42,12 @@ def _filled(values: Any, fill_value: float | None) -> tuple[Any, Any]:
     return _filled(values.astype(wider), fill_value)
 
 
-def _bands(layers: Sequence[Layer]) -> Iterator[tuple[str, Layer, Any]]:
+def _bands(layers: Sequence[Layer]) -> Iterator[tuple[str, str, Any]]:
+    """A name, units and an image."""
     for layer in layers:
         for place in np.ndindex(layer.values.shape[:-2]):
             steps = [f"{dim}={step}" for dim, step in zip(layer.dims, place, strict=True)]
-            yield " ".join([layer.name, *steps]), layer, layer.values[place]
+            yield " ".join([layer.name, *steps]), str(layer.attributes.get("units", "")), layer.values[place]
 
 
 def _axis_attributes(grid: "Grid") -> dict[str, dict[str, Any]]:
@@ -84,7 +85,7 @@ def _write_netcdf(path: Path, grid: "Grid", layers: Sequence[Layer], fill_value:
 
 def _write_geotiff(path: Path, grid: "Grid", layers: Sequence[Layer], fill_value: float | None) -> None:
     rasterio = require("rasterio", "writing GeoTIFF")
-    names, owners, bands = zip(*_bands(layers), strict=True)
+    names, units, bands = zip(*_bands(layers), strict=True)
     values, fill = _filled(np.ma.stack(bands), fill_value)
     transform = require("rasterio.transform", "writing GeoTIFF").from_bounds(*grid.extent, *grid.shape[::-1])
     # GDAL reports a failed write on closing only in its log, so the file is made in memory and written here.
@@ -104,7 +105,7 @@ def _write_geotiff(path: Path, grid: "Grid", layers: Sequence[Layer], fill_value
         ) as file:
             file.write(values)
             file.descriptions = names
-            file.units = [str(layer.attributes.get("units", "")) for layer in owners]
+            file.units = units
         path.write_bytes(memory.getbuffer())
     with rasterio.open(path) as file:
         if file.crs is None:
@@ -113,9 +114,7 @@ def _write_geotiff(path: Path, grid: "Grid", layers: Sequence[Layer], fill_value
 
 def _write_png(path: Path, grid: "Grid", layers: Sequence[Layer], fill_value: float | None) -> None:
     del fill_value
-    draw_bands(
-        path, grid, ((name, str(layer.attributes.get("units", "")), band) for name, layer, band in _bands(layers))
-    )
+    draw_bands(path, grid, _bands(layers))
 
 
 class Writer(NamedTuple):
