@@ -185,6 +185,7 @@ def test_real_swaths_onto_area_files(data, area, shape):
         ("in.nc --var t --area text.nc --resolution 0", "--resolution must be"),
         ("in.nc --var t --crs ESRI:54076", "PROJ cannot"),
         ("in.nc --var t --area text.nc", "text.nc"),
+        ("in.nc --var t --crs EPSG:3995 --sigma -1", "sigma must be more than 0"),
         (f"in.nc --var t {ONTO} -k 3", "only with --sigma"),
         (f"in.nc --var t {ONTO} --plan text.nc", "not a nearmost resampler"),
         (f"in.nc --var t {ONTO} -o in.nc", "also an input"),
@@ -197,6 +198,7 @@ def test_bad_input(capsys, arguments, words):
     _dataset().drop_vars("flag").to_netcdf("cut.nc", format="NETCDF3_CLASSIC")
     Path("cut.nc").write_bytes(Path("cut.nc").read_bytes()[:-8])
     assert main(["resample", "-o", "out.nc", *arguments.split()]) == 2
-    assert words in capsys.readouterr().err.splitlines()[-1]
+    [line] = capsys.readouterr().err.splitlines()
+    assert words in line
     assert not Path("out.nc").exists()
     assert Path("text.nc").read_text() == "hello"

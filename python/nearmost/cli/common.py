@@ -1,10 +1,11 @@
-"""Flags and the progress bar that the computing commands share."""
+"""Flags, checks, messages and the progress bar that the computing commands share."""
 
 import argparse
+import io
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 
 import nearmost
@@ -58,6 +59,19 @@ def naming_files(options: argparse.Namespace, roles: Sequence[str]) -> Iterator[
         if role in roles:
             raise ValueError(f"{getattr(options, role)}: {str(error).removeprefix(f'{role}: ')}") from None
         raise
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+@contextmanager
+def holding_messages() -> Iterator[None]:
+    """A person sees them at once. A script sees them once the block succeeds, so that a failure is one line."""
+    held = io.StringIO()
+    with redirect_stderr(sys.stderr if sys.stderr.isatty() else held):
+        yield
+    sys.stderr.write(held.getvalue())
 
 
 @contextmanager

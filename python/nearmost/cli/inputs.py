@@ -1,7 +1,6 @@
 """The flags that say how to read points, and the reading, for every command that takes some."""
 
 import argparse
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ from ..io.formats import FORMATS
 from ..io.inline import typed_points
 from ..io.points import Points, aligned, read_inputs
 from ..io.table import Request
+from .common import holding_messages, say
 
 FILE_HELP = "a file of points, or - for standard input"
 _DECIMAL_MARKS = {"point": ".", "comma": ",", None: None}
@@ -76,13 +76,13 @@ def _request(options: argparse.Namespace, path: Path, prefix: str | None) -> Req
     )
 
 
-def _say(inputs: Sequence[Points], remarks: Sequence[str] = ()) -> None:
+def _report(inputs: Sequence[Points], remarks: Sequence[str] = ()) -> None:
     for each in inputs:
         facts = "; ".join(note for note in each.notes if not note.startswith("warning: "))
         for line in filter(None, [facts, *(note for note in each.notes if note.startswith("warning: "))]):
-            print(" ".join(f"{each.label}: {line}".split()), file=sys.stderr)
+            say(" ".join(f"{each.label}: {line}".split()))
     for remark in remarks:
-        print(remark, file=sys.stderr)
+        say(remark)
 
 
 def _is_globe(options: argparse.Namespace, inputs: Sequence[Points], was_planar: bool, remarks: list[str]) -> bool:
@@ -124,7 +124,7 @@ def _check_flags(options: argparse.Namespace, second: Path | None) -> None:
 
 @contextmanager
 def reading(options: argparse.Namespace, first: Path, second: Path | None = None) -> Iterator[Inputs]:
-    """Says what was read: at once to a person, and to a script once the block succeeds, so a failure is one line."""
+    """Says what was read, and holds the block's messages."""
     _check_flags(options, second)
     requests = [_request(options, path, prefix) for path, prefix in ((first, ""), (second, "query_")) if path]
     typed = typed_points(options.at) if getattr(options, "at", None) else None
@@ -135,15 +135,13 @@ def reading(options: argparse.Namespace, first: Path, second: Path | None = None
         inputs.append(typed if is_lonlat else aligned(typed, inputs[0]))
     remarks: list[str] = []
     found = Inputs(inputs[0], inputs[1] if inputs[1:] else None, _is_globe(options, inputs, was_planar, remarks))
-    if sys.stderr.isatty():
-        _say(inputs, remarks)
-    yield found
-    if not sys.stderr.isatty():
-        _say(inputs, remarks)
+    with holding_messages():
+        _report(inputs, remarks)
+        yield found
 
 
 def read_beside(options: argparse.Namespace, path: Path, like: Points | None = None) -> Points:
     """A file to which the flags for columns do not apply, such as weights, or centres `like` the points."""
     [found] = read_inputs([_request(options, path, None)], prefers_places=bool(like and like.is_places))
-    _say([found])
+    _report([found])
     return aligned(found, like) if like else found

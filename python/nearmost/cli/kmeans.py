@@ -14,7 +14,7 @@ from .._atomic import replacing
 from ..io.plots import draw_clusters
 from ..io.points import Points
 from ..io.spreadsheet import encoding_for, id_cells
-from .common import add_device_arguments, add_plot_argument, check_output, check_plot, naming_files, working
+from .common import add_device_arguments, add_plot_argument, check_output, check_plot, naming_files, say, working
 from .inputs import FILE_HELP, add_input_arguments, read_beside, reading
 
 _SEEDINGS = ("k-means++", "random")
@@ -98,7 +98,7 @@ def run(options: argparse.Namespace) -> None:
     summary = f"iterations: {found.n_iter}; inertia: {found.inertia:.10g}"
     if found.n_distinct < options.k:
         summary += f"; only {found.n_distinct} of the {options.k} centres differ"
-    print(summary, file=sys.stderr)
+    say(summary)
     if options.output:
         _save(found, points.ids, options.output)
     else:

@@ -2,7 +2,6 @@
 
 import argparse
 import hashlib
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from .._extras import require
 from ..geo import _plan_file
 from ..io.images import WRITERS, write_images
 from ..io.swath import Swath, read_swath
-from .common import add_device_arguments, check_output, working
+from .common import add_device_arguments, check_output, holding_messages, say, working
 from .targets import Footprint, choose_grid
 
 _GAUSSIAN_K = 8
@@ -54,10 +53,6 @@ def _check(options: argparse.Namespace) -> None:
         raise ValueError("--plan and --output must be different files")
 
 
-def _say(message: str) -> None:
-    print(message, file=sys.stderr)
-
-
 def _fingerprint(swath: Swath, grid: geo.Grid, radius: float | None, k: int) -> str:
     settings = swath.lon.shape, swath.lon.dtype.str, swath.lat.dtype.str, grid.extent, grid.shape, radius, k
     digest = hashlib.sha256(f"{settings}{grid.crs.to_wkt()}".encode())
@@ -70,7 +65,7 @@ def _radius(options: argparse.Namespace, footprint: Footprint) -> float:
     if options.radius is not None:
         return float(options.radius)
     radius = max(footprint.radius, 2 * (options.sigma or 0))
-    _say(f"radius: {radius:g} m")
+    say(f"radius: {radius:g} m")
     return radius
 
 
@@ -80,11 +75,11 @@ def _planned(options: argparse.Namespace, swath: Swath, footprint: Footprint, gr
     if options.plan.exists():
         kept = geo.Resampler.load(options.plan)
         if kept._plan.fingerprint == fingerprint:
-            _say(f"plan: reusing {options.plan}")
+            say(f"plan: reusing {options.plan}")
             return kept
         if not kept._plan.fingerprint:
             raise ValueError(f"{options.plan}: this command did not write it, so its geometry cannot be checked")
-        _say(f"plan: the geometry has changed since {options.plan} was written; searching again")
+        say(f"plan: the geometry has changed since {options.plan} was written; searching again")
     check_writable(options.plan)
     made = geo.Resampler((swath.lon, swath.lat), grid, _radius(options, footprint), k=k, device=options.device)
     _plan_file.write(options.plan, made._plan._replace(fingerprint=fingerprint))
@@ -123,12 +118,13 @@ def _resample(options: argparse.Namespace, swath: Swath, footprint: Footprint, g
 def run(options: argparse.Namespace) -> None:
     _check(options)
     swath = read_swath(options.swath, options.var, options.lon, options.lat)
-    with working(options, "resampling"):
-        footprint = Footprint(swath.lon, swath.lat, options.device)
-        grid = choose_grid(options, footprint)
-        _say(f"grid: {grid.shape[0]} × {grid.shape[1]}, extent {' '.join(f'{edge:.10g}' for edge in grid.extent)}")
-        images = _resample(options, swath, footprint, grid)
-    if not any(image.count() for image in images):
-        _say("warning: no pixel of the grid is near the swath")
-    layers = [layer._replace(values=image) for layer, image in zip(swath.layers, images, strict=True)]
-    write_images(options.output, grid, layers, options.fill_value)
+    with holding_messages():
+        with working(options, "resampling"):
+            footprint = Footprint(swath.lon, swath.lat, options.device)
+            grid = choose_grid(options, footprint)
+            say(f"grid: {grid.shape[0]} × {grid.shape[1]}, extent {' '.join(f'{edge:.10g}' for edge in grid.extent)}")
+            images = _resample(options, swath, footprint, grid)
+        if not any(image.count() for image in images):
+            say("warning: no pixel of the grid is near the swath")
+        layers = [layer._replace(values=image) for layer, image in zip(swath.layers, images, strict=True)]
+        write_images(options.output, grid, layers, options.fill_value)
