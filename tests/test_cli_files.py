@@ -81,6 +81,32 @@ def test_ids_reach_the_file(command, tmp_path):
     ]
 
 
+def test_whole_ids_in_an_array_of_floats(command):
+    np.save("tagged.npy", np.array([[7, 0.5], [12, 2.5]], np.float32))
+    assert command("knn tagged.npy --id 0")[0][1] == ["0", "0", "1", "2.0", "7", "12"]
+
+
+@pytest.mark.parametrize("columns", ["east,north", "EAST,North", "x=east,y=north"])
+def test_columns_name_the_arrays_of_both_archives(command, columns):
+    np.savez("a.npz", east=[0, 9], north=[0, 1], depth=[5, 5])
+    np.savez("b.npz", north=[0], east=[9])
+    assert command(f"knn a.npz b.npz --columns {columns}")[0][1:] == [["0", "0", "1", "1.0"]]
+
+
+def test_a_flag_that_has_no_effect_is_pointed_out(command):
+    np.save("plain.npy", [[9, 0]])
+    _, said = command("knn wells.csv plain.npy --array x --header yes --query-skip-lines 1")
+    assert [line for line in said.splitlines() if "warning" in line] == [
+        "wells.csv: warning: --array has no effect on text input",
+        "plain.npy: warning: --query-skip-lines has no effect on npy input",
+    ]
+
+
+def test_a_fault_in_a_file_beside_the_points_is_one_line(command):
+    _, said = command("kmeans wells.csv -k 2 --init probes.csv", 2)
+    assert said == "nearmost: probes.csv: init must have shape (2, 2), not (1, 2)\n"
+
+
 def test_ids_stay_text():
     converted = [
         "=1+1",

@@ -141,3 +141,9 @@ def test_a_long_file_takes_little_more_memory_than_its_points(tmp_path):
         tracemalloc.stop()
     with pytest.raises(ValueError, match="line 10003, column y"):
         _read(tmp_path, "name,x,y\n" + row * 10_000 + "\nlast,1,one\n")
+
+
+def test_a_zero_with_a_decimal_comma_does_not_hide_an_id(tmp_path):
+    content = "".join(f"{row % 5},0;{row};0,5\n" for row in range(1, 13))
+    with pytest.raises(ValueError, match="column 1 counts upward"):
+        _read(tmp_path, content)

@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from .columns import are_among
 from .names import has_axes
 from .table import Request, Table, array_table, named_table
 
@@ -15,9 +16,7 @@ def choose_array(names: Sequence[str], load: Callable[[str], NDArray[Any]], requ
         name = names[0]
     elif name is None and {"train", "test"} <= set(names):
         name = "test" if request.is_queries else "train"
-    elif name is None and (
-        has_axes(names) or {word.strip() for word in (request.columns or "").split(",")} <= {*names}
-    ):
+    elif name is None and (has_axes(names) or (request.columns and are_among(request.columns, names))):
         return named_table(names, load)
     if name is None or name not in names:
         problem = (

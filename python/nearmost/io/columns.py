@@ -53,8 +53,18 @@ def words_of(columns: str) -> list[str]:
     return words
 
 
+def _source(word: str) -> str:
+    """The COLUMN of NAME=COLUMN."""
+    return word.rpartition("=")[2].strip()
+
+
 def is_by_name(columns: str) -> bool:
-    return not any(_POSITIONS.fullmatch(word.rpartition("=")[2].strip()) for word in words_of(columns))
+    return not any(_POSITIONS.fullmatch(_source(word)) for word in words_of(columns))
+
+
+def are_among(columns: str, names: Sequence[str]) -> bool:
+    keys = set(map(naming.key, names))
+    return all(word in names or naming.key(_source(word)) in keys for word in words_of(columns))
 
 
 def _ordered(positions: Sequence[int], names: Sequence[str]) -> Choice:

@@ -74,12 +74,23 @@ def _format(request: Request, stream: Stream) -> str:
     return known or "text"
 
 
-def open_table(request: Request, stack: ExitStack) -> Table:
-    """The table may be loaded once, while the stack is open."""
-    stream = Stream(request.path, stack)
-    name = _format(request, stream)
+def _read(name: str, stream: Stream, request: Request, stack: ExitStack) -> Table:
     if name in _TEXTS:
         return read_text(stream, request, _TEXTS[name])
     if name in _ARCHIVES:
         return _ARCHIVES[name](stream.on_disk(), request, stack)
     return read_raw(stream.on_disk(), *request.raw or ()) if name == "raw" else _ALONE[name](stream.on_disk())
+
+
+def open_table(request: Request, stack: ExitStack) -> Table:
+    """The table may be loaded once, while the stack is open."""
+    stream = Stream(request.path, stack)
+    name = _format(request, stream)
+    table = _read(name, stream, request, stack)
+    is_idle = {
+        "array": request.array is not None and name not in _ARCHIVES,
+        "header": request.header is not None and name not in _TEXTS,
+        "skip-lines": request.skip_lines > 0 and name not in _TEXTS,
+    }
+    table.notes += [f"warning: {request.flag(flag)} has no effect on {name} input" for flag in is_idle if is_idle[flag]]
+    return table

@@ -52,7 +52,8 @@ def _blaming(request: Request) -> Iterator[None]:
 
 def _open(request: Request, stack: ExitStack, first: _Input | None) -> _Input:
     with _blaming(request):
-        table = open_table(request, stack)
+        # The first input's columns serve for the second too, and may be arrays of an archive.
+        table = open_table(request._replace(columns=request.columns or (first and first.request.columns)), stack)
         name = request.id
         if name is None and first and first.id_position is not None and first.table.names:
             inherited = first.table.names[first.id_position]

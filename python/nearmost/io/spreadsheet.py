@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 _SAME_AS_A_NUMBER = re.compile(r"0|[1-9][0-9]{0,10}")  # longer ones are shown as 1.2E+11
 _ACTIVE = re.compile(r"\s*[=+\-@'#＝＋－＠]|[\t\r\n]|\s*(true|false)\s*$", re.IGNORECASE)
 _MONTH = "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep|(sept|nov|dec)(ember)?|oct(ober)?"
@@ -22,7 +24,7 @@ def text_cell(value: Any) -> str:
     """An apostrophe goes before what would be run or converted, and before an apostrophe, so that it can be undone."""
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
-    elif isinstance(value, float) and value.is_integer():
+    elif isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
     text = "" if value is None else str(value)
     if _ACTIVE.match(text) or _is_converted(text):

@@ -55,7 +55,7 @@ def _sample(lines: Lines) -> list[str]:
 def _numbers(layout: Layout) -> NDArray[np.float64]:
     """Good enough to tell an id or a colour by, whichever the decimal mark."""
     rows = [row.cells for row in layout.rows if len(row.cells) == layout.width]
-    values = [[numbers.parse(cell, ",") or numbers.parse(cell, ".") for cell in cells] for cells in rows]
+    values = [list(map(numbers.parse_either, cells)) for cells in rows]
     return np.array(values, np.float64).reshape(len(rows), layout.width)
 
 

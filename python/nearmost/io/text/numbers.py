@@ -34,8 +34,13 @@ def parse(cell: str, mark: str, is_stated: bool = False) -> float | None:
     return float(text.replace(",", ".").replace("d", "e"))
 
 
+def parse_either(cell: str) -> float | None:
+    value = parse(cell, ",")
+    return parse(cell, ".") if value is None else value
+
+
 def is_number(cell: str) -> bool:
-    return bool(_PLAIN["."].fullmatch(cell)) or parse(cell, ".") is not None or parse(cell, ",") is not None
+    return bool(_PLAIN["."].fullmatch(cell)) or parse_either(cell) is not None
 
 
 def is_missing(cell: str) -> bool:
