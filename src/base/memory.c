@@ -7,8 +7,7 @@
 #include "base/atomic.h"
 
 enum {
-    HEADER_BYTES = 64, /* holds the size, and keeps the alignment */
-    HUGE_PAGE_BYTES = 2 << 20
+    HEADER_BYTES = 64 /* holds the size, and keeps the alignment */
 };
 
 static _Atomic i64 until_failure = -1;

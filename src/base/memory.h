@@ -5,6 +5,9 @@
 #include "base/portable.h"
 #include "base/status.h"
 
+/* Threads that touch a fresh one at the same time each clear a page, and all but one in vain. */
+#define HUGE_PAGE_BYTES (2 << 20)
+
 /* Aligned to a cache line. On failure, NULL with the message set: the caller returns NMST_ERROR_MEMORY. */
 void *memory_allocate(i64 bytes);
 void *memory_allocate_zeroed(i64 bytes);
