@@ -61,6 +61,7 @@ def test_sizes(agrees):
         agrees(sized, n, 3, k)
         agrees(sized, n, 20, k)
     agrees(sized, 1100, 12, 530, 2)
+    agrees(sized, 2200, 7, 2100, 1)
 
 
 def shaped(random, family, d):
@@ -124,6 +125,16 @@ def ties_later(random, d):
     """On a small lattice, means keep landing where some rows tie."""
     points = random.integers(12 if d == 2 else 2, size=(600, d)).astype(np.float32)
     return points, points[:45], {"tol": 0}
+
+
+def far_centres(random, distance):
+    """All on one side, so that the scores x·c − |c|²/2 are negative, and in part too much so for a GPU's lift."""
+    return random.normal(size=(500, 8)), random.normal(size=(70, 8)) + distance, {"max_iter": 0}
+
+
+def test_centres_far_from_every_row(agrees):
+    for distance in (1, 1.5, 2, 3, 5, 100):
+        agrees(far_centres, distance)
 
 
 def test_ties(agrees):

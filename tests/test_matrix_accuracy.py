@@ -173,6 +173,11 @@ def test_sizes_around_tiles(backend, arithmetic, dtype, d):
         check_matrices(x[:m], None, squared[:m, :m], backend, ["plain"])
 
 
+def test_an_odd_number_of_tiles_of_rows(backend, arithmetic):
+    x, y = (_random(n).standard_normal((n, 20), "f4") for n in (9 * 128 - 5, 300))
+    check_matrices(*_case(x, y), backend, ["plain"])
+
+
 @cache
 def _with_columns(d):
     return _case(*_random(d).standard_normal((2, 20, d), "f4"))

@@ -67,10 +67,9 @@ nmst_status gpu_wrap(device *target, call *owner, const nmst_array *rows, const 
     nmst_array out = wrapped ? *wrapped : (nmst_array){0};
     gpu_view source = transfer_input(&work, rows);
     gpu_view result = transfer_output(&work, &out);
-    void *periods = lane_allocate(&work, rows->columns * (i64)sizeof(double));
+    void *periods = lane_upload(&work, period, rows->columns * (i64)sizeof(double));
     void *flag = lane_allocate(&work, sizeof(u32));
     lane_fill(&work, flag, 0, 1);
-    lane_write(&work, periods, period, rows->columns * (i64)sizeof(double));
     array_arguments arguments = {source.layout, rows->rows, rows->columns};
     LAUNCH(&work, per_group("arrays", "wrap_array", group_count(rows)), arguments, source.buffer, periods, flag,
            result.buffer);

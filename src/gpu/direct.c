@@ -42,8 +42,7 @@ static void send_periods(gpu_search *self) {
     for (int axis = 0; axis < points->d; axis++) {
         packed[packed_column(points->d, axis)] = points->period[axis];
     }
-    self->periods = lane_allocate(&self->shared, bytes);
-    lane_write(&self->shared, self->periods, packed, bytes);
+    self->periods = lane_upload(&self->shared, packed, bytes);
     memory_free(packed);
 }
 

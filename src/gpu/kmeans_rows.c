@@ -22,8 +22,7 @@ nmst_status gpu_cluster_range(device *target, call *owner, const nmst_array *poi
                               exponent_range *range) {
     lane work;
     lane_open(&work, target, owner);
-    void *extremes = lane_allocate(&work, sizeof *range);
-    lane_write(&work, extremes, range, sizeof *range);
+    void *extremes = lane_upload(&work, range, sizeof *range);
     i64 row_bytes = transfer_row_bytes(points) + transfer_row_bytes(weights);
     i64 step = row_bytes ? MIN(MAX(1, owner->memory / 2 / row_bytes), MOST_POINTS) : MOST_POINTS;
     for (i64 first = 0; first < points->rows; first += step) {
@@ -47,8 +46,7 @@ nmst_status gpu_cluster_gather(device *target, call *owner, const nmst_array *ar
     nmst_array gathered = nmst_host_array(packed, array->type, count, array->columns);
     gpu_view source = transfer_input(&work, array);
     gpu_view view = transfer_output(&work, &gathered);
-    void *list = lane_allocate(&work, count * (i64)sizeof *rows);
-    lane_write(&work, list, rows, count * (i64)sizeof *rows);
+    void *list = lane_upload(&work, rows, count * (i64)sizeof *rows);
     cluster_arguments arguments = gpu_cluster_arguments(source, (gpu_view){0}, &gathered);
     LAUNCH(&work, per_item("kmeans_rows", "gather_rows", array_size(&gathered)), arguments, source.buffer, list,
            view.buffer);

@@ -7,12 +7,6 @@ enum {
     MOST_UNPAUSED_ROUNDS = 256
 };
 
-static void *upload(lane *work, const double *values, i64 count) {
-    void *buffer = lane_allocate(work, count * (i64)sizeof *values);
-    lane_write(work, buffer, values, count * (i64)sizeof *values);
-    return buffer;
-}
-
 nmst_status gpu_cluster_seed(device *target, call *owner, const seeding_job *job, i64 *chosen) {
     lane work;
     lane_open(&work, target, owner);
@@ -28,8 +22,8 @@ nmst_status gpu_cluster_seed(device *target, call *owner, const seeding_job *job
     i64 places = (i64)seed.tiles * SEEDING_TILE;
     i64 trial_bytes = places * job->trials * (i64)sizeof(double);
     void *tiles = lane_allocate(&work, places * seed.d * (seed.wide ? 8 : 4));
-    void *weights = upload(&work, job->weights, seed.rows);
-    void *draws = upload(&work, job->draws, (job->k - 1) * job->trials);
+    void *weights = lane_upload(&work, job->weights, seed.rows * (i64)sizeof(double));
+    void *draws = lane_upload(&work, job->draws, (job->k - 1) * job->trials * (i64)sizeof(double));
     void *nearest[2] = {lane_allocate(&work, trial_bytes), lane_allocate(&work, trial_bytes)};
     void *running = lane_allocate(&work, trial_bytes);
     void *tile_sums = lane_allocate(&work, trial_bytes / SEEDING_TILE);

@@ -103,6 +103,12 @@ void lane_write(lane *self, void *buffer, const void *host, i64 bytes) {
     lane_wait(self);
 }
 
+void *lane_upload(lane *self, const void *host, i64 bytes) {
+    void *buffer = lane_allocate(self, bytes);
+    lane_write(self, buffer, host, bytes);
+    return buffer;
+}
+
 void lane_launch(lane *self, kernel_call kernel, const void *arguments, size_t argument_bytes, void *const *buffers,
                  size_t buffer_count) {
     gpu_launch launch = {.groups = divide_up(kernel.items, kernel.group_size),

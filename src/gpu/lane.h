@@ -50,6 +50,8 @@ void lane_fill(lane *self, void *buffer, u32 word, i64 words);
 void lane_read(lane *self, void *buffer, void *host, i64 bytes);
 /* Copies a few bytes from the host, and waits for that. */
 void lane_write(lane *self, void *buffer, const void *host, i64 bytes);
+/* The same, to a new temporary. */
+void *lane_upload(lane *self, const void *host, i64 bytes);
 
 typedef struct {
     const char *program;

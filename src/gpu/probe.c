@@ -74,14 +74,11 @@ static bool products_are_right(const probe *self, u32 depth) {
 
 static bool passes_at(lane *work, filter_kind loop, probe *self, u32 depth) {
     int block_count = work->block_count;
-    void *left = lane_allocate(work, sizeof self->left);
-    void *right = lane_allocate(work, sizeof self->right);
-    void *terms = lane_allocate(work, sizeof self->terms);
-    void *products = lane_allocate(work, sizeof self->products);
     fill_operands(self, depth);
-    lane_write(work, left, self->left, sizeof self->left);
-    lane_write(work, right, self->right, sizeof self->right);
-    lane_write(work, terms, self->terms, sizeof self->terms);
+    void *left = lane_upload(work, self->left, sizeof self->left);
+    void *right = lane_upload(work, self->right, sizeof self->right);
+    void *terms = lane_upload(work, self->terms, sizeof self->terms);
+    void *products = lane_allocate(work, sizeof self->products);
     product_arguments product = gpu_product_of(work, LEFT_ROWS, RIGHT_ROWS, depth, 1);
     program_name program;
     LAUNCH(work, gpu_product_call(work, loop, "probe", "store_products", product, &program), product, left, right,

@@ -48,8 +48,7 @@ static void send_periods(gpu_search *self, bool wide) {
         }
     }
     self->arguments.wrap_slack = slack < FLT_MAX ? (float)slack : INFINITY;
-    self->periods = lane_allocate(&self->shared, bytes);
-    lane_write(&self->shared, self->periods, exact, bytes);
+    self->periods = lane_upload(&self->shared, exact, bytes);
     memory_free(exact);
 }
 

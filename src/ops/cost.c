@@ -35,7 +35,7 @@ typedef struct {
 
 enum {
     UNROLLED_COLUMNS = 11,
-    MOST_LOCAL_NEIGHBORS = 40, /* beyond, a GPU's heaps are in slower memory */
+    CROWDING_NEIGHBORS = 60, /* beyond, a GPU's heaps leave room for ever fewer threads */
     FEWEST_FILTERED_POINTS = 1024,
     POINTS_PER_NEIGHBOR = 32,
     SPARE_SURVIVORS = 8
@@ -64,7 +64,7 @@ static search_cost tree_work(const workload *work, const rates *rate, bool is_gp
     double unbounded = (8 + pow(work->k, 0.7)) * pow(rate->tree.growth, fmin(dimensions, 60));
     double root = 1 / sqrt(unbounded) + 1 / sqrt(1 + work->n);
     double walk = work->d * rate->tree.term * (work->d > UNROLLED_COLUMNS ? rate->tree.long_rows : 1) / (root * root);
-    double neighbors = rate->tree.neighbor * work->k * (is_gpu && work->k > MOST_LOCAL_NEIGHBORS ? 3 : 1);
+    double neighbors = rate->tree.neighbor * work->k * (is_gpu ? fmin(fmax(1, work->k / CROWDING_NEIGHBORS), 5) : 1);
     return (search_cost){work->n * (rate->tree.point + rate->tree.coordinate * work->d), walk * rate->tree.first_walk,
                          rate->tree.query + neighbors + walk};
 }

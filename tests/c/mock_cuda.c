@@ -118,5 +118,6 @@ SUCCEEDS(cuEventDestroy_v2)
 SUCCEEDS(cuMemcpyHtoDAsync_v2)
 SUCCEEDS(cuMemcpyDtoHAsync_v2)
 SUCCEEDS(cuMemsetD32Async)
+SUCCEEDS(cuFuncGetAttribute)
 SUCCEEDS(cuFuncSetAttribute)
 /* NOLINTEND */

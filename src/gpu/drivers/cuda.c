@@ -13,18 +13,18 @@
     X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuPointerGetAttribute) X(cuStreamCreate) \
     X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuEventCreate) X(cuEventRecord) \
     X(cuEventDestroy) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemsetD32Async) X(cuModuleLoadData) \
-    X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuLaunchKernel)
+    X(cuModuleGetFunction) X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuLaunchKernel)
 /* clang-format on */
 
 enum {
-    MOST_PARAMETERS = 24,
-    USUAL_LOCAL_BYTES = 48 << 10 /* a kernel must ask for more, its fixed memory included */
+    MOST_PARAMETERS = 24
 };
 
 typedef struct {
     int ordinal;
     CUdevice device;
     CUcontext context;
+    int local_bytes;
 } cuda_context;
 
 static struct { FUNCTIONS(SYMBOL_FIELD) } api;
@@ -67,11 +67,12 @@ static nmst_status describe(int ordinal, gpu_facts *facts) {
     TRY(checked(api.cuDeviceGetName(facts->model, sizeof facts->model, context->device), "name a device"));
     TRY(checked(api.cuDeviceTotalMem(&memory, context->device), "size a device"));
     api.cuDeviceGetAttribute(&facts->units, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, context->device);
-    api.cuDeviceGetAttribute(&facts->local_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
+    api.cuDeviceGetAttribute(&context->local_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
                              context->device);
     api.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, context->device);
     api.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, context->device);
     facts->capability = 10 * major + minor;
+    facts->local_bytes = context->local_bytes;
     facts->context = context;
     facts->is_gpu = true;
     facts->memory = (i64)memory;
@@ -189,19 +190,26 @@ static nmst_status cuda_load(void *context, const gpu_program *program, void **m
     return checked(INSIDE(context, api.cuModuleLoadData((CUmodule *)module, program->image)), "load the kernels");
 }
 
+/* A kernel must ask for more than 48 KiB of local memory. Asking once, for all, leaves nothing for launches to race on.
+ */
+static CUresult find_kernel(const cuda_context *context, CUmodule module, const char *name, CUfunction *kernel) {
+    int fixed = 0;
+    CUresult result = api.cuModuleGetFunction(kernel, module, name);
+    if (result == CUDA_SUCCESS) {
+        result = api.cuFuncGetAttribute(&fixed, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, *kernel);
+    }
+    CUfunction_attribute most = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    return result == CUDA_SUCCESS ? api.cuFuncSetAttribute(*kernel, most, context->local_bytes - fixed) : result;
+}
+
 static nmst_status cuda_find(void *context, void *module, const char *name, void **kernel) {
-    return checked(INSIDE(context, api.cuModuleGetFunction((CUfunction *)kernel, module, name)), "find a kernel");
+    return checked(INSIDE(context, find_kernel(context, module, name, (CUfunction *)kernel)), "find a kernel");
 }
 
 static nmst_status cuda_launch(void *context, void *queue, const gpu_launch *launch) {
     void *parameters[MOST_PARAMETERS] = {(void *)launch->arguments};
     for (int i = 0; i < launch->buffer_count; i++) {
         parameters[i + 1] = (void *)(launch->buffers + i);
-    }
-    if (launch->local_bytes >= USUAL_LOCAL_BYTES) {
-        CUfunction_attribute most = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-        TRY(checked(INSIDE(context, api.cuFuncSetAttribute(launch->kernel, most, (int)launch->local_bytes)),
-                    "give a kernel its shared memory"));
     }
     return checked(
         INSIDE(context, api.cuLaunchKernel(launch->kernel, (unsigned)launch->groups, 1, 1, (unsigned)launch->group_size,

@@ -197,7 +197,7 @@ INLINE u32 claim_posts(IN_LOCAL workspace *shared, u32 word) {
 
 /* The one that the lowest of the bits stands for. */
 INLINE neighbor posted(IN_LOCAL const workspace *shared, u32 word, u32 bits, u32 first_point) {
-    u32 point = 32 * word + (u32)bit_length(bits & -bits) - 1;
+    u32 point = 32 * word + lowest_bit(bits);
     neighbor item = {bits_of_double(shared->passed[point][thread_number()]), first_point + point};
     return item;
 }

@@ -152,10 +152,6 @@ score_centres(assign_arguments assign, GLOBAL const half_chunk *RESTRICT points,
     run_product(assign.product, operands, &shared, &results);
 }
 
-INLINE u32 lowest_bit(u32 bits) {
-    return (u32)bit_length(bits & -bits) - 1;
-}
-
 INLINE u32 place_of(thread_report report, u32 strip, u32 position) {
     u32 held = strip % HELD_STRIPS * POSITIONS + position;
     return report.first_place + strip / HELD_STRIPS * HELD_COLUMNS * COLUMN_THREADS + held_column(held) -

@@ -130,7 +130,7 @@ measure_runs(order_arguments order, GLOBAL const quad *RESTRICT records, GLOBAL 
 INLINE bit_spread plan_spread(u32 key_bits) {
     bit_spread spread = {{0}};
     for (int bit = 0; key_bits; bit++, key_bits &= key_bits - 1) {
-        u32 rise = (u32)(bit_length(key_bits & -key_bits) - 1 - bit);
+        u32 rise = lowest_bit(key_bits) - (u32)bit;
         UNROLL
         for (int step = 0; step < SPREAD_STEPS; step++) {
             /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): no bit has to fall */

@@ -92,6 +92,10 @@ INLINE void atomic_add_wide(GLOBAL i64 *sum, i64 value) {
 
 #endif
 
+INLINE u32 lowest_bit(u32 bits) {
+    return (u32)bit_length(bits & -bits) - 1;
+}
+
 INLINE i64 item_count(void) {
     return (i64)group_count() * group_size();
 }

@@ -8,7 +8,7 @@
 #ifndef GPU_KERNELS_PRODUCT_H
 #define GPU_KERNELS_PRODUCT_H
 
-#include "gpu/kernels/prelude.h"
+#include "gpu/kernels/bands.h"
 #include "gpu/kernels/product_arguments.h"
 
 #define LOOP_PLAIN 0
@@ -29,8 +29,7 @@ typedef float product_term;
 typedef term_chunk product_term;
 #endif
 
-/* Neighbouring groups stay within this many tiles of rows, so that both operands come from the cache. */
-#define BAND_TILES 32
+#define BAND_TILES 32 /* even, for the pairs of LOOP_WGMMA */
 
 typedef struct epilogue epilogue;
 typedef struct held_sums held_sums;
@@ -81,12 +80,9 @@ INLINE product_item product_item_at(product_arguments product, u32 number) {
         product_item whole = {number, 0, 0, product.column_tiles * product_blocks(product)};
         return whole;
     }
-    u32 band = number / (BAND_TILES * product.slices) * BAND_TILES;
-    u32 within = number - band * product.slices;
-    u32 height = MIN(BAND_TILES, product_row_tiles(product) - band);
-    u32 slice = within / height;
-    product_item item = {band + within - slice * height, slice, slice_start(product, slice),
-                         slice_start(product, slice + 1)};
+    grid_place place = banded_place(number, product_row_tiles(product), product.slices, BAND_TILES);
+    product_item item = {place.row, place.column, slice_start(product, place.column),
+                         slice_start(product, place.column + 1)};
     return item;
 }
 

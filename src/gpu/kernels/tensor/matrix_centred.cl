@@ -1,6 +1,7 @@
 /* A float64 matrix from the product of centred rows, on the float64 tensor cores of Ampere and later. A group takes
  * half a tile; its 4 × 2 warps hold 32 × 32 sums each, and copy the next chunks while they multiply this one. Two
  * groups share a multiprocessor, so that one multiplies while the other writes. Doubts are as in matrix_split.cl. */
+#include "gpu/kernels/bands.h"
 #include "gpu/kernels/matrix.h"
 #include "gpu/kernels/tensor/ptx.h"
 
@@ -101,7 +102,7 @@ INLINE void write_row(matrix_arguments matrix, int form, const double2 *sums, u3
     }
     u16 *slot = bits ? add_doubts(matrix, marks, row, first_column, (u32)count_ones(bits)) : NULL;
     for (; slot && bits; bits &= bits - 1) {
-        *slot++ = doubt_of(row, first_column + (u32)bit_length(bits & -bits) - 1);
+        *slot++ = doubt_of(row, first_column + lowest_bit(bits));
     }
 }
 
@@ -124,12 +125,11 @@ DENSE_KERNEL(GROUP_SIZE, 2)
 multiply_rows(matrix_arguments matrix, const double2 *RESTRICT x, const double2 *RESTRICT y,
               const double *RESTRICT x_norms, const double *RESTRICT y_norms, u32 *marks, u8 *RESTRICT out) {
     LOCAL wide_stage stages[STAGES];
-    u32 band = group_number() / (2 * BAND_TILES * matrix.tile_pitch) * BAND_TILES;
-    u32 within = group_number() - 2 * band * matrix.tile_pitch;
-    u32 height = MIN(BAND_TILES, matrix.tile_count / matrix.tile_pitch - band);
-    u32 first_row = (band + within % height) * MATRIX_TILE;
-    u32 tile_column = within / height / 2 * MATRIX_TILE;
-    u32 offset = within / height % 2 * PART_COLUMNS;
+    grid_place part =
+        banded_place(group_number(), matrix.tile_count / matrix.tile_pitch, 2 * matrix.tile_pitch, BAND_TILES);
+    u32 first_row = part.row * MATRIX_TILE;
+    u32 tile_column = part.column / 2 * MATRIX_TILE;
+    u32 offset = part.column % 2 * PART_COLUMNS;
     if (tile_is_unused(matrix, first_row, tile_column)) {
         return;
     }

@@ -81,7 +81,7 @@ INLINE void expand_strip(epilogue *self, held_sums *sums, product_part part, u32
                                       (u32)count_ones(bits))
                          : NULL;
         for (; slot && bits; bits &= bits - 1) {
-            *slot++ = doubt_of(row, own_column(first + (u32)bit_length(bits & -bits) - 1));
+            *slot++ = doubt_of(row, own_column(first + lowest_bit(bits)));
         }
     }
 }
