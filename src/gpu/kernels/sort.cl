@@ -127,10 +127,12 @@ scatter_digits(sort_arguments pass, GLOBAL const u32 *RESTRICT keys, GLOBAL cons
     UNROLL
     for (u32 i = 0; i < SORT_ITEMS; i++) {
         u32 place = i * GROUP_SIZE + thread;
-        u32 digit = digit_of(staged[place], pass.shift);
+        /* Unless it is volatile, PoCL 7 repeats this read after the barriers, and gets a value for the key. */
+        u32 key = ((volatile IN_LOCAL u32 *)staged)[place];
+        u32 digit = digit_of(key, pass.shift);
         digits[i / 4] |= digit << i % 4 * DIGIT_BITS;
         if (tile + place < pass.count) {
-            sorted_keys[offsets[digit] + place] = staged[place];
+            sorted_keys[offsets[digit] + place] = key;
         }
     }
     group_sync();
