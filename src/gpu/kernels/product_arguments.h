@@ -37,7 +37,7 @@ typedef half_chunk term_chunk;
 
 INLINE term_chunk term_split(float term) {
     u32 high = bits_of_float(term) & 0xFFFF0000U;
-    float rest = fabs(term) <= LARGEST_FLOAT ? term - float_of_bits(high) : 0;
+    float rest = isinf(term) ? 0 : term - float_of_bits(high);
     u32 middle = bits_of_float(rest) & 0xFFFF0000U;
     term_chunk split = {{high | middle >> 16, bits_of_float(rest - float_of_bits(middle)) & 0xFFFF0000U}};
     return split;
