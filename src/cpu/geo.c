@@ -7,6 +7,8 @@
 
 enum {
     BLOCK_ROWS = 256,
+    AHEAD_ROWS = 256,
+    INTERLEAVED_ROWS = 4096,
     STEP_ROWS = 16384
 };
 
@@ -47,61 +49,48 @@ static blender blender_of(const blend_job *job) {
     return made;
 }
 
-/* Where a block's pixels lie in each channel. */
-typedef struct {
-    i64 offsets[BLOCK_ROWS];
-    bool is_void[BLOCK_ROWS];
-} block_pixels;
-
-/* Rows from `end` on are void. */
-static void look_up(const blender *self, i64 first, i64 end, block_pixels *block) {
-    for (i64 i = 0; i < BLOCK_ROWS; i++) {
-        i64 pixel = first + i < end ? blend_neighbor(self, first + i, 0) : -1;
-        block->is_void[i] = pixel < 0;
-        block->offsets[i] = MAX(pixel, 0) * self->job.layouts[BLEND_SOURCE].column_stride;
+/* blend_nearest, where there is no optional array. A line of targets cuts across the source's lines, which no cache
+ * can foresee, so values are asked for ahead. */
+INLINE void gather_channel(const blender *shared, i64 channel, i64 first, i64 end, int size, int index_type) {
+    blender own = *shared;
+    own.job.layouts[BLEND_INDICES].type = index_type;
+    const u8 *fill = (const u8 *)&shared->job.fill;
+    for (i64 row = first; row < end; row++) {
+        i64 ahead = blend_neighbor(&own, MIN(row + AHEAD_ROWS, end - 1), 0);
+        __builtin_prefetch(blend_at(&own, BLEND_SOURCE, channel, MAX(ahead, 0)), 0, 2);
+        i64 pixel = blend_neighbor(&own, row, 0);
+        element_copy(blend_at(&own, BLEND_TARGET, channel, row),
+                     pixel < 0 ? fill : blend_at(&own, BLEND_SOURCE, channel, pixel), size);
     }
 }
 
-/* blend_nearest, where there is no optional array. A row of targets cuts across the source's rows, which no cache can
- * foresee, so each pass over a block asks for the values of the next. */
-INLINE void gather_rows(const blender *self, i64 first, i64 end, int size) {
-    block_pixels blocks[2];
-    u64 fill = self->job.fill;
-    i64 stride = self->job.layouts[BLEND_TARGET].column_stride;
-    look_up(self, first, end, blocks);
-    for (int turn = 0; first < end; first += BLOCK_ROWS, turn = 1 - turn) {
-        const block_pixels *own = blocks + turn;
-        look_up(self, first + BLOCK_ROWS, end, blocks + 1 - turn);
-        for (i64 channel = 0; channel < self->job.channels; channel++) {
-            bool is_last = channel + 1 == self->job.channels;
-            const i64 *next_offsets = blocks[is_last ? 1 - turn : turn].offsets;
-            const u8 *next = blend_at(self, BLEND_SOURCE, is_last ? 0 : channel + 1, 0);
-            const u8 *source = blend_at(self, BLEND_SOURCE, channel, 0);
-            u8 *target = blend_at(self, BLEND_TARGET, channel, first);
-            for (i64 i = 0; i < MIN(BLOCK_ROWS, end - first); i++) {
-                __builtin_prefetch(next + next_offsets[i], 0, 2);
-                element_copy(target + i * stride, own->is_void[i] ? (const u8 *)&fill : source + own->offsets[i], size);
-            }
+static void take_channel(const blender *shared, i64 channel, i64 first, i64 end) {
+    const blender own = *shared;
+    int size = element_size(blend_type(&own, BLEND_SOURCE));
+    int index_type = blend_type(&own, BLEND_INDICES);
+    bool is_plain = !blend_has(&own, BLEND_SOURCE_MASKED) && !blend_has(&own, BLEND_TARGET_MASKED) &&
+                    !blend_has(&own, BLEND_COLUMNS) && !blend_has(&own, BLEND_SPOILED) && own.job.pixels > 0;
+    if (is_plain && size == 4 && index_type == TYPE_INT32) {
+        gather_channel(shared, channel, first, end, 4, TYPE_INT32);
+    } else if (is_plain) {
+        gather_channel(shared, channel, first, end, size, index_type);
+    } else {
+        for (i64 row = first; row < end; row++) {
+            blend_nearest(&own, row, channel, size);
         }
     }
 }
 
+/* A channel at a time, so that a fresh page of the target is filled while it is still in the cache. Interleaved
+ * channels share their pages, and so go in shorter stretches. */
 static void nearest_task(void *context, i64 first, i64 end, int worker) {
     (void)worker;
-    const blender own = *(const blender *)context;
-    int size = element_size(blend_type(&own, BLEND_SOURCE));
-    bool is_plain = !blend_has(&own, BLEND_SOURCE_MASKED) && !blend_has(&own, BLEND_TARGET_MASKED) &&
-                    !blend_has(&own, BLEND_COLUMNS) && !blend_has(&own, BLEND_SPOILED) && own.job.pixels > 0;
-    if (is_plain && size == 4) {
-        gather_rows(&own, first, end, 4);
-    } else if (is_plain) {
-        gather_rows(&own, first, end, size);
-    }
-    for (; !is_plain && first < end; first += BLOCK_ROWS) {
-        for (i64 channel = 0; channel < own.job.channels; channel++) {
-            for (i64 row = first; row < MIN(first + BLOCK_ROWS, end); row++) {
-                blend_nearest(&own, row, channel, size);
-            }
+    const blender *self = context;
+    layout target = self->job.layouts[BLEND_TARGET];
+    i64 stretch = llabs(target.row_stride) < llabs(target.column_stride) ? INTERLEAVED_ROWS : end - first;
+    for (; first < end; first += stretch) {
+        for (i64 channel = 0; channel < self->job.channels && !pool_should_stop(); channel++) {
+            take_channel(self, channel, first, MIN(first + stretch, end));
         }
     }
 }
