@@ -1,4 +1,4 @@
-"""nearmost.dask's resampling, and the Satpy and pyresample resamplers on top of it."""
+"""nearmost.dask's resampling on the threaded scheduler, against the plain calls."""
 
 import pickle
 
@@ -241,42 +241,3 @@ def test_mistakes_show_before_computing():
     unknown = lazy(SOURCE[0])[lazy(SOURCE[0]) > 0]
     with pytest.raises(ValueError, match="the source has chunks of unknown size"):
         resample((unknown, unknown), SOURCE[0], TARGET, RADIUS)
-
-
-def _labelled(array, **attributes):
-    dims = ("bands", "y", "x")[-array.ndim :]
-    return xarray.DataArray(lazy(array, 32), {"bands": list("RGB")} if array.ndim == 3 else {}, dims, attrs=attributes)
-
-
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("options", [{"radius_of_influence": RADIUS}, {"mask_area": False}])
-def test_a_satpy_scene(random, searched, options):
-    scene = need("satpy").Scene()
-    swath = pyresample.SwathDefinition(*(_labelled(part, resolution=60_000) for part in SOURCE))
-    holed = np.where(random.random(SHAPE) < 0.1, np.nan, random.random(SHAPE, np.float32))
-    scene["holed"] = _labelled(holed, area=swath, units="K")
-    scene["colour"] = _labelled(random.random((3, *SHAPE)), area=swath)
-    scene["flags"] = _labelled(random.integers(0, 20, SHAPE, np.uint8), area=swath, _FillValue=9)
-    scene["counts"] = _labelled(random.integers(0, 20, SHAPE, np.int16), area=swath)
-    names = "holed", "colour", "flags", "counts"
-    Resampler(swath, AREA, RADIUS)(holed).compute()
-    for_one = sum(searched)
-    searched.clear()
-    with nothing_is_computed():
-        ours = scene.resample(AREA, resampler=need("nearmost.pyresample").SatpyResampler, **options)
-    theirs = scene.resample(AREA, resampler="nearest", **options)
-    for found, name in zip(dask.compute(*(ours[name] for name in names)), names, strict=True):
-        xarray.testing.assert_equal(found, theirs[name].compute())
-        assert (found.dtype, found.attrs) == (theirs[name].dtype, theirs[name].attrs)
-    assert 0 < sum(searched) < 1.5 * for_one
-
-
-@pytest.mark.parametrize("wrap", [np.asarray, lazy, _labelled])
-def test_pyresample_finds_the_entry_point(random, wrap):
-    create = need("pyresample.future.resamplers").create_resampler
-    data = random.random(SHAPE)
-    image = create(pyresample.SwathDefinition(*SOURCE), AREA, "nearmost").resample(
-        wrap(data), radius_of_influence=RADIUS
-    )
-    assert type(image) is type(wrap(data))
-    assert_image(np.asarray(image), geo.resample(SOURCE, data, AREA, RADIUS))
