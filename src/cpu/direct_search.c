@@ -18,7 +18,7 @@ typedef struct {
 
 static i64 slice_count(const cpu_search *self, i64 query_count) {
     const search_request *request = &self->base.request;
-    i64 wanted = divide_up(self->workers, divide_up(query_count, GROUP_SIZE));
+    i64 wanted = self->workers / divide_up(query_count, GROUP_SIZE);
     i64 room = self->base.owner->memory / 4 / (best_bytes(request->k) * MIN(query_count, GROUP_SIZE));
     return MAX(1, MIN(MIN(wanted, room), request->points.count / best_capacity(request->k)));
 }
@@ -78,10 +78,10 @@ static nmst_status run_job(direct_job *job) {
 }
 
 nmst_status cpu_direct_run(cpu_search *self, const search_batch *batch) {
-    direct_job job = {.groups = divide_up(batch->count, GROUP_SIZE), .slices = slice_count(self, batch->count)};
-    if (job.slices == 1) {
-        job.groups = MIN(batch->count, divide_up(job.groups, self->workers) * self->workers);
-    }
+    direct_job job = {.slices = slice_count(self, batch->count)};
+    /* Tasks are equal, so they come in whole rounds of the workers: one more would double the time. */
+    i64 round = self->workers / job.slices;
+    job.groups = MIN(batch->count, divide_up(batch->count, GROUP_SIZE * round) * round);
     nmst_status status = brute_batch_open(&job.held, self, batch, job.slices);
     status = status == NMST_OK ? run_job(&job) : status;
     brute_batch_close(&job.held);

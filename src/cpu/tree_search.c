@@ -35,13 +35,19 @@ static i64 query_step(const cpu_search *self) {
     return MAX(1, MIN(MOST_STEP >> MIN(8, MAX(0, d - 6)), STEP_NEIGHBORS / self->base.request.k));
 }
 
+/* In a fill, long rows do the same. */
+static i64 batch_step(const cpu_search *self, const search_batch *batch) {
+    i64 usual_length = self->base.request.goal == GOAL_FILL ? batch->indices.rows / MAX(1, batch->count) : 0;
+    return MAX(1, MIN(query_step(self), STEP_NEIGHBORS / (1 + usual_length)));
+}
+
 nmst_status cpu_tree_open(cpu_search *self, const search_batch *like) {
     const cpu_tree *tree = (const cpu_tree *)self->base.structure;
     const search_request *request = &self->base.request;
     record_shape shape = {tree->shape.d, points_are_wide(like->queries)};
     i64 held_bytes = MAX(2, query_step(self)) * (i64)(shape.d * sizeof(double) + sizeof(u32));
     i64 worker_bytes = frame_bytes(tree) + best_capacity(request->k) * (i64)sizeof(neighbor) + held_bytes;
-    TRY(cpu_search_hire(self, divide_up(like->count, query_step(self)), worker_bytes, order_worker_bytes(shape)));
+    TRY(cpu_search_hire(self, divide_up(like->count, batch_step(self, like)), worker_bytes, order_worker_bytes(shape)));
     if (request->mask) {
         self->alive = memory_allocate(tree->node_count);
         if (!self->alive) {
@@ -146,10 +152,11 @@ static bool is_coherent(const search_batch *batch, double *pair) {
     return jumps <= ORDER_SAMPLES / 8;
 }
 
-static nmst_status run_job(tree_job job, i64 step) {
+static nmst_status run_job(tree_job job) {
     const cpu_search *self = job.search;
     const search_batch *batch = job.shared.batch;
     call *owner = self->base.owner;
+    i64 step = batch_step(self, batch);
     i64 pitch = batch->queries->array.columns;
     job.shared.is_in_order = is_coherent(batch, walker_of(&job, 0).queries);
     if (job.shared.is_in_order && batch->queries->are_places && pitch >= TILE_COLUMNS &&
@@ -180,7 +187,7 @@ nmst_status cpu_tree_run(cpu_search *self, const search_batch *batch) {
                                .is_mismatched = &self->is_mismatched},
                     .workers = self->workers};
     if (self->base.request.goal != GOAL_FILL) {
-        return run_job(job, query_step(self));
+        return run_job(job);
     }
     for (i64 row = 0; row < batch->count; row++) {
         job.longest = MAX(job.longest, batch_row_length(batch, row));
@@ -189,8 +196,7 @@ nmst_status cpu_tree_run(cpu_search *self, const search_batch *batch) {
     i64 entries = batch->indices.rows;
     job.workers = job.longest ? (int)MIN(job.workers, entries / job.longest) : job.workers;
     job.balls = memory_allocate(job.workers * job.longest * (i64)sizeof(neighbor));
-    i64 step = MAX(1, MIN(query_step(self), STEP_NEIGHBORS / (1 + entries / batch->count)));
-    nmst_status status = job.balls ? run_job(job, step) : NMST_ERROR_MEMORY;
+    nmst_status status = job.balls ? run_job(job) : NMST_ERROR_MEMORY;
     memory_free(job.balls);
     return status;
 }
