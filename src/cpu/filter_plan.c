@@ -52,7 +52,9 @@ static way cheapest_way(const call *owner, const search_request *request, i64 qu
     double by_rows = n * m * (rows_are_read_in_place(&points->array) ? 7 + 0.2 * d : 20 + 0.5 * d);
     double by_filter = packing_time(n + MOST_LEVELS * m, d) + m * sifting_time(request);
     bool repays_setup = n * d * m >= FEWEST_TERMS;
-    if (repays_setup && by_filter < MIN(by_blocks, by_rows)) {
+    /* A ball may turn out large, and then a filter only adds to the direct kernel's time. */
+    double wanted_gain = request->goal == GOAL_BEST ? 1 : 1.5;
+    if (repays_setup && by_filter < MIN(by_blocks / wanted_gain, by_rows)) {
         return WAY_FILTER;
     }
     return by_rows < by_blocks ? WAY_ROWS : WAY_BLOCKS;

@@ -195,10 +195,11 @@ static void scan_rest(const span_task *self, int worker) {
             double distances[BLOCK_SIZE];
             u32 bits = opened->kernels->measure_block(self->room, self->job->held.queries + query * points->d,
                                                       points->d, shared_limit(best), distances);
-            u32 taken = 0;
-            for (bits = bits >> seen << seen; bits; bits &= bits - 1) {
+            u32 taken = bits >> seen << seen;
+            /* A ball takes every tie, and a list need not be locked to refuse one. */
+            for (bits = opened->base.request.goal == GOAL_BEST ? taken : 0; bits; bits &= bits - 1) {
                 int lane = __builtin_ctz(bits);
-                taken |= (u32)shared_may_admit(best, distances[lane], (u32)(first + lane)) << lane;
+                taken ^= (u32)!shared_may_admit(best, distances[lane], (u32)(first + lane)) << lane;
             }
             if (taken) {
                 shared_offer(best, opened->kernels, distances, taken, first);
