@@ -13,6 +13,15 @@ double call_clock(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+static void use_default_mode(void) {
+    fesetenv(FE_DFL_ENV);
+#ifdef __x86_64__
+    /* An old glibc, such as 2.17, leaves flush-to-zero on. */
+    const unsigned default_mxcsr = 0x1F80;
+    __builtin_ia32_ldmxcsr(default_mxcsr);
+#endif
+}
+
 nmst_status options_read(void *options, const void *given, const char *name) {
     if (!given) {
         return NMST_OK;
@@ -51,7 +60,7 @@ nmst_status call_begin(call *self, const nmst_call_options *given) {
                    .progress = {.data = options.progress_data},
                    .next_report = call_clock() + SECONDS_BETWEEN_REPORTS};
     fegetenv(&self->caller_mode);
-    fesetenv(FE_DFL_ENV);
+    use_default_mode();
     return NMST_OK;
 }
 
@@ -66,7 +75,7 @@ static void run_callback(call *self) {
         progress.done = MIN(progress.done + self->advanced, self->ceiling);
         self->cancelled = self->callback(&progress) != 0;
         self->next_report = call_clock() + SECONDS_BETWEEN_REPORTS;
-        fesetenv(FE_DFL_ENV);
+        use_default_mode();
     }
 }
 

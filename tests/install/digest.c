@@ -111,7 +111,8 @@ static void report(const char *name, job run, const nmst_array *points) {
     WRITE_MODE(READ_MODE() | FLUSH_BITS);
     EXPECT(run(points) == hash);
     EXPECT(fegetround() == FE_UPWARD && (READ_MODE() & FLUSH_BITS) == FLUSH_BITS);
-    fesetenv(FE_DFL_ENV);
+    WRITE_MODE(READ_MODE() & ~FLUSH_BITS);
+    fesetround(FE_TONEAREST);
     printf("  %s %016llx\n", name, (unsigned long long)hash);
 }
 
