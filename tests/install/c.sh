@@ -60,7 +60,8 @@ for language in "cc -std=c99 c" "c++ -std=c++11 cpp"; do
     quietly "${compile[@]}" -o static ${flags/-lnearmost/-l:libnearmost.a}
     works ./static
     quietly "${compile[@]}" -o all-static -static $flags
-    NEARMOST_DEVICE=cpu works ./all-static
+    works ./all-static
+    NEARMOST_DEVICE=opencl refuses 'linked with -static' ./all-static
 done
 
 checking "FetchContent, in a project that has fast math and link-time optimisation"

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 import nearmost
 
+from .._extras import require
 from ..io.images import Layer, write_images
 from . import synthetic
 from .common import add_device_arguments, check_output, working
@@ -81,6 +82,8 @@ def _resample(device: str, path: Path) -> None:
 def run(options: argparse.Namespace) -> None:
     if options.output:
         check_output(options.output, [".png"], [])
+        for module in ("pyproj", "matplotlib"):
+            require(module, "the picture")
     device = _best_device() if options.device == "auto" else options.device
     with working(options, "searching"):
         _search(device)

@@ -14,6 +14,10 @@
 
 /* Fills a struct of function pointers, one for each name, up to the NULL that ends the names. */
 static inline nmst_status symbols_load(const char *library, const char *remedy, const char *const *names, void *table) {
+    /* In a static program, a driver would bring a second C library, and crash. */
+    if (!dlsym(RTLD_DEFAULT, "malloc")) {
+        return FAIL(NMST_ERROR_DEVICE, "%s cannot be loaded by a program that was linked with -static", library);
+    }
     void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
     if (!handle) {
         return FAIL(NMST_ERROR_DEVICE, "%s cannot be loaded; install %s", library, remedy);
