@@ -12,7 +12,7 @@
 /* A packet that needs more is spread too widely, and its queries walk alone. */
 #define PACKET_LEAVES 48
 /* A packet scans about this many leaves in the time that its queries would take alone. */
-#define PACKET_WORTH (6 * LANES)
+#define PACKET_WORTH MIN(8 * LANES, PACKET_LEAVES)
 
 typedef struct {
     _Alignas(64) double queries[PACKET_AXES][PACKET_SIZE];

@@ -105,7 +105,7 @@ INLINE int answer_packet(const walker *self, i64 first, record_shape shape) {
 /* For one neighbour. Packets are tried for as long as they save time, which `credit` counts in leaves. */
 INLINE void answer_singles(const walker *self, i64 count, record_shape shape) {
     bool may_share = shape.d <= PACKET_AXES && !self->request->skip_own_index && self->batch->indices.columns == 1;
-    int credit = may_share ? PACKET_WORTH : 0;
+    int credit = may_share ? 2 * PACKET_WORTH : 0;
     for (i64 first = 0; first < count; first += PACKET_SIZE) {
         if (shape.d <= PACKET_AXES && credit > 0 && first + PACKET_SIZE <= count) {
             int spare = answer_packet(self, first, shape);
