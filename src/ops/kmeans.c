@@ -37,10 +37,7 @@ static nmst_status check_options(const nmst_kmeans_options *options) {
 }
 
 static nmst_status check_points(const nmst_array *points, i64 k) {
-    if (points->columns < 1 || points->columns > MOST_DIMENSIONS) {
-        return FAIL(NMST_ERROR_VALUE, "points must have from 1 to %d columns, not %lld", MOST_DIMENSIONS,
-                    (long long)points->columns);
-    }
+    TRY(points_check_columns(points, "points"));
     if (points->rows > MOST_POINTS) {
         return FAIL(NMST_ERROR_VALUE, "points must have at most %d rows, not %lld", MOST_POINTS,
                     (long long)points->rows);
@@ -120,11 +117,10 @@ static nmst_status find_device(kmeans_task *task, const nmst_array *points, cons
 static nmst_status fit(kmeans_task task, kmeans_source *source, void *room, nmst_kmeans_result *result) {
     TRY(source_open(source));
     TRY(kmeans_check_values(&task, source->has_weight));
-    device *serving = source->serving;
     nmst_array staged;
     if (task.options.init && task.options.init->location != NMST_HOST) {
         staged = array_packed(task.options.init, room, NMST_HOST);
-        TRY(serving->engine->copy(serving, task.owner, task.options.init, &staged));
+        TRY(device_copy(task.owner, task.options.init, &staged));
         task.options.init = &staged;
     }
     task.points = (pass_callback){source_pass, source};
@@ -154,7 +150,7 @@ static nmst_status run_on_device(kmeans_task *task, const nmst_array *points, co
     nmst_status status = source_close(&source, fit(*task, &source, found.data, result));
     if (status == NMST_OK) {
         status = centres->location == NMST_HOST ? array_unpack(owner, centres, 0, array_size(centres), found.data)
-                                                : source.serving->engine->copy(source.serving, owner, &found, centres);
+                                                : device_copy(owner, &found, centres);
     }
     memory_free(found.data);
     return status;

@@ -41,7 +41,7 @@ static nmst_status read_weights(const kmeans_source *self, bool is_weighted, i64
     nmst_array some = array_rows(&self->weights, first, count);
     if (some.location != NMST_HOST) {
         nmst_array staged = array_packed(&some, self->scratch + SCRATCH_STAGING * self->batch, NMST_HOST);
-        TRY(self->serving->engine->copy(self->serving, self->owner, &some, &staged));
+        TRY(device_copy(self->owner, &some, &staged));
         some = staged;
     }
     array_read(&some, 0, count, self->scratch);
