@@ -91,7 +91,7 @@ endif()
 set(generated ${PROJECT_BINARY_DIR}/programs)
 file(MAKE_DIRECTORY ${generated})
 file(GLOB kernel_headers CONFIGURE_DEPENDS src/gpu/kernels/*.h src/gpu/kernels/tensor/*.h)
-foreach(header portable element reference curve sphere blend filter matrix exact_sum seeding)
+foreach(header portable element elementary reference curve sphere blend filter matrix exact_sum seeding)
   list(APPEND kernel_headers src/base/${header}.h)
 endforeach()
 

@@ -9,7 +9,7 @@ import nearmost
 from nearmost import geo
 
 from . import swaths
-from .conftest import need
+from .conftest import assert_same, need
 from .swaths import assert_neighbours
 
 DEGREE = np.pi / 180 * geo.EARTH_RADIUS
@@ -75,6 +75,13 @@ def test_distances_are_great_circles(device):
     found = geo.Index([179, 0, 5], [0, 90, 0], device=device).query(-179, 0, 3)
     assert found.indices.tolist() == [0, 1, 2]
     np.testing.assert_allclose(found.distances, np.array([2, 90, 176]) * DEGREE, rtol=1e-13)
+
+
+def test_distances_are_the_same_bits_everywhere(device, random):
+    source, target = _scattered(random, 300), _scattered(random, 50)
+    found, expected = (geo.Index(*source, device=one).query(*target, 300) for one in (device, "cpu"))
+    assert_same(found, expected)
+    assert_neighbours(found, swaths.neighbours(source, target, 300, np.inf))
 
 
 def test_antipodes_are_found(random):

@@ -98,6 +98,11 @@ def test_gaussian_means(resample, random):
     assert np.nanmax(resample(SOURCE, np.full(SHAPE, 2**60), TARGET, 2e5, k=2, sigma=1e5)) == pytest.approx(2**60)
 
 
+def test_gaussian_means_are_the_same_bits_everywhere(resample, random):
+    job = SOURCE, random.random(SHAPE), TARGET, 2e5
+    assert_image(resample(*job, k=6, sigma=3e4), geo.resample(*job, k=6, sigma=3e4, device="cpu"))
+
+
 @pytest.mark.parametrize("sigma", [1.0, 1e-320])
 def test_weights_cannot_all_underflow(resample, random, sigma):
     data = random.random(SHAPE)

@@ -3,6 +3,7 @@
 #define BASE_BLEND_H
 
 #include "base/element.h"
+#include "base/elementary.h"
 
 #define CHANNELS_AT_ONCE 8
 
@@ -114,7 +115,7 @@ INLINE void blend_nearest(const blender *self, i64 row, i64 channel, int size) {
 INLINE double blend_weight(const blender *self, i64 row, i64 rank) {
     double nearest = element_load(blend_at(self, BLEND_DISTANCES, row, 0), blend_type(self, BLEND_DISTANCES));
     double own = element_load(blend_at(self, BLEND_DISTANCES, row, rank), blend_type(self, BLEND_DISTANCES));
-    return own > nearest ? exp((nearest - own) / self->job.sigma * ((nearest + own) / self->job.sigma)) : 1;
+    return own > nearest ? decay((own - nearest) / self->job.sigma * ((nearest + own) / self->job.sigma)) : 1;
 }
 
 /* Up to CHANNELS_AT_ONCE channels from `first` on, which share their weights. */

@@ -3,7 +3,7 @@
 #ifndef BASE_SPHERE_H
 #define BASE_SPHERE_H
 
-#include "base/portable.h"
+#include "base/elementary.h"
 
 #define SPHERE_RADIUS 6370997.0
 #define RADIANS_PER_DEGREE 0.017453292519943295
@@ -18,10 +18,6 @@ typedef struct {
     double y;
     double z;
 } unit_vector;
-
-INLINE double nearest_integer(double value) {
-    return (value + 0x1.8p52) - 0x1.8p52;
-}
 
 /* Taylor series, whose first dropped term is below 3e-18 up to 45 degrees. */
 INLINE angle small_angle(double degrees) {
@@ -73,7 +69,7 @@ INLINE unit_vector sphere_vector(double lon, double lat) {
 
 /* Metres along the sphere, for a chord between unit vectors. */
 INLINE double sphere_arc(double chord) {
-    return 2 * SPHERE_RADIUS * asin(MIN(0.5 * chord, 1.0));
+    return 2 * SPHERE_RADIUS * arc_sine(MIN(0.5 * chord, 1.0));
 }
 
 #endif

@@ -13,6 +13,7 @@ function(add_c_test name)
 endfunction()
 
 add_c_test(arguments cpu)
+add_c_test(elementary cpu)
 add_c_test(threads cpu opencl cuda)
 add_c_test(search cpu opencl cuda)
 add_c_test(geo cpu opencl cuda)
