@@ -75,7 +75,8 @@ add_library(nearmost::nearmost ALIAS nearmost)
 target_link_libraries(nearmost PRIVATE nearmost_settings)
 target_include_directories(nearmost INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 # The pool's threads outlive any dlclose. Linking with -ffast-math would make loading the library flush subnormals.
-target_link_options(nearmost PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete> -fno-fast-math)
+target_link_options(nearmost PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete> -fno-fast-math
+  $<$<PLATFORM_ID:Linux>:LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map>)
 
 if(SKBUILD AND top_level)
   install(TARGETS nearmost LIBRARY DESTINATION nearmost)

@@ -11,6 +11,8 @@ holds_only_sources "$sdist"
 
 checking "With NumPy alone"
 runs_demo wheel "$wheel"
+! nm -D --defined-only wheel/lib/python*/site-packages/nearmost/libnearmost.so | grep -v ' nmst_' ||
+    fail "the library exports those names"
 
 checking "Code for each family of GPU, and PTX"
 quietly python3 -m pip install --target tools nvidia-cuda-cuobjdump
