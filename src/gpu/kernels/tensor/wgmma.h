@@ -24,11 +24,12 @@ struct held_sums {
     float steps[HELD_ROWS];
 };
 
+/* compute-sanitizer takes a repeated operand for one of full size, so those must not come last. */
 typedef struct {
     half_chunk left[STAGES][STAGE_CHUNKS * LEFT_ROWS];
-    half_chunk right[STAGES][STAGE_CHUNKS * RIGHT_ROWS];
     product_term terms[STAGES][RIGHT_ROWS]; /* with a panel's last stage */
     u32 minus_halves[TEAM_SIZE];
+    half_chunk right[STAGES][STAGE_CHUNKS * RIGHT_ROWS];
     u64 filled[STAGES];
     u64 emptied[STAGES];
 } product_workspace;
