@@ -19,8 +19,11 @@ _JOBS: dict[str, list[tuple[int, int, int, int | None]]] = {
         (300_000, 100_000, 10, None),
         (300_000, 100, 1, None),
         (5000, 100_000, 50, None),
+        (1000, 200_000, 10, None),
+        (30_000, 1000, 200, None),
         (500_000, 300_000, 5, 3),
     ],
+    "opencl": [(100_000, 10_000, 10, None), (300_000, 100, 1, None), (5000, 30_000, 50, None)],
     "any": [(100_000, 10_000, 10, None), (100_000, 10, 1, None), (1000, 1000, 5, None)],
 }
 _HOPELESS = 4  # a tree this much slower only falls further behind as d grows

@@ -6,6 +6,7 @@
 typedef struct {
     double call; /* on the CPU, only once there are threads to wake */
     double setup;
+    double crowding; /* the k beyond which a GPU's heaps leave room for ever fewer threads */
     struct {
         double point; /* these two build it */
         double coordinate;
@@ -18,7 +19,6 @@ typedef struct {
         double first_walk; /* a lone walk's time, beside its share of a full device's */
     } tree;
     struct {
-        double fewest_columns;
         double coordinate; /* to build it */
         double read;       /* one coordinate, once a call */
         double pair;
@@ -30,57 +30,70 @@ typedef struct {
     struct {
         double pair;
         double term;
+        double neighbor;
+        double first_heap; /* as first_walk */
     } direct;
 } rates;
 
 enum {
     UNROLLED_COLUMNS = 11,
-    CROWDING_NEIGHBORS = 60, /* beyond, a GPU's heaps leave room for ever fewer threads */
+    MOST_CROWDING = 5,
+    FEWEST_FILTERED_COLUMNS = 3, /* on the CPU */
+    FILTER_LEVELS = 700,         /* the points along one axis that a GPU's filter tells apart */
     FEWEST_FILTERED_POINTS = 1024,
     POINTS_PER_NEIGHBOR = 32,
     SPARE_SURVIVORS = 8
 };
-#define DIRECT_NEIGHBOR 500e-9
 
 static const rates cpu_rates = {0.6e-3,
                                 0,
+                                INFINITY,
                                 {280e-9, 60e-9, 60e-9, 210e-9, 0.8e-9, 2.5, 0.5, 1, 2},
-                                {3, 0, 1.3e-9, 0.29e-9, 7.6e-12, 40e-9, 900e-9, 8e-9},
-                                {0.3e-9, 0.2e-9}};
-static const rates cuda_rates = {300e-6,
-                                 120e-6,
-                                 {20e-9, 45e-9, 20e-9, 120e-9, 0.23e-9, 2.5, 1, 1.8, 1e5},
-                                 {3, 1.5e-9, 0.3e-9, 0.1e-9, 0.9e-12, 2300e-9, 240e-9, 0.6e-9},
-                                 {0.5e-9, 0.09e-9}};
+                                {0, 1.3e-9, 0.29e-9, 7.6e-12, 40e-9, 900e-9, 8e-9},
+                                {0.3e-9, 0.2e-9, 500e-9, 0}};
+static const rates cuda_rates = {250e-6,
+                                 110e-6,
+                                 28,
+                                 {5e-9, 35e-9, 14e-9, 30e-9, 0.3e-9, 2.7, 0.7, 2.7, 6.6e4},
+                                 {1.9e-9, 0.3e-9, 0.12e-9, 0.6e-12, 3200e-9, 120e-9, 1.4e-9},
+                                 {0.28e-9, 0.19e-9, 95e-9, 2.1e4}};
 static const rates opencl_rates = {300e-6,
                                    120e-6,
-                                   {50e-9, 45e-9, 50e-9, 200e-9, 0.4e-9, 2.7, 0.8, 2.4, 4e4},
-                                   {3, 1.5e-9, 4e-9, 0.46e-9, 18e-12, 2300e-9, 300e-9, 1e-9},
-                                   {0.5e-9, 0.09e-9}};
+                                   28,
+                                   {50e-9, 45e-9, 50e-9, 60e-9, 0.5e-9, 2.8, 0.7, 2.7, 4e4},
+                                   {1.5e-9, 4e-9, 0.46e-9, 18e-12, 3200e-9, 150e-9, 1.4e-9},
+                                   {0.5e-9, 0.19e-9, 150e-9, 2.1e4}};
+
+static double crowding(const workload *work, const rates *rate) {
+    return fmin(fmax(1, work->k / rate->crowding), MOST_CROWDING);
+}
 
 /* In the seconds of one thread. */
-static search_cost tree_work(const workload *work, const rates *rate, bool is_gpu) {
+static search_cost tree_work(const workload *work, const rates *rate) {
     double dimensions = work->filled + rate->tree.looseness * log(work->d / work->filled);
     double unbounded = (8 + pow(work->k, 0.7)) * pow(rate->tree.growth, fmin(dimensions, 60));
     double root = 1 / sqrt(unbounded) + 1 / sqrt(1 + work->n);
-    double walk = work->d * rate->tree.term * (work->d > UNROLLED_COLUMNS ? rate->tree.long_rows : 1) / (root * root);
-    double neighbors = rate->tree.neighbor * work->k * (is_gpu ? fmin(fmax(1, work->k / CROWDING_NEIGHBORS), 5) : 1);
+    double terms = work->d * (work->d > UNROLLED_COLUMNS ? rate->tree.long_rows : 1) / (root * root);
+    double walk = rate->tree.term * terms + rate->tree.neighbor * work->k;
     return (search_cost){work->n * (rate->tree.point + rate->tree.coordinate * work->d), walk * rate->tree.first_walk,
-                         rate->tree.query + neighbors + walk};
+                         rate->tree.query + walk * crowding(work, rate)};
 }
 
 /* `direct_scale` multiplies the direct kernel's time. */
 static search_cost brute_work(const workload *work, const rates *rate, bool is_gpu, double direct_scale) {
-    double direct = work->n * (rate->direct.pair + rate->direct.term * work->d) + DIRECT_NEIGHBOR * work->k;
+    double heap = rate->direct.neighbor * work->k;
+    double direct = work->n * (rate->direct.pair + rate->direct.term * work->d) + heap * crowding(work, rate);
     double filtered = rate->filter.query + work->n * (rate->filter.pair + rate->filter.term * work->d) +
                       (work->k + SPARE_SURVIVORS) * (rate->filter.survivor + rate->filter.survivor_term * work->d);
     direct *= direct_scale;
     /* A GPU filters wherever it has points enough, and the CPU wherever that is cheaper. */
-    bool is_filtered =
-        work->may_filter && work->d >= rate->filter.fewest_columns &&
-        (is_gpu ? work->n >= fmax(FEWEST_FILTERED_POINTS, POINTS_PER_NEIGHBOR * work->k) : filtered < direct);
+    bool is_gpu_filtered = work->n >= fmax(FEWEST_FILTERED_POINTS, POINTS_PER_NEIGHBOR * work->k) &&
+                           log(work->n) < work->d * log(FILTER_LEVELS);
+    bool is_cpu_filtered = work->d >= FEWEST_FILTERED_COLUMNS && filtered < direct;
+    bool is_filtered = work->may_filter && (is_gpu ? is_gpu_filtered : is_cpu_filtered);
     double coordinates = work->n * work->d;
-    return (search_cost){coordinates * rate->filter.coordinate, coordinates * rate->filter.read,
+    return (search_cost){coordinates * rate->filter.coordinate,
+                         coordinates * rate->filter.read + (is_filtered ? 0 : heap * rate->direct.first_heap),
                          is_filtered ? filtered : direct};
 }
 
@@ -91,8 +104,7 @@ static search_cost cpu_cost(const workload *work, nmst_method method, int thread
     double walk_speed = 2 * pow(threads, 0.75);
     double build_speed = 8 * pow(threads, 0.25);
     double speed = is_tree ? walk_speed : threads;
-    search_cost own =
-        is_tree ? tree_work(work, &cpu_rates, false) : brute_work(work, &cpu_rates, false, threads / walk_speed);
+    search_cost own = is_tree ? tree_work(work, &cpu_rates) : brute_work(work, &cpu_rates, false, threads / walk_speed);
     double alone = own.call + work->m * own.query;
     return (search_cost){own.setup / build_speed, fmin(alone, cpu_rates.call + alone / speed), own.query / speed};
 }
@@ -103,7 +115,7 @@ search_cost cost_of_search(const workload *work, nmst_method method, const devic
     }
     const rates *rate = !serving || serving->location != NMST_HOST ? &cuda_rates : &opencl_rates;
     double speed = serving ? serving->speed : TYPICAL_GPU_SPEED;
-    search_cost own = method == NMST_METHOD_TREE ? tree_work(work, rate, true) : brute_work(work, rate, true, 1);
+    search_cost own = method == NMST_METHOD_TREE ? tree_work(work, rate) : brute_work(work, rate, true, 1);
     return (search_cost){rate->setup + own.setup / speed, rate->call + (own.call + work->m * own.query) / speed,
                          own.query / speed};
 }
