@@ -61,7 +61,8 @@ for language in "cc -std=c99 c" "c++ -std=c++11 cpp"; do
     works ./static
     quietly "${compile[@]}" -o all-static -static $flags
     works ./all-static
-    NEARMOST_DEVICE=opencl refuses 'linked with -static' ./all-static
+    # The C++ program names its own device.
+    [ "$suffix" = cpp ] || NEARMOST_DEVICE=opencl refuses 'linked with -static' ./all-static
 done
 
 checking "FetchContent, in a project that has fast math and link-time optimisation"
