@@ -52,7 +52,7 @@ INLINE void put_one(const epilogue *self, strip_find found, u32 slot, float scor
 
 /* Candidates that share a strip get an infinite score, which says only that they must be measured. */
 INLINE void put_find(epilogue *self, strip_find found, u32 slot) {
-    if (!(found.bits & (found.bits - 1)) && slot < self->emit.capacity) {
+    if (count_ones(found.bits) == 1 && slot < self->emit.capacity) {
         put_one(self, found, slot, found.highest);
         return;
     }
