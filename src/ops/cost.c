@@ -2,11 +2,12 @@
 
 #define TYPICAL_GPU_SPEED 150.0 /* until a driver has been started and can be asked */
 
-/* Seconds on one CPU thread, of which a GPU counts as device.speed; but `call` and `setup` are plain seconds. */
+/* Seconds on one CPU thread, of which a GPU counts as device.speed; but the first three are plain seconds. */
 typedef struct {
     double call; /* on the CPU, only once there are threads to wake */
     double setup;
-    double crowding; /* the k beyond which a GPU's heaps leave room for ever fewer threads */
+    double tree_setup; /* on top of that */
+    double crowding;   /* the k beyond which a GPU's heaps leave room for ever fewer threads */
     struct {
         double point; /* these two build it */
         double coordinate;
@@ -47,18 +48,21 @@ enum {
 
 static const rates cpu_rates = {0.6e-3,
                                 0,
+                                0,
                                 INFINITY,
                                 {280e-9, 60e-9, 60e-9, 210e-9, 0.8e-9, 2.5, 0.5, 1, 2},
                                 {0, 1.3e-9, 0.29e-9, 7.6e-12, 40e-9, 900e-9, 8e-9},
                                 {0.3e-9, 0.2e-9, 500e-9, 0}};
 static const rates cuda_rates = {250e-6,
                                  110e-6,
+                                 0,
                                  28,
                                  {5e-9, 35e-9, 14e-9, 30e-9, 0.3e-9, 2.7, 0.7, 2.7, 6.6e4},
                                  {1.9e-9, 0.3e-9, 0.12e-9, 0.6e-12, 3200e-9, 120e-9, 1.4e-9},
                                  {0.28e-9, 0.19e-9, 95e-9, 2.1e4}};
 static const rates opencl_rates = {300e-6,
                                    120e-6,
+                                   100e-6,
                                    28,
                                    {50e-9, 45e-9, 50e-9, 60e-9, 0.5e-9, 2.8, 0.7, 2.7, 4e4},
                                    {1.5e-9, 4e-9, 0.46e-9, 18e-12, 3200e-9, 150e-9, 1.4e-9},
@@ -115,7 +119,9 @@ search_cost cost_of_search(const workload *work, nmst_method method, const devic
     }
     const rates *rate = !serving || serving->location != NMST_HOST ? &cuda_rates : &opencl_rates;
     double speed = serving ? serving->speed : TYPICAL_GPU_SPEED;
-    search_cost own = method == NMST_METHOD_TREE ? tree_work(work, rate) : brute_work(work, rate, true, 1);
-    return (search_cost){rate->setup + own.setup / speed, rate->call + (own.call + work->m * own.query) / speed,
+    bool is_tree = method == NMST_METHOD_TREE;
+    search_cost own = is_tree ? tree_work(work, rate) : brute_work(work, rate, true, 1);
+    double setup = rate->setup + (is_tree ? rate->tree_setup : 0);
+    return (search_cost){setup + own.setup / speed, rate->call + (own.call + work->m * own.query) / speed,
                          own.query / speed};
 }
