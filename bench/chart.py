@@ -32,7 +32,7 @@ def main() -> None:
         if row["Peer"]:
             label = row["Peer"].rpartition(" ")[0]
             axes.annotate(label, (_number(row["Peer"]), place), (8, -3), textcoords="offset points", fontsize=8)
-    axes.set(xscale="log", xlabel="Milliseconds; less is better", xmargin=0.12)
+    axes.set(xscale="log", xlabel="Milliseconds; less is better", xmargin=0.17)
     axes.invert_yaxis()
     axes.grid(color="#e6e6e6")
     figure.legend(loc="outside upper center", ncols=len(_MARKS), frameon=False)
