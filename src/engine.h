@@ -17,6 +17,7 @@ typedef struct {
     int location;              /* of the arrays that it reads in place; every device takes host arrays too */
     i64 default_memory;        /* the memory limit of calls that set none */
     double speed;              /* in CPU threads, roughly; 0 for the CPU itself */
+    double product_time;       /* the CPU's only: see packing_product_time */
     _Atomic i64 avoided_until; /* the time at which `auto` may try it again, after a failure */
 } device;
 

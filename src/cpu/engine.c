@@ -124,6 +124,7 @@ static void describe(void) {
         }
     }
     snprintf(cpu.description, sizeof cpu.description, "%.*s, %s", (int)strcspn(model, "\n"), model, isa_best()->name);
+    cpu.product_time = packing_product_time(&isa_best()->search->filter);
     if (file) {
         fclose(file);
     }

@@ -40,6 +40,13 @@ nmst_status packing_choose(const filter_kernels *kernels, filter_kind wanted, in
     return NMST_OK;
 }
 
+double packing_product_time(const filter_kernels *kernels) {
+    if (!kernels->has_integers) {
+        return 6;
+    }
+    return kernels->has_vnni && processor_has_vnni() ? 1 : 2;
+}
+
 void packing_fit(packing *self, const nmst_array *rows, double *centre) {
     nmst_array sample = frame_sample(rows);
     self->bound.scale = frame_fit(&sample, centre);

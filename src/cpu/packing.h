@@ -62,6 +62,9 @@ INLINE bool packing_is_named(filter_kind wanted) {
 /* `wanted` is one of those. The packing needs a frame before it is used. */
 nmst_status packing_choose(const filter_kernels *kernels, filter_kind wanted, int d, packing *chosen);
 
+/* What a term of the fastest product costs beside a term of a direct distance, taking that ratio as 1 with VNNI. */
+double packing_product_time(const filter_kernels *kernels);
+
 /* Fits the frame to a sample of the rows. `centre` is room for one row, and outlives the packing. */
 void packing_fit(packing *self, const nmst_array *rows, double *centre);
 

@@ -103,19 +103,21 @@ static search_cost brute_work(const workload *work, const rates *rate, bool is_g
 
 /* The rates are those of 16 threads. The speeds meet them there, and meet timings on one core at one thread: walks and
  * the direct kernel gain less than a filter from more threads, and a tree's build gains least. */
-static search_cost cpu_cost(const workload *work, nmst_method method, int threads) {
+static search_cost cpu_cost(const workload *work, nmst_method method, const device *cpu, int threads) {
+    rates rate = cpu_rates;
+    rate.filter.term *= cpu->product_time;
     bool is_tree = method == NMST_METHOD_TREE;
     double walk_speed = 2 * pow(threads, 0.75);
     double build_speed = 8 * pow(threads, 0.25);
     double speed = is_tree ? walk_speed : threads;
-    search_cost own = is_tree ? tree_work(work, &cpu_rates) : brute_work(work, &cpu_rates, false, threads / walk_speed);
+    search_cost own = is_tree ? tree_work(work, &rate) : brute_work(work, &rate, false, threads / walk_speed);
     double alone = own.call + work->m * own.query;
-    return (search_cost){own.setup / build_speed, fmin(alone, cpu_rates.call + alone / speed), own.query / speed};
+    return (search_cost){own.setup / build_speed, fmin(alone, rate.call + alone / speed), own.query / speed};
 }
 
 search_cost cost_of_search(const workload *work, nmst_method method, const device *serving, int threads) {
     if (serving && serving->speed == 0) {
-        return cpu_cost(work, method, threads);
+        return cpu_cost(work, method, serving, threads);
     }
     const rates *rate = !serving || serving->location != NMST_HOST ? &cuda_rates : &opencl_rates;
     double speed = serving ? serving->speed : TYPICAL_GPU_SPEED;
