@@ -50,9 +50,16 @@ INLINE void put_one(const epilogue *self, strip_find found, u32 slot, float scor
     self->lists[(i64)query_of(self, found) * self->emit.capacity + slot] = one;
 }
 
+/* For bits that are not 0. Oclgrind cannot run what its compiler makes of the usual test. */
+#ifdef UNDER_OCLGRIND
+#define IS_ONE_BIT(bits) (count_ones(bits) == 1)
+#else
+#define IS_ONE_BIT(bits) (!((bits) & ((bits)-1)))
+#endif
+
 /* Candidates that share a strip get an infinite score, which says only that they must be measured. */
 INLINE void put_find(epilogue *self, strip_find found, u32 slot) {
-    if (count_ones(found.bits) == 1 && slot < self->emit.capacity) {
+    if (IS_ONE_BIT(found.bits) && slot < self->emit.capacity) {
         put_one(self, found, slot, found.highest);
         return;
     }
