@@ -2,10 +2,11 @@
 
 #include "base/frame.h"
 
-static bool processor_has_vnni(void) {
+static bool runs_vnni(const filter_kernels *kernels) {
 #ifdef __x86_64__
-    return __builtin_cpu_supports("avx512vnni");
+    return kernels->has_vnni && __builtin_cpu_supports("avx512vnni");
 #else
+    (void)kernels;
     return false;
 #endif
 }
@@ -26,7 +27,7 @@ static packing packing_of(product_kind kind, int d) {
 }
 
 nmst_status packing_choose(const filter_kernels *kernels, filter_kind wanted, int d, packing *chosen) {
-    bool vnni = kernels->has_vnni && processor_has_vnni();
+    bool vnni = runs_vnni(kernels);
     if (wanted == FILTER_FLOAT32) {
         *chosen = packing_of(PRODUCT_FLOAT32, d);
     } else if (!kernels->has_integers) {
@@ -44,7 +45,7 @@ double packing_product_time(const filter_kernels *kernels) {
     if (!kernels->has_integers) {
         return 6;
     }
-    return kernels->has_vnni && processor_has_vnni() ? 1 : 2;
+    return runs_vnni(kernels) ? 1 : 2;
 }
 
 void packing_fit(packing *self, const nmst_array *rows, double *centre) {
