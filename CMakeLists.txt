@@ -90,5 +90,5 @@ endif()
 
 if(NEARMOST_TESTS)
   enable_testing()
-  add_subdirectory(tests/c)
+  add_subdirectory(tests)
 endif()

@@ -10,9 +10,10 @@ import numpy as np
 import nearmost
 from nearmost._call import thread_count
 from nearmost.io.points import read_points
-from tests import kmeans_oracle, shapes
+from tests import shapes
 from tests.conftest import DATA
-from tests.test_kmeans import SUMS_OF_SQUARES, read_set
+from tests.kmeans import oracle as kmeans_oracle
+from tests.kmeans.test_kmeans import SUMS_OF_SQUARES, read_set
 
 from .harness import Settings, Skip, WrongAnswer, compare, measure, median_seconds, need, need_gpu
 from .neighbours import to_host

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 import nearmost
-from tests import matrices, oracle, shapes
+from tests import oracle, shapes
+from tests.matrix import errors as matrices
 
 from .harness import Settings, Skip, WrongAnswer, compare, need, need_gpu
 from .neighbours import draw, to_host

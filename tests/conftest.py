@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 
 import nearmost
-
-from . import oracle
+from tests import oracle
 
 BACKENDS = ["generic", "avx2", "avx512", "opencl", "cuda"]
 ROOT = Path(__file__).parent.parent

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from nearmost import _binding
-
-from .conftest import ROOT
+from tests.conftest import ROOT
 
 HEADER = (ROOT / "include/nearmost.h").read_text()
 LIBRARY = Path(_binding.library._name).resolve()

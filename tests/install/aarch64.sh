@@ -15,8 +15,8 @@ checking "The C tests"
 ctest --test-dir "$build" --output-on-failure --no-tests=error --parallel "$(nproc)" --exclude-regex 'cuda|opencl|digest'
 
 checking "The same bits"
-"$native/tests/c/digest" >native
-qemu-aarch64 -L /usr/aarch64-linux-gnu "$build/tests/c/digest" >emulated
+"$native/tests/digest" >native
+qemu-aarch64 -L /usr/aarch64-linux-gnu "$build/tests/digest" >emulated
 diff native emulated || fail "the answers differ between the architectures"
 
 checking "Passed"

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../c/support.h"
+#include "support.h"
 
 enum {
     N = 1500,

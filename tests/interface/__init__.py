@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 
 from nearmost.cli import make_parser
+from tests.programs import HEADER
 
-from ..programs import HEADER
 from . import c, command, python
 
 RECORD = Path(__file__).with_name("record.txt")

@@ -2,7 +2,7 @@
 
 import re
 
-from ..programs import run_c
+from tests.programs import run_c
 
 _BODY = r"typedef {} (\w+) \{{(.*?)\}} \1;"
 _SHOW_FIELD = """

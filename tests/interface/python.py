@@ -8,8 +8,7 @@ import textwrap
 from pathlib import Path
 
 import nearmost
-
-from ..conftest import need
+from tests.conftest import need
 
 _INTERNAL = ("cli", "io")
 _PROTOCOLS = ("__call__", "__enter__")

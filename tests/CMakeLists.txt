@@ -1,0 +1,47 @@
+# The tests link the library's objects, so that they can reach the allocator and the pool.
+add_library(nearmost_testing STATIC ${objects} support.c)
+target_link_libraries(nearmost_testing PUBLIC nearmost_settings)
+target_include_directories(nearmost_testing PUBLIC .)
+
+set(SKIPPED 77)
+function(add_c_test folder name)
+  add_executable(test_${name} ${folder}/test_${name}.c)
+  target_link_libraries(test_${name} PRIVATE nearmost_testing)
+  foreach(device IN LISTS ARGN)
+    add_test(NAME ${name}-${device} COMMAND test_${name} ${device})
+    set_tests_properties(${name}-${device} PROPERTIES SKIP_RETURN_CODE ${SKIPPED})
+  endforeach()
+endfunction()
+
+add_c_test(base arguments cpu)
+add_c_test(math elementary cpu)
+add_c_test(base threads cpu opencl cuda)
+add_c_test(search search cpu opencl cuda)
+add_c_test(geo geo cpu opencl cuda)
+add_c_test(matrix matrix cpu opencl cuda)
+add_c_test(kmeans kmeans cpu opencl cuda)
+add_c_test(base faults cpu opencl cuda)
+add_c_test(base endurance cpu cuda)
+# On an OpenCL CPU device, the usual 10,000 cycles take half a minute.
+add_test(NAME endurance-opencl COMMAND test_endurance opencl 200)
+set_tests_properties(endurance-opencl PROPERTIES SKIP_RETURN_CODE ${SKIPPED})
+# It takes "opencl" too, which then builds nearly every program.
+add_c_test(fuzz fuzz cpu cuda)
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.c)
+target_sources(test_fuzz PRIVATE ${fuzz_sources})
+
+# These jobs are too small to reach the CPU's filter unless it is forced.
+foreach(name threads search faults)
+  add_test(NAME ${name}-cpu-filter COMMAND test_${name} cpu)
+  set_tests_properties(${name}-cpu-filter PROPERTIES ENVIRONMENT NEARMOST_FILTER=float32)
+endforeach()
+
+add_executable(digest install/digest.c)
+target_link_libraries(digest PRIVATE nearmost_testing)
+add_test(NAME digest COMMAND digest)
+
+add_executable(example_knn ${PROJECT_SOURCE_DIR}/examples/knn.c)
+target_link_libraries(example_knn PRIVATE nearmost)
+add_test(NAME example COMMAND example_knn)
+set_tests_properties(example PROPERTIES PASS_REGULAR_EXPRESSION
+                     "query 0: point 0 at 0\nquery 0: point 1 at 5\nquery 1: point 2 at 1\nquery 1: point 1 at 4.24")

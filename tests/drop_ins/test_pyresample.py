@@ -1,0 +1,181 @@
+"""nearmost.pyresample beside the original, and on its published values."""
+
+import inspect
+
+import numpy as np
+import pytest
+
+from nearmost import geo
+from tests.conftest import need
+from tests.geo import swaths
+
+pyresample = need("pyresample")
+need("xarray")
+need("dask")
+ours, theirs = need("nearmost.pyresample"), need("pyresample.kd_tree")
+Swath, Area = pyresample.SwathDefinition, pyresample.AreaDefinition
+
+pytestmark = pytest.mark.filterwarnings("ignore:Possible more than", "ignore::RuntimeWarning")
+
+FUNCTIONS = [
+    "resample_nearest",
+    "resample_gauss",
+    "resample_custom",
+    "get_neighbour_info",
+    "get_sample_from_neighbour_info",
+]
+AREA_D = Area(
+    *("areaD",) * 3,
+    "+proj=stere +a=6378144 +b=6356759 +lat_0=50 +lat_ts=50 +lon_0=8",
+    800,
+    800,
+    (-1370912.72, -909968.64, 1029087.28, 1490031.36),
+)
+POLAR = Area(*("polar",) * 3, "EPSG:3995", 30, 24, (-3e6, -2.5e6, 2e6, 2e6))
+
+
+@pytest.fixture
+def source():
+    lon, lat = swaths.over_the_pole()
+    lon[3, 5:20] = np.nan
+    return Swath(lon, lat)
+
+
+def assert_alike(found, expected):
+    if isinstance(expected, tuple):
+        for pair in zip(found, expected, strict=True):
+            assert_alike(*pair)
+        return
+    assert (type(found), found.dtype, found.shape) == (type(expected), expected.dtype, expected.shape)
+    np.testing.assert_array_equal(np.ma.getmaskarray(found), np.ma.getmaskarray(expected))
+    np.testing.assert_allclose(np.ma.filled(found, 0), np.ma.filled(expected, 0), rtol=1e-7)
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_signatures(name):
+    def parameters(module):
+        listed = inspect.signature(getattr(module, name)).parameters.values()
+        return [(each.name, each.default) for each in listed if each.kind != each.KEYWORD_ONLY]
+
+    assert parameters(ours) == parameters(theirs)
+
+
+def _image(random, source, channels, masked, dtype=float):
+    data = (random.random((*source.shape, *channels)) * 100).astype(dtype)
+    return np.ma.array(data, mask=random.random(data.shape) < 0.1) if masked else data
+
+
+@pytest.mark.parametrize("channels", [(), (3,)])
+@pytest.mark.parametrize("masked", [False, True])
+@pytest.mark.parametrize("fill_value", [0, 7, None])
+class TestSameResults:
+    @pytest.mark.parametrize("dtype", ["uint8", "float32"])
+    def test_nearest(self, source, random, channels, masked, fill_value, dtype):
+        data = _image(random, source, channels, masked, dtype)
+        expected = theirs.resample_nearest(source, data, POLAR, 9e4, fill_value=fill_value, reduce_data=False)
+        assert_alike(ours.resample_nearest(source, data, POLAR, 9e4, fill_value=fill_value), expected)
+        info = ours.get_neighbour_info(source, POLAR, 9e4, 1)
+        flat = data.reshape(-1, *channels)
+        assert_alike(
+            ours.get_sample_from_neighbour_info("nn", POLAR.shape, flat, *info[:3], fill_value=fill_value), expected
+        )
+
+    @pytest.mark.parametrize("with_uncert", [False, True])
+    def test_weighted(self, source, random, channels, masked, fill_value, with_uncert):
+        data = _image(random, source, channels, masked)
+        options = {"neighbours": 5, "fill_value": fill_value, "with_uncert": with_uncert, "reduce_data": False}
+        functions = [lambda r: 1, lambda r: 1 - r / 2e5, lambda r: 1 / r] if channels else lambda r: 1 - r / 2e5
+        for name, weights in [("resample_gauss", [1e5, 2e5, 3e5] if channels else 1e5), ("resample_custom", functions)]:
+            found, expected = (
+                getattr(module, name)(source, data, POLAR, 2e5, weights, **options) for module in (ours, theirs)
+            )
+            assert_alike(found, expected)
+
+
+@pytest.mark.parametrize("neighbours", [1, 4])
+def test_neighbour_info(source, device, neighbours):
+    lon, lat = POLAR.get_lonlats()
+    lat[:2] = np.nan
+    arguments = source, Swath(lon, lat), 1.5e5, neighbours
+    assert_alike(ours.get_neighbour_info(*arguments, device=device), theirs.get_neighbour_info(*arguments))
+
+
+def test_odd_fill_values(source, random):
+    data = _image(random, source, (2,), False, "int16")
+    assert_alike(*(each.resample_nearest(source, data, POLAR, 9e4, 0, [1, 2], False) for each in (ours, theirs)))
+    with pytest.raises(ValueError, match="NaN"):
+        ours.resample_nearest(source, data, POLAR, 9e4, fill_value=np.nan)
+
+
+@pytest.mark.parametrize("dtype", [">f4", "complex64"])
+@pytest.mark.parametrize("masked", [False, True])
+def test_nearest_keeps_no_neighbours_and_the_values_under_a_mask(source, random, monkeypatch, masked, dtype):
+    data = _image(random, source, (2,), masked, dtype)
+    plain = ours.resample_nearest(source, np.ma.getdata(data), POLAR, 9e4, fill_value=np.nan)
+    monkeypatch.delattr(geo, "Resampler")
+    image, found = ours.resample_nearest(source, data, POLAR, 9e4, fill_value=None), ~np.isnan(plain)
+    assert image.dtype == plain.dtype
+    np.testing.assert_array_equal(image.data[found], plain[found])
+    assert image.mask[~found].all()
+    assert image.mask[found].any() == masked
+
+
+def test_a_weight_function_that_has_no_hash(source, random):
+    data, line = _image(random, source, (), False), np.poly1d([-5e-6, 1])
+    expected = theirs.resample_custom(source, data, POLAR, 1e5, lambda r: line(r), reduce_data=False)
+    assert_alike(ours.resample_custom(source, data, POLAR, 1e5, line), expected)
+
+
+def test_a_source_with_no_position():
+    lost = Swath(np.full(4, np.nan), np.zeros(4))
+    assert (ours.resample_gauss(lost, np.ones(4), POLAR, 1e4, 1e4, fill_value=3) == 3).all()
+    assert ours.resample_nearest(lost, np.ones(4), POLAR, 1e4, fill_value=None).mask.all()
+
+
+def test_published_nearest_sums(device):
+    y, x = np.mgrid[:50, :10].astype(float)
+    assert ours.resample_nearest(Swath(3 + x, 75 - y), (y * x).ravel(), AREA_D, 50000, device=device).sum() == 15874591
+    steps = np.arange(500)
+    track = Swath(3 + steps / 100, 75 - steps / 10)
+    assert (
+        ours.resample_nearest(AREA_D, np.prod(np.mgrid[:800, :800], 0, float), track, 50000, device=device).sum()
+        == 35821299
+    )
+
+
+def _real_swath(data, name):
+    if name == "ssmis":
+        rows = np.load(data / "swaths/ssmis_swath.npz")["data"].astype(float)
+        return tuple(rows[(rows > -1e9).all(axis=1)].T)
+    need("netCDF4")
+    path = next((data / "swaths").glob("ascat*" if name == "ascat" else "SS_AMSR2*"))
+    with need("xarray").open_dataset(path, decode_timedelta=False) as file:
+        return tuple(file[part].values.astype(float).ravel() for part in ("lon", "lat", "wind_speed"))
+
+
+def test_published_gaussian_sum(data, device):
+    lon, lat, values = _real_swath(data, "ssmis")
+    swath = Swath(lon, lat)
+    assert round(ours.resample_gauss(swath, values, swath, 70000, 56500, device=device).sum() / 100) == 668848
+    assert round(geo.resample(swath, values, swath, 70000, k=8, sigma=56500, device=device).sum() / 100) == 668848
+
+
+@pytest.mark.parametrize("area_id", ["ease_sh", "pc_world"])
+@pytest.mark.parametrize("name", ["ssmis", "ascat", "amsr2"])
+def test_same_pixels_on_real_swaths(data, device, name, area_id):
+    lon, lat, _ = _real_swath(data, name)
+    area = pyresample.load_area(data / "swaths/areas.yaml", area_id)
+    numbers = np.arange(len(lon))
+    found = ours.resample_nearest(Swath(lon, lat), numbers, area, 20000, fill_value=-1, device=device)
+    # pyresample drops longitudes past 180.
+    wrapped = Swath(np.where(lon > 180, lon - 360, lon), lat)
+    expected = theirs.resample_nearest(wrapped, numbers, area, 20000, fill_value=-1, reduce_data=False)
+    np.testing.assert_array_equal(found >= 0, expected >= 0)
+    assert (found >= 0).sum() > 5000
+    differ = found != expected
+    targets = geo.unit_vectors(*area.get_lonlats())[differ]
+    own, other = (
+        np.linalg.norm(geo.unit_vectors(lon[each], lat[each]) - targets, axis=1)
+        for each in (found[differ], expected[differ])
+    )
+    np.testing.assert_allclose(own, other, rtol=0, atol=1e-15)
