@@ -37,7 +37,9 @@ target_compile_definitions(nearmost_settings INTERFACE _GNU_SOURCE)
 target_include_directories(nearmost_settings INTERFACE include src)
 target_link_libraries(nearmost_settings INTERFACE Threads::Threads m ${CMAKE_DL_LIBS})
 
-file(GLOB sources CONFIGURE_DEPENDS src/base/*.c src/ops/*.c src/cpu/*.c src/gpu/*.c)
+# The drivers depend on what is found, and the CPU's kernels are compiled once for each instruction set.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER sources EXCLUDE REGEX "/drivers/[^/]*$|kernels[.]c$")
 add_library(nearmost_core OBJECT ${sources} src/gpu/drivers/absent.c)
 target_link_libraries(nearmost_core PUBLIC nearmost_settings)
 set(object_libraries nearmost_core)
@@ -52,7 +54,7 @@ endif()
 
 # add_kernels(name isa file [MACRO=value ...]): one table of CPU kernels, for one instruction set.
 macro(add_kernels name isa file)
-  add_library(nearmost_${name} OBJECT src/cpu/kernels/${file})
+  add_library(nearmost_${name} OBJECT src/${file})
   target_link_libraries(nearmost_${name} PRIVATE nearmost_settings)
   target_compile_definitions(nearmost_${name} PRIVATE ${ARGN})
   target_compile_options(nearmost_${name} PRIVATE ${${isa}_flags})
@@ -60,10 +62,10 @@ macro(add_kernels name isa file)
 endmacro()
 
 foreach(isa IN LISTS instruction_sets)
-  add_kernels(${isa} ${isa} table.c ISA=${isa})
-  add_kernels(kmeans_${isa} ${isa} kmeans_table.c TABLE=cluster_kernels_${isa})
+  add_kernels(${isa} ${isa} search/cpu/kernels.c ISA=${isa})
+  add_kernels(kmeans_${isa} ${isa} kmeans/cpu/kernels.c TABLE=cluster_kernels_${isa})
   foreach(bits 32 64)
-    add_kernels(matrix_${isa}_${bits} ${isa} matrix_table.c REAL_BITS=${bits} TABLE=matrix_${isa}_${bits})
+    add_kernels(matrix_${isa}_${bits} ${isa} matrix/cpu/kernels.c REAL_BITS=${bits} TABLE=matrix_${isa}_${bits})
   endforeach()
 endforeach()
 

@@ -5,7 +5,7 @@ export PATH := $(BIN):$(PATH)
 export CMAKE_ARGS
 
 NATIVE := CMakeLists.txt $(shell find cmake include src -type f)
-STYLED := $(shell find include src tests examples -name '*.[ch]' -o -name '*.cl')
+STYLED := $(shell find include src tests examples -name '*.[ch]' -o -name '*.c[lu]')
 
 .PHONY: demo test test-install test-aarch64 dist bench lint format interface c-tests clean
 

@@ -90,14 +90,10 @@ endif()
 
 set(generated ${PROJECT_BINARY_DIR}/programs)
 file(MAKE_DIRECTORY ${generated})
-file(GLOB kernel_headers CONFIGURE_DEPENDS src/gpu/kernels/*.h src/gpu/kernels/tensor/*.h)
-foreach(header portable element elementary reference curve sphere blend filter matrix exact_sum seeding)
-  list(APPEND kernel_headers src/base/${header}.h)
-endforeach()
 
 # add_program_for(targets name file [MACRO=value ...]). Only the common targets come with OpenCL source.
 macro(add_program_for targets name file)
-  set(source ${PROJECT_SOURCE_DIR}/src/gpu/kernels/${file})
+  set(source ${PROJECT_SOURCE_DIR}/src/${file})
   set(macros ${ARGN})
   list(JOIN macros "," joined_macros)
   list(TRANSFORM macros PREPEND -D)
@@ -108,8 +104,9 @@ macro(add_program_for targets name file)
       COMMAND ${NEARMOST_NVCC} ${nvcc_flags} ${${targets}_targets} ${macros} -I${PROJECT_SOURCE_DIR}/src
               -MD -MF ${fatbin}.d -o ${fatbin} ${source})
   endif()
-  add_custom_command(OUTPUT ${generated}/${name}.c DEPENDS ${source} ${kernel_headers} ${fatbin} cmake/embed.cmake VERBATIM
-    COMMAND ${CMAKE_COMMAND} -DNAME=${name} -DTARGETS=${targets} -DFILE=gpu/kernels/${file} -DROOT=${PROJECT_SOURCE_DIR}/src
+  add_custom_command(OUTPUT ${generated}/${name}.c DEPENDS ${source} ${fatbin} cmake/embed.cmake
+    DEPFILE ${generated}/${name}.c.d VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DNAME=${name} -DTARGETS=${targets} -DFILE=${file} -DROOT=${PROJECT_SOURCE_DIR}/src
             -DMACROS=${joined_macros} -DFATBIN=${fatbin} -DOUTPUT=${generated}/${name}.c
             -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
   target_sources(nearmost_core PRIVATE ${generated}/${name}.c)

@@ -5,7 +5,7 @@
 
 #include "base/pool.h"
 
-_Static_assert((int)NMST_UINT64 == TYPE_UINT64 && (int)NMST_BOOL == TYPE_BOOL, "element.h follows nmst_type");
+_Static_assert((int)NMST_UINT64 == TYPE_UINT64 && (int)NMST_BOOL == TYPE_BOOL, "math/element.h follows nmst_type");
 
 #define LARGEST_SPAN 0x1p56 /* bytes: beyond any address space, and far from overflow */
 

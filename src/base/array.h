@@ -3,7 +3,7 @@
 #define BASE_ARRAY_H
 
 #include "base/call.h"
-#include "base/element.h"
+#include "math/element.h"
 
 /* Refuses a view that cannot describe real memory. `name` goes in the message. */
 nmst_status array_check(const nmst_array *array, const char *name);

@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "base/portable.h"
+#include "math/portable.h"
 
 INLINE void atomic_raise(_Atomic i64 *shared, i64 value) {
     i64 seen = *shared;

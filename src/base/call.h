@@ -5,8 +5,8 @@
 #include <fenv.h>
 #include <stdatomic.h>
 
-#include "base/portable.h"
 #include "base/status.h"
+#include "math/portable.h"
 
 typedef struct {
     int threads;

@@ -2,8 +2,8 @@
 #ifndef BASE_MEMORY_H
 #define BASE_MEMORY_H
 
-#include "base/portable.h"
 #include "base/status.h"
+#include "math/portable.h"
 
 /* Threads that touch a fresh one at the same time each clear a page, and all but one in vain. */
 #define HUGE_PAGE_BYTES (2 << 20)

@@ -1,6 +1,6 @@
 #include "base/points.h"
 
-#include "base/reference.h"
+#include "math/reference.h"
 
 enum {
     PLACES_AT_ONCE = 128

@@ -2,8 +2,8 @@
 #ifndef BASE_SETTINGS_H
 #define BASE_SETTINGS_H
 
-#include "base/portable.h"
 #include "base/status.h"
+#include "math/portable.h"
 
 #define MOST_THREADS 1024
 

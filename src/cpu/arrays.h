@@ -2,7 +2,7 @@
 #ifndef CPU_ARRAYS_H
 #define CPU_ARRAYS_H
 
-#include "engine.h"
+#include "device/engine.h"
 
 nmst_status cpu_allocate(device *target, call *owner, i64 bytes, void **data, void **handle);
 void cpu_free(device *target, void *handle);

@@ -2,9 +2,9 @@
 #ifndef CPU_ISA_H
 #define CPU_ISA_H
 
-#include "cpu/kmeans.h"
-#include "cpu/matrix_kernels.h"
-#include "cpu/search.h"
+#include "kmeans/cpu/state.h"
+#include "matrix/cpu/kernels.h"
+#include "search/cpu/search.h"
 
 typedef struct {
     const char *name;

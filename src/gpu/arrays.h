@@ -2,7 +2,7 @@
 #ifndef GPU_ARRAYS_H
 #define GPU_ARRAYS_H
 
-#include "engine.h"
+#include "device/engine.h"
 
 nmst_status gpu_allocate(device *target, call *owner, i64 bytes, void **data, void **handle);
 void gpu_free(device *target, void *handle);

@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "engine.h"
+#include "device/engine.h"
 #include "gpu/driver.h"
 
 enum {

@@ -3,8 +3,8 @@
 #ifndef GPU_DRIVER_H
 #define GPU_DRIVER_H
 
-#include "base/portable.h"
 #include "base/status.h"
+#include "math/portable.h"
 
 #define MOST_DEVICES 32
 

@@ -2,7 +2,7 @@
 #ifndef GPU_TRANSFER_H
 #define GPU_TRANSFER_H
 
-#include "gpu/lane.h"
+#include "gpu/queue.h"
 
 /* An array with no elements gives a view that is not present. */
 gpu_view transfer_input(lane *self, const nmst_array *array);
@@ -13,7 +13,7 @@ void transfer_deliver(lane *self, gpu_view view, const nmst_array *array);
 /* The same, from element `start` of the buffer on. */
 void transfer_deliver_from(lane *self, gpu_view view, i64 start, const nmst_array *array);
 
-/* Points [first, first + count), for a kernel that reads them through kernels/source.h. */
+/* Points [first, first + count), for a kernel that reads them through source.h. */
 typedef struct {
     void *values;
     void *latitudes;

@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "base/pool.h"
-#include "ops/index.h"
+#include "search/index.h"
 #include "support.h"
 
 enum {

@@ -8,7 +8,7 @@ from nearmost import _binding
 from tests.conftest import ROOT, need
 from tests.programs import HEADER, LIBRARY, tool
 
-PRIVATE_HEADER = (ROOT / "src/ops/private.h").read_text()
+PRIVATE_HEADER = (ROOT / "src/chunks/private.h").read_text()
 
 
 def _layouts(header, prefix, module):
@@ -25,7 +25,7 @@ def _layouts(header, prefix, module):
 def _check(facts, folder):
     source = folder / "layouts.c"
     checks = [f'_Static_assert({fact} == {value}, "{fact}");' for fact, value in facts.items()]
-    source.write_text("\n".join(["#include <nearmost.h>", "#include <ops/private.h>", *checks, ""]))
+    source.write_text("\n".join(["#include <nearmost.h>", "#include <chunks/private.h>", *checks, ""]))
     command = [
         tool("cc"),
         "-std=c11",

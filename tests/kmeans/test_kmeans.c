@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "ops/devices.h"
-#include "ops/kmeans_loop.h"
-#include "ops/kmeans_source.h"
+#include "device/devices.h"
+#include "kmeans/loop.h"
+#include "kmeans/source.h"
 #include "support.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* The shared arc sine and exponential, beside the C library's long double ones. */
 #include <float.h>
 
-#include "base/elementary.h"
+#include "math/elementary.h"
 #include "support.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* Small searches that reach every kernel, for the sanitizers and Oclgrind. The Python suite holds the wide cases. */
 #include <string.h>
 
-#include "ops/devices.h"
+#include "device/devices.h"
 #include "support.h"
 
 typedef struct {

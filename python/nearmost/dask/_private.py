@@ -1,4 +1,4 @@
-"""src/ops/private.h in ctypes. The tests compare these layouts with the compiler's."""
+"""src/chunks/private.h in ctypes. The tests compare these layouts with the compiler's."""
 
 import ctypes
 from ctypes import POINTER, Structure, c_char_p, c_double, c_int, c_int32, c_int64, c_void_p

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "base/portable.h"
+#include "math/portable.h"
 
 /* Folds bytes into a key. Start from 0. */
 u64 disk_cache_hash(u64 key, const void *bytes, size_t size);

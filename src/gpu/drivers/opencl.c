@@ -5,10 +5,10 @@
 #include <stdio.h>
 
 #include "base/memory.h"
+#include "gpu/arguments.h"
 #include "gpu/driver.h"
 #include "gpu/drivers/disk_cache.h"
 #include "gpu/drivers/symbols.h"
-#include "gpu/kernels/arguments.h"
 
 /* clang-format off */
 #define FUNCTIONS(X) \

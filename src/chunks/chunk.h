@@ -1,0 +1,25 @@
+/* A chunk of a larger set, as the rest of the library reads points. */
+#ifndef CHUNKS_CHUNK_H
+#define CHUNKS_CHUNK_H
+
+#include "base/points.h"
+#include "chunks/private.h"
+#include "math/reference.h"
+
+INLINE nmst_status chunk_points(const nmst_private_chunk *chunk, point_set *points) {
+    if (chunk->latitudes) {
+        nmst_places places = {chunk->values, *chunk->latitudes};
+        return points_of_places(&places, "places", points);
+    }
+    *points = points_of(&chunk->values);
+    return array_check(&chunk->values, "points");
+}
+
+INLINE int chunk_form(bool of_places, bool is_squared) {
+    if (of_places) {
+        return FORM_ARC;
+    }
+    return is_squared ? FORM_SQUARED : FORM_PLAIN;
+}
+
+#endif

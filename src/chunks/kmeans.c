@@ -1,0 +1,120 @@
+/* k-means over chunks: the loop in one process, and its passes in others. */
+#include <string.h>
+
+#include "chunks/private.h"
+#include "device/devices.h"
+#include "kmeans/kmeans.h"
+#include "kmeans/source.h"
+
+static nmst_status ask(nmst_private_serve_fn serve, nmst_private_request request) {
+    serve(&request);
+    return request.is_served ? NMST_OK : FAIL(NMST_CANCELLED, "a pass over the chunks did not finish");
+}
+
+static nmst_status pass_over_chunks(void *data, const pass_header *header, const void *payload, void *result) {
+    if (header->kind == PASS_HOLD) {
+        return NMST_OK;
+    }
+    nmst_private_request request = {.duty = header->kind == PASS_ROWS ? NMST_PRIVATE_ROWS : NMST_PRIVATE_PASS,
+                                    .header = header,
+                                    .header_bytes = sizeof *header,
+                                    .payload = payload,
+                                    .payload_bytes = pass_payload_bytes(header),
+                                    .result = result,
+                                    .result_bytes = pass_result_bytes(header)};
+    request.duty = header->kind == PASS_FINISH && header->wants_labels ? NMST_PRIVATE_LABELS : request.duty;
+    return ask(*(nmst_private_serve_fn *)data, request);
+}
+
+/* The driver may lack the workers' GPU, and every device seeds alike, so the CPU does. */
+static nmst_status drive(kmeans_task task, nmst_private_serve_fn serve, void *centres, nmst_kmeans_result *result) {
+    i64 has_weight = 0;
+    TRY(ask(serve, (nmst_private_request){
+                       .duty = NMST_PRIVATE_CHECK, .result = &has_weight, .result_bytes = sizeof has_weight}));
+    TRY(kmeans_check_values(&task, has_weight));
+    TRY(device_at(NMST_HOST, &task.seeder));
+    task.owner->memory = task.seeder->default_memory;
+    task.points = (pass_callback){pass_over_chunks, (void *)&serve};
+    return kmeans_loop(&task, centres, result);
+}
+
+nmst_status nmst_private_kmeans(const nmst_array *points, const nmst_kmeans_options *options,
+                                nmst_private_serve_fn serve, const nmst_call_options *call_options,
+                                const nmst_array *centers, nmst_kmeans_result *result) {
+    call owner;
+    kmeans_task task = {.owner = &owner};
+    TRY(kmeans_prepare(&task, points, options, centers));
+    TRY(call_begin(&owner, call_options));
+    return call_end(&owner, drive(task, serve, centers->data, result));
+}
+
+static kmeans_source source_of(const nmst_private_share *share, call *owner, device *serving) {
+    owner->memory = owner->memory == NMST_DEFAULT ? serving->default_memory : owner->memory;
+    return (kmeans_source){.owner = owner,
+                           .serving = serving,
+                           .points = share->points,
+                           .weights = share->weights ? *share->weights : (nmst_array){0},
+                           .labels = share->labels ? *share->labels : (nmst_array){0},
+                           .first_row = share->first_row};
+}
+
+nmst_status nmst_private_kmeans_check(const nmst_private_share *share, const nmst_call_options *call_options,
+                                      int64_t *has_weight) {
+    call owner;
+    device *host = NULL;
+    TRY(device_at(NMST_HOST, &host));
+    TRY(call_begin(&owner, call_options));
+    kmeans_source source = source_of(share, &owner, host);
+    nmst_status status = source_close(&source, source_open(&source));
+    *has_weight = source.has_weight;
+    return call_end(&owner, status);
+}
+
+/* The chunk travels to a GPU for each pass, so `auto` weighs it as a run of no iterations. */
+static nmst_status choose_device(const nmst_private_share *share, call *owner, const pass_header *header,
+                                 device **serving) {
+    kmeans_task one_pass = {
+        .owner = owner, .n = share->points.rows, .shape = *header, .options = {.init = &share->points}};
+    TRY(device_named(share->device, serving));
+    *serving = *serving ? *serving : kmeans_choose_gpu(&one_pass, &share->points);
+    return *serving ? NMST_OK : device_at(NMST_HOST, serving);
+}
+
+static nmst_status run_pass(const nmst_private_share *share, call *owner, const pass_header *header,
+                            const void *payload, void *result) {
+    if (share->points.type != header->point_type || share->points.columns != header->d) {
+        return FAIL(NMST_ERROR_TYPE,
+                    "a chunk of the points is %s with %lld columns, but they were said to be %s with %lld",
+                    array_type_name(share->points.type), (long long)share->points.columns,
+                    array_type_name(header->point_type), (long long)header->d);
+    }
+    device *serving = NULL;
+    TRY(choose_device(share, owner, header, &serving));
+    kmeans_source source = source_of(share, owner, serving);
+    nmst_status status = source_open(&source);
+    return source_close(&source, status == NMST_OK ? source_pass(&source, header, payload, result) : status);
+}
+
+/* The bytes may not be aligned. */
+static pass_header header_of(const void *bytes) {
+    pass_header header;
+    memcpy(&header, bytes, sizeof header);
+    return header;
+}
+
+nmst_status nmst_private_kmeans_pass(const nmst_private_share *share, const void *header, const void *payload,
+                                     const nmst_call_options *call_options, void *result) {
+    call owner;
+    pass_header own = header_of(header);
+    TRY(call_begin(&owner, call_options));
+    return call_end(&owner, run_pass(share, &owner, &own, payload, result));
+}
+
+nmst_status nmst_private_kmeans_merge(const void *header, const nmst_call_options *call_options, void *into,
+                                      const void *from) {
+    call owner;
+    pass_header own = header_of(header);
+    TRY(call_begin(&owner, call_options));
+    pass_merge(&own, into, from);
+    return call_end(&owner, NMST_OK);
+}

@@ -1,0 +1,55 @@
+#include "cpu/product/packing.h"
+
+#include "base/frame.h"
+
+static bool runs_vnni(const filter_kernels *kernels) {
+#ifdef __x86_64__
+    return kernels->has_vnni && __builtin_cpu_supports("avx512vnni");
+#else
+    (void)kernels;
+    return false;
+#endif
+}
+
+static packing packing_of(product_kind kind, int d) {
+    static const double shares[] = {[PRODUCT_FLOAT32] = 0x1p-16,
+                                    [PRODUCT_INT16] = 0x1p-8,
+                                    [PRODUCT_INT16_VNNI] = 0x1p-8,
+                                    [PRODUCT_INT8] = 0x1p-5,
+                                    [PRODUCT_INT8_VNNI] = 0x1p-6};
+    packing self = {.kind = kind, .d = d, .depth = divide_up(d, product_values_per_word(kind))};
+    self.first_value = WORD_STARTS + (kind == PRODUCT_INT8 ? divide_up(self.depth, SEGMENT_WORDS) : 1);
+    self.row_words = self.first_value + self.depth;
+    self.bound.share = shares[kind];
+    /* Integer sums are exact, and are rounded only on their way to a score. */
+    self.bound.product_error = kind == PRODUCT_FLOAT32 ? (d + 2) * 0x1.02p-24 : 0x1p-22;
+    return self;
+}
+
+nmst_status packing_choose(const filter_kernels *kernels, filter_kind wanted, int d, packing *chosen) {
+    bool vnni = runs_vnni(kernels);
+    if (wanted == FILTER_FLOAT32) {
+        *chosen = packing_of(PRODUCT_FLOAT32, d);
+    } else if (!kernels->has_integers) {
+        return FAIL(NMST_ERROR_DEVICE, "NEARMOST_FILTER is %s, which the generic instruction set does not have",
+                    wanted == FILTER_INT8 ? "int8" : "int16");
+    } else if (wanted == FILTER_INT16) {
+        *chosen = packing_of(vnni ? PRODUCT_INT16_VNNI : PRODUCT_INT16, d);
+    } else {
+        *chosen = packing_of(vnni ? PRODUCT_INT8_VNNI : PRODUCT_INT8, d);
+    }
+    return NMST_OK;
+}
+
+double packing_product_time(const filter_kernels *kernels) {
+    if (!kernels->has_integers) {
+        return 6;
+    }
+    return runs_vnni(kernels) ? 1 : 2;
+}
+
+void packing_fit(packing *self, const nmst_array *rows, double *centre) {
+    nmst_array sample = frame_sample(rows);
+    self->bound.scale = frame_fit(&sample, centre);
+    self->centre = centre;
+}

@@ -1,0 +1,96 @@
+/* Rows rounded to a short type, and laid out for the register tile. docs/bounds.md derives the limits and errors.
+ *
+ * A panel holds as many rows as one side of a tile, interleaved word by word. A row's words are its step, its term,
+ * the start of each segment's sum, and then its values. A value stands for itself times the step. */
+#ifndef CPU_PRODUCT_PACKING_H
+#define CPU_PRODUCT_PACKING_H
+
+#include "base/settings.h"
+#include "cpu/row.h"
+#include "cpu/simd/word.h"
+#include "math/filter.h"
+
+enum {
+    WORD_STEP,
+    WORD_TERM, /* NaN for a row that never passes, and the lowest float32 for one that always does */
+    WORD_STARTS
+};
+
+enum {
+    MOST_TILE_ROWS = 12,
+    MOST_TILE_COLUMNS = 32,
+    SEGMENT_WORDS = 32 /* of PRODUCT_INT8, which then widens its sums. The other kinds have one segment. */
+};
+
+/* Queries are a tile's rows, and points its columns. */
+typedef enum {
+    SIDE_ROWS,
+    SIDE_COLUMNS
+} tile_side;
+
+typedef struct {
+    product_kind kind;
+    int d;
+    i64 depth;       /* words of values */
+    i64 first_value; /* the word that follows the starts */
+    i64 row_words;
+    filter_bound bound;
+    const double *centre;
+} packing;
+
+/* What one instruction set supplies. */
+typedef struct {
+    int tile_rows;
+    int tile_columns;
+    bool has_integers;
+    bool has_vnni; /* in its code; the processor may still lack it */
+    /* Packs all the rows, and fills the last panel with rows that never pass. */
+    void (*pack)(const packing *self, const nmst_array *rows, tile_side side, word *panels, void *scratch);
+    /* Takes one panel of rows through the panels of columns from `first` to `end`. Returns the first in which some
+     * pair's score reaches its row's threshold, and sets a bit for each such column of each row; or returns `end`. */
+    i64 (*sift)(const packing *self, const word *rows, const float *thresholds, const word *columns, i64 first, i64 end,
+                u32 *passed);
+    /* The reference distance. */
+    double (*measure)(row_view x, row_view y, int d);
+} filter_kernels;
+
+/* Whether a value of NEARMOST_FILTER is one of the CPU's products. */
+INLINE bool packing_is_named(filter_kind wanted) {
+    return wanted == FILTER_FLOAT32 || wanted == FILTER_INT16 || wanted == FILTER_INT8;
+}
+
+/* `wanted` is one of those. The packing needs a frame before it is used. */
+nmst_status packing_choose(const filter_kernels *kernels, filter_kind wanted, int d, packing *chosen);
+
+/* What a term of the fastest product costs beside a term of a direct distance, taking that ratio as 1 with VNNI. */
+double packing_product_time(const filter_kernels *kernels);
+
+/* Fits the frame to a sample of the rows. `centre` is room for one row, and outlives the packing. */
+void packing_fit(packing *self, const nmst_array *rows, double *centre);
+
+/* The first word of a row, in panels of `width` rows. Its others follow every `width` words. */
+INLINE word *packing_row(const packing *self, word *panels, i64 width, i64 row) {
+    return panels + row / width * width * self->row_words + row % width;
+}
+
+INLINE float *packing_term(const packing *self, word *panels, i64 width, i64 row) {
+    return &packing_row(self, panels, width, row)[WORD_TERM * width].real;
+}
+
+/* A row padded to whole vectors of any type. */
+INLINE i64 packing_padded(int d) {
+    return divide_up(d, 64) * 64;
+}
+
+INLINE i64 packing_scratch_bytes(int d) {
+    return packing_padded(d) * (i64)(sizeof(double) + sizeof(float) + sizeof(i32));
+}
+
+INLINE int product_values_per_word(product_kind kind) {
+    if (kind == PRODUCT_FLOAT32) {
+        return 1;
+    }
+    return kind == PRODUCT_INT16 || kind == PRODUCT_INT16_VNNI ? 2 : 4;
+}
+
+#endif

@@ -1,0 +1,47 @@
+/* The reference distance of one pair of rows, with its eight sums across the vector lanes. */
+#ifndef CPU_SIMD_MEASURE_H
+#define CPU_SIMD_MEASURE_H
+
+#include "cpu/row.h"
+#include "cpu/simd/distance.h"
+
+INLINE vec row_load(row_view row, i64 axis) {
+    return target_load(row.values, axis, row.wide ? WIDE_POINTS : NARROW_POINTS);
+}
+
+/* Adds the terms of the whole eights among the first `count` axes. */
+INLINE octet add_eights(octet lanes, row_view x, row_view y, i64 count) {
+    for (i64 axis = 0; axis + REFERENCE_SUMS <= count; axis += REFERENCE_SUMS) {
+        for (i64 i = 0; i < OCTET_VECS; i++) {
+            vec difference = row_load(x, axis + i * LANES) - row_load(y, axis + i * LANES);
+            lanes.part[i] += difference * difference;
+        }
+    }
+    return lanes;
+}
+
+/* `lanes` holds the sums of any whole eights that came before these axes. */
+INLINE double measure_rest(octet lanes, row_view x, row_view y, i64 d) {
+    lanes = add_eights(lanes, x, y, d);
+    i64 axis = d & -(i64)REFERENCE_SUMS;
+    double sums[REFERENCE_SUMS];
+    octet_store(sums, lanes);
+    double total = 0;
+    for (int i = 0; i < REFERENCE_SUMS; i++) {
+        total += axis + i < d ? reference_add(sums[i], row_value(x, axis + i), row_value(y, axis + i)) : sums[i];
+    }
+    return total;
+}
+
+/* Constant widths give each case its own loop. The distance is symmetric, which saves one of them. */
+static double measure(row_view x, row_view y, int d) {
+    octet none = {0};
+    if (x.wide != y.wide) {
+        return measure_rest(none, (row_view){x.wide ? x.values : y.values, true},
+                            (row_view){x.wide ? y.values : x.values, false}, d);
+    }
+    return x.wide ? measure_rest(none, (row_view){x.values, true}, (row_view){y.values, true}, d)
+                  : measure_rest(none, (row_view){x.values, false}, (row_view){y.values, false}, d);
+}
+
+#endif

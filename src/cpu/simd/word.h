@@ -1,0 +1,21 @@
+/* The unit of a packed row, and the arithmetics that a product can run in. */
+#ifndef CPU_SIMD_WORD_H
+#define CPU_SIMD_WORD_H
+
+#include "math/portable.h"
+
+/* One float32, two int16 or four int8. */
+typedef union {
+    float real;
+    u32 bits;
+} word;
+
+typedef enum {
+    PRODUCT_FLOAT32,
+    PRODUCT_INT16,
+    PRODUCT_INT8, /* summed in the two 16-bit halves of a word */
+    PRODUCT_INT16_VNNI,
+    PRODUCT_INT8_VNNI
+} product_kind;
+
+#endif

@@ -1,0 +1,147 @@
+#include "device/devices.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/settings.h"
+
+static const backend *const backends[] = {&cpu_backend, &cuda_backend, &opencl_backend};
+enum {
+    BACKEND_COUNT = sizeof backends / sizeof backends[0],
+    AVOIDED_SECONDS = 60 /* a failure can take as long as a start, and its cause may pass */
+};
+
+static nmst_status find_in(const backend *family, const char *name, device **found) {
+    device *const *devices = NULL;
+    int count = 0;
+    nmst_status status = family->list(&devices, &count);
+    if (status != NMST_OK) {
+        return FAIL(status, "%s is not available: %s", name, nmst_message());
+    }
+    for (int i = 0; i < count; i++) {
+        if (strcmp(name, family->name) == 0 || strcmp(name, devices[i]->name) == 0) {
+            *found = devices[i];
+            return NMST_OK;
+        }
+    }
+    return FAIL(NMST_ERROR_DEVICE, "%s is not available: the last device of its kind is %s", name,
+                devices[count - 1]->name);
+}
+
+static bool is_number_suffix(const char *text) {
+    return text[0] == ':' && text[1] && text[1 + strspn(text + 1, "0123456789")] == 0;
+}
+
+nmst_status device_named(const char *name, device **found) {
+    const char *source = "device";
+    if (!name || strcmp(name, "auto") == 0) {
+        source = "NEARMOST_DEVICE";
+        name = settings_text(source);
+    }
+    *found = NULL;
+    if (!name || strcmp(name, "auto") == 0) {
+        return NMST_OK;
+    }
+    for (int i = 0; i < BACKEND_COUNT; i++) {
+        size_t length = strlen(backends[i]->name);
+        if (strncmp(name, backends[i]->name, length) == 0 && (!name[length] || is_number_suffix(name + length))) {
+            return find_in(backends[i], name, found);
+        }
+    }
+    return FAIL(NMST_ERROR_VALUE, "%s must be auto, cpu, cuda, cuda:N, opencl or opencl:N, not '%s'", source, name);
+}
+
+nmst_status device_at(int location, device **found) {
+    if (location == NMST_HOST) {
+        return find_in(&cpu_backend, "cpu", found);
+    }
+    char name[24];
+    snprintf(name, sizeof name, "cuda:%d", location);
+    return find_in(&cuda_backend, name, found);
+}
+
+nmst_status device_copy(call *owner, const nmst_array *from, const nmst_array *to) {
+    device *home = NULL;
+    TRY(device_at(from->location != NMST_HOST ? from->location : to->location, &home));
+    return home->engine->copy(home, owner, from, to);
+}
+
+static nmst_status check(device *found) {
+    if (found && found->engine->check && found->engine->check(found) != NMST_OK) {
+        return FAIL(NMST_ERROR_DEVICE, "%s is not available: %s", found->name, nmst_message());
+    }
+    return NMST_OK;
+}
+
+bool device_let_down(device *chosen, nmst_status status) {
+    if (!chosen || !chosen->is_gpu) {
+        return false;
+    }
+    /* A lack of memory says little about the next job, which may be smaller. */
+    if (status == NMST_ERROR_DEVICE) {
+        chosen->avoided_until = (i64)call_clock() + AVOIDED_SECONDS;
+    }
+    return status == NMST_ERROR_DEVICE || status == NMST_ERROR_MEMORY;
+}
+
+device *device_best_gpu(void) {
+    for (int i = 0; i < BACKEND_COUNT; i++) {
+        device *first = NULL;
+        if (find_in(backends[i], backends[i]->name, &first) == NMST_OK && first->is_gpu &&
+            (i64)call_clock() >= first->avoided_until && !device_let_down(first, check(first))) {
+            return first;
+        }
+    }
+    return NULL;
+}
+
+/* Returns the number of devices, and sets *found if `position` is among them. */
+static int list_devices(int position, const device **found) {
+    int total = 0;
+    for (int i = 0; i < BACKEND_COUNT; i++) {
+        device *const *devices = NULL;
+        int count = 0;
+        if (backends[i]->list(&devices, &count) == NMST_OK) {
+            if (position >= total && position < total + count) {
+                *found = devices[position - total];
+            }
+            total += count;
+        }
+    }
+    return total;
+}
+
+nmst_status nmst_device_count(int32_t *count) {
+    if (!count) {
+        return FAIL(NMST_ERROR_VALUE, "count is NULL");
+    }
+    device *cpu = NULL;
+    TRY(device_at(NMST_HOST, &cpu));
+    const device *none = NULL;
+    *count = list_devices(-1, &none);
+    return NMST_OK;
+}
+
+nmst_status nmst_device_get(int32_t position, nmst_device_info *info) {
+    if (!info) {
+        return FAIL(NMST_ERROR_VALUE, "info is NULL");
+    }
+    nmst_device_info full = NMST_DEVICE_INFO_INIT;
+    TRY(options_read(&full, info, "nmst_device_info"));
+    const device *found = NULL;
+    int count = list_devices(position, &found);
+    if (!found) {
+        return FAIL(NMST_ERROR_VALUE, "there is no device at position %d of %d", position, count);
+    }
+    full.name = found->name;
+    full.description = found->description;
+    full.is_gpu = found->is_gpu;
+    memcpy(info, &full, full.size);
+    return NMST_OK;
+}
+
+nmst_status nmst_device_check(const char *name) {
+    device *found = NULL;
+    TRY(device_named(name, &found));
+    return check(found);
+}

@@ -1,0 +1,23 @@
+/* Finding devices by name, and by where an array lives. */
+#ifndef DEVICE_DEVICES_H
+#define DEVICE_DEVICES_H
+
+#include "device/engine.h"
+
+/* NULL and "auto" mean NEARMOST_DEVICE; if that leaves the choice open too, *found is NULL. */
+nmst_status device_named(const char *name, device **found);
+
+/* The device that reads arrays at this location in place. */
+nmst_status device_at(int location, device **found);
+
+/* Copies by whichever device is the home of one of the arrays. The other is on the host, or there too. */
+nmst_status device_copy(call *owner, const nmst_array *from, const nmst_array *to);
+
+/* The first CUDA device, else the first OpenCL GPU, else NULL. Starts the drivers. */
+device *device_best_gpu(void);
+
+/* Whether a GPU that `auto` chose has failed in a way that the CPU may not, so that the job should be done again
+ * there. `chosen` may be NULL. A broken device is then avoided for a while. */
+bool device_let_down(device *chosen, nmst_status status);
+
+#endif

@@ -1,0 +1,17 @@
+/* A packed array that the library owns, on the host or on a CUDA device. */
+#ifndef DEVICE_OWNED_H
+#define DEVICE_OWNED_H
+
+#include "device/engine.h"
+
+typedef struct {
+    nmst_array array;
+    device *home;
+    void *handle;
+} owned_array;
+
+/* `self` starts as zeros, and must be freed whatever the status. */
+nmst_status owned_allocate(owned_array *self, call *owner, int location, nmst_type type, i64 rows, i64 columns);
+void owned_free(owned_array *self);
+
+#endif

@@ -1,0 +1,142 @@
+#include "geo/blend.h"
+
+#include <string.h>
+
+#include "device/batch.h"
+#include "device/devices.h"
+#include "search/choose.h"
+
+enum {
+    BATCH_ROWS = 1 << 25
+};
+
+/* NaN, or the largest value. */
+static u64 default_fill(nmst_type type) {
+    int bits = 8 * element_size(type);
+    switch (type) {
+    case NMST_FLOAT32:
+        return bits_of_float(NAN);
+    case NMST_FLOAT64:
+        return bits_of_double(NAN);
+    case NMST_FLOAT16:
+        return 0x7E00;
+    case NMST_BFLOAT16:
+        return bits_of_float(NAN) >> 16;
+    case NMST_BOOL:
+        return 1;
+    case NMST_INT8:
+    case NMST_INT16:
+    case NMST_INT32:
+    case NMST_INT64:
+        return UINT64_MAX >> (65 - bits);
+    default:
+        return UINT64_MAX >> (64 - bits);
+    }
+}
+
+static nmst_status check_images(const nmst_image *source, const nmst_image *target, i64 target_count, bool is_mean) {
+    if (!source || !target) {
+        return FAIL(NMST_ERROR_VALUE, "%s is NULL", source ? "target" : "source");
+    }
+    const nmst_array *values = &source->values;
+    TRY(array_check(values, "source"));
+    TRY(array_check_output(&target->values, "target", is_mean ? NMST_FLOAT32 : values->type,
+                           is_mean ? NMST_FLOAT64 : values->type, values->rows, target_count));
+    if (source->masked) {
+        TRY(array_check_shape(source->masked, "the source's mask", values->rows, values->columns));
+        if (source->masked->type != NMST_BOOL) {
+            return FAIL(NMST_ERROR_TYPE, "the source's mask must be bool");
+        }
+    }
+    if (target->masked) {
+        TRY(array_check_output(target->masked, "the target's mask", NMST_BOOL, NMST_BOOL, values->rows, target_count));
+    }
+    const nmst_array *others[] = {source->masked, &target->values, target->masked};
+    for (size_t i = 0; i < sizeof others / sizeof(void *); i++) {
+        if (others[i] && others[i]->location != values->location) {
+            return FAIL(NMST_ERROR_DEVICE, "the source and target images must be on the same device");
+        }
+    }
+    return NMST_OK;
+}
+
+nmst_status blend_prepare(blend_plan *plan, const nmst_image *source, const nmst_blend_options *options,
+                          const nmst_image *target, i64 target_count) {
+    nmst_blend_options chosen = NMST_BLEND_OPTIONS_INIT;
+    TRY(options_read(&chosen, options, "nmst_blend_options"));
+    if (!(chosen.sigma >= 0)) {
+        return FAIL(NMST_ERROR_VALUE, "sigma must be 0 or more, not %g", chosen.sigma);
+    }
+    TRY(check_images(source, target, target_count, chosen.sigma > 0));
+    blend_job job = {.sigma = chosen.sigma, .fill = default_fill(target->values.type)};
+    if (chosen.fill_value) {
+        memcpy(&job.fill, chosen.fill_value, (size_t)element_size(target->values.type));
+    }
+    job.arrays[BLEND_SOURCE] = source->values;
+    job.arrays[BLEND_SOURCE_MASKED] = source->masked ? *source->masked : (nmst_array){0};
+    job.arrays[BLEND_TARGET] = target->values;
+    job.arrays[BLEND_TARGET_MASKED] = target->masked ? *target->masked : (nmst_array){0};
+    plan->job = job;
+    return device_at(source->values.location, &plan->home);
+}
+
+blend_job blend_part(const blend_plan *plan, i64 first, i64 count, const nmst_array *distances,
+                     const nmst_array *indices) {
+    blend_job part = plan->job;
+    part.arrays[BLEND_TARGET] = array_columns(plan->job.arrays + BLEND_TARGET, first, count);
+    part.arrays[BLEND_TARGET_MASKED] = array_columns(plan->job.arrays + BLEND_TARGET_MASKED, first, count);
+    part.arrays[BLEND_DISTANCES] = *distances;
+    part.arrays[BLEND_INDICES] = *indices;
+    return part;
+}
+
+typedef struct {
+    call *owner;
+    blend_plan plan;
+    nmst_array distances;
+    nmst_array indices;
+} kept_blend;
+
+static nmst_status blend_batch(void *context, i64 first, i64 count) {
+    const kept_blend *self = context;
+    nmst_array distances = array_rows(&self->distances, first, count);
+    nmst_array indices = array_rows(&self->indices, first, count);
+    blend_job part = blend_part(&self->plan, first, count, &distances, &indices);
+    return self->plan.home->engine->blend(self->plan.home, self->owner, &part);
+}
+
+static nmst_status blend_all(kept_blend *self) {
+    call *owner = self->owner;
+    i64 total = self->indices.rows;
+    /* Neighbours on the host pass through the memory of a GPU. */
+    batch_cost cost = {.row_bytes = self->plan.home->is_gpu ? 17 * self->indices.columns : 0, .best_rows = BATCH_ROWS};
+    i64 rows = 0;
+    owner->memory = owner->memory == NMST_DEFAULT ? self->plan.home->default_memory : owner->memory;
+    call_expect(owner, total);
+    TRY(batch_rows(owner, cost, total, &rows));
+    TRY(batch_loop(owner, 0, total, rows, blend_batch, self));
+    return call_report(owner, total);
+}
+
+nmst_status nmst_geo_blend(const nmst_array *distances, const nmst_array *indices, const nmst_image *source,
+                           const nmst_blend_options *options, const nmst_call_options *call_options,
+                           const nmst_image *target) {
+    call owner;
+    kept_blend self = {.owner = &owner};
+    TRY(array_check(indices, "indices"));
+    if (indices->columns < 1) {
+        return FAIL(NMST_ERROR_VALUE, "k must be at least 1");
+    }
+    TRY(array_check_output(indices, "indices", NMST_INT64, NMST_INT32, indices->rows, indices->columns));
+    TRY(blend_prepare(&self.plan, source, options, target, indices->rows));
+    TRY(choose_reach(&self.plan.home, indices, "indices"));
+    self.indices = array_columns(indices, 0, 1);
+    if (self.plan.job.sigma > 0) {
+        TRY(array_check_output(distances, "distances", NMST_FLOAT32, NMST_FLOAT64, indices->rows, indices->columns));
+        TRY(choose_reach(&self.plan.home, distances, "distances"));
+        self.indices = *indices;
+        self.distances = *distances;
+    }
+    TRY(call_begin(&owner, call_options));
+    return call_end(&owner, blend_all(&self));
+}

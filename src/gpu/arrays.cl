@@ -1,0 +1,131 @@
+/* Passes over a caller's array, of any type and strides. Threads stride over the elements in row-major order. */
+#include "gpu/prelude.h"
+
+#define LOADS_IN_FLIGHT 8
+
+INLINE i64 element_offset(array_arguments array, i64 element) {
+    return layout_element(array.source, array.columns, element);
+}
+
+INLINE survey_result survey_thread(array_arguments array, GLOBAL const u8 *source, int type) {
+    i64 size = array.rows * array.columns;
+    i64 stride = (i64)group_count() * GROUP_SIZE;
+    survey_result own = {size, 0};
+    for (i64 first = item_number(); first < size; first += LOADS_IN_FLIGHT * stride) {
+        double values[LOADS_IN_FLIGHT];
+        UNROLL
+        for (int i = 0; i < LOADS_IN_FLIGHT; i++) {
+            values[i] = element_load(source + element_offset(array, MIN(first + i * stride, size - 1)), type);
+        }
+        UNROLL
+        for (int i = 0; i < LOADS_IN_FLIGHT; i++) {
+            if (coordinate_is_valid(values[i])) {
+                own.largest = MAX(own.largest, fabs(values[i]));
+            } else {
+                own.first_invalid = MIN(own.first_invalid, MIN(first + i * stride, size - 1));
+            }
+        }
+    }
+    return own;
+}
+
+/* Each group reports the first invalid element and the largest valid magnitude that it saw. */
+KERNEL(GROUP_SIZE)
+survey_array(array_arguments array, GLOBAL const u8 *RESTRICT source, GLOBAL survey_result *results) {
+    LOCAL survey_result shared[GROUP_SIZE];
+    u32 thread = thread_number();
+    shared[thread] = array.source.type == TYPE_FLOAT32 ? survey_thread(array, source, TYPE_FLOAT32)
+                                                       : survey_thread(array, source, array.source.type);
+    for (u32 step = GROUP_SIZE / 2; step > 0; step /= 2) {
+        group_sync();
+        if (thread < step) {
+            shared[thread].first_invalid = MIN(shared[thread].first_invalid, shared[thread + step].first_invalid);
+            shared[thread].largest = MAX(shared[thread].largest, shared[thread + step].largest);
+        }
+    }
+    if (thread == 0) {
+        results[group_number()] = shared[0];
+    }
+}
+
+KERNEL(GROUP_SIZE) pack_array(array_arguments array, GLOBAL const u8 *RESTRICT source, GLOBAL u8 *RESTRICT packed) {
+    int size = element_size(array.source.type);
+    for (i64 i = item_number(); i < array.rows * array.columns; i += (i64)group_count() * GROUP_SIZE) {
+        element_copy(packed + i * size, source + element_offset(array, i), size);
+    }
+}
+
+/* `wrapped` may be NULL. */
+KERNEL(GROUP_SIZE)
+wrap_array(array_arguments array, GLOBAL const u8 *source, GLOBAL const double *periods, GLOBAL u32 *is_changed,
+           GLOBAL double *wrapped) {
+    bool changes = false;
+    for (i64 i = item_number(); i < array.rows * array.columns; i += (i64)group_count() * GROUP_SIZE) {
+        double x = element_load(source + element_offset(array, i), array.source.type);
+        double inside = coordinate_is_valid(x) ? reference_wrap(x, periods[i % array.columns]) : x;
+        changes |= coordinate_is_valid(x) && inside != x;
+        if (wrapped) {
+            wrapped[i] = inside;
+        }
+    }
+    if (changes) {
+        atomic_or(is_changed, 1U);
+    }
+}
+
+/* The sum of this thread's value and the lower threads'. */
+INLINE i64 running_sum(i64 value, IN_LOCAL i64 *sums, i64 *total) {
+    u32 thread = thread_number();
+    for (u32 step = 1; step < GROUP_SIZE; step *= 2) {
+        sums[thread] = value;
+        group_sync();
+        value += thread >= step ? sums[thread - step] : 0;
+        group_sync();
+    }
+    sums[thread] = value;
+    group_sync();
+    *total = sums[GROUP_SIZE - 1];
+    group_sync();
+    return value;
+}
+
+INLINE i64 count_at(sum_arguments sum, GLOBAL const u8 *counts, i64 row) {
+    return row < sum.rows ? element_load_index(counts + layout_offset(sum.counts, row, 0), sum.counts.type) : 0;
+}
+
+/* Each group totals its share of the counts, or gives -1 for a bad one. A share is whole groups' worth of rows. */
+KERNEL(GROUP_SIZE) total_shares(sum_arguments sum, GLOBAL const u8 *RESTRICT counts, GLOBAL i64 *RESTRICT totals) {
+    LOCAL i64 sums[GROUP_SIZE];
+    i64 own = 0;
+    i64 bad = 0;
+    for (i64 done = 0; done < sum.share; done += GROUP_SIZE) {
+        i64 count = count_at(sum, counts, group_number() * sum.share + done + thread_number());
+        bool is_good = count >= 0 && count <= sum.most;
+        own += is_good ? count : 0;
+        bad += !is_good;
+    }
+    running_sum(own, sums, &own);
+    running_sum(bad, sums, &bad);
+    if (thread_number() == 0) {
+        totals[group_number()] = bad ? -1 : own;
+    }
+}
+
+/* A thread reads count i and writes offset i + 1, so the two may be one element. */
+KERNEL(GROUP_SIZE)
+write_offsets(sum_arguments sum, GLOBAL const u8 *counts, GLOBAL const i64 *RESTRICT starts, GLOBAL u8 *offsets) {
+    LOCAL i64 sums[GROUP_SIZE];
+    i64 before = starts[group_number()];
+    if (item_number() == 0) {
+        element_store_count(offsets, sum.offsets.type, 0);
+    }
+    for (i64 done = 0; done < sum.share; done += GROUP_SIZE) {
+        i64 row = group_number() * sum.share + done + thread_number();
+        i64 total;
+        i64 end = before + running_sum(count_at(sum, counts, row), sums, &total);
+        if (row < sum.rows) {
+            element_store_count(offsets + layout_offset(sum.offsets, row + 1, 0), sum.offsets.type, end);
+        }
+        before += total;
+    }
+}

@@ -1,0 +1,143 @@
+/* The product of two operands, whose results go to an epilogue and are never stored. LOOP chooses the main loop.
+ *
+ * A kernel file includes this, defines `struct epilogue` and its three functions, and calls run_product. A thread
+ * holds HELD_ROWS × HELD_COLUMNS scores, at held_row(i) and held_column(j). A score is a product less its column's
+ * term. Columns come in neighbouring pairs, and COLUMN_THREADS threads, numbered by column_thread(), share a row.
+ * share_highest gives the highest value among some of them, and share_bits adds the bits of some other threads,
+ * so that they branch alike. An epilogue may not otherwise synchronise. */
+#ifndef GPU_PRODUCT_LOOP_H
+#define GPU_PRODUCT_LOOP_H
+
+#include "gpu/product/arguments.h"
+#include "gpu/product/bands.h"
+
+#define LOOP_PLAIN 0
+#define LOOP_MMA 1
+#define LOOP_WGMMA 2
+
+/* Whether the operands are int8. Only LOOP_WGMMA can take them. */
+#ifndef COARSE
+#define COARSE 0
+#endif
+
+/* A kernel file sets this to get products and terms apart. Its terms are then floats, and its rows may come in several
+ * blocks. */
+#ifdef KEEPS_TERMS
+typedef float product_term;
+#else
+#define KEEPS_TERMS 0
+typedef term_chunk product_term;
+#endif
+
+#define BAND_TILES 32 /* even, for the pairs of LOOP_WGMMA */
+
+typedef struct epilogue epilogue;
+typedef struct held_sums held_sums;
+
+typedef struct {
+    GLOBAL const half_chunk *left;
+    GLOBAL const half_chunk *right;
+    GLOBAL const product_term *terms;   /* one for each column */
+    GLOBAL const term_chunk *row_terms; /* only for the steps of coarse rows */
+} product_operands;
+
+typedef struct {
+    u32 first_column;
+    u32 block;
+} product_part;
+
+INLINE void epilogue_begin(epilogue *self, u32 first_row);
+INLINE void epilogue_take(epilogue *self, held_sums *sums, product_part part);
+INLINE void epilogue_end(epilogue *self, u32 slice);
+
+/* A panel is one block of one tile. */
+typedef struct {
+    u32 row_tile;
+    u32 slice;
+    u32 first_panel;
+    u32 end_panel;
+} product_item;
+
+INLINE u32 product_blocks(product_arguments product) {
+    return KEEPS_TERMS ? product.blocks : 1;
+}
+
+INLINE u32 product_row_tiles(product_arguments product) {
+    return (product.row_count + LEFT_ROWS - 1) / LEFT_ROWS;
+}
+
+INLINE u32 product_item_count(product_arguments product) {
+    return product_row_tiles(product) * product.slices;
+}
+
+INLINE u32 slice_start(product_arguments product, u32 slice) {
+    u32 length = product.column_tiles / product.slices;
+    return (slice * length + MIN(slice, product.column_tiles - length * product.slices)) * product_blocks(product);
+}
+
+INLINE product_item product_item_at(product_arguments product, u32 number) {
+    if (product.slices == 1) {
+        product_item whole = {number, 0, 0, product.column_tiles * product_blocks(product)};
+        return whole;
+    }
+    grid_place place = banded_place(number, product_row_tiles(product), product.slices, BAND_TILES);
+    product_item item = {place.row, place.column, slice_start(product, place.column),
+                         slice_start(product, place.column + 1)};
+    return item;
+}
+
+INLINE GLOBAL const half_chunk *left_panel(product_arguments product, product_operands operands, u32 row_tile,
+                                           u32 panel) {
+    return operands.left + (i64)(row_tile * product_blocks(product) + panel % product_blocks(product)) *
+                               (product.depth / CHUNK_COLUMNS * LEFT_ROWS);
+}
+
+INLINE GLOBAL const half_chunk *right_panel(product_arguments product, product_operands operands, u32 panel) {
+    return operands.right + (i64)panel * (product.depth / CHUNK_COLUMNS * RIGHT_ROWS);
+}
+
+INLINE product_part product_part_at(product_arguments product, u32 panel, u32 offset) {
+    product_part part = {panel / product_blocks(product) * RIGHT_ROWS + offset, panel % product_blocks(product)};
+    return part;
+}
+
+/* `terms` starts at the part's first column. */
+INLINE void take_terms(held_sums *sums, GLOBAL const product_term *terms);
+
+#if LOOP == LOOP_WGMMA
+#include "gpu/product/wgmma.h"
+#elif LOOP == LOOP_MMA
+#include "gpu/product/mma.h"
+#else
+#include "gpu/product/plain.h"
+#endif
+
+INLINE void take_terms(held_sums *sums, GLOBAL const product_term *terms) {
+    UNROLL
+    for (u32 j = 0; j < HELD_COLUMNS; j++) {
+#if KEEPS_TERMS
+        float2 pair = *(const float2 *)(terms + held_column(j - j % 2));
+        sums->terms[j] = j % 2 ? pair.y : pair.x;
+#else
+        float term = term_value(terms[held_column(j)]);
+        UNROLL
+        for (u32 i = 0; i < HELD_ROWS; i++) {
+            sums->at[i][j] -= term;
+        }
+#endif
+    }
+}
+
+/* Two chains, so that one's latency hides the other's. */
+INLINE float highest_score(const held_sums *sums, u32 i, u32 first, u32 count) {
+    float even = sums->at[i][first];
+    float odd = sums->at[i][first + 1];
+    UNROLL
+    for (u32 j = first + 2; j < first + count; j += 2) {
+        even = fmax(even, sums->at[i][j]);
+        odd = fmax(odd, sums->at[i][j + 1]);
+    }
+    return fmax(even, odd);
+}
+
+#endif

@@ -1,0 +1,262 @@
+/* The main loop on Hopper. Each multiprocessor keeps one group for the whole launch. One thread has the copy engine
+ * fill a ring of stages, and two warpgroups multiply 64 rows each by all 256 columns.
+ *
+ * Loading and subtracting the terms would take a warp nearly as long as a product of 128 columns. So the tensor cores
+ * do that too, in one more step, whose left side is a constant.
+ *
+ * Groups come in pairs, which take neighbouring tiles of rows through the same columns. Each copies half of the columns
+ * for both, since the cache could not keep up otherwise. */
+#include "gpu/product/hopper.h"
+
+#define PRODUCT_KERNEL extern "C" __global__ __launch_bounds__(WGMMA_GROUP, 1) __cluster_dims__(2, 1, 1) void
+#define HELD_ROWS 2
+#define HELD_COLUMNS 64
+#define COLUMN_THREADS WGMMA_COLUMN_THREADS
+#define MULTIPLIERS (2 * WARPGROUP_SIZE)
+#define STAGE_CHUNKS 8
+#define STAGES 4
+#define FEWEST_PAIRED_TILES 8    /* beside which an odd one matters little */
+#define MINUS_HALVES 0xBF00BF00U /* two bfloat16; a step reads each term twice */
+
+struct held_sums {
+    float at[HELD_ROWS][HELD_COLUMNS];
+    float terms[HELD_COLUMNS];
+    float steps[HELD_ROWS];
+};
+
+/* compute-sanitizer takes a repeated operand for one of full size, so those must not come last. */
+typedef struct {
+    half_chunk left[STAGES][STAGE_CHUNKS * LEFT_ROWS];
+    product_term terms[STAGES][RIGHT_ROWS]; /* with a panel's last stage */
+    u32 minus_halves[TEAM_SIZE];
+    half_chunk right[STAGES][STAGE_CHUNKS * RIGHT_ROWS];
+    u64 filled[STAGES];
+    u64 emptied[STAGES];
+} product_workspace;
+static_assert(sizeof(product_workspace) <= WGMMA_LOCAL_BYTES, "the launch must give enough local memory");
+
+#define PRODUCT_WORKSPACE(name) product_workspace &name = *(product_workspace *)sized_local
+
+INLINE u32 column_thread(void) {
+    return thread_number() % 4;
+}
+
+INLINE u32 held_row(u32 i) {
+    return thread_number() / TEAM_SIZE * 16 + i * 8 + thread_number() % TEAM_SIZE / 4;
+}
+
+INLINE u32 held_column(u32 j) {
+    return j / 2 * 8 + column_thread() * 2 + j % 2;
+}
+
+/* Both sides count the stages that have gone by. */
+typedef struct {
+    u32 workspace; /* its address */
+    u32 stage;
+    bool is_paired;
+    u32 told; /* the `emptied` that this thread arrives at, or 0. A warp has one such thread for each group. */
+} ring_place;
+
+#define FIELD_AT(place, field) ((place).workspace + (u32)offsetof(product_workspace, field))
+#define SLOT_AT(place, field)                                                                                          \
+    (FIELD_AT(place, field) + (place).stage % STAGES * (u32)(sizeof(product_workspace::field) / STAGES))
+
+INLINE void copy_columns(ring_place place, u32 to, const void *from, u32 bytes) {
+    u32 offset = group_number() % 2 * (bytes / 2);
+    if (place.is_paired) {
+        bulk_copy_to_both(to + offset, (const u8 *)from + offset, bytes / 2, SLOT_AT(place, filled));
+    } else {
+        bulk_copy(to, from, bytes, SLOT_AT(place, filled));
+    }
+}
+
+INLINE void copy_panel(product_arguments product, product_operands operands, ring_place *place, product_item item,
+                       u32 panel) {
+    /* Where panels divide the ring evenly, each stage meets the same rows again, and still has them. */
+    u32 chunks = product.depth / CHUNK_COLUMNS;
+    u32 stages = (chunks + STAGE_CHUNKS - 1) / STAGE_CHUNKS;
+    bool has_left = product_blocks(product) == 1 && (stages <= 2 || stages == STAGES) &&
+                    (panel - item.first_panel) * stages >= STAGES;
+    const half_chunk *left = left_panel(product, operands, item.row_tile, panel);
+    const half_chunk *right = right_panel(product, operands, panel);
+    NO_UNROLL
+    for (u32 chunk = 0; chunk < chunks; chunk += STAGE_CHUNKS, place->stage++) {
+        u32 row_bytes = MIN(STAGE_CHUNKS, chunks - chunk) * (u32)sizeof(half_chunk);
+        u32 term_bytes = chunk + STAGE_CHUNKS >= chunks ? RIGHT_ROWS * (u32)sizeof(product_term) : 0;
+        u32 filled = SLOT_AT(*place, filled);
+        barrier_wait(SLOT_AT(*place, emptied), (place->stage / STAGES + 1) % 2);
+        barrier_expect(filled, row_bytes * ((has_left ? 0 : LEFT_ROWS) + RIGHT_ROWS) + term_bytes);
+        if (!has_left) {
+            bulk_copy(SLOT_AT(*place, left), left + chunk * LEFT_ROWS, row_bytes * LEFT_ROWS, filled);
+        }
+        copy_columns(*place, SLOT_AT(*place, right), right + chunk * RIGHT_ROWS, row_bytes * RIGHT_ROWS);
+        if (term_bytes) {
+            copy_columns(*place, SLOT_AT(*place, terms),
+                         operands.terms + product_part_at(product, panel, 0).first_column, term_bytes);
+        }
+    }
+}
+
+/* An odd tile's partner does the same tile over again, and drops the results. */
+INLINE product_arguments with_partners(product_arguments product, ring_place place) {
+    product.row_count += place.is_paired ? product_row_tiles(product) % 2 * LEFT_ROWS : 0;
+    return product;
+}
+
+INLINE void copy_items(product_arguments product, product_operands operands, ring_place place) {
+    for (u32 number = group_number(); number < product_item_count(with_partners(product, place));
+         number += group_count()) {
+        product_item item = product_item_at(with_partners(product, place), number);
+        item.row_tile = MIN(item.row_tile, product_row_tiles(product) - 1);
+        for (u32 panel = item.first_panel; panel < item.end_panel; panel++) {
+            copy_panel(product, operands, &place, item, panel);
+        }
+    }
+}
+
+INLINE void release_stage(ring_place place) {
+    if (place.told) {
+        barrier_arrive(place.told + place.stage % STAGES * (u32)sizeof(u64));
+    }
+}
+
+/* Where a panel fits the ring, the warpgroups take turns, so that one's epilogue overlaps the other's products. The
+ * shortest products are not worth waiting for. */
+INLINE bool takes_turns(product_arguments product) {
+    return product.depth >= STAGE_CHUNKS * CHUNK_COLUMNS && product.depth <= STAGES * STAGE_CHUNKS * CHUNK_COLUMNS;
+}
+
+/* `chunks` remain of the panel. */
+INLINE void multiply_stage(held_sums *sums, ring_place place, u32 warpgroup, u32 chunks, bool is_first) {
+    u64 left = describe_rows(SLOT_AT(place, left) + warpgroup * (LEFT_ROWS / 2 * (u32)sizeof(half_chunk)), LEFT_ROWS);
+    u64 right = describe_rows(SLOT_AT(place, right), RIGHT_ROWS);
+    if (chunks >= STAGE_CHUNKS) {
+        products_begin();
+        UNROLL
+        for (u32 i = 0; i < STAGE_CHUNKS; i += 2) {
+            product_start(sums->at, left + i * LEFT_ROWS, right + i * RIGHT_ROWS, i > 0 || !is_first);
+        }
+        products_commit();
+        return;
+    }
+    NO_UNROLL
+    for (u32 i = 0; i < chunks; i += 2) {
+        products_begin();
+        product_start(sums->at, left + i * LEFT_ROWS, right + i * RIGHT_ROWS, i > 0 || !is_first);
+        products_commit();
+    }
+}
+
+/* Turns the sums of int8 products into scores. */
+INLINE void scale_sums(held_sums *sums, const term_chunk *terms) {
+    UNROLL
+    for (u32 j = 0; j < HELD_COLUMNS; j++) {
+        float2 term_and_step = *(const float2 *)(terms[held_column(j)].pairs + 2);
+        UNROLL
+        for (u32 i = 0; i < HELD_ROWS; i++) {
+            float sum = (float)(i32)bits_of_float(sums->at[i][j]);
+            sums->at[i][j] = fma(sum * term_and_step.y, sums->steps[i], -term_and_step.x);
+        }
+    }
+}
+
+INLINE void multiply_panel(held_sums *sums, product_arguments product, product_workspace *shared, ring_place *place,
+                           u32 warpgroup) {
+    barrier_wait(SLOT_AT(*place, filled), place->stage / STAGES % 2);
+    if (takes_turns(product)) {
+        turn_wait(warpgroup);
+    }
+    multiply_stage(sums, *place, warpgroup, product.depth / CHUNK_COLUMNS, true);
+    NO_UNROLL
+    for (u32 chunks = product.depth / CHUNK_COLUMNS; chunks > STAGE_CHUNKS; chunks -= STAGE_CHUNKS) {
+        ring_place before = *place;
+        place->stage++;
+        barrier_wait(SLOT_AT(*place, filled), place->stage / STAGES % 2);
+        multiply_stage(sums, *place, warpgroup, chunks - STAGE_CHUNKS, false);
+        products_wait_but_last();
+        release_stage(before);
+    }
+    if (!KEEPS_TERMS && !COARSE) {
+        products_begin();
+        bfloat_product_start(sums->at, describe_repeated(FIELD_AT(*place, minus_halves), 0),
+                             describe_repeated(SLOT_AT(*place, terms), 8));
+        products_commit();
+    }
+    if (takes_turns(product)) {
+        turn_give(1 - warpgroup);
+    }
+    if (KEEPS_TERMS) {
+        take_terms(sums, shared->terms[place->stage % STAGES]);
+        team_sync();
+    }
+    products_wait(sums->at);
+#if COARSE
+    scale_sums(sums, shared->terms[place->stage % STAGES]);
+    team_sync();
+#endif
+    release_stage(*place);
+    place->stage++;
+}
+
+INLINE void multiply_items(product_arguments product, product_operands operands, product_workspace *shared,
+                           ring_place place, epilogue *results, u32 warpgroup) {
+    held_sums sums = {{{0}}};
+    if (takes_turns(product) && warpgroup == 1) {
+        turn_give(0);
+    }
+    for (u32 number = group_number(); number < product_item_count(with_partners(product, place));
+         number += group_count()) {
+        product_item item = product_item_at(with_partners(product, place), number);
+        bool is_wanted = item.row_tile < product_row_tiles(product);
+        if (is_wanted) {
+            epilogue_begin(results, item.row_tile * LEFT_ROWS);
+            UNROLL
+            for (u32 i = 0; COARSE && i < HELD_ROWS; i++) {
+                sums.steps[i] = float_of_bits(operands.row_terms[item.row_tile * LEFT_ROWS + held_row(i)].pairs[3]);
+            }
+        }
+        for (u32 panel = item.first_panel; panel < item.end_panel; panel++) {
+            multiply_panel(&sums, product, shared, &place, warpgroup);
+            if (is_wanted) {
+                epilogue_take(results, &sums, product_part_at(product, panel, 0));
+            }
+            team_sync();
+        }
+        if (is_wanted) {
+            epilogue_end(results, item.slice);
+        }
+    }
+    if (takes_turns(product) && warpgroup == 0) {
+        turn_wait(0);
+    }
+}
+
+INLINE void run_product(product_arguments product, product_operands operands, product_workspace *shared,
+                        epilogue *results) {
+    bool is_paired = product_row_tiles(product) >= FEWEST_PAIRED_TILES;
+    if (thread_number() < STAGES) {
+        barrier_create(local_address(shared->filled + thread_number()), 1);
+        barrier_create(local_address(shared->emptied + thread_number()), (1 + is_paired) * MULTIPLIERS / TEAM_SIZE);
+    }
+    if (thread_number() < TEAM_SIZE) {
+        shared->minus_halves[thread_number()] = MINUS_HALVES;
+        publish_writes();
+    }
+    cluster_sync();
+    /* A shuffle tells the compiler that a whole warp agrees, and keeps it from working the value out again. */
+    u32 warpgroup = __shfl_sync(~0U, thread_number() / WARPGROUP_SIZE, 0);
+    ring_place start = {__shfl_sync(~0U, local_address(shared), 0), 0, is_paired, 0};
+    u32 lane = thread_number() % TEAM_SIZE;
+    start.told = lane <= is_paired ? address_in(FIELD_AT(start, emptied), (group_number() ^ lane) % 2) : 0;
+    if (warpgroup == MULTIPLIERS / WARPGROUP_SIZE) {
+        registers_give_up();
+        if (thread_number() == MULTIPLIERS) {
+            copy_items(product, operands, start);
+        }
+    } else {
+        registers_take();
+        multiply_items(product, operands, shared, start, results, warpgroup);
+    }
+    /* A group's barriers must last until its partner has done with them. */
+    cluster_sync();
+}

@@ -1,0 +1,60 @@
+/* Records: coordinates in quads of float32, or of float64 if WIDE, padded with zeros. The last lane of the last quad
+ * is a 32-bit tag, so a 3-D point and its row number are one load. A box is two records: low edges, then high. */
+#ifndef GPU_QUAD_H
+#define GPU_QUAD_H
+
+#include "gpu/prelude.h"
+
+#if WIDE
+typedef double real;
+#define REAL_EPSILON DBL_EPSILON
+#define REAL_MIN DBL_MIN
+#define REAL_MAX DBL_MAX
+#define real_of_tag(tag) double_of_bits(tag)
+#define tag_of_real(lane) ((u32)bits_of_double(lane))
+#else
+typedef float real;
+#define REAL_EPSILON FLT_EPSILON
+#define REAL_MIN FLT_MIN
+#define REAL_MAX FLT_MAX
+#define real_of_tag(tag) float_of_bits(tag)
+#define tag_of_real(lane) bits_of_float(lane)
+#endif
+
+typedef struct __attribute__((aligned(16))) {
+    real lane[4];
+} quad;
+
+INLINE u32 quad_tag(quad last) {
+    return tag_of_real(last.lane[3]);
+}
+
+INLINE u32 record_tag(GLOBAL const quad *record, int quads) {
+    return tag_of_real(record[quads - 1].lane[3]);
+}
+
+typedef struct {
+    quad low;
+    quad high;
+} quad_range;
+
+INLINE quad_range range_empty(void) {
+    quad_range range;
+    UNROLL
+    for (int lane = 0; lane < 4; lane++) {
+        range.low.lane[lane] = INFINITY;
+        range.high.lane[lane] = -INFINITY;
+    }
+    return range;
+}
+
+/* A tag's lane comes out meaningless. */
+INLINE void range_grow(quad_range *range, quad low, quad high) {
+    UNROLL
+    for (int lane = 0; lane < 4; lane++) {
+        range->low.lane[lane] = fmin(range->low.lane[lane], low.lane[lane]);
+        range->high.lane[lane] = fmax(range->high.lane[lane], high.lane[lane]);
+    }
+}
+
+#endif

@@ -1,0 +1,37 @@
+/* Turns points into records on the device, and sorts them along the curve. */
+#ifndef GPU_SORT_ORDER_H
+#define GPU_SORT_ORDER_H
+
+#include "gpu/transfer.h"
+
+/* All the buffers are the lane's temporaries. */
+typedef struct {
+    bool wide;
+    int d;
+    u32 count;
+    void *records;
+    u32 valid;     /* this and the rest are set by gpu_order_sort */
+    void *ordered; /* record numbers: the valid ones first */
+    void *depths;
+} gpu_order;
+
+INLINE int record_quads(int d) {
+    return d / 4 + 1;
+}
+
+INLINE i64 record_size(int d, bool wide) {
+    return (i64)record_quads(d) * (wide ? 32 : 16);
+}
+
+gpu_order gpu_order_pack(lane *work, const point_set *points, i64 first, i64 count, bool wide);
+
+/* Keys ties again until at most `tolerated` records are left in long ones. */
+void gpu_order_sort(lane *work, gpu_order *order, u32 tolerated);
+
+/* Turns each row of `counts` into its exclusive prefix sums, and puts the rows' totals in `totals`. */
+void gpu_scan_rows(lane *work, void *counts, u32 rows, u32 columns, void *totals);
+
+/* The temporaries of packing and sorting one record. */
+i64 gpu_order_row_bytes(int d, bool wide);
+
+#endif

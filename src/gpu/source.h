@@ -1,0 +1,34 @@
+/* Reads one of a caller's points: a row of any type and strides, or a place, as its unit vector. */
+#ifndef GPU_SOURCE_H
+#define GPU_SOURCE_H
+
+#include "gpu/prelude.h"
+
+typedef struct {
+    GLOBAL const u8 *values;
+    unit_vector place;
+} source_row;
+
+INLINE double source_degrees(pack_arguments pack, layout array, GLOBAL const u8 *degrees, i64 row) {
+    return element_load(degrees + layout_element(array, pack.columns, pack.first + row), array.type);
+}
+
+INLINE source_row source_open(pack_arguments pack, GLOBAL const u8 *values, GLOBAL const u8 *latitudes, i64 row) {
+    source_row point = {values, {0, 0, 0}};
+    if (pack.latitudes.present) {
+        point.place = sphere_vector(source_degrees(pack, pack.source, values, row),
+                                    source_degrees(pack, pack.latitudes, latitudes, row));
+    } else {
+        point.values += layout_offset(pack.source, pack.first + row, 0);
+    }
+    return point;
+}
+
+INLINE double source_coordinate(pack_arguments pack, source_row point, int axis) {
+    if (pack.latitudes.present) {
+        return axis == 0 ? point.place.x : axis == 1 ? point.place.y : point.place.z;
+    }
+    return element_load(point.values + layout_offset(pack.source, 0, axis), pack.source.type);
+}
+
+#endif

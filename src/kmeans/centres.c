@@ -1,0 +1,149 @@
+/* The loop's work on centres, on the host: filling empty ones, and counting those that differ. */
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "kmeans/loop.h"
+
+/* The mean of copies of a float64 row takes four roundings, and so may miss the row by this much. */
+#define MEAN_ROUNDING 0x1p-50
+
+double kmeans_shift(const nmst_array *from, i64 row, const nmst_array *to, i64 other_row) {
+    double sums[REFERENCE_SUMS] = {0};
+    bool differs = false;
+    for (i64 axis = 0; axis < from->columns; axis++) {
+        double x = value_at(from, row, axis);
+        double y = value_at(to, other_row, axis);
+        sums[axis % REFERENCE_SUMS] = reference_add(sums[axis % REFERENCE_SUMS], x, y);
+        differs |= x != y;
+    }
+    double total = 0;
+    for (int i = 0; i < REFERENCE_SUMS; i++) {
+        total += sums[i];
+    }
+    return exact_shift(total, differs);
+}
+
+void kmeans_copy_row(const nmst_array *from, i64 row, const nmst_array *centres, i64 centre) {
+    for (i64 axis = 0; axis < from->columns; axis++) {
+        element_store_real(array_at(centres, centre, axis), centres->type, value_at(from, row, axis));
+    }
+}
+
+/* A centre on such a row would only take over the cluster, and empty the one that had it, for ever. */
+static bool is_served(const nmst_array *rows, i64 row, const nmst_array *centres, const double *shifts) {
+    for (i64 centre = 0; centre < centres->rows; centre++) {
+        bool is_near = shifts[centre] != SHIFT_OF_EMPTY;
+        for (i64 axis = 0; is_near && axis < rows->columns; axis++) {
+            double x = value_at(rows, row, axis);
+            is_near = fabs(x - value_at(centres, centre, axis)) <= MEAN_ROUNDING * fabs(x);
+        }
+        if (is_near) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static nmst_status place(call *owner, const nmst_array *farthest, const nmst_array *centres, double *shifts) {
+    i64 empty = 0;
+    bool is_any_placed = false;
+    for (i64 row = 0; row < farthest->rows; row++) {
+        if (call_should_stop(owner, 0)) {
+            return call_status(owner);
+        }
+        if (!is_served(farthest, row, centres, shifts)) {
+            while (shifts[empty] != SHIFT_OF_EMPTY) {
+                empty++;
+            }
+            kmeans_copy_row(farthest, row, centres, empty);
+            shifts[empty] = INFINITY;
+            is_any_placed = true;
+        }
+    }
+    i64 full = 0;
+    while (shifts[full] == SHIFT_OF_EMPTY) {
+        full++;
+    }
+    /* Once every row is on a centre, the spare centres become copies, which n_distinct does not count. */
+    for (i64 centre = 0; centre < centres->rows; centre++) {
+        if (shifts[centre] == SHIFT_OF_EMPTY) {
+            shifts[centre] = 0;
+            if (!is_any_placed) {
+                kmeans_copy_row(centres, full, centres, centre);
+            }
+        }
+    }
+    return NMST_OK;
+}
+
+static nmst_status fetch_ranked(const kmeans_task *task, pass_header *header, ranking *best, void **rows) {
+    ranking_settle(best, pass_ranking_rule(header));
+    header->kind = PASS_ROWS;
+    header->count = best->count;
+    i64 *numbers = memory_allocate(best->count * (i64)sizeof(i64));
+    if (!numbers) {
+        return NMST_ERROR_MEMORY;
+    }
+    for (i64 i = 0; i < best->count; i++) {
+        numbers[i] = best->rows[i].row;
+    }
+    nmst_status status = best->count ? kmeans_fetch(task, header, numbers, rows) : NMST_OK;
+    memory_free(numbers);
+    return status;
+}
+
+nmst_status kmeans_refill(const kmeans_task *task, pass_header header, void *both, double *shifts) {
+    void *best = NULL;
+    void *rows = NULL;
+    header.kind = PASS_FARTHEST;
+    nmst_status status = kmeans_fetch(task, &header, both, &best);
+    status = status == NMST_OK ? fetch_ranked(task, &header, best, &rows) : status;
+    if (status == NMST_OK) {
+        nmst_array farthest = nmst_host_array(rows, header.point_type, header.count, header.d);
+        nmst_array centres =
+            nmst_host_array((u8 *)both + pass_centre_bytes(&header), header.centre_type, header.k, header.d);
+        status = place(task->owner, &farthest, &centres, shifts);
+    }
+    memory_free(best);
+    memory_free(rows);
+    return status;
+}
+
+typedef struct {
+    const nmst_array *array;
+    i64 row;
+    double first; /* value, which nearly always settles the order */
+} listed_row;
+
+static int compare_rows(const void *left, const void *right) {
+    const listed_row *a = left;
+    const listed_row *b = right;
+    if (a->first != b->first) {
+        return a->first < b->first ? -1 : 1;
+    }
+    for (i64 axis = 1; axis < a->array->columns; axis++) {
+        double x = value_at(a->array, a->row, axis);
+        double y = value_at(b->array, b->row, axis);
+        if (x != y) {
+            return x < y ? -1 : 1;
+        }
+    }
+    return 0;
+}
+
+nmst_status kmeans_count_distinct(const nmst_array *centres, i64 *count) {
+    listed_row *list = memory_allocate(centres->rows * (i64)sizeof *list);
+    if (!list) {
+        return NMST_ERROR_MEMORY;
+    }
+    for (i64 row = 0; row < centres->rows; row++) {
+        list[row] = (listed_row){centres, row, value_at(centres, row, 0)};
+    }
+    qsort(list, (size_t)centres->rows, sizeof *list, compare_rows);
+    *count = 1;
+    for (i64 row = 1; row < centres->rows; row++) {
+        *count += compare_rows(list + row - 1, list + row) != 0;
+    }
+    memory_free(list);
+    return NMST_OK;
+}

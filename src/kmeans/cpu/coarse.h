@@ -1,0 +1,46 @@
+/* A bound for int8 products that suits k-means: see docs/kmeans.md. The search's bound grows with the distance, which
+ * is often far more than a centre's norm. This one grows with the product of the two norms instead.
+ *
+ * Its terms keep the promise of math/filter.h, with a share of 0. */
+#ifndef KMEANS_CPU_COARSE_H
+#define KMEANS_CPU_COARSE_H
+
+#include "math/filter.h"
+
+/* With so small a share, the term that packing writes tells its row's residual. */
+#define TELLING_SHARE 0x1p-30
+
+/* Bounds on squared norms, in the frame. */
+typedef struct {
+    float least;    /* of the row */
+    float most;     /* of the row, and of its rounding */
+    float residual; /* of their difference, widened by the product's own error */
+} row_norms;
+
+/* Any positive values are right. The best are residual / norm, with the norm of the other side. */
+typedef struct {
+    double for_rows;
+    double for_centres;
+} coarse_shares;
+
+/* `squared` is the reference distance from the frame's centre. The term is at most n̂/2 − e²/TELLING_SHARE, and
+ * n̂ ≤ 2n + 2e². The margins cover float32, on the row's way in and on the way out. */
+INLINE row_norms norms_of(filter_bound bound, double squared, float term) {
+    double doubt = (squared * 2 * REFERENCE_ERROR + REFERENCE_UNDERFLOW) * bound.scale * bound.scale;
+    double norm = squared * bound.scale * bound.scale;
+    if (!(term > -LARGEST_FLOAT && norm + doubt < 0x1p100)) {
+        return (row_norms){0, INFINITY, INFINITY};
+    }
+    double length = sqrt(norm + doubt);
+    double dropped = sqrt(fmax(norm + doubt - term, 0) * TELLING_SHARE) * (1 + 0x1p-10) + 0x1p-20 * length + 0x1p-50;
+    double most = (length + dropped) * (1 + 0x1p-20);
+    double residual = dropped + bound.product_error * most;
+    return (row_norms){float_below(norm - doubt), (float)(most * most), (float)(residual * residual)};
+}
+
+/* `own` is the share for this side's residual, and `other` for the other side's. */
+INLINE float coarse_term(row_norms norms, double own, double other) {
+    return float_below((norms.least - (norms.residual / own + norms.most * other) * (1 + 0x1p-20)) / 2);
+}
+
+#endif

@@ -1,0 +1,39 @@
+/* The entry points of k-means. This file is compiled once for each instruction set, with TABLE set to its name. */
+#include "kmeans/cpu/direct.h"
+#include "kmeans/cpu/filter.h"
+#include "kmeans/cpu/trials.h"
+
+static i64 assign_to_one(const cpu_clustering *self, i64 first, i64 count, int worker) {
+    if (self->has_labels) {
+        return 0;
+    }
+    for (i64 row = first; row < first + count; row++) {
+        self->labels[row] = NO_LABEL;
+        relabel(self, row, 0, worker);
+    }
+    return count;
+}
+
+static i64 assign_unfiltered(const cpu_clustering *self, i64 first, i64 count, int worker) {
+    if (self->base.job.k == 1) {
+        return assign_to_one(self, first, count, worker);
+    }
+    /* A constant d keeps a row in registers. */
+    switch (self->d) {
+    case 2:
+        return assign_directly(self, first, count, worker, 2);
+    case 3:
+        return assign_directly(self, first, count, worker, 3);
+    case 4:
+        return assign_directly(self, first, count, worker, 4);
+    default:
+        return assign_directly(self, first, count, worker, self->d);
+    }
+}
+
+static assign_counts assign(const cpu_clustering *self, i64 first, i64 count, int worker) {
+    return self->has_filter ? assign_filtered(self, first, count, worker)
+                            : (assign_counts){.moved = assign_unfiltered(self, first, count, worker)};
+}
+
+const cluster_kernels TABLE = {assign, measure_all, try_tile};

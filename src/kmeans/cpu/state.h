@@ -1,0 +1,195 @@
+/* The CPU's k-means: its state, and what each instruction set supplies. docs/kmeans.md derives the bounds. */
+#ifndef KMEANS_CPU_STATE_H
+#define KMEANS_CPU_STATE_H
+
+#include "base/memory.h"
+#include "cpu/product/packing.h"
+#include "kmeans/cpu/coarse.h"
+#include "kmeans/engine.h"
+
+extern const cluster_engine cpu_clusters;
+
+enum {
+    ASSIGN_ROWS = 192, /* whole panels of any instruction set */
+    MOST_SCORES = 512, /* centres that a panel of rows is scored against at once */
+    NEARBY_CENTRES = 32,
+    NO_LABEL = -1
+};
+
+/* On true distances, and never NaN: to a row's own centre, and to every other. */
+typedef struct {
+    double upper;
+    double lower;
+} row_bounds;
+
+/* What the bounds of a centre's rows need to know, after the centres have moved. */
+typedef struct {
+    double own;     /* at least its own move */
+    double others;  /* at least the move of any other centre within `reach` */
+    double reach;   /* at most the distance to the rest */
+    double closest; /* at most the distance to any other centre */
+} centre_drift;
+
+/* A centre's NEARBY_CENTRES nearest, itself among them. */
+typedef struct {
+    double reach[NEARBY_CENTRES / 8]; /* at most the distance to any centre after each eight */
+    i32 centres[NEARBY_CENTRES];
+} centre_list;
+
+typedef struct cluster_kernels cluster_kernels;
+
+typedef struct {
+    clustering base;
+    const cluster_kernels *kernels;
+    const filter_kernels *filter;
+    int d;
+    int workers;
+    int copies; /* of the sums. Workers that share one take its locks. */
+    bool has_filter;
+    bool has_lists;
+    bool has_labels;
+    bool is_packed;
+    bool is_coarse;  /* the product is int8, with the terms of coarse.h */
+    bool may_refine; /* to `finer`, which the memory has room for */
+    packing packed;
+    packing finer;
+    filter_bound bound; /* of thresholds */
+    coarse_shares shares;
+    i64 span; /* centres whose panels stay in the cache */
+    i64 worker_bytes;
+    i64 copy_bytes;
+    _Atomic i64 moved;
+    _Atomic i64 scored;
+    _Atomic i64 measured;
+
+    u8 *scratch;
+    u8 *sums;
+    double *frame;
+    double *centres;
+    double *assigned; /* the centres that the bounds speak of */
+    centre_drift *drifts;
+    double *octets; /* without a filter: centres in eights, axis by axis, and padded with infinity */
+    centre_list *lists;
+    double *list_octets;
+    word *centre_panels;
+    i32 *labels;
+    row_bounds *bounds;
+    word *row_panels;
+    row_norms *norms; /* of the rows, and then of the centres */
+} cpu_clustering;
+
+/* One copy of the sums, and a flag for each centre. */
+enum {
+    SUMS_CLEAN,
+    SUMS_CHANGED,
+    SUMS_LOCKED
+};
+
+typedef struct {
+    i64 *limbs;
+    atomic_uchar *flags;
+} sum_copy;
+
+INLINE sum_copy sum_copy_at(const cpu_clustering *self, int copy) {
+    i64 *limbs = (i64 *)(self->sums + copy * self->copy_bytes);
+    return (sum_copy){limbs,
+                      (atomic_uchar *)(limbs + cluster_sum_count(self->base.job.k, self->d, self->base.job.format))};
+}
+
+/* A worker's scratch is a row of float64 with its weight, and then room for one kernel. */
+INLINE double *worker_row(const cpu_clustering *self, int worker) {
+    return (double *)(self->scratch + worker * self->worker_bytes);
+}
+
+INLINE i64 worker_row_bytes(int d) {
+    return packing_padded(d + 1) * (i64)sizeof(double);
+}
+
+INLINE void *worker_room(const cpu_clustering *self, int worker) {
+    return (u8 *)worker_row(self, worker) + worker_row_bytes(self->d);
+}
+
+/* A true distance lies between these two, of its reference. */
+INLINE double distance_above(double squared) {
+    return sqrt(squared) * (1 + 2 * REFERENCE_ERROR) + 0x1p-519;
+}
+
+INLINE double distance_below(double squared) {
+    return sqrt(squared) * (1 - 2 * REFERENCE_ERROR) - 0x1p-519;
+}
+
+/* Whether the references are certain to be in this order too, with no tie. */
+INLINE bool is_surely_nearer(double upper, double lower) {
+    return upper * (1 + 4 * REFERENCE_ERROR) + 0x1p-518 < lower;
+}
+
+/* One round of seeding. */
+typedef struct {
+    const seeding_job *job;
+    const double *trials;  /* row by row */
+    const double *octets;  /* without a filter: the same, axis by axis, MOST_TRIALS wide */
+    const packing *packed; /* or NULL */
+    const word *trial_panels;
+    const word *row_panels; /* each term stands in for the row's threshold */
+    const double *nearest;
+    u16 *gains; /* for each row, the trials that are nearer than `nearest` */
+} seeding_round;
+
+typedef struct {
+    i64 moved;
+    i64 scored;   /* rows that went through the filter */
+    i64 measured; /* pairs that passed it */
+} assign_counts;
+
+struct cluster_kernels {
+    /* Assigns at most ASSIGN_ROWS rows, from a multiple of it, and updates the sums. */
+    assign_counts (*assign)(const cpu_clustering *self, i64 first, i64 count, int worker);
+    /* Without a filter: D to every centre, and to the padding. */
+    void (*measure_all)(const cpu_clustering *self, const double *row, double *distances);
+    /* Writes a tile's gains, and its MOST_TRIALS sums. Returns the union of the gains, and no sums if that is 0. */
+    u32 (*try_tile)(const seeding_round *round, i64 tile_number, double *spare, double *sums);
+};
+
+extern const cluster_kernels cluster_kernels_generic;
+extern const cluster_kernels cluster_kernels_avx2;
+extern const cluster_kernels cluster_kernels_avx512;
+
+/* The kernels, and the product that NEARMOST_FILTER names; else `usual`, if the caller finds that it pays. */
+typedef struct {
+    const cluster_kernels *kernels;
+    const filter_kernels *filter;
+    bool has_filter;
+    packing packed;
+} cluster_arithmetic;
+
+nmst_status cpu_cluster_arithmetic(int d, filter_kind usual, bool pays, cluster_arithmetic *chosen);
+
+nmst_status cpu_cluster_cost(device *target, call *owner, const cluster_job *job, batch_cost *cost);
+nmst_status cpu_cluster_open(device *target, call *owner, const cluster_job *job, clustering **opened);
+nmst_status cpu_cluster_close(clustering *state, nmst_status status);
+nmst_status cpu_cluster_assign(clustering *state, i64 *moved);
+nmst_status cpu_cluster_seed(device *target, call *owner, const seeding_job *job, i64 *chosen);
+
+/* Cuts arrays from one allocation. With no block, it only counts. */
+typedef struct {
+    u8 *block;
+    i64 used;
+} carver;
+
+INLINE void *carve(carver *self, i64 count, size_t size) {
+    void *start = self->block ? self->block + self->used : NULL;
+    self->used += memory_lines(count * (i64)size);
+    return start;
+}
+
+INLINE void prefetch_point(const nmst_array *points, i64 row) {
+    for (i64 at = 0; at < MIN(points->columns * points->column_stride, 1024); at += 64) {
+        __builtin_prefetch(array_at(points, row, 0) + at);
+    }
+}
+
+INLINE double weight_at(const nmst_array *weights, i64 row) {
+    return weights->data ? element_load(array_at(weights, row, 0), weights->type) : 1;
+}
+
+#endif

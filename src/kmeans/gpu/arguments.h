@@ -1,0 +1,113 @@
+/* What the host and the kernels agree on for k-means, in the manner of gpu/arguments.h. */
+#ifndef KMEANS_GPU_ARGUMENTS_H
+#define KMEANS_GPU_ARGUMENTS_H
+
+#include "gpu/product/arguments.h"
+#include "math/exact_sum.h"
+#include "math/seeding.h"
+
+#define LINKED_COLUMNS 4 /* the most for which centres are found through their neighbours */
+#define CENTRE_LINKS 32
+#define MOST_SLICE_TILES 4 /* of centres, whose strips fill a report */
+#define MOST_ROW_PAIRS 64
+#define RUN_ENTRIES 32
+#define RUN_COLUMNS 2 /* that one thread sums */
+#define ORDER_THREADS 32
+#define HELD_TRIALS 8
+#define VALUES_IN_FLIGHT 8 /* of one sum, in seeding */
+
+enum {
+    COUNT_MOVED,
+    COUNT_LEFT, /* of those, the rows that had a label */
+    COUNT_FAILED,
+    COUNT_UNDECIDED, /* these two start again with each batch of rows */
+    COUNT_PAIRS,
+    COUNT_KINDS
+};
+
+/* All that the host reads in an iteration. Each centre's shift follows it. */
+typedef struct __attribute__((aligned(8))) {
+    u32 counts[COUNT_KINDS];
+} iteration_report;
+
+typedef struct {
+    layout points;
+    layout weights;
+    layout centres;
+    layout labels; /* the caller's */
+    sum_format format;
+    u32 first;
+    u32 count;
+    u32 k;
+    i32 d;
+    u32 row_threads; /* a power of two */
+    u32 is_listed;   /* whether a list names the rows */
+    u32 copies;      /* of each centre's buckets */
+    u32 unused;
+} cluster_arguments;
+
+INLINE int run_threads(int d) {
+    return d / RUN_COLUMNS + 1;
+}
+
+/* Both rounded up. */
+typedef struct __attribute__((aligned(8))) {
+    float norm; /* infinite for a row too large to round */
+    float residual;
+} row_size;
+
+typedef struct {
+    product_arguments product;
+    float share;       /* ρ in docs/bounds.md */
+    float flushed;     /* φ */
+    float least_error; /* from the lift, and the reference's underflow */
+    float least_cap;
+    u32 first;
+    u32 k;
+    u32 most_pairs;
+} assign_arguments;
+
+/* What one thread knows of one row in one slice: bounds on its best score, and where that may lie. */
+typedef struct __attribute__((aligned(16))) {
+    float lower;
+    float upper;
+    u32 first_place;
+    u16 strips; /* a bit for each */
+    u16 positions;
+} thread_report;
+
+/* Added to every score, so that the highest is positive for all but the oddest rows. */
+INLINE double score_lift(int d) {
+    return 1024.0 * d;
+}
+
+typedef struct __attribute__((aligned(8))) {
+    u32 row;
+    u32 centre;
+} row_pair;
+
+typedef struct {
+    u32 row;
+    u32 first_pair;
+    u32 pair_count; /* 0 if the list had no room */
+} undecided_row;
+
+typedef struct __attribute__((aligned(16))) {
+    double distance;
+    u32 centre;
+    u32 unused;
+} centre_link;
+
+typedef struct {
+    layout source;
+    u32 rows;
+    u32 tiles;
+    i32 d;
+    i32 wide;
+    u32 trials;
+    u32 round;
+    u32 k;
+    u32 first_row;
+} seed_arguments;
+
+#endif

@@ -1,0 +1,235 @@
+/* Assignment by a product. A centre's score is x·c − |c|²/2 plus a lift, and is highest for the nearest. docs/bounds.md
+ * bounds its error.
+ *
+ * A thread sees a row's scores as a grid of strips by positions, and keeps only the highest of each strip and of each
+ * position. Its candidates lie where the strips and the positions that come near the best cross: nearly always at one
+ * place. label_rows then compares the threads of a row, and lists the pairs that only the reference can tell apart. */
+#include "gpu/product/loop.h"
+#include "kmeans/gpu/arguments.h"
+
+#define POSITIONS (32 / HELD_ROWS)
+#define HELD_STRIPS (HELD_COLUMNS / POSITIONS)
+#define NORM_COLUMNS MIN(HELD_COLUMNS, 16) /* that share the largest of their norms */
+#define ROUNDING_SHARE 0x1p-19F
+
+/* A score errs by at most base + slope × norm. No centre with a norm above `cap` is nearest. */
+typedef struct {
+    float base;
+    float slope;
+    float cap;
+} row_bound;
+
+INLINE row_bound bound_of(assign_arguments assign, row_size size, float least_norm) {
+    float rounded = size.norm + size.residual;
+    float cap = 2.25F * size.norm + 1.01F * least_norm + assign.least_cap;
+    row_bound bound = {rounded * assign.flushed + ROUNDING_SHARE * size.norm * size.norm + assign.least_error,
+                       (size.residual + rounded * assign.share + ROUNDING_SHARE * cap) * (1 + 0x1p-10F), cap};
+    return bound;
+}
+
+INLINE float error_of(row_bound bound, float norm) {
+    return fma(bound.slope, fmin(norm, bound.cap), bound.base);
+}
+
+/* Right if either is positive, and else just one of them. Hopper compares three integers in one step. */
+INLINE float higher(float a, float b) {
+    return float_of_bits((u32)max((i32)bits_of_float(a), (i32)bits_of_float(b)));
+}
+
+typedef struct {
+    row_size size;
+    float lower;
+    float upper;
+    float error; /* of the last of the strips, which has the largest */
+    u32 strips;
+    float highest[POSITIONS];
+} row_state;
+
+struct epilogue {
+    assign_arguments assign;
+    GLOBAL const row_size *point_sizes;
+    GLOBAL const row_size *centre_sizes;
+    GLOBAL thread_report *reports;
+    float least_norm;
+    u32 first_row;
+    u32 strips_taken;
+    row_state rows[HELD_ROWS];
+};
+
+/* Nothing here uses what it loads, so the products start without waiting for it. */
+INLINE void epilogue_begin(epilogue *self, u32 first_row) {
+    self->first_row = first_row;
+    self->strips_taken = 0;
+    UNROLL
+    for (u32 i = 0; i < HELD_ROWS; i++) {
+        row_state state = {self->point_sizes[self->assign.first + first_row + held_row(i)], 0, 0, 0, 0, {0}};
+        self->rows[i] = state;
+    }
+}
+
+INLINE void take_row(row_state *row, const float *scores, const float *errors, u32 strips_taken) {
+    float uppers[HELD_STRIPS];
+    UNROLL
+    for (u32 strip = 0; strip < HELD_STRIPS; strip++) {
+        float halves[2] = {scores[strip * POSITIONS], scores[strip * POSITIONS + 1]};
+        UNROLL
+        for (u32 j = 2; j < POSITIONS; j++) {
+            halves[j > POSITIONS / 2] = higher(halves[j > POSITIONS / 2], scores[strip * POSITIONS + j]);
+        }
+        float highest = higher(halves[0], halves[1]);
+        uppers[strip] = highest + errors[strip];
+        row->lower = higher(row->lower, highest - errors[strip]);
+    }
+    UNROLL
+    for (u32 j = 0; j < HELD_COLUMNS; j++) {
+        row->highest[j % POSITIONS] = higher(row->highest[j % POSITIONS], scores[j]);
+    }
+    row->strips = row->upper < row->lower ? 0 : row->strips;
+    UNROLL
+    for (u32 strip = 0; strip < HELD_STRIPS; strip++) {
+        row->upper = higher(row->upper, uppers[strip]);
+        if (uppers[strip] >= row->lower) {
+            row->strips |= 1U << (strips_taken + strip);
+            row->error = errors[strip];
+        }
+    }
+}
+
+INLINE void epilogue_take(epilogue *self, held_sums *sums, product_part part) {
+    float norms[HELD_COLUMNS / NORM_COLUMNS];
+    UNROLL
+    for (u32 j = 0; j < HELD_COLUMNS; j += NORM_COLUMNS) {
+        u32 last = part.first_column + held_column(j + NORM_COLUMNS - 1);
+        norms[j / NORM_COLUMNS] = self->centre_sizes[MIN(last, self->assign.k - 1)].norm;
+    }
+    UNROLL
+    for (u32 i = 0; i < HELD_ROWS; i++) {
+        row_state *row = self->rows + i;
+        use_no_sooner(row->size.norm);
+        use_no_sooner(row->size.residual);
+        row_bound bound = bound_of(self->assign, row->size, self->least_norm);
+        float errors[HELD_STRIPS];
+        UNROLL
+        for (u32 strip = 0; strip < HELD_STRIPS; strip++) {
+            errors[strip] = error_of(bound, norms[strip * POSITIONS / NORM_COLUMNS]);
+        }
+        take_row(row, sums->at[i], errors, self->strips_taken);
+    }
+    self->strips_taken += HELD_STRIPS;
+}
+
+INLINE void epilogue_end(epilogue *self, u32 slice) {
+    product_arguments product = self->assign.product;
+    u32 first_place = slice_start(product, slice) * RIGHT_ROWS + held_column(0);
+    UNROLL
+    for (u32 i = 0; i < HELD_ROWS; i++) {
+        const row_state *row = self->rows + i;
+        float lower = share_highest(row->lower);
+        float least = lower - row->error;
+        u32 positions = 0;
+        UNROLL
+        for (u32 j = 0; j < POSITIONS; j++) {
+            positions |= row->highest[j] >= least ? 1U << j : 0;
+        }
+        thread_report report = {lower, row->upper, first_place, (u16)row->strips, (u16)positions};
+        self->reports[((i64)(self->first_row + held_row(i)) * product.slices + slice) * COLUMN_THREADS +
+                      column_thread()] = report;
+    }
+}
+
+PRODUCT_KERNEL
+score_centres(assign_arguments assign, GLOBAL const half_chunk *RESTRICT points,
+              GLOBAL const half_chunk *RESTRICT centres, GLOBAL const term_chunk *RESTRICT terms,
+              GLOBAL const row_size *RESTRICT point_sizes, GLOBAL const row_size *RESTRICT centre_sizes,
+              GLOBAL thread_report *RESTRICT reports, GLOBAL u32 *RESTRICT counts) {
+    PRODUCT_WORKSPACE(shared);
+    if (item_number() == 0) {
+        counts[COUNT_UNDECIDED] = 0;
+        counts[COUNT_PAIRS] = 0;
+    }
+    product_operands operands = {points + (i64)assign.first * (assign.product.depth / CHUNK_COLUMNS), centres, terms};
+    epilogue results = {assign, point_sizes, centre_sizes, reports, centre_sizes[0].norm};
+    run_product(assign.product, operands, &shared, &results);
+}
+
+INLINE u32 place_of(thread_report report, u32 strip, u32 position) {
+    u32 held = strip % HELD_STRIPS * POSITIONS + position;
+    return report.first_place + strip / HELD_STRIPS * HELD_COLUMNS * COLUMN_THREADS + held_column(held) -
+           held_column(0);
+}
+
+/* Counts a row's candidates, and writes the first `room` of them. */
+INLINE u32 list_candidates(assign_arguments assign, GLOBAL const thread_report *reports, float lower,
+                           GLOBAL const u32 *order, row_pair *last, GLOBAL row_pair *pairs, u32 room) {
+    u32 count = 0;
+    for (u32 i = 0; i < assign.product.slices * COLUMN_THREADS; i++) {
+        thread_report report = reports[i];
+        for (u32 strips = report.upper >= lower ? report.strips : 0; strips; strips &= strips - 1) {
+            for (u32 positions = report.positions; positions; positions &= positions - 1) {
+                last->centre = order[MIN(place_of(report, lowest_bit(strips), lowest_bit(positions)), assign.k - 1)];
+                if (count < room) {
+                    pairs[count] = *last;
+                }
+                count++;
+            }
+        }
+    }
+    return count;
+}
+
+/* Only positive scores were compared rightly. And a centre too large to round has no score, which is safe only if it
+ * lies beyond the cap. */
+INLINE bool is_bounded(assign_arguments assign, row_size size, GLOBAL const row_size *centre_sizes, float lower) {
+    row_bound bound = bound_of(assign, size, centre_sizes[0].norm);
+    return lower > error_of(bound, bound.cap) &&
+           bound.cap < (centre_sizes[assign.k - 1].norm < INFINITY ? 0x1p30F : LARGEST_HALF);
+}
+
+/* A group asks for room in the lists once, for all its rows. */
+KERNEL(GROUP_SIZE)
+label_rows(assign_arguments assign, GLOBAL const row_size *RESTRICT point_sizes,
+           GLOBAL const row_size *RESTRICT centre_sizes, GLOBAL const u32 *RESTRICT order,
+           GLOBAL const thread_report *RESTRICT reports, GLOBAL u32 *counts, GLOBAL row_pair *RESTRICT pairs,
+           GLOBAL undecided_row *RESTRICT undecided, GLOBAL u32 *RESTRICT failures, GLOBAL u32 *RESTRICT fresh) {
+    LOCAL u32 wanted[2];
+    LOCAL u32 starts[2];
+    if (thread_number() < 2) {
+        wanted[thread_number()] = 0;
+    }
+    group_sync();
+    u32 own = (u32)MIN(item_number(), (i64)assign.product.row_count - 1);
+    row_pair pair = {assign.first + own, 0};
+    reports += (i64)own * assign.product.slices * COLUMN_THREADS;
+    float lower = 0;
+    for (u32 i = 0; i < assign.product.slices * COLUMN_THREADS; i++) {
+        lower = fmax(lower, reports[i].lower);
+    }
+    u32 count = own < item_number() ? 0 : NO_INDEX;
+    if (count && is_bounded(assign, point_sizes[pair.row], centre_sizes, lower)) {
+        count = list_candidates(assign, reports, lower, order, &pair, pairs, 0);
+    }
+    bool is_undecided = count > 1 && count <= MOST_ROW_PAIRS;
+    u32 slot = is_undecided ? atomic_add(wanted, 1U) : 0;
+    undecided_row entry = {pair.row, is_undecided ? atomic_add(wanted + 1, count) : 0, count};
+    group_sync();
+    if (thread_number() < 2) {
+        starts[thread_number()] = atomic_add(counts + COUNT_UNDECIDED + thread_number(), wanted[thread_number()]);
+    }
+    group_sync();
+    if (is_undecided) {
+        /* A row that finds the list nearly full still writes what fits, so that the list has no gaps. */
+        entry.first_pair += starts[1];
+        if (entry.first_pair < assign.most_pairs) {
+            list_candidates(assign, reports, lower, order, &pair, pairs + entry.first_pair,
+                            assign.most_pairs - entry.first_pair);
+        }
+        is_undecided = entry.first_pair + count <= assign.most_pairs;
+        entry.pair_count = is_undecided ? count : 0;
+        undecided[starts[0] + slot] = entry;
+    }
+    if (count == 1) {
+        fresh[pair.row] = pair.centre;
+    } else if (count > 1 && !is_undecided) {
+        failures[atomic_add(counts + COUNT_FAILED, 1U)] = pair.row;
+    }
+}

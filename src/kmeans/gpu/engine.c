@@ -1,0 +1,268 @@
+/* The GPU's table for k-means. The centres, labels and sums stay on the device. */
+#include "kmeans/gpu/state.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "gpu/sort/order.h"
+
+enum {
+    SMALL_ALLOCATIONS = 16 << 10,
+    FEWEST_BUCKETS = 1024,
+    ROW_BYTES = 5 * sizeof(u32) + 2 * sizeof(row_pair) + sizeof(i64), /* the last is a label on its way out */
+    INERTIA_BYTES = FULL_LIMBS * GROUP_SIZE * 8
+};
+
+static nmst_array centre_array(const cluster_job *job, const void *data) {
+    return nmst_host_array(data, job->centre_type, job->k, job->points.columns);
+}
+
+static i64 sum_bytes(const cluster_job *job) {
+    return cluster_sum_count(job->k, job->points.columns, job->format) * (i64)sizeof(i64);
+}
+
+static i64 report_bytes(const cluster_job *job) {
+    return (i64)sizeof(iteration_report) + job->k * (i64)sizeof(double);
+}
+
+static i64 bucket_copies(const cluster_job *job) {
+    return divide_up(FEWEST_BUCKETS, job->k);
+}
+
+static i64 bucket_bytes(const cluster_job *job) {
+    return 2 * job->k * bucket_copies(job) * (i64)sizeof(u32);
+}
+
+/* Opens the lane, and chooses the way. */
+static void start(gpu_clustering *self, device *target, call *owner, const cluster_job *job) {
+    *self = (gpu_clustering){.base = {owner, *job}};
+    lane_open(&self->work, target, owner);
+    bool is_forced = false;
+    self->loop = gpu_product_loop(&self->work, &is_forced);
+    if (self->loop != FILTER_OFF && job->points.columns <= MOST_FILTER_DIMENSIONS) {
+        /* Links weaken with each column, and at the last lose to tensor cores. */
+        i64 most_linked = self->loop >= FILTER_MMA ? LINKED_COLUMNS - 1 : LINKED_COLUMNS;
+        self->way = job->points.columns <= most_linked && !is_forced ? &gpu_label_by_links : &gpu_label_by_product;
+    }
+}
+
+/* Blocks are rounded up by as much as a sixteenth. */
+static nmst_status cost_of(device *target, call *owner, const cluster_job *job, batch_cost *cost) {
+    gpu_clustering self;
+    start(&self, target, owner, job);
+    nmst_array centres = centre_array(job, NULL);
+    *cost =
+        (batch_cost){.fixed_bytes = 2 * array_bytes(&centres) + sum_bytes(job) + 2 * report_bytes(job) +
+                                    bucket_bytes(job) + MAX(gpu_label_directly_bytes(&self), 2 * (i64)INERTIA_BYTES),
+                     .row_bytes = transfer_row_bytes(&job->points) + transfer_row_bytes(&job->weights) + ROW_BYTES,
+                     .best_rows = MOST_POINTS};
+    if (self.way) {
+        self.way->add_cost(&self, cost);
+    }
+    cost->fixed_bytes += cost->fixed_bytes / 16 + SMALL_ALLOCATIONS;
+    cost->row_bytes += cost->row_bytes / 16 + 1;
+    return lane_close(&self.work);
+}
+
+static nmst_status close_state(clustering *state, nmst_status status) {
+    gpu_clustering *self = (gpu_clustering *)state;
+    lane_fail(&self->work, status);
+    status = lane_close(&self->work);
+    memory_free(self);
+    return status;
+}
+
+static nmst_status open_state(device *target, call *owner, const cluster_job *job, clustering **opened) {
+    gpu_clustering *self = memory_allocate((i64)sizeof *self + report_bytes(job));
+    if (!self) {
+        return NMST_ERROR_MEMORY;
+    }
+    start(self, target, owner, job);
+    lane *work = &self->work;
+    point_set points = points_of(&job->points);
+    nmst_array centres = centre_array(job, NULL);
+    self->points = transfer_points(work, &points, 0, points.count);
+    gpu_view weights = job->weights.data ? transfer_input(work, &job->weights) : (gpu_view){0};
+    self->arguments = gpu_cluster_arguments((gpu_view){NULL, self->points.pack.source}, weights, &job->points);
+    self->arguments.centres = array_layout(&centres);
+    self->arguments.format = job->format;
+    self->arguments.k = (u32)job->k;
+    self->arguments.copies = (u32)bucket_copies(job);
+    self->report = (iteration_report *)(self + 1);
+    self->weights = weights.buffer;
+    self->centres = lane_allocate(work, array_bytes(&centres));
+    self->sums = lane_allocate(work, sum_bytes(job));
+    self->next_centres = lane_allocate(work, array_bytes(&centres));
+    self->labels = lane_allocate(work, points.count * (i64)sizeof(u32));
+    self->fresh = lane_allocate(work, points.count * (i64)sizeof(u32));
+    self->failures = lane_allocate(work, points.count * (i64)sizeof(u32));
+    self->buckets = lane_allocate(work, bucket_bytes(job));
+    self->ranks = lane_allocate(work, 2 * points.count * (i64)sizeof(u32));
+    self->entries = lane_allocate(work, 2 * points.count * (i64)sizeof(row_pair));
+    self->counts = lane_allocate(work, report_bytes(job));
+    lane_fill(work, self->buckets, 0, bucket_bytes(job) / 4);
+    lane_fill(work, self->sums, 0, sum_bytes(job) / 4);
+    lane_fill(work, self->labels, NO_INDEX, points.count);
+    lane_fill(work, self->fresh, NO_INDEX, points.count);
+    if (self->way) {
+        self->way->open(self);
+    }
+    lane_wait(work);
+    *opened = &self->base;
+    return work->status == NMST_OK ? NMST_OK : close_state(*opened, work->status);
+}
+
+static nmst_status set_centres(clustering *state, const void *centres) {
+    gpu_clustering *self = (gpu_clustering *)state;
+    nmst_array array = centre_array(&state->job, centres);
+    self->is_prepared = self->has_next = false;
+    lane_write(&self->work, self->centres, centres, array_bytes(&array));
+    return self->work.status;
+}
+
+static nmst_status get_centres(clustering *state, void *centres) {
+    gpu_clustering *self = (gpu_clustering *)state;
+    nmst_array array = centre_array(&state->job, centres);
+    lane_read(&self->work, self->centres, centres, array_bytes(&array));
+    return self->work.status;
+}
+
+/* Brings the labels and sums up to the fresh labels. */
+static void move_rows(gpu_clustering *self) {
+    lane *work = &self->work;
+    cluster_arguments arguments = self->arguments;
+    LAUNCH(work, per_item("kmeans_sums", "count_moves", arguments.count), arguments, self->fresh, self->labels,
+           self->buckets, self->ranks);
+    gpu_scan_rows(work, self->buckets, 2, arguments.k * arguments.copies, self->counts);
+    LAUNCH(work, per_item("kmeans_sums", "sort_moves", arguments.count), arguments, self->fresh, self->labels,
+           self->buckets, self->ranks, self->counts, self->entries);
+    i64 items = divide_up(arguments.count, RUN_ENTRIES) * run_threads(arguments.d);
+    LAUNCH(work, gpu_cluster_strided(work, "kmeans_sums", "apply_moves", items), arguments, self->points.values,
+           self->weights, self->counts, self->entries, self->buckets, self->sums);
+}
+
+/* Does an update's work, but keeps the centres as they are. */
+static void find_next(gpu_clustering *self) {
+    LAUNCH(&self->work, per_group("kmeans_sums", "move_centres", self->arguments.k), self->arguments, self->sums,
+           self->centres, self->next_centres, self->counts);
+    if (self->way) {
+        self->way->prepare(self, self->next_centres);
+    }
+    lane_read(&self->work, self->counts, self->report, report_bytes(&self->base.job));
+    self->is_prepared = false;
+    self->has_next = true;
+}
+
+/* The usual iteration waits for the device only once. So its update is worked out here, and failures keep their labels
+ * until the report shows that there are some. */
+static nmst_status assign(clustering *state, i64 *moved) {
+    gpu_clustering *self = (gpu_clustering *)state;
+    i64 failed = self->arguments.count;
+    *moved = 0;
+    lane_fill(&self->work, self->counts, 0, COUNT_KINDS);
+    if (self->way) {
+        if (!self->is_prepared) {
+            self->way->prepare(self, self->centres);
+        }
+        self->way->label(self);
+        move_rows(self);
+        find_next(self);
+        *moved = self->report->counts[COUNT_MOVED];
+        failed = self->report->counts[COUNT_FAILED];
+    }
+    if (failed > 0) {
+        gpu_label_directly(self, failed);
+        move_rows(self);
+        find_next(self);
+        *moved += self->report->counts[COUNT_MOVED];
+    }
+    return self->work.status;
+}
+
+static nmst_status update(clustering *state, double *shifts) {
+    gpu_clustering *self = (gpu_clustering *)state;
+    if (!self->has_next) {
+        find_next(self);
+    }
+    void *previous = self->centres;
+    self->centres = self->next_centres;
+    self->next_centres = previous;
+    self->is_prepared = true;
+    self->has_next = false;
+    memcpy(shifts, self->report + 1, (size_t)state->job.k * sizeof *shifts);
+    return self->work.status;
+}
+
+static nmst_status read_sums(clustering *state, i64 *sums) {
+    gpu_clustering *self = (gpu_clustering *)state;
+    lane_read(&self->work, self->sums, sums, sum_bytes(&state->job));
+    return self->work.status;
+}
+
+static void measure_rows(gpu_clustering *self, i64 first, i64 count) {
+    cluster_arguments arguments = self->arguments;
+    arguments.first = (u32)first;
+    arguments.count = (u32)count;
+    LAUNCH(&self->work, gpu_cluster_strided(&self->work, "kmeans_rows", "measure_pairs", count * REFERENCE_SUMS),
+           arguments, self->points.values, self->centres, self->labels, NULL, NULL, self->ranks);
+}
+
+static nmst_status read_distances(clustering *state, i64 first, i64 count, double *distances) {
+    gpu_clustering *self = (gpu_clustering *)state;
+    measure_rows(self, first, count);
+    lane_read(&self->work, self->ranks, distances, count * (i64)sizeof(double));
+    return self->work.status;
+}
+
+static nmst_status read_inertia(clustering *state, i64 *limbs) {
+    gpu_clustering *self = (gpu_clustering *)state;
+    lane *work = &self->work;
+    i64 *copies = memory_allocate(INERTIA_BYTES);
+    if (!copies) {
+        return NMST_ERROR_MEMORY;
+    }
+    int block_count = work->block_count;
+    void *buffer = lane_allocate(work, INERTIA_BYTES);
+    lane_fill(work, buffer, 0, INERTIA_BYTES / 4);
+    measure_rows(self, 0, self->arguments.count);
+    LAUNCH(work, per_item("kmeans_sums", "add_inertia", self->arguments.count), self->arguments, self->weights,
+           self->ranks, buffer);
+    lane_read(work, buffer, copies, INERTIA_BYTES);
+    lane_rewind(work, block_count);
+    for (int limb = 0; limb < FULL_LIMBS; limb++) {
+        limbs[limb] = 0;
+        for (int copy = 0; copy < GROUP_SIZE; copy++) {
+            limbs[limb] += copies[limb * GROUP_SIZE + copy];
+        }
+    }
+    memory_free(copies);
+    return work->status;
+}
+
+static nmst_status write_labels(clustering *state, const nmst_array *labels) {
+    gpu_clustering *self = (gpu_clustering *)state;
+    lane *work = &self->work;
+    int block_count = work->block_count;
+    gpu_view view = transfer_output(work, labels);
+    cluster_arguments arguments = self->arguments;
+    arguments.labels = view.layout;
+    LAUNCH(work, per_item("kmeans_rows", "write_labels", arguments.count), arguments, self->labels, view.buffer);
+    transfer_deliver(work, view, labels);
+    lane_rewind(work, block_count);
+    return work->status;
+}
+
+const cluster_engine gpu_clusters = {.range = gpu_cluster_range,
+                                     .gather = gpu_cluster_gather,
+                                     .seed = gpu_cluster_seed,
+                                     .cost = cost_of,
+                                     .open = open_state,
+                                     .close = close_state,
+                                     .set_centres = set_centres,
+                                     .get_centres = get_centres,
+                                     .assign = assign,
+                                     .update = update,
+                                     .sums = read_sums,
+                                     .distances = read_distances,
+                                     .inertia = read_inertia,
+                                     .labels = write_labels};

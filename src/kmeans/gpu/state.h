@@ -1,0 +1,91 @@
+/* k-means on a GPU: the state of one part of the points, and the ways to label its rows. */
+#ifndef KMEANS_GPU_STATE_H
+#define KMEANS_GPU_STATE_H
+
+#include "gpu/product/product.h"
+#include "kmeans/engine.h"
+#include "kmeans/gpu/arguments.h"
+
+typedef struct gpu_clustering gpu_clustering;
+
+/* A way gives rows their fresh labels, and lists those that it cannot as failures, for the direct kernel. */
+typedef struct {
+    void (*add_cost)(const gpu_clustering *self, batch_cost *cost);
+    void (*open)(gpu_clustering *self);
+    /* Does all that depends only on these centres. */
+    void (*prepare)(gpu_clustering *self, void *centres);
+    void (*label)(gpu_clustering *self);
+} labelling;
+
+extern const labelling gpu_label_by_links;
+extern const labelling gpu_label_by_product;
+
+typedef struct {
+    void *positions;
+    void *links;
+} link_buffers;
+
+typedef struct {
+    filter_bound bound;
+    void *centre; /* of the frame */
+    void *points;
+    void *point_sizes;
+    void *centres;
+    void *centre_sizes;
+    void *terms;
+    void *order;
+    void *reports; /* these hold one batch of rows */
+    void *pairs;
+    void *distances;
+    void *undecided;
+} product_buffers;
+
+struct gpu_clustering {
+    clustering base;
+    lane work;
+    const labelling *way; /* NULL leaves every row to the direct kernel */
+    filter_kind loop;
+    cluster_arguments arguments;
+    gpu_source points;
+    void *weights;
+    void *centres;
+    void *next_centres;
+    bool is_prepared; /* for `centres` */
+    bool has_next;    /* `next_centres`, the way and `report` are ready for an update */
+    iteration_report *report;
+    void *counts; /* the device's copy of the report */
+    void *sums;
+    void *labels;
+    void *fresh;
+    void *failures;
+    void *buckets;
+    void *ranks; /* or, between assignments, a distance for each row */
+    void *entries;
+    link_buffers links;
+    product_buffers product;
+};
+
+extern const cluster_engine gpu_clusters;
+
+INLINE gpu_source gpu_cluster_centres(const gpu_clustering *self, void *centres) {
+    cluster_arguments own = self->arguments;
+    return (gpu_source){centres, NULL, {.source = own.centres, .count = own.k, .d = own.d}};
+}
+
+nmst_status gpu_cluster_range(device *target, call *owner, const nmst_array *points, const nmst_array *weights,
+                              exponent_range *range);
+nmst_status gpu_cluster_gather(device *target, call *owner, const nmst_array *array, const i64 *rows, i64 count,
+                               void *packed);
+nmst_status gpu_cluster_seed(device *target, call *owner, const seeding_job *job, i64 *chosen);
+
+/* The fields that describe these rows. */
+cluster_arguments gpu_cluster_arguments(gpu_view points, gpu_view weights, const nmst_array *rows);
+
+/* For kernels whose threads stride over at most `items`. */
+kernel_call gpu_cluster_strided(const lane *work, const char *program, const char *kernel, i64 items);
+
+/* Labels the first `count` failures, or rows if there is no way. It takes at most the bytes given. */
+void gpu_label_directly(gpu_clustering *self, i64 count);
+i64 gpu_label_directly_bytes(const gpu_clustering *self);
+
+#endif

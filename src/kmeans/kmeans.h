@@ -1,0 +1,18 @@
+/* What k-means over chunks shares with nmst_kmeans. */
+#ifndef KMEANS_KMEANS_H
+#define KMEANS_KMEANS_H
+
+#include "kmeans/loop.h"
+
+/* Reads and checks the options, the shapes and the centres, and fills the task but for its device and its callback. It
+ * looks at neither the points' data nor the weights. */
+nmst_status kmeans_prepare(kmeans_task *task, const nmst_array *points, const nmst_kmeans_options *options,
+                           const nmst_array *centres);
+
+/* Refuses weights that are all 0, and invalid rows of `init`. */
+nmst_status kmeans_check_values(const kmeans_task *task, bool has_weight);
+
+/* For host arrays. NULL if the CPU would be done first. */
+device *kmeans_choose_gpu(const kmeans_task *task, const nmst_array *points);
+
+#endif

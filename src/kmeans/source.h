@@ -1,0 +1,33 @@
+/* Runs the passes of k-means over one chunk of rows, on one device, in as many parts as the memory limit calls for. */
+#ifndef KMEANS_SOURCE_H
+#define KMEANS_SOURCE_H
+
+#include "kmeans/pass.h"
+
+typedef struct {
+    call *owner;
+    device *serving;
+    nmst_array points;
+    nmst_array weights; /* this and the next have no data if they are absent */
+    nmst_array labels;
+    i64 first_row; /* the chunk's place among all the rows */
+    bool is_whole; /* there is no other chunk */
+
+    /* The rest start as zeros. */
+    double largest;
+    bool has_weight; /* some weight is not 0 */
+    i64 batch;       /* rows whose weights or distances are on the host at once */
+    double *scratch;
+    clustering *state; /* of a chunk that is one part */
+    bool is_held;
+    bool is_assigned; /* the state's labels are those of its centres */
+} kmeans_source;
+
+/* Refuses invalid rows and weights, and takes the source's own needs off owner->memory. */
+nmst_status source_open(kmeans_source *self);
+/* A pass_callback, whose data is the source. */
+nmst_status source_pass(void *source, const pass_header *header, const void *payload, void *result);
+/* Follows source_open, whatever its status. Passes on a failed `status`. */
+nmst_status source_close(kmeans_source *self, nmst_status status);
+
+#endif

@@ -1,0 +1,64 @@
+/* Keys along a Z curve that is fitted to a box: each bit of the key halves whichever axis is then the widest. Sorting
+ * by key is therefore the same as splitting a k-d tree at midpoints, in any number of dimensions. Keys decide only
+ * the shape of a tree, never an answer. */
+#ifndef MATH_CURVE_H
+#define MATH_CURVE_H
+
+#include "math/portable.h"
+
+/* Differences below this square to zero, so splitting them gains nothing. */
+#define CURVE_NARROWEST 1e-200
+
+/* In sorted order, the boundary before each position has a depth: the lower, the nearer to the root the tree splits
+ * there. Depth 0 is the start, and DEPTH_TIED stands between rows that no key has told apart. */
+#define DEPTH_TIED 0xFFFF
+#define DEPTH_BY_POSITION 0xFF00
+
+typedef struct {
+    double low;
+    double width;     /* of the box before curve_fit, and of one cell after it */
+    double scale;     /* cells per unit */
+    double last_cell; /* the number of cells, less one */
+    u64 key_bits;     /* the bits of the key that this axis fills */
+} curve_axis;
+
+/* Shares `bits` bits among axes whose `low` and `width` are set. False if the box is a single point. */
+INLINE bool curve_fit(GLOBAL curve_axis *axes, int d, int bits) {
+    for (int axis = 0; axis < d; axis++) {
+        axes[axis].key_bits = 0;
+        axes[axis].last_cell = 0;
+        axes[axis].scale = 0;
+    }
+    for (int bit = bits - 1; bit >= 0; bit--) {
+        GLOBAL curve_axis *widest = axes;
+        for (int axis = 1; axis < d; axis++) {
+            widest = axes[axis].width > widest->width ? axes + axis : widest;
+        }
+        if (!(widest->width > CURVE_NARROWEST)) {
+            return bit < bits - 1;
+        }
+        widest->key_bits |= 1U << bit;
+        widest->last_cell = 2 * widest->last_cell + 1;
+        widest->width *= 0.5;
+        widest->scale = 1 / widest->width;
+    }
+    return true;
+}
+
+INLINE u32 curve_cell(GLOBAL const curve_axis *axis, double x) {
+    double cell = (x - axis->low) * axis->scale;
+    cell = MAX(cell, 0.0);
+    return (u32)MIN(cell, axis->last_cell);
+}
+
+/* The depth between two different keys of one round. Each round re-keys the long ties of the round before. */
+INLINE u16 curve_depth(int round_number, u32 key, u32 next_key) {
+    return (u16)(1 + 32 * round_number + leading_zeros(key ^ next_key));
+}
+
+/* Rows that no key separates are halved by position, which keeps duplicates balanced and in index order. */
+INLINE u32 curve_final_depth(u32 depth, u32 position) {
+    return depth != DEPTH_TIED ? depth : DEPTH_BY_POSITION + (u32)leading_zeros(position ^ (position - 1));
+}
+
+#endif

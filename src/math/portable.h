@@ -1,0 +1,96 @@
+/* The few names that let one header be read by the C, CUDA and OpenCL compilers. All three run with contraction off,
+ * so a product is fused with a sum only where the code says fma. */
+#ifndef MATH_PORTABLE_H
+#define MATH_PORTABLE_H
+
+#if defined(__OPENCL_C_VERSION__)
+
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#pragma OPENCL FP_CONTRACT OFF
+typedef char i8;
+typedef uchar u8;
+typedef short i16;
+typedef ushort u16;
+typedef int i32;
+typedef uint u32;
+typedef long i64;
+typedef ulong u64;
+#define INLINE static inline __attribute__((always_inline))
+#define GLOBAL __global
+#define leading_zeros(x) ((int)clz((u32)(x)))
+#define count_ones(x) ((int)popcount((u32)(x)))
+
+#else
+
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+typedef int8_t i8;
+typedef uint8_t u8;
+typedef int16_t i16;
+typedef uint16_t u16;
+typedef int32_t i32;
+typedef uint32_t u32;
+typedef int64_t i64;
+typedef uint64_t u64;
+#define GLOBAL
+
+#if defined(__CUDACC__)
+#define INLINE static __device__ __forceinline__
+#define leading_zeros(x) __clz((int)(x))
+#define count_ones(x) __popc(x)
+#else
+#define INLINE static inline __attribute__((always_inline))
+#define leading_zeros(x) __builtin_clz(x) /* x is never 0 */
+#define count_ones(x) __builtin_popcount(x)
+#endif
+
+#endif
+
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+typedef union {
+    double value;
+    u64 bits;
+} double_bits;
+
+typedef union {
+    float value;
+    u32 bits;
+} float_bits;
+
+INLINE u64 bits_of_double(double value) {
+    double_bits both;
+    both.value = value;
+    return both.bits;
+}
+
+INLINE double double_of_bits(u64 bits) {
+    double_bits both;
+    both.bits = bits;
+    return both.value;
+}
+
+INLINE u32 bits_of_float(float value) {
+    float_bits both;
+    both.value = value;
+    return both.bits;
+}
+
+INLINE float float_of_bits(u32 bits) {
+    float_bits both;
+    both.bits = bits;
+    return both.value;
+}
+
+INLINE i64 divide_up(i64 count, i64 size) {
+    return (count + size - 1) / size;
+}
+
+/* The number of bits that it takes to write `value`. */
+INLINE int bit_length(u32 value) {
+    return value ? 32 - leading_zeros(value) : 0;
+}
+
+#endif

@@ -1,0 +1,65 @@
+/* The reference distance of docs/contract.md, which alone decides every answer.
+ *
+ * The term of axis j goes to sum j mod REFERENCE_SUMS, in order of j, and the sums are then added left to right.
+ * Every step is monotone, so the distance to a query clamped to a box is an exact lower bound for the box's points. */
+#ifndef MATH_REFERENCE_H
+#define MATH_REFERENCE_H
+
+#include "math/sphere.h"
+
+#define REFERENCE_SUMS 8
+
+/* Sorts after every row number, so the bound (limit, NO_INDEX) admits every point at the limit. */
+#define NO_INDEX 0xFFFFFFFFU
+
+/* How a squared distance is reported. */
+enum {
+    FORM_SQUARED,
+    FORM_PLAIN,
+    FORM_ARC, /* between unit vectors, as great-circle metres */
+    FORM_RBF  /* in matrices only */
+};
+
+INLINE double reference_add(double sum, double x, double y) {
+    double difference = x - y;
+    return sum + difference * difference;
+}
+
+/* The coordinate that stands for x on an axis with this period: from 0 to below the period, unless that is infinite. */
+INLINE double reference_wrap(double x, double period) {
+    if (period == INFINITY || (x >= 0 && x < period)) {
+        return x;
+    }
+    double wrapped = fmod(x, period);
+    wrapped += wrapped < 0 ? period : 0;
+    return wrapped == period ? 0 : wrapped;
+}
+
+/* The shorter way between two wrapped coordinates. Both of the first arguments are the size of their difference.
+ *
+ * Over a box, the difference lies between some `least` and `most`. Rounding is monotone, so no point's way is shorter
+ * than reference_way(least, most, period), or longer than reference_way(most, least, period). */
+INLINE double reference_way(double straight, double round_from, double period) {
+    double around = period - round_from;
+    return around < straight ? around : straight;
+}
+
+INLINE double reference_add_periodic(double sum, double x, double y, double period) {
+    double straight = fabs(x - y);
+    double way = reference_way(straight, straight, period);
+    return sum + way * way;
+}
+
+/* The order of neighbours. Squared distances are never negative, so their bits sort as they do. */
+INLINE bool reference_precedes(u64 distance, u32 index, u64 other_distance, u32 other_index) {
+    return distance < other_distance + (index < other_index);
+}
+
+INLINE double reference_report(double squared, int form) {
+    if (form == FORM_ARC) {
+        return sphere_arc(sqrt(squared));
+    }
+    return form == FORM_SQUARED ? squared : sqrt(squared);
+}
+
+#endif

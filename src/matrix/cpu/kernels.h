@@ -1,0 +1,46 @@
+/* The matrix kernels that each instruction set supplies, once for each type of result. They compute in that type. */
+#ifndef MATRIX_CPU_KERNELS_H
+#define MATRIX_CPU_KERNELS_H
+
+#include "device/engine.h"
+
+/* A panel holds a tile's rows of x, or of y, axis by axis. After the d axes come these lines. */
+enum {
+    PANEL_NORM,  /* the row's squared norm, for the product */
+    PANEL_FLOOR, /* an entry is trusted only from the sum of its two rows' floors on */
+    PANEL_EXTRA_LINES
+};
+
+typedef struct {
+    const matrix_job *job;
+    const double *centre; /* NULL for direct differences alone */
+    double scale;         /* a power of two, which multiplies every packed value */
+} matrix_frame;
+
+/* Rows [first, first + count) of an input, as a run of panels. */
+typedef struct {
+    i64 first;
+    i64 count;
+    u8 *plain;
+    u8 *centred; /* unused without a centre */
+} matrix_operand;
+
+typedef struct {
+    int tile_rows;
+    int tile_columns;
+    /* Fills an operand's panels, of `width` rows each. */
+    void (*pack)(const matrix_frame *frame, const nmst_array *rows, const matrix_operand *operand, int width);
+    /* Writes the entries between two operands. Those of one row are adjacent. */
+    void (*fill)(const matrix_frame *frame, const matrix_operand *x, const matrix_operand *y, u8 *to, i64 row_stride);
+    /* One entry, from the reference distance. */
+    double (*entry)(const matrix_job *job, i64 row, i64 column);
+} matrix_kernels;
+
+extern const matrix_kernels matrix_generic_32;
+extern const matrix_kernels matrix_generic_64;
+extern const matrix_kernels matrix_avx2_32;
+extern const matrix_kernels matrix_avx2_64;
+extern const matrix_kernels matrix_avx512_32;
+extern const matrix_kernels matrix_avx512_64;
+
+#endif

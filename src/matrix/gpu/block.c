@@ -1,0 +1,152 @@
+/* The host's side of direct.cl, split.cu and centred.cu. docs/matrices.md explains the shares. */
+#include "matrix/gpu/block.h"
+
+#define USUAL_LARGEST 64   /* of a split row */
+#define SPLIT_FLOOR 0x1p-9 /* for each column; below it, the low halves' underflow would show */
+#define WIDE_FLOOR 0x1p-900
+#define SPLIT_BUDGET 1.5e-5 /* of the contract's error in D, for the product */
+#define WIDE_BUDGET 1.5e-12
+#define ORDINARY_LEAST 0x1p-10
+#define ORDINARY_MOST 0x1p40
+
+enum {
+    MOST_DIRECT_COLUMNS = 8, /* up to here, direct differences are about as fast as a product */
+    FEWEST_PRODUCT_ROWS = 32,
+    MOST_NARROW_COLUMNS = 1 << 14, /* beyond, float32 sums could miss the contract's error */
+    MOST_BLOCK_COLUMNS = 768,
+    REPAIR_GROUPS_PER_UNIT = 8
+};
+
+/* Other cards have these instructions only at the speed of their few plain float64 units. */
+static bool has_wide_cores(const gpu_device *target) {
+    int capability = target->facts.capability;
+    return (capability == 80 || capability == 90 || capability == 100) && gpu_has_program("matrix_centred");
+}
+
+static void plan_split(matrix_plan *plan, i64 d, int capability) {
+    /* Cards before Hopper keep one bit less as they add. */
+    int coarseness = capability >= 90 ? 1 : 2;
+    plan->method = MATRIX_SPLIT;
+    plan->blocks = (u32)divide_up(d, MOST_BLOCK_COLUMNS / coarseness);
+    u32 columns = product_depth(divide_up(d, plan->blocks));
+    double error = 5e-7 + 2.6e-8 * coarseness * columns + 3e-8 * plan->blocks;
+    plan->depth = 3 * columns;
+    plan->arguments.doubt_share = error / (error + SPLIT_BUDGET);
+    plan->arguments.doubt_floor = SPLIT_FLOOR * (double)d;
+}
+
+static void plan_wide(matrix_plan *plan, i64 d) {
+    double error = (double)(d + 8) * 0x1p-53;
+    plan->method = MATRIX_WIDE;
+    plan->depth = product_depth(d);
+    plan->arguments.doubt_share = error / (error + WIDE_BUDGET);
+    plan->arguments.doubt_floor = WIDE_FLOOR;
+}
+
+matrix_plan gpu_matrix_plan(lane *work, const matrix_job *job) {
+    i64 d = job->x.columns;
+    bool is_forced = false;
+    matrix_plan plan = {.loop = gpu_product_loop(work, &is_forced),
+                        .is_wide = job->out.type == NMST_FLOAT64 || d > MOST_NARROW_COLUMNS,
+                        .blocks = 1,
+                        .arguments = {.gamma = job->gamma, .d = (i32)d, .form = job->form}};
+    bool pays = d > MOST_DIRECT_COLUMNS && MIN(job->x.rows, job->y.rows) >= FEWEST_PRODUCT_ROWS;
+    if (plan.loop < FILTER_MMA || !(pays || is_forced) || d > MOST_FILTER_DIMENSIONS) {
+        return plan;
+    }
+    if (job->out.type == NMST_FLOAT32) {
+        plan_split(&plan, d, work->device->facts.capability);
+    } else if (has_wide_cores(work->device)) {
+        plan_wide(&plan, d);
+    }
+    return plan;
+}
+
+void gpu_matrix_frame(lane *work, const matrix_job *job, matrix_plan *plan) {
+    double scale = 1;
+    bool is_ordinary = job->largest >= ORDINARY_LEAST && job->largest <= ORDINARY_MOST;
+    if (plan->method != MATRIX_DIRECT || !(plan->is_wide || is_ordinary)) {
+        plan->centre = lane_allocate(work, product_depth(job->x.columns) * (i64)sizeof(double));
+        scale = gpu_frame_fit(work, job->y.rows > job->x.rows ? &job->y : &job->x, plan->centre) * USUAL_LARGEST;
+        scale = fmin(fmax(scale, 0x1p-126), 0x1p126);
+    }
+    plan->arguments.scale = scale;
+    plan->arguments.factor =
+        (float)fmin((job->form == FORM_RBF ? sqrt(job->gamma) * sqrt(M_LOG2E) : 1) / scale, 0x1p127);
+}
+
+static i64 operand_row_bytes(const matrix_plan *plan) {
+    return (i64)plan->blocks * plan->depth * (plan->method == MATRIX_WIDE ? 8 : 2);
+}
+
+i64 gpu_matrix_side_bytes(const matrix_plan *plan, i64 rows) {
+    return plan->method == MATRIX_DIRECT ? 0 : operand_rows(rows, RIGHT_ROWS) * (operand_row_bytes(plan) + 8);
+}
+
+static i64 tile_pitch(const matrix_plan *plan, i64 columns) {
+    return operand_rows(columns, plan->method == MATRIX_SPLIT ? RIGHT_ROWS : MATRIX_TILE) / MATRIX_TILE;
+}
+
+i64 gpu_matrix_mark_bytes(const matrix_plan *plan, i64 rows, i64 columns) {
+    i64 tile_bytes = 3 * (i64)sizeof(u32) + (plan->method == MATRIX_DIRECT ? 0 : MOST_DOUBTS * (i64)sizeof(u16));
+    return MARK_TOTALS * (i64)sizeof(u32) + divide_up(rows, MATRIX_TILE) * tile_pitch(plan, columns) * tile_bytes;
+}
+
+matrix_side gpu_matrix_side(lane *work, const matrix_plan *plan, const nmst_array *rows, int tile_rows) {
+    point_set points = points_of(rows);
+    matrix_side side = {transfer_points(work, &points, 0, points.count), NULL, NULL};
+    if (plan->method != MATRIX_DIRECT) {
+        i64 places = operand_rows(points.count, tile_rows);
+        round_arguments round =
+            gpu_round_arguments(&side.rows, (filter_bound){.scale = plan->arguments.scale}, tile_rows);
+        round.depth = plan->depth;
+        round.blocks = plan->blocks;
+        side.operand = lane_allocate(work, places * operand_row_bytes(plan));
+        side.norms = lane_allocate(work, places * (i64)sizeof(double));
+        const char *kernel = plan->method == MATRIX_WIDE ? "centre_rows" : "split_rows";
+        LAUNCH(work, per_group("matrix_support", kernel, places / ROUND_ROWS), round, side.rows.values, plan->centre,
+               side.operand, side.norms);
+    }
+    return side;
+}
+
+static void multiply(lane *work, const matrix_plan *plan, matrix_arguments arguments, const matrix_side *x,
+                     const matrix_side *y, void *marks, void *out) {
+    program_name program;
+    arguments.product = gpu_product_of(work, arguments.rows, arguments.columns, plan->depth, plan->blocks);
+    kernel_call kernel = per_group("matrix_centred", "multiply_rows", 2 * (i64)arguments.tile_count);
+    if (plan->method == MATRIX_SPLIT) {
+        kernel = gpu_product_call(work, plan->loop, "matrix_split", kernel.name, arguments.product, &program);
+    }
+    LAUNCH(work, kernel, arguments, x->operand, y->operand, x->norms, y->norms, marks, out);
+}
+
+/* Each kernel leaves to the next what it cannot do accurately. */
+void gpu_matrix_block(lane *work, const matrix_plan *plan, matrix_arguments arguments, const matrix_side *x,
+                      const matrix_side *y, void *out) {
+    arguments.x = x->rows.pack.source;
+    arguments.y = y->rows.pack.source;
+    arguments.rows = x->rows.pack.count;
+    arguments.columns = y->rows.pack.count;
+    arguments.tile_pitch = (u32)tile_pitch(plan, arguments.columns);
+    arguments.tile_count = (u32)divide_up(arguments.rows, MATRIX_TILE) * arguments.tile_pitch;
+    void *marks = lane_allocate(work, gpu_matrix_mark_bytes(plan, arguments.rows, arguments.columns));
+    lane_fill(work, marks, 0, MARK_TOTALS + (plan->method == MATRIX_DIRECT ? 0 : arguments.tile_count));
+    i64 few_groups = MIN(arguments.tile_count, (i64)work->device->facts.units * REPAIR_GROUPS_PER_UNIT);
+    i64 groups = arguments.tile_count;
+    if (plan->method != MATRIX_DIRECT) {
+        multiply(work, plan, arguments, x, y, marks, out);
+        LAUNCH(work, per_group("matrix_support", "settle_doubts", few_groups), arguments, x->rows.values,
+               y->rows.values, marks, out);
+        arguments.selection = SELECT_CROWDED;
+        groups = few_groups;
+    }
+    static const char *const programs[2][2] = {{"matrix_narrow_0", "matrix_narrow_1"},
+                                               {"matrix_wide_0", "matrix_wide_1"}};
+    for (int wide = plan->is_wide; wide < 2; wide++) {
+        LAUNCH(work, per_group(programs[wide][arguments.d <= FEW_COLUMNS], "compute_tiles", groups), arguments,
+               x->rows.values, y->rows.values, marks, out);
+        arguments.selection = SELECT_UNFIT;
+        groups = few_groups;
+    }
+}

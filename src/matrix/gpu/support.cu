@@ -1,0 +1,103 @@
+/* The steps before and after a matrix's product: making the operands, and replacing doubted entries. */
+#include "gpu/measure.h"
+#include "gpu/product/operand.h"
+#include "matrix/gpu/entries.h"
+
+INLINE u16 half_of(float value) {
+    u16 bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+
+INLINE float float_of_half(u16 bits) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+}
+
+/* Tensor cores give a thread two neighbouring places of every eight. With the right operand in this order, those are
+ * four neighbouring columns of every sixteen, and so one store. */
+INLINE u32 place_of_column(u32 column) {
+    return (column & ~14U) | (column & 12) >> 1 | (column & 2) << 2;
+}
+
+/* Splits each value into a high and a low float16. Two thirds of a block are the pairs (low, high), or on the right
+ * (high, low), which give both small products; the last third is the high halves. So the small terms come first,
+ * and an entry sums the same pairs as its mirror image. A row too large to split gets an infinite norm. */
+KERNEL(GROUP_SIZE)
+split_rows(round_arguments round, const u8 *RESTRICT source, const double_chunk *RESTRICT centre,
+           half_chunk *RESTRICT operand, float *RESTRICT norms) {
+    LOCAL row_summary shared[GROUP_SIZE];
+    const u8 *row = own_row(round, source);
+    bool is_left = round.pack.tile_rows == LEFT_ROWS;
+    u32 place = is_left ? own_place() : place_of_column(own_place());
+    u32 third = round.depth / CHUNK_COLUMNS / 3;
+    row_summary own = {0, 0, 0};
+    for (u32 chunk = thread_number() % ROW_THREADS; chunk < round.blocks * third; chunk += ROW_THREADS) {
+        float_chunk values = read_chunk(round, row, centre, chunk, &own.flags);
+        half_chunk pairs[2];
+        half_chunk highs = {{0}};
+        UNROLL
+        for (u32 i = 0; i < CHUNK_COLUMNS; i++) {
+            u32 high = half_of(values.value[i]);
+            u32 low = half_of(values.value[i] - float_of_half((u16)high));
+            pairs[i / 4].pairs[i % 4] = is_left ? low | high << 16 : high | low << 16;
+            highs.pairs[i / 2] |= high << i % 2 * 16;
+            own.norm = fma((double)values.value[i], (double)values.value[i], own.norm);
+        }
+        u32 block_start = chunk / third * 3 * third;
+        operand[chunk_at(round, place, block_start + chunk % third * 2)] = pairs[0];
+        operand[chunk_at(round, place, block_start + chunk % third * 2 + 1)] = pairs[1];
+        operand[chunk_at(round, place, block_start + 2 * third + chunk % third)] = highs;
+    }
+    row_summary all = summarise_row(round, own, shared);
+    if (thread_number() % ROW_THREADS == 0) {
+        norms[place] = all.flags == ROW_IS_LARGE ? INFINITY : (float)all.norm;
+    }
+}
+
+/* The operand of centred.cu: centred float64, in tiles of chunks as the others are. */
+KERNEL(GROUP_SIZE)
+centre_rows(round_arguments round, const u8 *RESTRICT source, const double *RESTRICT centre, double *RESTRICT operand,
+            double *RESTRICT norms) {
+    LOCAL row_summary shared[GROUP_SIZE];
+    const u8 *row = own_row(round, source);
+    double *tile = operand + (i64)(own_place() / MATRIX_TILE) * MATRIX_TILE * round.depth;
+    row_summary own = {0, 0, 0};
+    for (u32 axis = thread_number() % ROW_THREADS; axis < round.depth; axis += ROW_THREADS) {
+        const u8 *at = row + layout_offset(round.pack.source, 0, axis);
+        double value = axis < (u32)round.pack.d ? element_load(at, round.pack.source.type) - centre[axis] : 0;
+        u32 chunk_row = axis / WIDE_CHUNK_COLUMNS * MATRIX_TILE + own_place() % MATRIX_TILE;
+        tile[chunk_row * WIDE_CHUNK_COLUMNS + axis % WIDE_CHUNK_COLUMNS] = value;
+        own.norm = fma(value, value, own.norm);
+    }
+    row_summary all = summarise_row(round, own, shared);
+    if (thread_number() % ROW_THREADS == 0) {
+        norms[own_place()] = all.norm;
+    }
+}
+
+/* Groups share out the tiles that have a few doubts, and give those entries the reference distance. */
+KERNEL(GROUP_SIZE)
+settle_doubts(matrix_arguments matrix, const u8 *RESTRICT x, const u8 *RESTRICT y, u32 *marks, u8 *RESTRICT out) {
+    LOCAL double sums[GROUP_SIZE];
+    for (u32 number = group_number(); number < marks[DOUBTED_TILES]; number += group_count()) {
+        u32 tile = tile_list(matrix, marks, DOUBTED_TILES)[number];
+        u32 count = doubt_counts(marks)[tile] <= MOST_DOUBTS ? doubt_counts(marks)[tile] : 0;
+        for (u32 first = 0; first < count; first += GROUP_SIZE / REFERENCE_SUMS) {
+            u32 slot = first + thread_number() / REFERENCE_SUMS;
+            u32 doubt = tile_doubts(matrix, marks, tile)[MIN(slot, count - 1)];
+            u32 row = tile / matrix.tile_pitch * MATRIX_TILE + doubt / MATRIX_TILE;
+            u32 column = tile % matrix.tile_pitch * MATRIX_TILE + doubt % MATRIX_TILE;
+            row_span span = span_of_row(matrix, out, row);
+            bool is_wanted = slot < count && span_holds(span, column);
+            sums[thread_number()] = is_wanted ? measure_sum(x, matrix.x, row, y, matrix.y, column, matrix.d) : 0;
+            team_sync();
+            if (is_wanted && thread_number() % REFERENCE_SUMS == 0) {
+                element_store_real(span_at(matrix, span, column), matrix.out.type,
+                                   matrix_report(measure_total(sums), matrix.form, matrix.gamma));
+            }
+            team_sync();
+        }
+    }
+}

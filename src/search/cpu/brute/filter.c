@@ -1,0 +1,124 @@
+/* Brute force behind a filter. A task packs spans of the points in turn, and takes a group of queries through each, so
+ * no copy of the set is made. */
+#include "base/memory.h"
+#include "base/pool.h"
+#include "search/cpu/brute/filter_span.h"
+
+enum {
+    WORKER_QUERIES = 512,
+    FEWEST_BATCH_QUERIES = 2 * MOST_GROUP_QUERIES,
+    LOAD_STEP = 4 * MOST_TILE_ROWS,
+    WORKER_TERMS = 1 << 21, /* the least work that is worth a thread */
+    READ_QUERIES = 16       /* reading a point costs as much as this many queries */
+};
+
+typedef struct {
+    const filter_batch *work;
+    filter_tasks tasks;
+    i64 span_step;
+} sift_job;
+
+nmst_status cpu_filter_open(cpu_search *self, const search_batch *like) {
+    const filter_plan *plan = &self->filter;
+    const search_request *request = &self->base.request;
+    int d = request->points.d;
+    double terms = (double)request->points.count * d * (double)(like->count + READ_QUERIES);
+    TRY(cpu_search_hire(self, (i64)fmin(1 + terms / WORKER_TERMS, INT32_MAX), filter_worker_bytes(plan, d), 0));
+    for (int worker = 0; worker < self->workers; worker++) {
+        filter_worker_start(self, worker);
+    }
+    batch_cost *cost = &self->base.cost;
+    cost->fixed_bytes += d * (i64)sizeof(double); /* the centre */
+    cost->row_bytes = brute_row_bytes(request) + (i64)sizeof(shared_best);
+    for (int level = 0; level < plan->levels; level++) {
+        i64 packed_bytes = plan->packings[level].row_words * (i64)sizeof(word);
+        cost->row_bytes += packed_bytes;
+        cost->fixed_bytes += MOST_TILE_ROWS * packed_bytes;
+    }
+    cost->best_rows = MAX(FEWEST_BATCH_QUERIES, (i64)self->workers * WORKER_QUERIES);
+    return NMST_OK;
+}
+
+static void load_task(void *context, i64 first, i64 end, int worker) {
+    const filter_batch *work = context;
+    const brute_batch *held = &work->held;
+    nmst_array rows = array_rows(&held->batch->queries->array, held->batch->first + first, end - first);
+    brute_batch_load(held, first, end);
+    for (int level = 0; level < work->plan.levels; level++) {
+        const packing *packed = work->plan.packings + level;
+        held->search->kernels->filter.pack(packed, &rows, SIDE_ROWS, work->panels[level] + first * packed->row_words,
+                                           filter_worker_room(held->search, worker));
+    }
+    for (i64 row = first; row < end; row++) {
+        shared_start(work->shared + row, held->lists + row);
+    }
+}
+
+static void sift_task(void *context, i64 task, i64 end_task, int worker) {
+    (void)end_task;
+    const sift_job *job = context;
+    const filter_batch *work = job->work;
+    call *owner = work->held.search->base.owner;
+    i64 spans = job->tasks.spans;
+    i64 first_query = task * job->tasks.turns / spans * job->tasks.group_size;
+    i64 count = MIN(job->tasks.group_size, work->held.batch->count - first_query);
+    i64 first_turn = task * job->tasks.turns % spans;
+    for (i64 turn = first_turn; turn < first_turn + job->tasks.turns && !call_should_stop(owner, worker); turn++) {
+        filter_span(work, turn * job->span_step % spans * work->plan.span, first_query, first_query + count, worker);
+        owner->advanced += count * (turn + 1) / spans - count * turn / spans;
+    }
+}
+
+/* Steps of about the golden ratio visit every span, and scatter them: in sorted rows, each would beat the last. */
+static i64 scattering_step(i64 spans) {
+    for (i64 step = 1 + (i64)(0.618 * (double)spans);; step++) {
+        i64 divisor = spans;
+        for (i64 rest = step; rest;) {
+            i64 next = divisor % rest;
+            divisor = rest;
+            rest = next;
+        }
+        if (divisor == 1) {
+            return step;
+        }
+    }
+}
+
+static nmst_status run_batch(filter_batch *work, double *centre) {
+    const cpu_search *self = work->held.search;
+    i64 count = work->held.batch->count;
+    packing *packings = work->plan.packings;
+    if (work->plan.levels) {
+        packing_fit(packings, &self->base.request.points.array, centre);
+    }
+    for (int level = 1; level < work->plan.levels; level++) {
+        packings[level].centre = centre;
+        packings[level].bound.scale = packings->bound.scale;
+    }
+    filter_tasks tasks = filter_tasks_of(&work->plan, &self->base.request, count, self->workers);
+    sift_job job = {work, tasks, scattering_step(tasks.spans)};
+    i64 task_count = divide_up(count, tasks.group_size) * tasks.spans / tasks.turns;
+    TRY(pool_run(self->base.owner, self->workers, count, LOAD_STEP, load_task, work));
+    TRY(pool_run(self->base.owner, self->workers, task_count, 1, sift_task, &job));
+    return brute_batch_answer(&work->held);
+}
+
+nmst_status cpu_filter_run(cpu_search *self, const search_batch *batch) {
+    filter_batch work = {.plan = self->filter};
+    double *centre = memory_allocate(self->base.request.points.d * (i64)sizeof(double));
+    work.shared = memory_allocate(batch->count * (i64)sizeof(shared_best));
+    bool is_allocated = brute_batch_open(&work.held, self, batch, 1) == NMST_OK && centre && work.shared;
+    for (int level = 0; level < work.plan.levels; level++) {
+        i64 words = (batch->count + MOST_TILE_ROWS) * work.plan.packings[level].row_words;
+        work.panels[level] = memory_allocate(words * (i64)sizeof(word));
+        is_allocated = is_allocated && work.panels[level];
+    }
+    nmst_status status = is_allocated ? run_batch(&work, centre) : NMST_ERROR_MEMORY;
+    for (int level = 0; level < work.plan.levels; level++) {
+        memory_free(work.panels[level]);
+    }
+    memory_free(centre);
+    memory_free(work.shared);
+    brute_batch_close(&work.held);
+    return status;
+}

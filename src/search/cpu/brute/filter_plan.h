@@ -1,0 +1,32 @@
+/* Whether a search goes through a filter, through which, and in what pieces. */
+#ifndef SEARCH_CPU_BRUTE_FILTER_PLAN_H
+#define SEARCH_CPU_BRUTE_FILTER_PLAN_H
+
+#include "cpu/product/packing.h"
+#include "device/engine.h"
+
+enum {
+    MOST_LEVELS = 2,
+    MOST_GROUP_QUERIES = 2400
+};
+
+typedef struct {
+    bool is_used;
+    int levels;                    /* 0 if the queries are too few to repay packing, and every pair is measured */
+    packing packings[MOST_LEVELS]; /* the coarser first */
+    i64 span;                      /* the most points that a worker packs at once: whole panels */
+} filter_plan;
+
+nmst_status filter_plan_of(const filter_kernels *kernels, const call *owner, const search_request *request,
+                           i64 query_count, filter_plan *plan);
+
+/* How a batch is cut up. A task takes one group of queries through `turns` of the spans. */
+typedef struct {
+    i64 group_size; /* whole panels */
+    i64 spans;
+    i64 turns; /* all of them, so that the task has its lists to itself; or 1 */
+} filter_tasks;
+
+filter_tasks filter_tasks_of(const filter_plan *plan, const search_request *request, i64 query_count, int workers);
+
+#endif

@@ -1,0 +1,103 @@
+/* Sorting and selecting neighbours by (distance, index), with few branches that depend on the data. */
+#ifndef SEARCH_CPU_SELECT_H
+#define SEARCH_CPU_SELECT_H
+
+#include <string.h>
+
+#include "base/pool.h"
+#include "cpu/simd/vec.h"
+#include "search/cpu/search.h"
+
+enum {
+    RANK_BITS = 6,
+    MOST_RANKED = 1 << RANK_BITS,
+    LONG_LIST = 1 << 14
+};
+
+INLINE bool neighbor_precedes(neighbor a, neighbor b) {
+    return reference_precedes(bits_of_double(a.distance), (u32)a.index, bits_of_double(b.distance), (u32)b.index);
+}
+
+INLINE void insertion_sort(const neighbor *from, neighbor *items, i64 count) {
+    for (i64 i = 0; i < count; i++) {
+        neighbor item = from[i];
+        i64 place = i;
+        for (; place > 0 && neighbor_precedes(item, items[place - 1]); place--) {
+            items[place] = items[place - 1];
+        }
+        items[place] = item;
+    }
+}
+
+/* Ranks short, distinct keys by counting in vectors. That leaves only near-ties for the insertion sort. */
+static void rank_sort(neighbor *items, int count) {
+    u64 least = UINT64_MAX;
+    u64 most = 0;
+    for (int i = 0; i < count; i++) {
+        least = MIN(least, bits_of_double(items[i].distance));
+        most = MAX(most, bits_of_double(items[i].distance));
+    }
+    int shift = MAX(0, 64 - __builtin_clzll((most - least) | 1) - (31 - RANK_BITS));
+    _Alignas(64) i32 keys[MOST_RANKED] = {0};
+    _Alignas(64) i32 ranks[MOST_RANKED];
+    for (int i = 0; i < count; i++) {
+        i32 key = (i32)((bits_of_double(items[i].distance) - least) >> shift);
+        keys[i] = key << RANK_BITS | i;
+    }
+    for (int first = 0; first < count; first += 2 * INT_LANES) {
+        int_vec own[2];
+        int_vec below[2] = {{0}, {0}};
+        memcpy(own, keys + first, sizeof own);
+        for (int i = 0; i < count; i++) {
+            below[0] -= own[0] > keys[i];
+            below[1] -= own[1] > keys[i];
+        }
+        memcpy(ranks + first, below, sizeof below);
+    }
+    neighbor ranked[MOST_RANKED];
+    for (int i = 0; i < count; i++) {
+        ranked[ranks[i]] = items[i];
+    }
+    insertion_sort(ranked, items, count);
+}
+
+/* Returns where the pivot ends up. It is drawn by hashing, so that no order of the input is slow. */
+static i64 partition(neighbor *items, i64 count) {
+    u64 hash = (bits_of_double(items[0].distance) ^ items[count / 2].index ^ (u64)count) * 0x9E3779B97F4A7C15U;
+    i64 drawn = (i64)((hash >> 32) % (u64)count);
+    neighbor pivot = items[drawn];
+    items[drawn] = items[count - 1];
+    i64 below = 0;
+    for (i64 i = 0; i < count - 1; i++) {
+        neighbor item = items[i];
+        items[i] = items[below];
+        items[below] = item;
+        below += neighbor_precedes(item, pivot);
+    }
+    items[count - 1] = items[below];
+    items[below] = pivot;
+    return below;
+}
+
+/* Puts the items of ranks [first, end) in their places, with all lower ones before them. A cancelled call may
+ * leave them in any order. */
+static void sort_ranks(neighbor *items, i64 count, i64 first, i64 end) {
+    while (count > MOST_RANKED && end > 0) {
+        if (count >= LONG_LIST && pool_should_stop()) {
+            return;
+        }
+        i64 pivot = partition(items, count);
+        if (pivot + 1 < end) {
+            sort_ranks(items + pivot + 1, count - pivot - 1, first - pivot - 1, end - pivot - 1);
+        }
+        count = first < pivot ? pivot : 0;
+        end = MIN(end, pivot);
+    }
+    if (count > 3 && count <= MOST_RANKED) {
+        rank_sort(items, (int)count);
+    } else if (count <= 3) {
+        insertion_sort(items, items, count);
+    }
+}
+
+#endif

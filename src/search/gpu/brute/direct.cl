@@ -1,0 +1,320 @@
+/* Direct brute force, in the reference arithmetic throughout, so that its time does not depend on the data.
+ *
+ * Points and queries are packed in tiles of rows, column by column, with the columns grouped by the reference's sums:
+ * 0, 8, 16, ..., then 1, 9, 17, ... A pair then needs only one running sum and one total. A group takes one tile of
+ * queries through one slice of the points, and each of its threads holds 4 × 4 pairs. Heaps are numbered
+ * slice × queries + query, and carry over from one run of points to the next. Slices share a query's ball.
+ *
+ * Periods come in the order of the packed columns. */
+#ifndef STORE
+#define STORE STORE_GLOBAL
+#endif
+#include "gpu/source.h"
+#include "search/gpu/ball.h"
+
+#define STAGED_COLUMNS 16
+#define HELD 4
+#define POINT_THREADS (TILE_POINTS / HELD)
+#define PASS_WORDS (TILE_POINTS / 32)
+
+/* Up to REFERENCE_SUMS columns, the reference is one plain sum. */
+INLINE int sum_length(int d, int sum) {
+    return d <= REFERENCE_SUMS ? d : (d - sum + REFERENCE_SUMS - 1) / REFERENCE_SUMS;
+}
+
+/* A group packs TILE_COLUMNS columns of one tile. An invalid or missing value becomes NaN, which passes no test. */
+KERNEL(GROUP_SIZE)
+pack_tiles(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL const u8 *RESTRICT latitudes,
+           GLOBAL const u32 *RESTRICT list, GLOBAL u8 *RESTRICT tiles) {
+    u32 groups_per_tile = (u32)divide_up(pack.d, TILE_COLUMNS);
+    i64 tile = group_number() / groups_per_tile;
+    int first = (int)(group_number() % groups_per_tile) * TILE_COLUMNS;
+    u32 lane = thread_number() % pack.tile_rows;
+    i64 row = tile * pack.tile_rows + lane;
+    i64 nearest = MIN(row, (i64)pack.count - 1);
+    source_row point = source_open(pack, source, latitudes, pack.is_listed ? list[nearest] : nearest);
+    for (int axis = first + (int)(thread_number() / pack.tile_rows); axis < MIN(first + TILE_COLUMNS, pack.d);
+         axis += (int)(GROUP_SIZE / pack.tile_rows)) {
+        double x = row < pack.count ? source_coordinate(pack, point, axis) : NAN;
+        i64 place = (tile * pack.d + packed_column(pack.d, axis)) * pack.tile_rows + lane;
+        element_store_real(tiles + place * (pack.wide ? 8 : 4), pack.wide ? TYPE_FLOAT64 : TYPE_FLOAT32,
+                           coordinate_is_valid(x) ? x : NAN);
+    }
+}
+
+typedef struct __attribute__((aligned(16))) {
+    double value[2];
+} double_pair;
+
+typedef struct {
+    double_pair queries[STAGED_COLUMNS * TILE_QUERIES / 2];
+    double_pair points[STAGED_COLUMNS * TILE_POINTS / 2];
+    double passed[TILE_POINTS][TILE_QUERIES];
+    double limits[TILE_QUERIES];
+    u32 passed_bits[PASS_WORDS][TILE_QUERIES];
+} workspace;
+
+/* Copies `count` ≤ `most` values from element `first`. All the loads start before the first store. */
+INLINE void stage(IN_LOCAL double_pair *staged, GLOBAL const u8 *tiles, bool wide, i64 first, u32 count, u32 most) {
+    double values[STAGED_COLUMNS * TILE_POINTS / DIRECT_GROUP];
+    UNROLL
+    for (u32 i = 0; i < most / DIRECT_GROUP; i++) {
+        i64 element = first + MIN(i * DIRECT_GROUP + thread_number(), count - 1);
+        values[i] = wide ? ((GLOBAL const double *)tiles)[element] : ((GLOBAL const float *)tiles)[element];
+    }
+    UNROLL
+    for (u32 i = 0; i < most / DIRECT_GROUP; i++) {
+        staged[(i * DIRECT_GROUP + thread_number()) / 2].value[thread_number() % 2] = values[i];
+    }
+}
+
+/* A thread's points come in two pairs, half a tile apart, so that a team's loads spread over the banks. */
+INLINE u32 held_point(u32 i) {
+    return thread_number() % POINT_THREADS * 2 + i % 2 + i / 2 * (TILE_POINTS / 2);
+}
+
+INLINE u32 held_query(u32 i) {
+    return thread_number() / POINT_THREADS * HELD + i;
+}
+
+typedef struct {
+    double sums[HELD][HELD];
+    double totals[HELD][HELD];
+    int sum;
+    int remaining; /* columns of the current sum */
+} pair_block;
+
+INLINE void add_columns(pair_block *pairs, IN_LOCAL const workspace *shared, GLOBAL const double *periods, int d,
+                        int first, int count) {
+    for (int column = 0; column < count;) {
+        int stretch = MIN(pairs->remaining, count - column);
+        for (int end = column + stretch; column < end; column++) {
+            double_pair x[HELD / 2];
+            double_pair y[HELD / 2];
+            double period = PERIODIC ? periods[first + column] : 0;
+            UNROLL
+            for (u32 i = 0; i < HELD / 2; i++) {
+                x[i] = shared->queries[(column * TILE_QUERIES + held_query(2 * i)) / 2];
+                y[i] = shared->points[(column * TILE_POINTS + held_point(2 * i)) / 2];
+            }
+            UNROLL
+            for (u32 i = 0; i < HELD * HELD; i++) {
+                u32 q = i / HELD;
+                u32 p = i % HELD;
+                double from = x[q / 2].value[q % 2];
+                double to = y[p / 2].value[p % 2];
+                pairs->sums[q][p] = PERIODIC ? reference_add_periodic(pairs->sums[q][p], from, to, period)
+                                             : reference_add(pairs->sums[q][p], from, to);
+            }
+        }
+        pairs->remaining -= stretch;
+        if (pairs->remaining == 0) {
+            UNROLL
+            for (u32 i = 0; i < HELD * HELD; i++) {
+                pairs->totals[i / HELD][i % HELD] += pairs->sums[i / HELD][i % HELD];
+                pairs->sums[i / HELD][i % HELD] = 0;
+            }
+            pairs->remaining = sum_length(d, ++pairs->sum);
+        }
+    }
+}
+
+INLINE void post_passed(const pair_block *pairs, IN_LOCAL workspace *shared) {
+    UNROLL
+    for (u32 i = 0; i < HELD * HELD; i++) {
+        u32 query = held_query(i / HELD);
+        u32 point = held_point(i % HELD);
+        if (pairs->totals[i / HELD][i % HELD] < shared->limits[query]) {
+            shared->passed[point][query] = pairs->totals[i / HELD][i % HELD];
+            atomic_or(&shared->passed_bits[point / 32][query], 1U << point % 32);
+        }
+    }
+}
+
+INLINE u32 batch_row(search_arguments search, GLOBAL const u32 *list, u32 query) {
+    return search.is_listed ? list[query] : query;
+}
+
+/* What a group does. The thread numbered as a query of the tile collects for it. */
+typedef struct {
+    u32 query_tile;
+    u32 slice;
+    u32 query;
+    bool collects;
+    i64 first_tile;
+    i64 end_tile;
+} assignment;
+
+INLINE assignment assignment_of(search_arguments search) {
+    u32 query_tiles = (u32)divide_up(search.query_count, TILE_QUERIES);
+    i64 point_tiles = divide_up(search.point_count, TILE_POINTS);
+    assignment task;
+    task.query_tile = group_number() % query_tiles;
+    task.slice = group_number() / query_tiles;
+    task.query = task.query_tile * TILE_QUERIES + thread_number();
+    task.collects = thread_number() < TILE_QUERIES && task.query < search.query_count;
+    task.first_tile = point_tiles * task.slice / search.slices;
+    task.end_tile = point_tiles * (task.slice + 1) / search.slices;
+    return task;
+}
+
+INLINE void open_posts(IN_LOCAL workspace *shared, double limit) {
+    if (thread_number() < TILE_QUERIES) {
+        shared->limits[thread_number()] = limit;
+        for (u32 word = 0; word < PASS_WORDS; word++) {
+            shared->passed_bits[word][thread_number()] = 0;
+        }
+    }
+}
+
+/* Posts the pairs of one tile of points that are below their queries' limits. */
+INLINE void measure_tile(search_arguments search, GLOBAL const u8 *points, GLOBAL const u8 *queries,
+                         GLOBAL const double *periods, u32 query_tile, i64 tile, IN_LOCAL workspace *shared) {
+    bool has_queries = query_tile * TILE_QUERIES + held_query(0) < search.query_count;
+    pair_block pairs = {{{0}}, {{0}}, 0, sum_length(search.d, 0)};
+    for (int first = 0; first < search.d; first += STAGED_COLUMNS) {
+        int count = MIN(STAGED_COLUMNS, search.d - first);
+        stage(shared->points, points, search.wide, (tile * search.d + first) * TILE_POINTS, count * TILE_POINTS,
+              STAGED_COLUMNS * TILE_POINTS);
+        stage(shared->queries, queries, true, ((i64)query_tile * search.d + first) * TILE_QUERIES, count * TILE_QUERIES,
+              STAGED_COLUMNS * TILE_QUERIES);
+        group_sync();
+        if (has_queries) {
+            add_columns(&pairs, shared, periods, search.d, first, count);
+            if (first + count == search.d) {
+                post_passed(&pairs, shared);
+            }
+        }
+        group_sync();
+    }
+}
+
+INLINE u32 claim_posts(IN_LOCAL workspace *shared, u32 word) {
+    u32 bits = shared->passed_bits[word][thread_number()];
+    shared->passed_bits[word][thread_number()] = 0;
+    return bits;
+}
+
+/* The one that the lowest of the bits stands for. */
+INLINE neighbor posted(IN_LOCAL const workspace *shared, u32 word, u32 bits, u32 first_point) {
+    u32 point = 32 * word + lowest_bit(bits);
+    neighbor item = {bits_of_double(shared->passed[point][thread_number()]), first_point + point};
+    return item;
+}
+
+#if STORE == STORE_BALL
+
+INLINE void gather_passed(ball_list ball, IN_LOCAL workspace *shared, search_arguments search, GLOBAL const u8 *mask,
+                          GLOBAL u32 *found, u32 first_point) {
+    u32 own_index = own_index_of(search, ball.row);
+    for (u32 word = 0; word < PASS_WORDS; word++) {
+        u32 bits = claim_posts(shared, word);
+        for (u32 rest = search.mask.present || own_index != NO_INDEX ? bits : 0; rest; rest &= rest - 1) {
+            bits ^=
+                is_left_out(search, mask, own_index, posted(shared, word, rest, first_point).index) ? rest & -rest : 0;
+        }
+        u32 slot = bits ? atomic_add(found + ball.row, (u32)count_ones(bits)) : 0;
+        for (; bits && search.is_fill; bits &= bits - 1) {
+            ball_put(ball, slot++, posted(shared, word, bits, first_point));
+        }
+    }
+}
+
+KERNEL(DIRECT_GROUP)
+scan_balls(search_arguments search, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT queries,
+           GLOBAL const u32 *RESTRICT list, GLOBAL const u8 *RESTRICT mask, GLOBAL const double *RESTRICT periods,
+           BALL_PARAMETERS) {
+    LOCAL workspace shared;
+    assignment task = assignment_of(search);
+    u32 row = batch_row(search, list, MIN(task.query, search.query_count - 1));
+    ball_list ball = ball_open(search, starts, slots, row);
+    open_posts(&shared, double_of_bits(bits_of_double(ball_limit(search, limits, row)) + 1));
+    for (i64 tile = task.first_tile; tile < task.end_tile; tile++) {
+        measure_tile(search, points, queries, periods, task.query_tile, tile, &shared);
+        if (task.collects) {
+            gather_passed(ball, &shared, search, mask, found, search.first_point + (u32)tile * TILE_POINTS);
+        }
+    }
+}
+
+#else
+
+/* Points come in order of index, so a later one must be strictly nearer than a point that is the bound. */
+INLINE double strict_limit(const best_list *best) {
+    return double_of_bits(best->bound.distance + (best->bound.index == NO_INDEX));
+}
+
+INLINE void take_passed(best_list *best, IN_LOCAL workspace *shared, search_arguments search, GLOBAL const u8 *mask,
+                        u32 query, u32 first_point) {
+    for (u32 word = 0; word < PASS_WORDS; word++) {
+        for (u32 bits = claim_posts(shared, word); bits; bits &= bits - 1) {
+            neighbor item = posted(shared, word, bits, first_point);
+            if (neighbor_precedes(item, best->bound) &&
+                !is_left_out(search, mask, own_index_of(search, query), item.index)) {
+                best_take(best, item);
+            }
+        }
+    }
+    shared->limits[thread_number()] = strict_limit(best);
+}
+
+INLINE best_list heap_of(search_arguments search, GLOBAL u64 *distances, GLOBAL u32 *indices, u32 slice, u32 query) {
+    i64 heap = (i64)slice * search.query_count + query;
+    return best_start(search, distances + heap, indices + heap, (i64)search.slices * search.query_count);
+}
+
+INLINE void best_resume(best_list *best) {
+    best->vacant = 0;
+    best->bound = heap_get(best, 0);
+}
+
+KERNEL(DIRECT_GROUP)
+scan_tiles(search_arguments search, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT queries,
+           GLOBAL const u32 *RESTRICT list, GLOBAL const u8 *RESTRICT mask, GLOBAL const double *RESTRICT periods,
+           GLOBAL u64 *heap_distances, GLOBAL u32 *heap_indices) {
+    LOCAL workspace shared;
+    assignment task = assignment_of(search);
+    best_list best = heap_of(search, heap_distances, heap_indices, task.slice, task.query);
+    if (task.collects && search.first_point > 0) {
+        best_resume(&best);
+    }
+    open_posts(&shared, strict_limit(&best));
+    for (i64 tile = task.first_tile; tile < task.end_tile; tile++) {
+        measure_tile(search, points, queries, periods, task.query_tile, tile, &shared);
+        if (task.collects) {
+            take_passed(&best, &shared, search, mask, batch_row(search, list, task.query),
+                        search.first_point + (u32)tile * TILE_POINTS);
+        }
+    }
+    if (task.collects) {
+        best_close(&best);
+    }
+}
+
+/* One thread merges into one heap the next few that are merge_step slices apart. The last merge writes the answers. */
+KERNEL(DIRECT_GROUP)
+merge_heaps(search_arguments search, GLOBAL const u32 *RESTRICT list, GLOBAL u64 *heap_distances,
+            GLOBAL u32 *heap_indices, GLOBAL u8 *RESTRICT distances, GLOBAL u8 *RESTRICT indices) {
+    u32 query = (u32)(item_number() % search.query_count);
+    i64 slice = item_number() / search.query_count * search.merge_step * MERGE_FAN;
+    if (slice >= search.slices) {
+        return;
+    }
+    best_list best = heap_of(search, heap_distances, heap_indices, (u32)slice, query);
+    best_resume(&best);
+    for (u32 i = 1; i < MERGE_FAN && slice + i * search.merge_step < search.slices; i++) {
+        best_list other = heap_of(search, heap_distances, heap_indices, (u32)slice + i * search.merge_step, query);
+        for (u32 slot = search.k; slot-- > 0;) {
+            neighbor item = heap_get(&other, slot);
+            if (neighbor_precedes(item, best.bound)) {
+                best_take(&best, item);
+            }
+        }
+    }
+    if (search.merge_step * MERGE_FAN >= search.slices) {
+        best_sort(&best);
+        best_write(&best, search, distances, indices, batch_row(search, list, query), 0, 1);
+    }
+}
+
+#endif

@@ -1,0 +1,50 @@
+/* A filtered search by radius. The radius gives each query its threshold, so there is nothing to sample or guess. */
+#define STORE STORE_BALL
+#include "gpu/measure.h"
+#include "gpu/product/operand.h"
+#include "search/gpu/ball.h"
+
+KERNEL(GROUP_SIZE)
+set_thresholds(decide_arguments decide, GLOBAL const term_chunk *RESTRICT terms, GLOBAL const double *RESTRICT limits,
+               GLOBAL float *RESTRICT thresholds) {
+    u32 query = (u32)item_number();
+    if (query < decide.search.query_count) {
+        float threshold =
+            filter_threshold(decide.bound, term_value(terms[query]), ball_limit(decide.search, limits, query));
+        thresholds[query] = fabs(term_value(terms[query])) <= LARGEST_FLOAT ? threshold : NAN;
+    }
+}
+
+/* One group measures one query's candidates, with a thread for each sum. A query that has too many, or is too large
+ * for the filter to judge, is listed as a failure, for the direct kernel. */
+KERNEL(DECIDE_GROUP)
+decide_balls(decide_arguments decide, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT queries,
+             GLOBAL const term_chunk *RESTRICT terms, GLOBAL const u32 *RESTRICT counts,
+             GLOBAL const candidate *RESTRICT lists, GLOBAL u32 *failure_count, GLOBAL u32 *RESTRICT failures,
+             BALL_PARAMETERS) {
+    LOCAL double sums[DECIDE_GROUP];
+    search_arguments search = decide.search;
+    u32 query = group_number();
+    bool fails = counts[query] > decide.capacity || term_value(terms[query]) == -INFINITY;
+    if (fails && thread_number() == 0) {
+        failures[atomic_add(failure_count, 1U)] = query;
+    }
+    u32 count = fails ? 0 : counts[query];
+    ball_list ball = ball_open(search, starts, slots, query);
+    for (u32 first = 0; first < count; first += DECIDE_GROUP / REFERENCE_SUMS) {
+        u32 slot = first + thread_number() / REFERENCE_SUMS;
+        u32 index = shuffled_row(decide.shuffle, lists[(i64)query * decide.capacity + MIN(slot, count - 1)].place);
+        if (slot < count) {
+            sums[thread_number()] = measure_sum(queries, decide.queries, query, points, decide.points, index, search.d);
+        }
+        group_sync();
+        if (slot < count && thread_number() % REFERENCE_SUMS == 0) {
+            double total = measure_total(sums);
+            neighbor item = {bits_of_double(total), index};
+            if (total <= ball_limit(search, limits, query) && index != own_index_of(search, query)) {
+                ball_put(ball, atomic_add(found + query, 1U), item);
+            }
+        }
+        group_sync();
+    }
+}

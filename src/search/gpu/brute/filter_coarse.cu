@@ -1,0 +1,131 @@
+/* Rounds a filter's float16 operands again, to int8, and carries its terms and thresholds over. See docs/bounds.md. */
+#include <cuda_fp16.h>
+
+#include "gpu/prelude.h"
+#include "gpu/product/arguments.h"
+
+#define ROW_THREADS (GROUP_SIZE / COARSE_ROWS)
+#define BYTE_COLUMNS (2 * CHUNK_COLUMNS)
+#define LARGEST_BYTE 127
+#define ROUNDER 0x1.8p23F /* a sum with this has its whole part in its low bits */
+
+INLINE __half2 pair_at(const half_chunk *chunk, u32 i) {
+    return *(const __half2 *)(chunk->pairs + i);
+}
+
+typedef struct {
+    double norm; /* these three are squared */
+    double byte_norm;
+    double residual;
+} coarse_sums;
+
+/* Two chunks of float16 make one of bytes. */
+INLINE half_chunk round_to_bytes(const half_chunk *halves, float step, float inverse, coarse_sums *sums) {
+    half_chunk bytes = {{0}};
+    float norm = 0;
+    float byte_norm = 0;
+    float residual = 0;
+    UNROLL
+    for (u32 i = 0; i < BYTE_COLUMNS; i++) {
+        float2 pair = __half22float2(pair_at(halves + i / CHUNK_COLUMNS, i % CHUNK_COLUMNS / 2));
+        float value = i % 2 ? pair.y : pair.x;
+        float shifted = fma(value, inverse, ROUNDER);
+        float whole = shifted - ROUNDER;
+        float rest = fma(whole, -step, value);
+        norm = fma(value, value, norm);
+        byte_norm = fma(whole, whole, byte_norm);
+        residual = fma(rest, rest, residual);
+        bytes.pairs[i / 4] |= (bits_of_float(shifted) & 0xFF) << i % 4 * 8;
+    }
+    sums->norm += norm;
+    sums->byte_norm += byte_norm;
+    sums->residual += residual;
+    return bytes;
+}
+
+/* A group takes COARSE_ROWS rows, which are few enough to be in the cache still when their steps are known. */
+KERNEL(GROUP_SIZE)
+coarsen_rows(coarse_arguments coarse, const half_chunk *RESTRICT operand, const term_chunk *RESTRICT terms,
+             half_chunk *RESTRICT bytes, term_chunk *RESTRICT coarse_terms) {
+    LOCAL u32 largest[COARSE_ROWS];
+    LOCAL coarse_sums shared[GROUP_SIZE];
+    u32 row = thread_number() % COARSE_ROWS;
+    u32 first = thread_number() / COARSE_ROWS;
+    u32 place = group_number() * COARSE_ROWS + row;
+    u32 chunks = coarse.depth / CHUNK_COLUMNS;
+    u32 byte_chunks = coarse_depth(coarse.depth) / CHUNK_COLUMNS;
+    i64 pitch = coarse.tile_rows;
+    operand += place / coarse.tile_rows * pitch * chunks + place % coarse.tile_rows;
+    bytes += place / coarse.tile_rows * pitch * byte_chunks + place % coarse.tile_rows;
+    if (first == 0) {
+        largest[row] = 0;
+    }
+    group_sync();
+    __half2 most = __float2half2_rn(0);
+    _Pragma("unroll 4") for (u32 chunk = first; chunk < chunks; chunk += ROW_THREADS) {
+        half_chunk halves = operand[chunk * pitch];
+        UNROLL
+        for (u32 i = 0; i < CHUNK_COLUMNS / 2; i++) {
+            most = __hmax2(most, __habs2(pair_at(&halves, i)));
+        }
+    }
+    atomic_max(largest + row, bits_of_float(fmax(__low2float(most), __high2float(most))));
+    group_sync();
+    float step = float_of_bits(largest[row]) / LARGEST_BYTE;
+    float inverse = step > 0 ? 1 / step : 0;
+    coarse_sums all = {0, 0, 0};
+    for (u32 chunk = first; chunk < byte_chunks; chunk += ROW_THREADS) {
+        half_chunk halves[2] = {{{0}}, {{0}}};
+        if (2 * chunk < chunks) {
+            halves[0] = operand[2 * chunk * pitch];
+            halves[1] = operand[(2 * chunk + 1) * pitch];
+        }
+        bytes[chunk * pitch] = round_to_bytes(halves, step, inverse, &all);
+    }
+    shared[thread_number()] = all;
+    group_sync();
+    if (first == 0) {
+        for (u32 other = row + COARSE_ROWS; other < GROUP_SIZE; other += COARSE_ROWS) {
+            all.norm += shared[other].norm;
+            all.byte_norm += shared[other].byte_norm;
+            all.residual += shared[other].residual;
+        }
+        float term = term_value(terms[place]);
+        if (fabs(term) <= LARGEST_FLOAT) {
+            filter_bound own = {1, COARSE_SHARE, COARSE_PRODUCT_ERROR};
+            double inherited = (1 + COARSE_SHARE) * (all.norm / 2 * (1 + 2 * FILTER_NORM_ERROR) - term);
+            term = float_below(filter_term(own, all.byte_norm * step * step, all.residual) - inherited);
+        }
+        coarse_terms[place] = term_with_step(term, step);
+    }
+}
+
+/* A team takes one query. It also counts the sample's maxima that would pass, if every point lost as much as it does.
+ */
+KERNEL(GROUP_SIZE)
+coarsen_thresholds(decide_arguments decide, const float *RESTRICT maxima, const term_chunk *RESTRICT terms,
+                   const term_chunk *RESTRICT coarse_terms, const float *RESTRICT thresholds,
+                   float *RESTRICT coarse_thresholds, i64 *crowd) {
+    u32 query = (u32)(item_number() / TEAM_SIZE);
+    if (query >= decide.search.query_count) {
+        return;
+    }
+    float term = term_value(terms[query]);
+    float coarse_term = term_value(coarse_terms[query]);
+    float threshold = thresholds[query];
+    double reach = (double)term - threshold;
+    float lowered = float_below(threshold - COARSE_SHARE * reach - 2 * fmax((double)term - coarse_term, 0.0));
+    u32 passed = 0;
+    for (u32 i = thread_number() % TEAM_SIZE; !isnan(threshold) && i < decide.maxima; i += TEAM_SIZE) {
+        passed += maxima[(i64)query * decide.maxima + i] >= lowered;
+    }
+    passed = __reduce_add_sync(~0U, passed);
+    if (thread_number() % TEAM_SIZE == 0) {
+        float guess = float_below(coarse_term - (1 + COARSE_SHARE) * reach);
+        if (threshold <= filter_threshold(decide.bound, term, decide.search.limit)) {
+            guess = filter_threshold(coarse_bound(decide.bound), coarse_term, decide.search.limit);
+        }
+        coarse_thresholds[query] = isnan(threshold) ? threshold : guess;
+        atomic_add_wide(crowd, passed);
+    }
+}

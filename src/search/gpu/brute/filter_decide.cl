@@ -1,0 +1,182 @@
+/* The two steps of a filtered search that take a query at a time, one group each: guessing a threshold from the
+ * sample, and deciding among the candidates by the reference distance.
+ *
+ * The guess can only cost time. An answer stands only if its k-th distance shows that no point below the threshold
+ * could belong to it. Other queries are listed as failures, for the direct kernel. */
+#define STORE STORE_GLOBAL
+#include "gpu/measure.h"
+#include "gpu/product/operand.h"
+#include "search/gpu/best.h"
+
+#define MOST_HALVINGS 32
+#define MEASURED_AT_ONCE (DECIDE_GROUP / REFERENCE_SUMS)
+
+typedef struct {
+    u32 lowest;
+    u32 highest;
+    u32 counts[MOST_HALVINGS + 1];
+} cut_workspace;
+
+/* Grows with the score. Infinite scores, which say nothing of a distance, get 0. */
+INLINE u32 score_key(float score) {
+    u32 bits = bits_of_float(score);
+    return fabs(score) <= LARGEST_FLOAT ? (bits >> 31 ? ~bits : bits | 0x80000000U) : 0;
+}
+
+/* A score that `rank` of the finite ones reach, and, but for ties, few more. The lowest float if there are too few. */
+INLINE float find_cut(GLOBAL const float *scores, u32 stride, u32 count, u32 rank, IN_LOCAL cut_workspace *shared) {
+    if (thread_number() <= MOST_HALVINGS) {
+        shared->counts[thread_number()] = 0;
+    }
+    if (thread_number() == 0) {
+        shared->lowest = ~0U;
+        shared->highest = 0;
+    }
+    group_sync();
+    u32 low = ~0U;
+    u32 high = 0;
+    u32 reached = 0;
+    for (u32 i = thread_number(); i < count; i += DECIDE_GROUP) {
+        u32 key = score_key(scores[(i64)i * stride]);
+        low = MIN(low, key ? key : ~0U);
+        high = MAX(high, key);
+        reached += key > 0;
+    }
+    atomic_min(&shared->lowest, low);
+    atomic_max(&shared->highest, high);
+    atomic_add(shared->counts, reached);
+    group_sync();
+    low = shared->lowest;
+    high = shared->highest;
+    reached = shared->counts[0];
+    for (u32 round = 1; reached > rank + rank / 16 && low < high; round++) {
+        u32 middle = high - (high - low) / 2;
+        u32 own = 0;
+        for (u32 i = thread_number(); i < count; i += DECIDE_GROUP) {
+            own += score_key(scores[(i64)i * stride]) >= middle;
+        }
+        atomic_add(shared->counts + round, own);
+        group_sync();
+        u32 all = shared->counts[round];
+        low = all >= rank ? middle : low;
+        high = all >= rank ? high : middle - 1;
+        reached = all >= rank ? all : reached;
+    }
+    return reached < rank ? -LARGEST_FLOAT : float_of_bits(low >> 31 ? low & 0x7FFFFFFFU : ~low);
+}
+
+/* About twice what the bound usually gives away, so that the point which scored `cut` would vouch for the guess. */
+INLINE float lower_cut(decide_arguments decide, float term, float cut) {
+    double usual_slack = decide.bound.product_error / 2 + 0x1p-14 * MIN(4.0, 1 + 32.0 / decide.search.d);
+    double half_distance = fmax((double)term - cut, 0.0);
+    return float_below(cut - 2 * decide.bound.share * half_distance -
+                       3 * usual_slack * (2 * fabs((double)term) + half_distance) - 0x1p-12);
+}
+
+KERNEL(DECIDE_GROUP)
+guess_thresholds(decide_arguments decide, GLOBAL const float *RESTRICT maxima, GLOBAL const term_chunk *RESTRICT terms,
+                 GLOBAL float *RESTRICT thresholds, GLOBAL u32 *RESTRICT counts, GLOBAL u32 *RESTRICT failure_count) {
+    LOCAL cut_workspace shared;
+    u32 query = group_number();
+    float cut = find_cut(maxima + (i64)query * decide.maxima, 1, decide.maxima, decide.rank, &shared);
+    if (thread_number() == 0) {
+        float term = term_value(terms[query]);
+        float guess = fmax(lower_cut(decide, term, cut), filter_threshold(decide.bound, term, decide.search.limit));
+        thresholds[query] = fabs(term) <= LARGEST_FLOAT ? guess : NAN;
+        counts[query] = 0;
+        if (query == 0) {
+            *failure_count = 0;
+        }
+    }
+}
+
+typedef struct {
+    cut_workspace cut;
+    double sums[DECIDE_GROUP];
+    u32 listed;
+} decide_workspace;
+
+/* Gives slots [first, end) their distances, with a thread for each sum. Those that cannot be answers get NO_INDEX. */
+INLINE void measure_slots(decide_arguments decide, const best_list *list, u32 first, u32 end, GLOBAL const u8 *points,
+                          GLOBAL const u8 *queries, IN_LOCAL double *sums) {
+    for (; first < end; first += MEASURED_AT_ONCE) {
+        u32 slot = first + thread_number() / REFERENCE_SUMS;
+        if (slot < end) {
+            sums[thread_number()] = measure_sum(queries, decide.queries, group_number(), points, decide.points,
+                                                list->indices[slot], decide.search.d);
+        }
+        group_sync_all();
+        if (slot < end && thread_number() % REFERENCE_SUMS == 0) {
+            double total = measure_total(sums);
+            neighbor item = {bits_of_double(total), list->indices[slot]};
+            bool is_out = item.index == own_index_of(decide.search, group_number()) || total > decide.search.limit;
+            heap_set(list, slot, is_out ? list->bound : item);
+        }
+        group_sync_all();
+    }
+}
+
+/* A bitonic network whose every exchange puts the lower first, so that slots past `count` need not exist. */
+INLINE void sort_slots(const best_list *list, u32 count) {
+    for (u32 size = 1; size < count; size *= 2) {
+        for (u32 gap = size; gap > 0; gap /= 2) {
+            for (u32 pair = thread_number(); pair < count; pair += DECIDE_GROUP) {
+                u32 low = 2 * pair - (pair & (gap - 1));
+                u32 high = low ^ (gap == size ? 2 * size - 1 : gap);
+                if (high < count) {
+                    neighbor first = heap_get(list, low);
+                    neighbor second = heap_get(list, high);
+                    if (neighbor_precedes(second, first)) {
+                        heap_set(list, low, second);
+                        heap_set(list, high, first);
+                    }
+                }
+            }
+            group_sync_all();
+        }
+    }
+}
+
+/* The first round measures the k that score highest. Their worst sets a threshold for the rest, in the second. */
+KERNEL(DECIDE_GROUP)
+decide_neighbors(decide_arguments decide, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT queries,
+                 GLOBAL const term_chunk *RESTRICT terms, GLOBAL const float *RESTRICT thresholds,
+                 GLOBAL const u32 *RESTRICT counts, GLOBAL const candidate *RESTRICT lists, GLOBAL u64 *slot_distances,
+                 GLOBAL u32 *slot_indices, GLOBAL u32 *failure_count, GLOBAL u32 *RESTRICT failures,
+                 GLOBAL u8 *RESTRICT distances, GLOBAL u8 *RESTRICT indices) {
+    LOCAL decide_workspace shared;
+    search_arguments search = decide.search;
+    u32 query = group_number();
+    i64 start = (i64)query * decide.capacity;
+    u32 count = counts[query] <= decide.capacity ? counts[query] : 0;
+    GLOBAL const candidate *candidates = lists + start;
+    best_list list = best_start(search, slot_distances + start, slot_indices + start, 1);
+    if (thread_number() == 0) {
+        shared.listed = 0;
+    }
+    float least = find_cut(&candidates->score, 2, count, search.k + (search.first_own != NO_INDEX), &shared.cut);
+    float taken = NAN;
+    u32 listed = 0;
+    for (int round = 0; round < 2; round++) {
+        for (u32 i = thread_number(); i < count; i += DECIDE_GROUP) {
+            if (candidates[i].score >= least && !(candidates[i].score >= taken)) {
+                list.indices[atomic_add(&shared.listed, 1U)] = shuffled_row(decide.shuffle, candidates[i].place);
+            }
+        }
+        group_sync_all();
+        u32 end = shared.listed;
+        measure_slots(decide, &list, listed, end, points, queries, shared.sums);
+        sort_slots(&list, end > listed ? end : 0);
+        listed = end;
+        taken = least;
+        u64 worst = listed >= search.k ? list.distances[search.k - 1] : list.bound.distance;
+        least = filter_threshold(decide.bound, term_value(terms[query]), double_of_bits(worst));
+        group_sync_all();
+    }
+    if (term_value(terms[query]) == INFINITY || (counts[query] == count && least >= thresholds[query])) {
+        list.k = MIN(listed, search.k);
+        best_write(&list, search, distances, indices, query, thread_number(), DECIDE_GROUP);
+    } else if (thread_number() == 0) {
+        failures[atomic_add(failure_count, 1U)] = query;
+    }
+}

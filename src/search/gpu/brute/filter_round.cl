@@ -1,0 +1,23 @@
+/* Rounds rows to float16 for a filter, and gives each its term: +inf if it must never pass, and -inf if it is too
+ * large to judge. See docs/bounds.md. */
+#include "gpu/product/round.h"
+
+KERNEL(GROUP_SIZE)
+round_rows(round_arguments round, GLOBAL const u8 *RESTRICT source, GLOBAL const double_chunk *RESTRICT centre,
+           GLOBAL half_chunk *RESTRICT operand, GLOBAL term_chunk *RESTRICT terms) {
+    LOCAL row_summary shared[GROUP_SIZE];
+    row_summary all = round_row(round, own_row(round, source), centre, operand, true, shared);
+    if (thread_number() % ROW_THREADS == 0) {
+        float flagged = all.flags & ROW_IS_INVALID ? INFINITY : -INFINITY;
+        terms[own_place()] = term_split(all.flags ? flagged : filter_term(round.bound, all.norm, all.residual));
+    }
+}
+
+KERNEL(GROUP_SIZE)
+mask_terms(decide_arguments decide, GLOBAL const u8 *RESTRICT mask, GLOBAL const term_chunk *RESTRICT terms,
+           GLOBAL term_chunk *RESTRICT masked) {
+    u32 place = (u32)item_number();
+    bool is_out = place >= decide.shuffle.count ||
+                  mask[layout_offset(decide.search.mask, shuffled_row(decide.shuffle, place), 0)];
+    masked[place] = is_out ? term_split(INFINITY) : terms[place];
+}

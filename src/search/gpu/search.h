@@ -1,0 +1,115 @@
+/* A search on a GPU, and the table that each method fills for it. */
+#ifndef SEARCH_GPU_SEARCH_H
+#define SEARCH_GPU_SEARCH_H
+
+#include "gpu/product/product.h"
+
+/* The points as the right operand of a product. It has no buffers where no filter is used. */
+typedef struct {
+    filter_kind loop;
+    bool is_forced;
+    bool is_coarse; /* forced to int8 */
+    filter_bound bound;
+    row_shuffle shuffle;
+    gpu_block centre;
+    gpu_block operand;
+    gpu_block terms;
+} gpu_filter;
+
+typedef struct {
+    structure base;
+    u32 count; /* points held */
+    gpu_block points;
+
+    u32 leaf_count; /* these belong to a tree */
+    gpu_block boxes;
+    gpu_block lowest;
+    gpu_block parents;
+
+    gpu_source rows; /* and these to brute force */
+    gpu_block latitudes;
+    gpu_filter filter;
+} gpu_structure;
+
+/* The buffers of ball.h, for one batch of a search by radius. */
+typedef struct {
+    void *limits;
+    void *starts;
+    void *found;
+    void *slots;
+    void *verdict;
+} gpu_balls;
+
+/* As a kernel's BALL_PARAMETERS. */
+#define BALL_BUFFERS(balls) (balls).limits, (balls).starts, (balls).found, (balls).slots
+
+/* One batch on its way through a lane. */
+typedef struct {
+    lane work;
+    search_batch batch;
+    gpu_view distances;
+    gpu_view indices;
+    search_arguments arguments;
+    bool is_pending;
+    gpu_balls balls;
+
+    gpu_source queries; /* these belong to brute force */
+    bool is_coarse;
+    int block_count; /* before the filter's own */
+    void *failure_count;
+    void *failures;
+} gpu_flight;
+
+typedef struct {
+    u32 sample_tiles;
+    u32 slices; /* the fewest that the sample needs */
+    u32 rank;
+    u32 capacity;     /* 0 if the search is not filtered */
+    void *terms;      /* of the points, with the mask applied */
+    double allowance; /* see gpu_coarse_allowance */
+    void *coarse_points;
+    void *coarse_terms;
+} filter_plan;
+
+typedef struct {
+    search base;
+    lane shared; /* holds what every batch reads */
+    search_arguments arguments;
+    i64 query_count; /* of all the batches */
+    void *mask;
+    void *periods; /* NULL for the open metric */
+    void *lowest;
+    filter_plan filter;
+    gpu_flight flights[2];
+    i64 batch_count;
+} gpu_search;
+
+typedef struct {
+    void (*build)(lane *work, const point_set *points, gpu_structure *built);
+    /* Does the work that all batches share, and adds the method's own needs to the cost. */
+    void (*prepare)(gpu_search *self, const gpu_structure *built);
+    /* Queues one batch. */
+    void (*launch)(const gpu_search *self, const gpu_structure *built, gpu_flight *flight);
+    /* Queues whatever the first work turns out to have left. May be NULL. */
+    void (*finish)(const gpu_search *self, const gpu_structure *built, gpu_flight *flight);
+} gpu_method;
+
+extern const gpu_method gpu_tree_method;
+extern const gpu_method gpu_brute_method;
+
+void gpu_tree_build(lane *work, const point_set *points, gpu_structure *built);
+
+INLINE bool collects_balls(const gpu_search *self) {
+    return self->base.request.goal != GOAL_BEST;
+}
+
+/* A method's work on balls comes between these two. */
+void gpu_balls_begin(gpu_flight *flight);
+void gpu_balls_finish(gpu_flight *flight);
+/* Adds their needs to the cost. */
+void gpu_balls_prepare(gpu_search *self);
+
+/* One slot of a heap: a distance and an index. */
+#define SLOT_BYTES 12
+
+#endif

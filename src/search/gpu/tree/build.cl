@@ -1,0 +1,247 @@
+/* Builds the binary tree that the depths of sorted records imply: every range splits at its shallowest boundary.
+ *
+ * Node s is the cut before leaf s. It has boxes 2s and 2s + 1, for the points left and right of the cut, and box 1 is
+ * the root. A box's low tag is its child: a node, or a leaf's first position. Its high tag counts its points, and it
+ * is a leaf if they are at most LEAF_POINTS.
+ *
+ * No thread waits for another. Each finds what it needs in a pyramid over the leaves, whose boxes are tagged with
+ * their least depth and their lowest row number. */
+#include "gpu/quad.h"
+#include "gpu/scan.h"
+
+/* The last point is repeated as padding. */
+KERNEL(GROUP_SIZE)
+gather_points(build_arguments tree, GLOBAL const quad *RESTRICT records, GLOBAL const u32 *RESTRICT ordered,
+              GLOBAL quad *RESTRICT points) {
+    i64 position = item_number();
+    for (int part = 0; position < tree.count + SCAN_STEP && part < tree.quads; part++) {
+        points[position * tree.quads + part] = records[(i64)ordered[MIN(position, tree.count - 1)] * tree.quads + part];
+    }
+}
+
+/* Marks the boundaries whose range is too large for a leaf: a bit for each item of a thread's strip. */
+KERNEL(GROUP_SIZE)
+find_cuts(build_arguments tree, GLOBAL const u16 *RESTRICT depths, GLOBAL u8 *RESTRICT cuts,
+          GLOBAL u32 *RESTRICT counts) {
+    LOCAL u32 words[SCAN_WORDS];
+    LOCAL u16 nearby[STRIP_TILE + 2 * LEAF_POINTS];
+    for (u32 i = thread_number(); i < STRIP_TILE + 2 * LEAF_POINTS; i += GROUP_SIZE) {
+        u32 position = group_number() * STRIP_TILE + i - LEAF_POINTS;
+        nearby[i] = position > 0 && position < tree.count ? (u16)curve_final_depth(depths[position], position) : 0;
+    }
+    group_sync();
+    u32 first = (u32)item_number() * STRIP_SIZE;
+    u32 bits = 0;
+    for (u32 i = 0; i < STRIP_SIZE && first + i < tree.count; i++) {
+        IN_LOCAL const u16 *own = nearby + LEAF_POINTS + thread_number() * STRIP_SIZE + i;
+        int left = 1;
+        int right = 1;
+        while (left < LEAF_POINTS && own[-left] > *own) {
+            left++;
+        }
+        while (left + right <= LEAF_POINTS && own[right] > *own) {
+            right++;
+        }
+        bits |= (u32)(left + right > LEAF_POINTS || first + i == 0) << i;
+    }
+    cuts[item_number()] = (u8)bits;
+    u32 total;
+    group_scan((u32)count_ones(bits), words, &total);
+    if (thread_number() == 0) {
+        counts[group_number()] = total;
+    }
+}
+
+KERNEL(GROUP_SIZE)
+list_leaves(build_arguments tree, GLOBAL const u8 *RESTRICT cuts, GLOBAL const u32 *RESTRICT counts,
+            GLOBAL u32 *RESTRICT starts) {
+    LOCAL u32 words[SCAN_WORDS];
+    u32 bits = cuts[item_number()];
+    u32 total;
+    u32 leaf = counts[group_number()] + group_scan((u32)count_ones(bits), words, &total);
+    for (u32 i = 0; i < STRIP_SIZE; i++) {
+        if (bits >> i & 1) {
+            starts[leaf++] = (u32)item_number() * STRIP_SIZE + i;
+        }
+    }
+    if (item_number() == 0) {
+        starts[tree.leaf_count] = tree.count;
+    }
+}
+
+INLINE void store_range(GLOBAL quad *box, int quads, int part, quad_range range, u32 low_tag, u32 high_tag) {
+    if (part == quads - 1) {
+        range.low.lane[3] = real_of_tag(low_tag);
+        range.high.lane[3] = real_of_tag(high_tag);
+    }
+    box[part] = range.low;
+    box[quads + part] = range.high;
+}
+
+/* One thread makes one leaf's box, in the pyramid's lowest level. */
+KERNEL(GROUP_SIZE)
+box_leaves(build_arguments tree, GLOBAL const quad *RESTRICT points, GLOBAL const u16 *RESTRICT depths,
+           GLOBAL const u32 *RESTRICT starts, GLOBAL quad *RESTRICT pyramid) {
+    i64 leaf = item_number();
+    if (leaf >= tree.leaf_count) {
+        return;
+    }
+    u32 start = starts[leaf];
+    u32 end = starts[leaf + 1];
+    u32 depth = curve_final_depth(depths[start], start);
+    for (int part = 0; part < tree.quads; part++) {
+        quad_range range = range_empty();
+        u32 lowest = NO_INDEX;
+        for (i64 position = start; position < end; position++) {
+            quad values = points[position * tree.quads + part];
+            range_grow(&range, values, values);
+            lowest = MIN(lowest, quad_tag(values));
+        }
+        store_range(pyramid + 2 * leaf * tree.quads, tree.quads, part, range, depth, lowest);
+    }
+}
+
+/* One quad of the union of some pyramid entries. The tags mean something only for the last quad. */
+typedef struct {
+    quad_range range;
+    u32 depth;
+    u32 lowest;
+} summary;
+
+INLINE summary summary_empty(void) {
+    summary all = {range_empty(), NO_INDEX, NO_INDEX};
+    return all;
+}
+
+INLINE void summary_add(summary *all, GLOBAL const quad *pyramid, int quads, int part, i64 entry) {
+    quad low = pyramid[2 * entry * quads + part];
+    quad high = pyramid[(2 * entry + 1) * quads + part];
+    range_grow(&all->range, low, high);
+    all->depth = MIN(all->depth, quad_tag(low));
+    all->lowest = MIN(all->lowest, quad_tag(high));
+}
+
+/* One thread makes one entry of the level above the given one. */
+KERNEL(GROUP_SIZE) raise_pyramid(build_arguments tree, GLOBAL quad *pyramid) {
+    i64 first = item_number() * PYRAMID_FAN;
+    i64 entry = (i64)tree.level_start + tree.level_size + item_number();
+    for (int part = 0; first < tree.level_size && part < tree.quads; part++) {
+        summary all = summary_empty();
+        UNROLL
+        for (int i = 0; i < PYRAMID_FAN; i++) {
+            summary_add(&all, pyramid, tree.quads, part, tree.level_start + MIN(first + i, (i64)tree.level_size - 1));
+        }
+        store_range(pyramid + 2 * entry * tree.quads, tree.quads, part, all.range, all.depth, all.lowest);
+    }
+}
+
+INLINE u32 level_size(build_arguments tree, int level) {
+    return (u32)((u64)(tree.leaf_count - 1) >> 2 * level) + 1;
+}
+
+INLINE u32 entry_depth(build_arguments tree, GLOBAL const quad *pyramid, u32 entry) {
+    return record_tag(pyramid + 2 * (i64)entry * tree.quads, tree.quads);
+}
+
+/* The nearest cut that is shallower than `cut`, to the left (step -1) or right (step 1); leaf_count if none. */
+INLINE u32 find_shallower(build_arguments tree, GLOBAL const quad *pyramid, u32 cut, int step) {
+    u32 depth = entry_depth(tree, pyramid, cut);
+    u32 last_child = step > 0 ? PYRAMID_FAN - 1 : 0;
+    u32 start = 0;
+    int level = 0;
+    u32 at = cut;
+    do {
+        if (at % PYRAMID_FAN == last_child) {
+            at /= PYRAMID_FAN;
+            start += level_size(tree, level++);
+        }
+        at += (u32)step;
+        if (at >= level_size(tree, level)) {
+            return tree.leaf_count;
+        }
+    } while (entry_depth(tree, pyramid, start + at) >= depth);
+    while (level > 0) {
+        start -= level_size(tree, --level);
+        at = at * PYRAMID_FAN + (PYRAMID_FAN - 1 - last_child);
+        while (entry_depth(tree, pyramid, start + at) >= depth) {
+            at += (u32)step;
+        }
+    }
+    return at;
+}
+
+/* One thread finds the leaves that one node spans, and the box above it: the deeper of the two bounding cuts. */
+KERNEL(GROUP_SIZE)
+link_nodes(build_arguments tree, GLOBAL const quad *RESTRICT pyramid, GLOBAL u32 *RESTRICT far_ends,
+           GLOBAL u32 *RESTRICT children, GLOBAL u32 *RESTRICT parents) {
+    u32 node = (u32)item_number();
+    if (node == 0) {
+        far_ends[1] = tree.leaf_count;
+        parents[0] = 0;
+    } else if (node < tree.leaf_count) {
+        u32 left = find_shallower(tree, pyramid, node, -1);
+        u32 right = find_shallower(tree, pyramid, node, 1);
+        bool under_left =
+            right == tree.leaf_count || entry_depth(tree, pyramid, left) > entry_depth(tree, pyramid, right);
+        u32 parent = under_left ? 2 * left + 1 : 2 * right;
+        far_ends[2 * node] = left;
+        far_ends[2 * node + 1] = right;
+        children[parent] = node;
+        parents[node] = parent;
+    }
+}
+
+/* One thread makes one box from the pyramid. */
+KERNEL(GROUP_SIZE)
+fill_boxes(build_arguments tree, GLOBAL const quad *RESTRICT pyramid, GLOBAL const u32 *RESTRICT starts,
+           GLOBAL const u32 *RESTRICT far_ends, GLOBAL const u32 *RESTRICT children, GLOBAL quad *RESTRICT boxes,
+           GLOBAL u32 *RESTRICT lowest) {
+    i64 box = item_number();
+    if (box == 0 || box >= 2 * (i64)tree.leaf_count) {
+        return;
+    }
+    u32 first_leaf = MIN((u32)(box / 2), far_ends[box]);
+    u32 end_leaf = MAX((u32)(box / 2), far_ends[box]);
+    u32 child = end_leaf - first_leaf == 1 ? starts[first_leaf] : children[box];
+    u32 count = starts[end_leaf] - starts[first_leaf];
+    for (int part = 0; part < tree.quads; part++) {
+        summary all = summary_empty();
+        u32 first = first_leaf;
+        u32 end = end_leaf;
+        u32 start = 0;
+        for (int level = 0; first < end; level++) {
+            while (first < end && first % PYRAMID_FAN) {
+                summary_add(&all, pyramid, tree.quads, part, start + first++);
+            }
+            while (first < end && end % PYRAMID_FAN) {
+                summary_add(&all, pyramid, tree.quads, part, start + --end);
+            }
+            first /= PYRAMID_FAN;
+            end /= PYRAMID_FAN;
+            start += level_size(tree, level);
+        }
+        store_range(boxes + 2 * box * tree.quads, tree.quads, part, all.range, child, count);
+        lowest[box] = all.lowest;
+    }
+}
+
+/* The lowest unmasked row number in each box; `lowest` starts as NO_INDEX. A leaf's thread carries its own upward
+ * for as long as it wins. */
+KERNEL(GROUP_SIZE)
+mask_boxes(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL const quad *RESTRICT boxes,
+           GLOBAL const u32 *RESTRICT parents, GLOBAL const u8 *RESTRICT mask, GLOBAL u32 *lowest) {
+    i64 box = item_number();
+    if (box == 0 || box >= 2 * (i64)search.leaf_count) {
+        return;
+    }
+    i64 start = record_tag(boxes + 2 * box * search.quads, search.quads);
+    u32 count = record_tag(boxes + (2 * box + 1) * search.quads, search.quads);
+    u32 own = NO_INDEX;
+    for (u32 i = 0; count <= LEAF_POINTS && i < count; i++) {
+        u32 row = record_tag(points + (start + i) * search.quads, search.quads);
+        own = row < own && !mask[layout_offset(search.mask, row, 0)] ? row : own;
+    }
+    while (own != NO_INDEX && box > 0 && atomic_min(&lowest[box], own) > own) {
+        box = parents[box / 2];
+    }
+}

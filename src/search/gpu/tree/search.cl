@@ -1,0 +1,384 @@
+/* The tree walk: one thread for each query, nearest box first. Queries come sorted, so a team walks much the same
+ * path, yet no thread pays for a neighbour that lies far away. The walk knows the metric through distance.h, the
+ * collectors through search/gpu/best.h and search/gpu/ball.h, and the tree's layout from build.cl. */
+#include "search/gpu/ball.h"
+#include "search/gpu/tree/distance.h"
+
+/* From DEEP_STACK on, the smaller child goes first. Each push then at least halves the points left, so the rest of
+ * the stack is enough for any tree. */
+#define DEEP_STACK 48
+#define STACK_SIZE (DEEP_STACK + 32)
+#define ROOT_BOX 1
+
+/* Left to itself, the compiler would spill a periodic walk's registers to fit more groups. */
+#if PERIODIC && (WIDE || QUADS == 0)
+#define WALK_KERNEL DENSE_KERNEL(WALK_GROUP, 8)
+#else
+#define WALK_KERNEL KERNEL(WALK_GROUP)
+#endif
+
+typedef struct {
+    GLOBAL const quad *points;
+    GLOBAL const quad *boxes;
+    GLOBAL const u32 *lowest;
+    GLOBAL const u8 *mask;
+    query_point query;
+    u32 own_index;
+    best_list best;
+    real reject;    /* a rough distance above this is surely beyond the bound */
+    real accept;    /* and one below this, surely within */
+    u32 seed_start; /* the points that were offered before the walk */
+    u32 seed_end;
+    ball_list ball;
+    u32 ball_count;
+} walker;
+
+typedef struct __attribute__((aligned(8))) {
+    real rough;
+    u32 box;
+} pending;
+
+/* What a box holds: a node, or a leaf's points if `count` is at most LEAF_POINTS. A count of 0 is nothing. */
+typedef struct {
+    u32 child;
+    u32 count;
+} contents;
+
+INLINE GLOBAL const quad *box_at(const walker *self, u32 box) {
+    return self->boxes + 2 * (i64)box * query_quads(&self->query);
+}
+
+INLINE contents box_contents(const walker *self, u32 box) {
+    int quads = query_quads(&self->query);
+    contents inside = {record_tag(box_at(self, box), quads), record_tag(box_at(self, box) + quads, quads)};
+    return inside;
+}
+
+INLINE void follow_bound(walker *self) {
+    real bound = (real)double_of_bits(self->best.bound.distance);
+    self->reject = rough_ceiling(&self->query, bound);
+    self->accept = rough_floor(&self->query, bound);
+}
+
+/* No point of the box precedes this. */
+INLINE neighbor box_bound(const walker *self, u32 box) {
+    neighbor bound = {exact_distance(&self->query, box_at(self, box), TO_BOX), self->lowest[box]};
+    return bound;
+}
+
+/* A box that the mask has emptied has no lowest row. */
+INLINE bool holds_better(const walker *self, neighbor bound) {
+    return bound.index != NO_INDEX && neighbor_precedes(bound, self->best.bound);
+}
+
+/* For a box that the first test has not rejected. */
+INLINE bool is_worth_entering(const walker *self, search_arguments search, pending next) {
+    if (search.mask.present && self->lowest[next.box] == NO_INDEX) {
+        return false;
+    }
+    return next.rough < self->accept || holds_better(self, box_bound(self, next.box));
+}
+
+/* A count with no mask need not look at what is surely within the ball. */
+INLINE bool takes_whole(search_arguments search) {
+    return STORE == STORE_BALL && !search.is_fill && !search.mask.present;
+}
+
+INLINE bool is_wholly_within(const walker *self, u32 node) {
+    bool is_within = true;
+    NO_UNROLL
+    for (u32 box = 2 * node; box < 2 * node + 2 && is_within; box++) {
+        is_within = sight(&self->query, box_at(self, box), TO_FAR_CORNER).rough <= self->reject &&
+                    exact_distance(&self->query, box_at(self, box), TO_FAR_CORNER) <= self->best.bound.distance;
+    }
+    return is_within;
+}
+
+INLINE void offer_point(walker *self, search_arguments search, GLOBAL const quad *point) {
+    neighbor item = {exact_distance(&self->query, point, TO_POINT), record_tag(point, query_quads(&self->query))};
+    if (neighbor_precedes(item, self->best.bound) && !is_left_out(search, self->mask, self->own_index, item.index)) {
+        if (STORE == STORE_BALL) {
+            ball_put(self->ball, self->ball_count++, item);
+        } else {
+            best_take(&self->best, item);
+        }
+    }
+}
+
+/* Offers up to 32 points. First a cheap pass that all threads make in step, then the exact test on the few that it
+ * leaves. The pass reads whole steps, for which the points are padded. */
+INLINE void scan_points(walker *self, search_arguments search, u32 start, u32 count) {
+    int quads = query_quads(&self->query);
+    GLOBAL const quad *points = self->points + (i64)start * quads;
+    u32 passed = 0;
+    u32 sure = 0;
+    real least = INFINITY;
+    for (u32 first = 0; first < count; first += SCAN_STEP) {
+        real rough[SCAN_STEP];
+        real step_least = least;
+        UNROLL
+        for (u32 i = 0; i < SCAN_STEP; i++) {
+            rough[i] = sight(&self->query, points + (first + i) * quads, TO_POINT).rough;
+            step_least = fmin(step_least, first + i < count ? rough[i] : step_least);
+        }
+        /* With one neighbour and nothing left out, the least rough distance is itself a bound. */
+        real reject = self->reject;
+        if (STORE == STORE_SINGLE && !search.mask.present && search.first_own == NO_INDEX) {
+            reject = fmin(reject, rough_ceiling(&self->query, rough_ceiling(&self->query, step_least)));
+            passed = least > reject ? 0 : passed;
+            least = step_least;
+        }
+        u32 bits = 0;
+        u32 sure_bits = 0;
+        UNROLL
+        for (u32 i = 0; i < SCAN_STEP; i++) {
+            bits |= rough[i] <= reject ? 1U << i : 0;
+            sure_bits |= rough[i] < self->accept ? 1U << i : 0;
+        }
+        passed |= bits << first;
+        sure |= sure_bits << first;
+    }
+    passed &= (u32)(((u64)1 << count) - 1);
+    if (takes_whole(search)) {
+        self->ball_count += (u32)count_ones(passed & sure);
+        passed &= ~sure;
+    }
+    if (passed) {
+        do {
+            u32 point = (u32)bit_length(passed) - 1;
+            passed ^= 1U << point;
+            offer_point(self, search, points + point * quads);
+        } while (passed);
+        if (STORE != STORE_BALL) {
+            follow_bound(self);
+        }
+    }
+}
+
+/* A node's two boxes, in the order in which to visit them. */
+typedef struct {
+    pending first;
+    pending second;
+    contents inside; /* of the first */
+    sighting left;
+    sighting right;
+} branch;
+
+INLINE void branch_order(branch *fork, u32 node, bool right_first) {
+    fork->first.rough = right_first ? fork->right.rough : fork->left.rough;
+    fork->second.rough = right_first ? fork->left.rough : fork->right.rough;
+    fork->first.box = 2 * node + right_first;
+    fork->second.box = fork->first.box ^ 1;
+    fork->inside.child = right_first ? fork->right.tag : fork->left.tag;
+    fork->inside.count = right_first ? fork->right.high_tag : fork->left.high_tag;
+}
+
+INLINE branch branch_at(const walker *self, u32 node) {
+    branch fork;
+    fork.left = sight(&self->query, box_at(self, 2 * node), TO_BOX);
+    fork.right = sight(&self->query, box_at(self, 2 * node) + 2 * query_quads(&self->query), TO_BOX);
+    branch_order(&fork, node, fork.right.rough < fork.left.rough);
+    return fork;
+}
+
+/* The seed covers whole leaves and the ends of their neighbours, so what is left of a leaf is one stretch. */
+INLINE contents without_seed(const walker *self, contents leaf) {
+    u32 end = leaf.child + leaf.count;
+    if (leaf.count <= LEAF_POINTS && end > self->seed_start && leaf.child < self->seed_end) {
+        end = end > self->seed_end ? end : self->seed_start;
+        leaf.child = leaf.child < self->seed_start ? leaf.child : self->seed_end;
+        leaf.count = (u32)MAX(0, (i32)(end - leaf.child));
+    }
+    return leaf;
+}
+
+/* Returns the child to enter now, and stacks the other. */
+INLINE contents enter_node(walker *self, search_arguments search, u32 node, pending *stack, int *top) {
+    branch fork = branch_at(self, node);
+    if (takes_whole(search) && fork.second.rough <= self->reject && is_wholly_within(self, node)) {
+        self->ball_count += fork.left.high_tag + fork.right.high_tag;
+        fork.inside.count = 0;
+        return fork.inside;
+    }
+    /* The order of two boxes matters only to a bound that tightens. */
+    real clear = STORE == STORE_BALL ? self->accept : fmin(self->accept, rough_floor(&self->query, fork.second.rough));
+    bool is_close_call = fork.first.rough >= clear;
+    if (fork.first.rough > self->reject) {
+        fork.inside.count = 0;
+    } else if (is_close_call && *top < DEEP_STACK) {
+        neighbor left = box_bound(self, 2 * node);
+        neighbor right = box_bound(self, 2 * node + 1);
+        bool right_first = neighbor_precedes(right, left);
+        branch_order(&fork, node, right_first);
+        fork.inside.count = holds_better(self, right_first ? right : left) ? fork.inside.count : 0;
+        if (!holds_better(self, right_first ? left : right)) {
+            return fork.inside;
+        }
+    } else if (*top >= DEEP_STACK || search.mask.present) {
+        if (*top >= DEEP_STACK) {
+            branch_order(&fork, node, fork.right.high_tag < fork.left.high_tag);
+        }
+        fork.inside.count = is_worth_entering(self, search, fork.first) ? fork.inside.count : 0;
+    }
+    if (fork.second.rough <= self->reject) {
+        stack[(*top)++] = fork.second;
+    }
+    return fork.inside;
+}
+
+INLINE void walk_tree(walker *self, search_arguments search) {
+    pending stack[STACK_SIZE];
+    int top = 0;
+    contents inside = without_seed(self, box_contents(self, ROOT_BOX));
+    for (;;) {
+        /* Finding the next leaf is a loop of its own, so that a team's threads scan their leaves together. */
+        do {
+            while (inside.count > LEAF_POINTS) {
+                inside = enter_node(self, search, inside.child, stack, &top);
+            }
+            inside = without_seed(self, inside);
+            while (inside.count == 0 && top > 0) {
+                pending next = stack[--top];
+                if (next.rough <= self->reject && is_worth_entering(self, search, next)) {
+                    inside = without_seed(self, box_contents(self, next.box));
+                }
+            }
+        } while (inside.count > LEAF_POINTS);
+        if (inside.count == 0) {
+            return;
+        }
+        scan_points(self, search, inside.child, inside.count);
+        inside.count = 0;
+    }
+}
+
+INLINE walker walker_start(GLOBAL const quad *points, GLOBAL const quad *boxes, GLOBAL const u32 *lowest,
+                           GLOBAL const u8 *mask) {
+    walker self;
+    self.points = points;
+    self.boxes = boxes;
+    self.lowest = lowest;
+    self.mask = mask;
+    return self;
+}
+
+INLINE bool has_work(const walker *self, search_arguments search) {
+    bool valid = !(quad_tag(query_part(&self->query, query_quads(&self->query) - 1)) & INVALID_ROW);
+    return valid && search.point_count > 0;
+}
+
+#if STORE == STORE_BALL
+
+WALK_KERNEL
+search_balls(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL const quad *RESTRICT boxes,
+             GLOBAL const u32 *RESTRICT lowest, GLOBAL const u8 *RESTRICT mask, GLOBAL const double *RESTRICT periods,
+             GLOBAL const quad *RESTRICT queries, GLOBAL const u32 *RESTRICT ordered, BALL_PARAMETERS) {
+    u32 position = (u32)item_number();
+    if (position >= search.query_count) {
+        return;
+    }
+    u32 row = search.is_listed ? ordered[position] : position;
+    walker self = walker_start(points, boxes, lowest, mask);
+    self.query = query_load(search, queries, periods, row);
+    self.own_index = takes_whole(search) ? NO_INDEX : own_index_of(search, row);
+    self.best.bound.distance = bits_of_double(ball_limit(search, limits, row));
+    self.best.bound.index = NO_INDEX;
+    self.seed_start = self.seed_end = 0;
+    self.ball = ball_open(search, starts, slots, row);
+    self.ball_count = 0;
+    if (has_work(&self, search)) {
+        follow_bound(&self);
+        walk_tree(&self, search);
+        /* A point is always within its own ball. */
+        self.ball_count -= takes_whole(search) && search.first_own != NO_INDEX;
+    }
+    found[row] = self.ball_count;
+}
+
+#else
+
+/* Offers the leaf that a greedy descent reaches, widened to k points. The walk then starts with a tight bound, and
+ * so has few boxes to put on its stack. */
+INLINE void offer_seed(walker *self, search_arguments search) {
+    contents inside = box_contents(self, ROOT_BOX);
+    while (inside.count > LEAF_POINTS) {
+        inside = branch_at(self, inside.child).inside;
+    }
+    u32 count = MIN(MAX(inside.count, search.k + (search.first_own != NO_INDEX)), search.point_count);
+    u32 start = (u32)MAX(0, (i32)(inside.child - (count - inside.count) / 2));
+    self->seed_start = MIN(start, search.point_count - count);
+    self->seed_end = self->seed_start + count;
+    for (start = self->seed_start; start < self->seed_end; start += 32) {
+        scan_points(self, search, start, MIN(self->seed_end - start, 32));
+    }
+}
+
+/* Far enough away, float64 cannot tell the points apart, and only their row numbers decide. A depth-first walk is
+ * slow to find the lowest, so it is then run under a limit on the row number, which rises until k points pass. */
+INLINE void find_best(walker *self, search_arguments search) {
+    follow_bound(self);
+    offer_seed(self, search);
+    u64 distance = self->best.bound.distance;
+    bool is_tied = STORE != STORE_SINGLE && self->best.vacant == 0 && distance > 0 &&
+                   distance == box_bound(self, ROOT_BOX).distance;
+    u64 row_limit = (u64)search.k + 1;
+    do {
+        if (is_tied) {
+            self->best.vacant = search.k;
+            self->best.bound.index = (u32)MIN(row_limit, (u64)NO_INDEX);
+            self->seed_end = 0;
+            row_limit *= 4;
+        }
+        walk_tree(self, search);
+    } while (is_tied && self->best.vacant > 0);
+}
+
+#define LOCAL_STRIDE (WALK_GROUP + 1) /* odd, so that one heap's slots fall in different banks */
+#define WRITE_THREADS 8               /* that share the writing of one row */
+
+WALK_KERNEL
+search_tree(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL const quad *RESTRICT boxes,
+            GLOBAL const u32 *RESTRICT lowest, GLOBAL const u8 *RESTRICT mask, GLOBAL const double *RESTRICT periods,
+            GLOBAL const quad *RESTRICT queries, GLOBAL const u32 *RESTRICT ordered, GLOBAL u64 *heap_distances,
+            GLOBAL u32 *heap_indices, GLOBAL u8 *RESTRICT distances,
+            GLOBAL u8 *RESTRICT indices SIZED_LOCAL_PARAMETER) {
+    u32 position = (u32)item_number();
+    walker self = walker_start(points, boxes, lowest, mask);
+#if STORE == STORE_LOCAL
+    (void)heap_distances;
+    (void)heap_indices;
+    IN_LOCAL u32 *local_indices = (IN_LOCAL u32 *)(sized_local + search.k * LOCAL_STRIDE);
+    self.best = best_start(search, sized_local + thread_number(), local_indices + thread_number(), LOCAL_STRIDE);
+#else
+    self.best = best_start(search, heap_distances + position, heap_indices + position, search.query_count);
+#endif
+    if (position < search.query_count) {
+        u32 row = search.is_listed ? ordered[position] : position;
+        self.query = query_load(search, queries, periods, row);
+        self.own_index = own_index_of(search, row);
+        if (has_work(&self, search)) {
+            find_best(&self, search);
+        }
+        if (STORE != STORE_SINGLE) {
+            best_close(&self.best);
+            best_sort(&self.best);
+        }
+        if (STORE != STORE_LOCAL) {
+            best_write(&self.best, search, distances, indices, row, 0, 1);
+        }
+    }
+#if STORE == STORE_LOCAL
+    team_sync();
+    u32 lane = thread_number() % WRITE_THREADS;
+    for (u32 thread = thread_number() - lane; thread < thread_number() - lane + WRITE_THREADS; thread++) {
+        position = group_number() * WALK_GROUP + thread;
+        if (position < search.query_count) {
+            best_list other = best_start(search, sized_local + thread, local_indices + thread, LOCAL_STRIDE);
+            u32 row = search.is_listed ? ordered[position] : position;
+            best_write(&other, search, distances, indices, row, lane, WRITE_THREADS);
+        }
+    }
+#endif
+}
+
+#endif

@@ -1,0 +1,242 @@
+#include "search/index.h"
+
+#include "base/memory.h"
+#include "device/devices.h"
+#include "device/validate.h"
+#include "search/choose.h"
+
+static nmst_status check_arguments(const point_set *points, const nmst_index_options *options) {
+    TRY(points->are_places ? NMST_OK : points_check_columns(&points->array, "points"));
+    if (points->count > MOST_POINTS) {
+        return FAIL(NMST_ERROR_VALUE, "an index holds at most %d points, not %lld", MOST_POINTS,
+                    (long long)points->count);
+    }
+    if ((unsigned)options->method > NMST_METHOD_BRUTE) {
+        return FAIL(NMST_ERROR_VALUE, "unknown method %d", (int)options->method);
+    }
+    if ((unsigned)options->invalid > NMST_INVALID_SKIP) {
+        return FAIL(NMST_ERROR_VALUE, "unknown value %d for invalid", (int)options->invalid);
+    }
+    return NMST_OK;
+}
+
+static nmst_status take_copy(call *owner, nmst_array *array, owned_array *copy) {
+    TRY(owned_allocate(copy, owner, array->location, array->type, array->rows, array->columns));
+    TRY(device_copy(owner, array, &copy->array));
+    *array = copy->array;
+    return NMST_OK;
+}
+
+/* Leaves the index with no period if every axis is open. */
+static nmst_status read_period(nmst_index *index, const nmst_array *period) {
+    int d = index->points.d;
+    TRY(array_check(period, "period"));
+    if (index->points.are_places) {
+        return FAIL(NMST_ERROR_VALUE, "places cannot have a period");
+    }
+    if (period->location != NMST_HOST || period->columns != 1 || (period->rows != 1 && period->rows != d)) {
+        return FAIL(NMST_ERROR_VALUE, "period must be one number, or one for each of the %d axes, on the host", d);
+    }
+    index->period = memory_allocate(d * (i64)sizeof(double));
+    if (!index->period) {
+        return NMST_ERROR_MEMORY;
+    }
+    for (int axis = 0; axis < d; axis++) {
+        double length = element_load(array_at(period, period->rows == 1 ? 0 : axis, 0), period->type);
+        if (!(length > 0 && (length <= LARGEST_COORDINATE || length == INFINITY))) {
+            return FAIL(NMST_ERROR_VALUE,
+                        "period must be more than 0 and at most 1e150, or inf for an open axis, not %g", length);
+        }
+        index->period[axis] = length;
+        index->points.period = length < INFINITY ? index->period : index->points.period;
+    }
+    return NMST_OK;
+}
+
+nmst_status index_must_wrap(const nmst_index *index, call *owner, const nmst_array *rows, bool *must) {
+    *must = false;
+    if (!index->points.period || rows->rows == 0) {
+        return NMST_OK;
+    }
+    device *home = NULL;
+    TRY(device_at(rows->location, &home));
+    return home->engine->wrap(home, owner, rows, index->period, NULL, must);
+}
+
+/* Points that are inside the box keep their type. A wrapped value may need float64, whatever it came from. */
+static nmst_status wrap_points(nmst_index *index, call *owner) {
+    const nmst_array *given = &index->given;
+    bool must = false;
+    TRY(index_must_wrap(index, owner, given, &must));
+    if (!must) {
+        return NMST_OK;
+    }
+    TRY(owned_allocate(&index->wrapped, owner, given->location, NMST_FLOAT64, given->rows, given->columns));
+    index->points.array = index->wrapped.array;
+    return index->home->engine->wrap(index->home, owner, given, index->period, &index->wrapped.array, &must);
+}
+
+static nmst_status fill_index(nmst_index *index, call *owner, const point_set *points,
+                              const nmst_index_options *options) {
+    index->points = *points;
+    index->method = options->method;
+    index->invalid = options->invalid;
+    if (options->period) {
+        TRY(read_period(index, options->period));
+    }
+    TRY(device_named(options->device, &index->device));
+    TRY(device_at(points->array.location, &index->home));
+    device *serving = index->device;
+    TRY(choose_reach(&serving, &points->array, "points"));
+    if (!points->are_places) {
+        TRY(validate_rows(owner, &points->array, "points", options->invalid, &index->survey));
+    }
+    if (options->copy) {
+        TRY(take_copy(owner, &index->points.array, index->copies));
+    }
+    if (options->copy && points->are_places) {
+        TRY(take_copy(owner, &index->points.latitudes, index->copies + 1));
+    }
+    index->given = index->points.array;
+    return wrap_points(index, owner);
+}
+
+static nmst_status create(const point_set *points, const nmst_index_options *options,
+                          const nmst_call_options *call_options, nmst_index **index) {
+    nmst_index_options chosen = NMST_INDEX_OPTIONS_INIT;
+    TRY(options_read(&chosen, options, "nmst_index_options"));
+    TRY(check_arguments(points, &chosen));
+    call owner;
+    TRY(call_begin(&owner, call_options));
+    nmst_index *made = memory_allocate_zeroed(sizeof *made);
+    nmst_status status = made ? fill_index(made, &owner, points, &chosen) : NMST_ERROR_MEMORY;
+    if (status == NMST_OK) {
+        *index = made;
+    } else {
+        nmst_index_destroy(made);
+    }
+    return call_end(&owner, status);
+}
+
+static nmst_status clear_handle(nmst_index **index) {
+    if (!index) {
+        return FAIL(NMST_ERROR_VALUE, "index is NULL");
+    }
+    *index = NULL;
+    return NMST_OK;
+}
+
+nmst_status nmst_index_create(const nmst_array *points, const nmst_index_options *options,
+                              const nmst_call_options *call_options, nmst_index **index) {
+    TRY(clear_handle(index));
+    TRY(array_check(points, "points"));
+    point_set rows = points_of(points);
+    return create(&rows, options, call_options, index);
+}
+
+nmst_status nmst_geo_index_create(const nmst_places *places, const nmst_index_options *options,
+                                  const nmst_call_options *call_options, nmst_index **index) {
+    point_set points;
+    TRY(clear_handle(index));
+    TRY(points_of_places(places, "places", &points));
+    return create(&points, options, call_options, index);
+}
+
+nmst_status index_check(const nmst_index *index, bool of_places) {
+    if (!index) {
+        return FAIL(NMST_ERROR_VALUE, "index is NULL");
+    }
+    if (index->points.are_places != of_places) {
+        return FAIL(NMST_ERROR_TYPE, "this call needs an index from %s",
+                    of_places ? "nmst_geo_index_create" : "nmst_index_create");
+    }
+    return NMST_OK;
+}
+
+nmst_status index_queries(const nmst_index *index, const nmst_array *rows, point_set *queries) {
+    TRY(array_check(rows, "queries"));
+    if (rows->columns != index->points.d) {
+        return FAIL(NMST_ERROR_VALUE, "queries have %lld columns, but the points have %d", (long long)rows->columns,
+                    index->points.d);
+    }
+    *queries = points_of(rows);
+    return NMST_OK;
+}
+
+static nmst_status copy_out(const nmst_call_options *call_options, const nmst_array *own, const nmst_array *host,
+                            const char *name) {
+    TRY(array_check_output(host, name, own->type, own->type, own->rows, own->columns));
+    if (host->location != NMST_HOST) {
+        return FAIL(NMST_ERROR_VALUE, "%s must be a host array", name);
+    }
+    call owner;
+    TRY(call_begin(&owner, call_options));
+    return call_end(&owner, device_copy(&owner, own, host));
+}
+
+nmst_status nmst_index_points(const nmst_index *index, const nmst_call_options *call_options,
+                              const nmst_array *points) {
+    TRY(index_check(index, false));
+    return copy_out(call_options, &index->given, points, "points");
+}
+
+nmst_status nmst_geo_index_places(const nmst_index *index, const nmst_call_options *call_options,
+                                  const nmst_places *places) {
+    TRY(index_check(index, true));
+    if (!places) {
+        return FAIL(NMST_ERROR_VALUE, "places is NULL");
+    }
+    TRY(copy_out(call_options, &index->points.array, &places->lon, "lon"));
+    return copy_out(call_options, &index->points.latitudes, &places->lat, "lat");
+}
+
+void nmst_index_destroy(nmst_index *index) {
+    if (!index) {
+        return;
+    }
+    for (structure *built = index->structures; built;) {
+        structure *next = built->next;
+        built->kind.device->engine->release(built);
+        built = next;
+    }
+    owned_free(index->copies);
+    owned_free(index->copies + 1);
+    owned_free(&index->wrapped);
+    memory_free(index->period);
+    memory_free(index);
+}
+
+const structure *index_find(const nmst_index *index, structure_kind kind) {
+    for (const structure *built = index->structures; built; built = built->next) {
+        if (built->kind.device == kind.device && built->kind.method == kind.method && built->kind.wide == kind.wide) {
+            return built;
+        }
+    }
+    return NULL;
+}
+
+nmst_status index_structure(nmst_index *index, call *owner, structure_kind kind, const structure **found) {
+    *found = index_find(index, kind);
+    if (*found) {
+        return NMST_OK;
+    }
+    nmst_status status = NMST_OK;
+    while (!gate_enter_soon(&index->building)) {
+        if (call_should_stop(owner, 0)) {
+            return call_status(owner);
+        }
+    }
+    *found = index_find(index, kind);
+    if (!*found) {
+        structure *built = NULL;
+        status = kind.device->engine->build(kind, owner, &index->points, &built);
+        if (status == NMST_OK) {
+            built->kind = kind;
+            built->next = index->structures;
+            index->structures = built;
+            *found = built;
+        }
+    }
+    gate_leave(&index->building);
+    return status;
+}

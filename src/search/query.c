@@ -1,0 +1,48 @@
+/* The public queries, of points and of places. */
+#include "search/search.h"
+
+/* `given` is NULL for a search of the points themselves. */
+static nmst_status answer(nmst_index *index, call *owner, const point_set *given, const nmst_query_options *options,
+                          const nmst_array *distances, const nmst_array *indices) {
+    const point_set *queries = given ? given : &index->points;
+    nmst_query_options chosen = NMST_QUERY_OPTIONS_INIT;
+    search_plan plan = {0};
+    TRY(options_read(&chosen, options, "nmst_query_options"));
+    TRY(array_check(indices, "indices"));
+    TRY(search_request_of(index, &chosen, indices->columns, &plan.request));
+    TRY(array_check_output(indices, "indices", NMST_INT64, NMST_INT32, queries->count, indices->columns));
+    if (distances) {
+        TRY(array_check_output(distances, "distances", NMST_FLOAT32, NMST_FLOAT64, queries->count, indices->columns));
+    }
+    search_batch whole = {.queries = queries,
+                          .count = queries->count,
+                          .distances = distances ? *distances : (nmst_array){0},
+                          .indices = *indices};
+    return search_answer(&plan, index, owner, &whole);
+}
+
+nmst_status nmst_index_query(nmst_index *index, const nmst_array *queries, const nmst_query_options *options,
+                             const nmst_call_options *call_options, const nmst_array *distances,
+                             const nmst_array *indices) {
+    point_set rows;
+    TRY(index_check(index, false));
+    if (queries) {
+        TRY(index_queries(index, queries, &rows));
+    }
+    call owner;
+    TRY(call_begin(&owner, call_options));
+    return call_end(&owner, answer(index, &owner, queries ? &rows : NULL, options, distances, indices));
+}
+
+nmst_status nmst_geo_index_query(nmst_index *index, const nmst_places *queries, const nmst_query_options *options,
+                                 const nmst_call_options *call_options, const nmst_array *distances,
+                                 const nmst_array *indices) {
+    point_set places;
+    TRY(index_check(index, true));
+    if (queries) {
+        TRY(points_of_places(queries, "queries", &places));
+    }
+    call owner;
+    TRY(call_begin(&owner, call_options));
+    return call_end(&owner, answer(index, &owner, queries ? &places : NULL, options, distances, indices));
+}

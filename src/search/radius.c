@@ -1,0 +1,73 @@
+/* Always on the host, since a chord must not depend on a device's sine. */
+#include "search/radius.h"
+
+#include <float.h>
+
+#include "base/pool.h"
+#include "device/devices.h"
+
+enum {
+    STEP_RADII = 1 << 14
+};
+
+/* From half way round there is no limit: rounding could make the longest chord exceed 2. */
+static double chord_of(double metres) {
+    double half_angle = metres / (2 * SPHERE_RADIUS);
+    return half_angle < M_PI / 2 ? 2 * sin(half_angle) : INFINITY;
+}
+
+double radius_limit(double radius, int form) {
+    if (form == FORM_SQUARED) {
+        return MIN(fabs(radius), DBL_MAX);
+    }
+    double distance = form == FORM_ARC ? chord_of(radius) : radius;
+    u64 limit = bits_of_double(MIN(distance * distance, DBL_MAX));
+    while (sqrt(double_of_bits(limit)) > distance) {
+        limit--;
+    }
+    while (limit < bits_of_double(DBL_MAX) && sqrt(double_of_bits(limit + 1)) <= distance) {
+        limit++;
+    }
+    return double_of_bits(limit);
+}
+
+typedef struct {
+    nmst_array radii;
+    int form;
+    double *limits;
+    atomic_bool has_bad;
+} limit_job;
+
+/* A bad radius is passed on as it is. */
+static void limit_task(void *context, i64 first, i64 end, int worker) {
+    (void)worker;
+    limit_job *job = context;
+    for (i64 row = first; row < end; row++) {
+        const u8 *at = array_at(&job->radii, row, 0);
+        /* element_load would turn a huge negative integer into +inf. */
+        double radius = job->radii.type == NMST_INT64 ? (double)ELEMENT(i64, at) : element_load(at, job->radii.type);
+        job->limits[row] = radius >= 0 ? radius_limit(radius, job->form) : radius;
+        if (!(radius >= 0)) {
+            job->has_bad = true;
+        }
+    }
+}
+
+nmst_status radius_limits(call *owner, const nmst_array *radii, i64 first, i64 count, int form, double *limits) {
+    limit_job job = {.radii = array_rows(radii, first, count), .form = form, .limits = limits};
+    if (radii->location != NMST_HOST) {
+        /* Each lands in the place of its own limit. */
+        nmst_array local = nmst_host_array(limits, radii->type, count, 1);
+        local.row_stride = sizeof *limits;
+        TRY(device_copy(owner, &job.radii, &local));
+        job.radii = local;
+    }
+    TRY(pool_run(owner, owner->threads, count, STEP_RADII, limit_task, &job));
+    for (i64 row = 0; job.has_bad && row < count; row++) {
+        if (!(limits[row] >= 0)) {
+            return FAIL(NMST_ERROR_VALUE, "radius must be 0 or more, not %g in row %lld", limits[row],
+                        (long long)(first + row));
+        }
+    }
+    return NMST_OK;
+}
