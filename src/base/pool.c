@@ -85,7 +85,7 @@ static void *serve(void *unused) {
     return unused;
 }
 
-/* A thread that cannot start is no error: the others do its share. Signals are left to the program's own threads. */
+/* A thread that cannot start is no error: the others do its part. Signals are left to the program's own threads. */
 static void start_threads(int wanted) {
     sigset_t all;
     sigset_t before;

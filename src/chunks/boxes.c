@@ -12,7 +12,7 @@ enum {
     STEP_VALUES = 1 << 15
 };
 #define ROUNDING_SLACK 1e-13 /* far over the 1e-15 of a unit vector, and the rounding of the slack itself */
-#define LOOSEST_SHARE 0.1
+#define LOOSEST_FRACTION 0.1
 
 typedef struct {
     point_set points;
@@ -156,7 +156,7 @@ static bool bound_patch(const box_job *job, window patch, double *edges) {
         edges[axis] -= slack;
         edges[3 + axis] += slack;
     }
-    return slack < LOOSEST_SHARE * longest_side((box){edges, edges + 3}, 3);
+    return slack < LOOSEST_FRACTION * longest_side((box){edges, edges + 3}, 3);
 }
 
 static void widen_by_patch(const box_job *job, window patch, double *block, double *low) {

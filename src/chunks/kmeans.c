@@ -48,49 +48,49 @@ nmst_status nmst_private_kmeans(const nmst_array *points, const nmst_kmeans_opti
     return call_end(&owner, drive(task, serve, centers->data, result));
 }
 
-static kmeans_source source_of(const nmst_private_share *share, call *owner, device *serving) {
+static kmeans_source source_of(const nmst_private_portion *portion, call *owner, device *serving) {
     owner->memory = owner->memory == NMST_DEFAULT ? serving->default_memory : owner->memory;
     return (kmeans_source){.owner = owner,
                            .serving = serving,
-                           .points = share->points,
-                           .weights = share->weights ? *share->weights : (nmst_array){0},
-                           .labels = share->labels ? *share->labels : (nmst_array){0},
-                           .first_row = share->first_row};
+                           .points = portion->points,
+                           .weights = portion->weights ? *portion->weights : (nmst_array){0},
+                           .labels = portion->labels ? *portion->labels : (nmst_array){0},
+                           .first_row = portion->first_row};
 }
 
-nmst_status nmst_private_kmeans_check(const nmst_private_share *share, const nmst_call_options *call_options,
+nmst_status nmst_private_kmeans_check(const nmst_private_portion *portion, const nmst_call_options *call_options,
                                       int64_t *has_weight) {
     call owner;
     device *host = NULL;
     TRY(device_at(NMST_HOST, &host));
     TRY(call_begin(&owner, call_options));
-    kmeans_source source = source_of(share, &owner, host);
+    kmeans_source source = source_of(portion, &owner, host);
     nmst_status status = source_close(&source, source_open(&source));
     *has_weight = source.has_weight;
     return call_end(&owner, status);
 }
 
 /* The chunk travels to a GPU for each pass, so `auto` weighs it as a run of no iterations. */
-static nmst_status choose_device(const nmst_private_share *share, call *owner, const pass_header *header,
+static nmst_status choose_device(const nmst_private_portion *portion, call *owner, const pass_header *header,
                                  device **serving) {
     kmeans_task one_pass = {
-        .owner = owner, .n = share->points.rows, .shape = *header, .options = {.init = &share->points}};
-    TRY(device_named(share->device, serving));
-    *serving = *serving ? *serving : kmeans_choose_gpu(&one_pass, &share->points);
+        .owner = owner, .n = portion->points.rows, .shape = *header, .options = {.init = &portion->points}};
+    TRY(device_named(portion->device, serving));
+    *serving = *serving ? *serving : kmeans_choose_gpu(&one_pass, &portion->points);
     return *serving ? NMST_OK : device_at(NMST_HOST, serving);
 }
 
-static nmst_status run_pass(const nmst_private_share *share, call *owner, const pass_header *header,
+static nmst_status run_pass(const nmst_private_portion *portion, call *owner, const pass_header *header,
                             const void *payload, void *result) {
-    if (share->points.type != header->point_type || share->points.columns != header->d) {
+    if (portion->points.type != header->point_type || portion->points.columns != header->d) {
         return FAIL(NMST_ERROR_TYPE,
                     "a chunk of the points is %s with %lld columns, but they were said to be %s with %lld",
-                    array_type_name(share->points.type), (long long)share->points.columns,
+                    array_type_name(portion->points.type), (long long)portion->points.columns,
                     array_type_name(header->point_type), (long long)header->d);
     }
     device *serving = NULL;
-    TRY(choose_device(share, owner, header, &serving));
-    kmeans_source source = source_of(share, owner, serving);
+    TRY(choose_device(portion, owner, header, &serving));
+    kmeans_source source = source_of(portion, owner, serving);
     nmst_status status = source_open(&source);
     return source_close(&source, status == NMST_OK ? source_pass(&source, header, payload, result) : status);
 }
@@ -102,12 +102,12 @@ static pass_header header_of(const void *bytes) {
     return header;
 }
 
-nmst_status nmst_private_kmeans_pass(const nmst_private_share *share, const void *header, const void *payload,
+nmst_status nmst_private_kmeans_pass(const nmst_private_portion *portion, const void *header, const void *payload,
                                      const nmst_call_options *call_options, void *result) {
     call owner;
     pass_header own = header_of(header);
     TRY(call_begin(&owner, call_options));
-    return call_end(&owner, run_pass(share, &owner, &own, payload, result));
+    return call_end(&owner, run_pass(portion, &owner, &own, payload, result));
 }
 
 nmst_status nmst_private_kmeans_merge(const void *header, const nmst_call_options *call_options, void *into,

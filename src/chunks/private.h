@@ -107,20 +107,20 @@ NMST_API nmst_status nmst_private_kmeans(const nmst_array *points, const nmst_km
                                          nmst_private_serve_fn serve, const nmst_call_options *call,
                                          const nmst_array *centers, nmst_kmeans_result *result);
 
-typedef struct nmst_private_share {
+typedef struct nmst_private_portion {
     nmst_array points;
     const nmst_array *weights; /* or NULL */
     const nmst_array *labels;  /* or NULL */
     int64_t first_row;
     const char *device;
-} nmst_private_share;
+} nmst_private_portion;
 
 /* Refuses invalid points and weights, by their rows in the chunk. */
-NMST_API nmst_status nmst_private_kmeans_check(const nmst_private_share *share, const nmst_call_options *call,
+NMST_API nmst_status nmst_private_kmeans_check(const nmst_private_portion *portion, const nmst_call_options *call,
                                                int64_t *has_weight);
 
-NMST_API nmst_status nmst_private_kmeans_pass(const nmst_private_share *share, const void *header, const void *payload,
-                                              const nmst_call_options *call, void *result);
+NMST_API nmst_status nmst_private_kmeans_pass(const nmst_private_portion *portion, const void *header,
+                                              const void *payload, const nmst_call_options *call, void *result);
 
 NMST_API nmst_status nmst_private_kmeans_merge(const void *header, const nmst_call_options *call, void *into,
                                                const void *from);

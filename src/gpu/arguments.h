@@ -8,7 +8,7 @@
 #include "math/reference.h"
 
 #define GROUP_SIZE 256
-#define TEAM_SIZE 32
+#define WARP_SIZE 32
 
 /* Kernels that compact a list give each thread a strip of neighbouring items. */
 #define STRIP_SIZE 8
@@ -75,7 +75,7 @@ typedef struct {
     u32 is_listed; /* whether a list names the rows */
 } pack_arguments;
 
-/* How to move a cell number's bits to their places in a key: in step j, the bits of moves[j] come from 2^j below. */
+/* How to move a cell number's bits to their positions in a key: in step j, the bits of moves[j] come from 2^j below. */
 #define SPREAD_STEPS 5
 typedef struct {
     u32 moves[SPREAD_STEPS];
@@ -90,7 +90,7 @@ typedef struct {
     i32 curve_bits; /* the low bits of a key; the run's number stands above them */
 } order_arguments;
 
-/* Places in the small buffer that the host reads between steps. */
+/* Positions in the small buffer that the host reads between steps. */
 enum {
     TOTAL_ITEMS,
     TOTAL_RUNS,
@@ -130,7 +130,7 @@ typedef struct {
     float wrap_slack; /* see "Periodic boxes" in docs/bounds.md */
 } search_arguments;
 
-#define WRAP_SHARE 0x1p-10F
+#define WRAP_BALANCE 0x1p-10F
 
 /* One neighbour of a ball, before its row is sorted. It is one store, and tells whose it is. */
 typedef struct __attribute__((aligned(16))) {
@@ -159,8 +159,8 @@ typedef struct {
     layout counts;
     layout offsets;
     i64 rows;
-    i64 share; /* of the rows, for each group */
-    i64 most;  /* that a count may be */
+    i64 portion; /* of the rows, for each group */
+    i64 most;    /* that a count may be */
 } sum_arguments;
 
 #endif

@@ -11,7 +11,7 @@ static i64 group_count(const nmst_array *array) {
     return MIN(divide_up(array_size(array), GROUP_SIZE), MOST_GROUPS);
 }
 
-static void launch_over(lane *work, const char *kernel, const nmst_array *array, void *result) {
+static void launch_over(gpu_queue *work, const char *kernel, const nmst_array *array, void *result) {
     gpu_view source = transfer_input(work, array);
     array_arguments arguments = {source.layout, array->rows, array->columns};
     LAUNCH(work, per_group("arrays", kernel, group_count(array)), arguments, source.buffer, result);
@@ -20,12 +20,12 @@ static void launch_over(lane *work, const char *kernel, const nmst_array *array,
 nmst_status gpu_survey(device *target, call *owner, const nmst_array *array, survey *found) {
     survey_result results[MOST_GROUPS];
     i64 bytes = group_count(array) * (i64)sizeof results[0];
-    lane work;
-    lane_open(&work, target, owner);
-    void *buffer = lane_allocate(&work, bytes);
+    gpu_queue work;
+    queue_open(&work, target, owner);
+    void *buffer = queue_allocate(&work, bytes);
     launch_over(&work, "survey_array", array, buffer);
-    lane_read(&work, buffer, results, bytes);
-    TRY(lane_close(&work));
+    queue_read(&work, buffer, results, bytes);
+    TRY(queue_close(&work));
     survey_result all = {array_size(array), 0};
     for (i64 i = 0; i < group_count(array); i++) {
         all.first_invalid = MIN(all.first_invalid, results[i].first_invalid);
@@ -40,10 +40,10 @@ nmst_status gpu_allocate(device *target, call *owner, i64 bytes, void **data, vo
     if (!block) {
         return NMST_ERROR_MEMORY;
     }
-    lane work;
-    lane_open(&work, target, owner);
-    *data = lane_allocate_lasting(&work, bytes, block);
-    return lane_close(&work);
+    gpu_queue work;
+    queue_open(&work, target, owner);
+    *data = queue_allocate_lasting(&work, bytes, block);
+    return queue_close(&work);
 }
 
 void gpu_free(device *target, void *handle) {
@@ -52,32 +52,32 @@ void gpu_free(device *target, void *handle) {
 }
 
 nmst_status gpu_copy(device *target, call *owner, const nmst_array *from, const nmst_array *to) {
-    lane work;
-    lane_open(&work, target, owner);
+    gpu_queue work;
+    queue_open(&work, target, owner);
     gpu_view packed = transfer_output(&work, to);
     launch_over(&work, "pack_array", from, packed.buffer);
     transfer_deliver(&work, packed, to);
-    return lane_close(&work);
+    return queue_close(&work);
 }
 
 nmst_status gpu_wrap(device *target, call *owner, const nmst_array *rows, const double *period,
                      const nmst_array *wrapped, bool *is_changed) {
-    lane work;
-    lane_open(&work, target, owner);
+    gpu_queue work;
+    queue_open(&work, target, owner);
     nmst_array out = wrapped ? *wrapped : (nmst_array){0};
     gpu_view source = transfer_input(&work, rows);
     gpu_view result = transfer_output(&work, &out);
-    void *periods = lane_upload(&work, period, rows->columns * (i64)sizeof(double));
-    void *flag = lane_allocate(&work, sizeof(u32));
-    lane_fill(&work, flag, 0, 1);
+    void *periods = queue_upload(&work, period, rows->columns * (i64)sizeof(double));
+    void *flag = queue_allocate(&work, sizeof(u32));
+    queue_fill(&work, flag, 0, 1);
     array_arguments arguments = {source.layout, rows->rows, rows->columns};
     LAUNCH(&work, per_group("arrays", "wrap_array", group_count(rows)), arguments, source.buffer, periods, flag,
            result.buffer);
     u32 changed = 0;
-    lane_read(&work, flag, &changed, sizeof changed);
+    queue_read(&work, flag, &changed, sizeof changed);
     *is_changed = changed != 0;
     transfer_deliver(&work, result, &out);
-    return lane_close(&work);
+    return queue_close(&work);
 }
 
 nmst_status gpu_accumulate(device *target, call *owner, const nmst_array *counts, const nmst_array *offsets,
@@ -85,25 +85,25 @@ nmst_status gpu_accumulate(device *target, call *owner, const nmst_array *counts
     i64 starts[MOST_GROUPS];
     i64 groups = group_count(offsets);
     i64 bytes = groups * (i64)sizeof starts[0];
-    lane work;
-    lane_open(&work, target, owner);
+    gpu_queue work;
+    queue_open(&work, target, owner);
     gpu_view from = transfer_input(&work, counts);
     gpu_view to = transfer_output(&work, offsets);
     sum_arguments sum = {from.layout, to.layout, counts->rows,
                          divide_up(counts->rows, groups * GROUP_SIZE) * GROUP_SIZE, MOST_POINTS};
-    void *shares = lane_allocate(&work, bytes);
-    LAUNCH(&work, per_group("arrays", "total_shares", groups), sum, from.buffer, shares);
-    lane_read(&work, shares, starts, bytes);
+    void *portions = queue_allocate(&work, bytes);
+    LAUNCH(&work, per_group("arrays", "total_portions", groups), sum, from.buffer, portions);
+    queue_read(&work, portions, starts, bytes);
     *total = 0;
     for (i64 i = 0; i < groups && *total >= 0; i++) {
-        i64 share = starts[i];
+        i64 portion = starts[i];
         starts[i] = *total;
-        *total = share < 0 ? -1 : *total + share;
+        *total = portion < 0 ? -1 : *total + portion;
     }
     if (*total >= 0) {
-        lane_write(&work, shares, starts, bytes);
-        LAUNCH(&work, per_group("arrays", "write_offsets", groups), sum, from.buffer, shares, to.buffer);
+        queue_write(&work, portions, starts, bytes);
+        LAUNCH(&work, per_group("arrays", "write_offsets", groups), sum, from.buffer, portions, to.buffer);
         transfer_deliver(&work, to, offsets);
     }
-    return lane_close(&work);
+    return queue_close(&work);
 }

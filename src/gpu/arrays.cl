@@ -93,13 +93,13 @@ INLINE i64 count_at(sum_arguments sum, GLOBAL const u8 *counts, i64 row) {
     return row < sum.rows ? element_load_index(counts + layout_offset(sum.counts, row, 0), sum.counts.type) : 0;
 }
 
-/* Each group totals its share of the counts, or gives -1 for a bad one. A share is whole groups' worth of rows. */
-KERNEL(GROUP_SIZE) total_shares(sum_arguments sum, GLOBAL const u8 *RESTRICT counts, GLOBAL i64 *RESTRICT totals) {
+/* Each group totals its portion of the counts, or gives -1 for a bad one. A portion is whole groups' worth of rows. */
+KERNEL(GROUP_SIZE) total_portions(sum_arguments sum, GLOBAL const u8 *RESTRICT counts, GLOBAL i64 *RESTRICT totals) {
     LOCAL i64 sums[GROUP_SIZE];
     i64 own = 0;
     i64 bad = 0;
-    for (i64 done = 0; done < sum.share; done += GROUP_SIZE) {
-        i64 count = count_at(sum, counts, group_number() * sum.share + done + thread_number());
+    for (i64 done = 0; done < sum.portion; done += GROUP_SIZE) {
+        i64 count = count_at(sum, counts, group_number() * sum.portion + done + thread_number());
         bool is_good = count >= 0 && count <= sum.most;
         own += is_good ? count : 0;
         bad += !is_good;
@@ -119,8 +119,8 @@ write_offsets(sum_arguments sum, GLOBAL const u8 *counts, GLOBAL const i64 *REST
     if (item_number() == 0) {
         element_store_count(offsets, sum.offsets.type, 0);
     }
-    for (i64 done = 0; done < sum.share; done += GROUP_SIZE) {
-        i64 row = group_number() * sum.share + done + thread_number();
+    for (i64 done = 0; done < sum.portion; done += GROUP_SIZE) {
+        i64 row = group_number() * sum.portion + done + thread_number();
         i64 total;
         i64 end = before + running_sum(count_at(sum, counts, row), sums, &total);
         if (row < sum.rows) {

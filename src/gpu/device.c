@@ -144,7 +144,7 @@ bool gpu_has_program(const char *program) {
 nmst_status gpu_find_kernel(gpu_device *self, const char *program_name, const char *name, void **kernel) {
     int program = program_number(program_name);
     if (program == gpu_program_count || program >= MOST_PROGRAMS || self->kernel_count == MOST_KERNELS) {
-        return FAIL(NMST_ERROR_DEVICE, "this build has no place for the kernel %s of %s", name, program_name);
+        return FAIL(NMST_ERROR_DEVICE, "this build has no room for the kernel %s of %s", name, program_name);
     }
     *kernel = loaded_kernel(self, program, name);
     if (*kernel) {

@@ -23,7 +23,7 @@ typedef struct {
     void *handle;
     void *pin_handle;
     u8 *pinned; /* NULL until a host array is moved */
-} gpu_queue;
+} driver_queue;
 
 typedef struct {
     int program;
@@ -49,7 +49,7 @@ typedef struct {
     gpu_block idle_blocks[MOST_IDLE_BLOCKS]; /* oldest first */
     int idle_block_count;
     i64 idle_bytes;
-    gpu_queue idle_queues[MOST_IDLE_QUEUES];
+    driver_queue idle_queues[MOST_IDLE_QUEUES];
     int idle_queue_count;
 } gpu_device;
 
@@ -69,7 +69,7 @@ nmst_status gpu_find_kernel(gpu_device *self, const char *program, const char *n
 /* A block or queue may be given back only when no work on it is under way. An empty block is ignored. */
 nmst_status gpu_take_block(gpu_device *self, i64 bytes, gpu_block *block);
 void gpu_give_block(gpu_device *self, gpu_block block);
-nmst_status gpu_take_queue(gpu_device *self, gpu_queue *queue);
-void gpu_give_queue(gpu_device *self, gpu_queue queue);
+nmst_status gpu_take_queue(gpu_device *self, driver_queue *queue);
+void gpu_give_queue(gpu_device *self, driver_queue queue);
 
 #endif

@@ -1,5 +1,5 @@
-/* One spelling of what CUDA and OpenCL 1.2 both have. A group is a block or work-group. A team is 32 neighbouring
- * threads of a group; OpenCL can only synchronise whole groups, so every team must reach each team_sync. */
+/* One spelling of what CUDA and OpenCL 1.2 both have. A group is a block or work-group. A warp is 32 neighbouring
+ * threads of a group; OpenCL can only synchronise whole groups, so every warp must reach each warp_sync. */
 #ifndef GPU_PRELUDE_H
 #define GPU_PRELUDE_H
 
@@ -33,7 +33,7 @@ extern __shared__ __align__(128) u64 sized_local[];
 #define group_size() blockDim.x
 #define group_sync() __syncthreads()
 #define group_sync_all() __syncthreads() /* orders global memory too */
-#define team_sync() __syncwarp()
+#define warp_sync() __syncwarp()
 #define after_synced_loop()
 #define atomic_add atomicAdd
 #define atomic_or atomicOr
@@ -72,7 +72,7 @@ INLINE float rough_exp2(float value) {
 #define group_size() ((u32)get_local_size(0))
 #define group_sync() barrier(CLK_LOCAL_MEM_FENCE)
 #define group_sync_all() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
-#define team_sync() barrier(CLK_LOCAL_MEM_FENCE)
+#define warp_sync() barrier(CLK_LOCAL_MEM_FENCE)
 /* PoCL 7 miscompiles a branch that only some threads take, if it follows a loop with a barrier in it. */
 #define after_synced_loop() barrier(CLK_LOCAL_MEM_FENCE)
 #define use_no_sooner(value)

@@ -1,6 +1,6 @@
-/* A lane is one queue of work on a device, with the temporaries that the work needs.
+/* A queue is one CUDA stream or OpenCL command queue, with the temporaries that the work needs.
  *
- * Its first failure sticks: later steps do nothing, and lane_close returns it. So host code can list its steps with
+ * Its first failure sticks: later steps do nothing, and queue_close returns it. So host code can list its steps with
  * no checks between them, and need only look at `status` before it trusts what it has read back. */
 #ifndef GPU_QUEUE_H
 #define GPU_QUEUE_H
@@ -9,18 +9,18 @@
 #include "gpu/device.h"
 
 enum {
-    MOST_LANE_BLOCKS = 48
+    MOST_QUEUE_BLOCKS = 48
 };
 
 typedef struct {
     gpu_device *device;
     call *owner;
     nmst_status status;
-    gpu_queue queue;
+    driver_queue stream;
     bool follows_caller;
-    gpu_block blocks[MOST_LANE_BLOCKS];
+    gpu_block blocks[MOST_QUEUE_BLOCKS];
     int block_count;
-} lane;
+} gpu_queue;
 
 /* An array as a kernel sees it. */
 typedef struct {
@@ -28,30 +28,30 @@ typedef struct {
     layout layout;
 } gpu_view;
 
-void lane_open(lane *self, device *target, call *owner);
-/* Waits for the work, and frees the temporaries. Harmless on a lane of zeros. */
-nmst_status lane_close(lane *self);
+void queue_open(gpu_queue *self, device *target, call *owner);
+/* Waits for the work, and frees the temporaries. Harmless on a queue of zeros. */
+nmst_status queue_close(gpu_queue *self);
 
-void lane_fail(lane *self, nmst_status status);
-void lane_wait(lane *self);
+void queue_fail(gpu_queue *self, nmst_status status);
+void queue_wait(gpu_queue *self);
 /* Waits too, and gives the progress callback a turn, in which it may cancel. */
-void lane_pause(lane *self);
+void queue_pause(gpu_queue *self);
 
-void *lane_allocate(lane *self, i64 bytes);
+void *queue_allocate(gpu_queue *self, i64 bytes);
 /* Waits for the work, then frees all but the first `block_count` temporaries. */
-void lane_rewind(lane *self, int block_count);
-/* Allocates a block that outlives the lane. Its owner gives it back, whatever the status. */
-void *lane_allocate_lasting(lane *self, i64 bytes, gpu_block *block);
+void queue_rewind(gpu_queue *self, int block_count);
+/* Allocates a block that outlives the queue. Its owner gives it back, whatever the status. */
+void *queue_allocate_lasting(gpu_queue *self, i64 bytes, gpu_block *block);
 /* Makes such a block of a temporary. Does nothing for any other buffer. */
-void lane_keep(lane *self, const void *buffer, gpu_block *block);
+void queue_keep(gpu_queue *self, const void *buffer, gpu_block *block);
 
-void lane_fill(lane *self, void *buffer, u32 word, i64 words);
+void queue_fill(gpu_queue *self, void *buffer, u32 word, i64 words);
 /* Waits for the work, and copies a few bytes to the host. Zeros after a failure. */
-void lane_read(lane *self, void *buffer, void *host, i64 bytes);
+void queue_read(gpu_queue *self, void *buffer, void *host, i64 bytes);
 /* Copies a few bytes from the host, and waits for that. */
-void lane_write(lane *self, void *buffer, const void *host, i64 bytes);
+void queue_write(gpu_queue *self, void *buffer, const void *host, i64 bytes);
 /* The same, to a new temporary. */
-void *lane_upload(lane *self, const void *host, i64 bytes);
+void *queue_upload(gpu_queue *self, const void *host, i64 bytes);
 
 typedef struct {
     const char *program;
@@ -61,13 +61,13 @@ typedef struct {
     size_t local_bytes;
 } kernel_call;
 
-void lane_launch(lane *self, kernel_call kernel, const void *arguments, size_t argument_bytes, void *const *buffers,
-                 size_t buffer_count);
+void queue_launch(gpu_queue *self, kernel_call kernel, const void *arguments, size_t argument_bytes,
+                  void *const *buffers, size_t buffer_count);
 
 /* Launches a kernel with its struct of arguments, then its buffers. */
-#define LAUNCH(lane, kernel, arguments, ...)                                                                           \
-    lane_launch(lane, kernel, &(arguments), sizeof(arguments), (void *[]){__VA_ARGS__},                                \
-                sizeof((void *[]){__VA_ARGS__}) / sizeof(void *))
+#define LAUNCH(queue, kernel, arguments, ...)                                                                          \
+    queue_launch(queue, kernel, &(arguments), sizeof(arguments), (void *[]){__VA_ARGS__},                              \
+                 sizeof((void *[]){__VA_ARGS__}) / sizeof(void *))
 
 INLINE kernel_call per_item(const char *program, const char *name, i64 items) {
     return (kernel_call){program, name, items, GROUP_SIZE, 0};

@@ -6,7 +6,7 @@
 #include "gpu/device.h"
 
 enum {
-    IDLE_SHARE = 16, /* idle blocks hold at most this fraction of the device's memory */
+    IDLE_DIVISOR = 16, /* idle blocks hold at most this fraction of the device's memory */
     GRAIN_BYTES = 256,
     GRAINS_PER_OCTAVE = 16
 };
@@ -73,7 +73,7 @@ void gpu_give_block(gpu_device *self, gpu_block block) {
         return;
     }
     memory_retire(block.bytes);
-    i64 room = self->facts.memory / IDLE_SHARE - block.bytes;
+    i64 room = self->facts.memory / IDLE_DIVISOR - block.bytes;
     pthread_mutex_lock(&self->lending);
     if (room < 0) {
         self->driver->free(self->facts.context, block.buffer);
@@ -85,9 +85,9 @@ void gpu_give_block(gpu_device *self, gpu_block block) {
     pthread_mutex_unlock(&self->lending);
 }
 
-nmst_status gpu_take_queue(gpu_device *self, gpu_queue *queue) {
+nmst_status gpu_take_queue(gpu_device *self, driver_queue *queue) {
     pthread_mutex_lock(&self->lending);
-    *queue = self->idle_queue_count ? self->idle_queues[--self->idle_queue_count] : (gpu_queue){0};
+    *queue = self->idle_queue_count ? self->idle_queues[--self->idle_queue_count] : (driver_queue){0};
     pthread_mutex_unlock(&self->lending);
     void *handle = queue->handle;
     TRY(handle ? NMST_OK : self->driver->create_queue(self->facts.context, &handle));
@@ -95,7 +95,7 @@ nmst_status gpu_take_queue(gpu_device *self, gpu_queue *queue) {
     return NMST_OK;
 }
 
-void gpu_give_queue(gpu_device *self, gpu_queue queue) {
+void gpu_give_queue(gpu_device *self, driver_queue queue) {
     pthread_mutex_lock(&self->lending);
     bool kept = self->idle_queue_count < MOST_IDLE_QUEUES;
     if (kept) {

@@ -5,8 +5,8 @@ enum {
     HALF_BYTES = 16 << 20
 };
 
-static u8 *pinned_half(lane *self, i64 chunk) {
-    gpu_queue *queue = &self->queue;
+static u8 *pinned_half(gpu_queue *self, i64 chunk) {
+    driver_queue *queue = &self->stream;
     if (self->status == NMST_OK && !queue->pinned) {
         self->status = self->device->driver->pin(self->device->facts.context, queue->handle, 2 * (i64)HALF_BYTES,
                                                  &queue->pin_handle, &queue->pinned);
@@ -18,48 +18,48 @@ static gpu_view view_of(const nmst_array *array) {
     return (gpu_view){array->data, array_layout(array)};
 }
 
-static gpu_view borrow(lane *self, const nmst_array *array) {
+static gpu_view borrow(gpu_queue *self, const nmst_array *array) {
     const gpu_device *target = self->device;
     if (self->status == NMST_OK) {
         self->status = target->driver->check_pointer(target->facts.context, array->data);
     }
     if (self->status == NMST_OK && !self->follows_caller) {
-        self->status = target->driver->follow(target->facts.context, self->queue.handle, self->owner->cuda_stream);
+        self->status = target->driver->follow(target->facts.context, self->stream.handle, self->owner->cuda_stream);
         self->follows_caller = true;
     }
     return view_of(array);
 }
 
-gpu_view transfer_output(lane *self, const nmst_array *array) {
+gpu_view transfer_output(gpu_queue *self, const nmst_array *array) {
     if (array_size(array) == 0) {
         return (gpu_view){0};
     }
     if (array->location != NMST_HOST) {
         return borrow(self, array);
     }
-    nmst_array packed = array_packed(array, lane_allocate(self, array_bytes(array)), NMST_HOST);
+    nmst_array packed = array_packed(array, queue_allocate(self, array_bytes(array)), NMST_HOST);
     return view_of(&packed);
 }
 
 /* Copies elements [start, start + total) of a host array to the start of a buffer. */
-static void upload(lane *self, const nmst_array *array, i64 start, i64 total, void *buffer) {
+static void upload(gpu_queue *self, const nmst_array *array, i64 start, i64 total, void *buffer) {
     const gpu_device *target = self->device;
     i64 size = element_size(array->type);
     i64 step = HALF_BYTES / size;
-    lane_wait(self);
+    queue_wait(self);
     for (i64 first = 0; first < total && pinned_half(self, 0); first += step) {
         i64 count = MIN(step, total - first);
         u8 *half = pinned_half(self, first / step);
         self->status = array_pack(self->owner, array, start + first, count, half);
-        lane_wait(self);
+        queue_wait(self);
         if (self->status == NMST_OK) {
-            self->status = target->driver->upload(target->facts.context, self->queue.handle, buffer, first * size, half,
-                                                  count * size);
+            self->status = target->driver->upload(target->facts.context, self->stream.handle, buffer, first * size,
+                                                  half, count * size);
         }
     }
 }
 
-gpu_view transfer_input(lane *self, const nmst_array *array) {
+gpu_view transfer_input(gpu_queue *self, const nmst_array *array) {
     gpu_view view = transfer_output(self, array);
     if (array->location == NMST_HOST && view.layout.present) {
         upload(self, array, 0, array_size(array), view.buffer);
@@ -68,7 +68,7 @@ gpu_view transfer_input(lane *self, const nmst_array *array) {
 }
 
 /* On the host, just the wanted places travel, as one column. */
-static gpu_view transfer_degrees(lane *self, const nmst_array *array, i64 first, i64 count) {
+static gpu_view transfer_degrees(gpu_queue *self, const nmst_array *array, i64 first, i64 count) {
     if (array->location != NMST_HOST) {
         return transfer_input(self, array);
     }
@@ -78,7 +78,7 @@ static gpu_view transfer_degrees(lane *self, const nmst_array *array, i64 first,
     return view;
 }
 
-gpu_source transfer_points(lane *self, const point_set *points, i64 first, i64 count) {
+gpu_source transfer_points(gpu_queue *self, const point_set *points, i64 first, i64 count) {
     pack_arguments pack = {.columns = 1, .count = (u32)count, .d = points->d};
     gpu_view values;
     gpu_view latitudes = {0};
@@ -96,11 +96,11 @@ gpu_source transfer_points(lane *self, const point_set *points, i64 first, i64 c
     return (gpu_source){values.buffer, latitudes.buffer, pack};
 }
 
-void transfer_deliver(lane *self, gpu_view view, const nmst_array *array) {
+void transfer_deliver(gpu_queue *self, gpu_view view, const nmst_array *array) {
     transfer_deliver_from(self, view, 0, array);
 }
 
-void transfer_deliver_from(lane *self, gpu_view view, i64 start, const nmst_array *array) {
+void transfer_deliver_from(gpu_queue *self, gpu_view view, i64 start, const nmst_array *array) {
     if (array->location != NMST_HOST || !view.layout.present) {
         return;
     }
@@ -109,16 +109,16 @@ void transfer_deliver_from(lane *self, gpu_view view, i64 start, const nmst_arra
     i64 step = HALF_BYTES / size;
     for (i64 first = 0; first < array_size(array) + step && pinned_half(self, 0); first += step) {
         if (first < array_size(array)) {
-            self->status =
-                target->driver->download(target->facts.context, self->queue.handle, view.buffer, (start + first) * size,
-                                         pinned_half(self, first / step), MIN(step, array_size(array) - first) * size);
+            self->status = target->driver->download(target->facts.context, self->stream.handle, view.buffer,
+                                                    (start + first) * size, pinned_half(self, first / step),
+                                                    MIN(step, array_size(array) - first) * size);
         }
         i64 arrived = first - step;
         if (arrived >= 0 && self->status == NMST_OK) {
             self->status = array_unpack(self->owner, array, arrived, MIN(step, array_size(array) - arrived),
                                         pinned_half(self, arrived / step));
         }
-        lane_wait(self);
+        queue_wait(self);
     }
 }
 

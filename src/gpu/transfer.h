@@ -5,13 +5,13 @@
 #include "gpu/queue.h"
 
 /* An array with no elements gives a view that is not present. */
-gpu_view transfer_input(lane *self, const nmst_array *array);
+gpu_view transfer_input(gpu_queue *self, const nmst_array *array);
 
 /* For a host array, an empty buffer, which transfer_deliver later copies to it. */
-gpu_view transfer_output(lane *self, const nmst_array *array);
-void transfer_deliver(lane *self, gpu_view view, const nmst_array *array);
+gpu_view transfer_output(gpu_queue *self, const nmst_array *array);
+void transfer_deliver(gpu_queue *self, gpu_view view, const nmst_array *array);
 /* The same, from element `start` of the buffer on. */
-void transfer_deliver_from(lane *self, gpu_view view, i64 start, const nmst_array *array);
+void transfer_deliver_from(gpu_queue *self, gpu_view view, i64 start, const nmst_array *array);
 
 /* Points [first, first + count), for a kernel that reads them through source.h. */
 typedef struct {
@@ -20,7 +20,7 @@ typedef struct {
     pack_arguments pack;
 } gpu_source;
 
-gpu_source transfer_points(lane *self, const point_set *points, i64 first, i64 count);
+gpu_source transfer_points(gpu_queue *self, const point_set *points, i64 first, i64 count);
 
 /* The device memory that one row, or one point, takes while it passes through. */
 i64 transfer_row_bytes(const nmst_array *array);

@@ -44,7 +44,7 @@ static bool is_served(const nmst_array *rows, i64 row, const nmst_array *centres
     return false;
 }
 
-static nmst_status place(call *owner, const nmst_array *farthest, const nmst_array *centres, double *shifts) {
+static nmst_status relocate(call *owner, const nmst_array *farthest, const nmst_array *centres, double *shifts) {
     i64 empty = 0;
     bool is_any_placed = false;
     for (i64 row = 0; row < farthest->rows; row++) {
@@ -102,7 +102,7 @@ nmst_status kmeans_refill(const kmeans_task *task, pass_header header, void *bot
         nmst_array farthest = nmst_host_array(rows, header.point_type, header.count, header.d);
         nmst_array centres =
             nmst_host_array((u8 *)both + pass_centre_bytes(&header), header.centre_type, header.k, header.d);
-        status = place(task->owner, &farthest, &centres, shifts);
+        status = relocate(task->owner, &farthest, &centres, shifts);
     }
     memory_free(best);
     memory_free(rows);

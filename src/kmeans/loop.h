@@ -31,7 +31,7 @@ nmst_status kmeans_fetch(const kmeans_task *task, const pass_header *header, con
 /* The centres that one of the n_init runs starts from. */
 nmst_status kmeans_start(const kmeans_task *task, i64 run, const nmst_array *centres);
 
-/* Finds a place for each centre whose shift is SHIFT_OF_EMPTY, and gives it a true shift, or infinity if it took a
+/* Finds a position for each centre whose shift is SHIFT_OF_EMPTY, and gives it a true shift, or infinity if it took a
  * row. `both` holds the centres before their update, and then after it. */
 nmst_status kmeans_refill(const kmeans_task *task, pass_header header, void *both, double *shifts);
 

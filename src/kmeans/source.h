@@ -10,7 +10,7 @@ typedef struct {
     nmst_array points;
     nmst_array weights; /* this and the next have no data if they are absent */
     nmst_array labels;
-    i64 first_row; /* the chunk's place among all the rows */
+    i64 first_row; /* the chunk's position among all the rows */
     bool is_whole; /* there is no other chunk */
 
     /* The rest start as zeros. */

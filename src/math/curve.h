@@ -22,7 +22,7 @@ typedef struct {
     u64 key_bits;     /* the bits of the key that this axis fills */
 } curve_axis;
 
-/* Shares `bits` bits among axes whose `low` and `width` are set. False if the box is a single point. */
+/* Divides `bits` bits among axes whose `low` and `width` are set. False if the box is a single point. */
 INLINE bool curve_fit(GLOBAL curve_axis *axes, int d, int bits) {
     for (int axis = 0; axis < d; axis++) {
         axes[axis].key_bits = 0;

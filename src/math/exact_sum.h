@@ -69,14 +69,14 @@ INLINE sum_format exact_format(exponent_range range) {
 /* The term is 0, or within the range that gave `lowest`. To take a term away, split its negative. */
 INLINE sum_term exact_split(double term, i32 lowest) {
     u64 bits = bits_of_double(term);
-    i32 place = exact_exponent(bits) - lowest;
-    u64 mantissa = exact_mantissa(bits) >> MIN(MAX(-place, 0), 63);
-    place = MAX(place, 0);
-    int shift = place % LIMB_BITS;
+    i32 offset = exact_exponent(bits) - lowest;
+    u64 mantissa = exact_mantissa(bits) >> MIN(MAX(-offset, 0), 63);
+    offset = MAX(offset, 0);
+    int shift = offset % LIMB_BITS;
     u64 upper = mantissa >> (LIMB_BITS - shift);
     i64 sign = bits >> 63 ? -1 : 1;
     sum_term split = {
-        place / LIMB_BITS,
+        offset / LIMB_BITS,
         {sign * (i64)(mantissa << shift & LIMB_MASK), sign * (i64)(upper & LIMB_MASK), sign * (i64)(upper >> 32)}};
     return split;
 }
@@ -143,7 +143,7 @@ INLINE double exact_mean(double sum, double weight, int type) {
 
 #define SHIFT_OF_EMPTY (-1.0)
 
-/* What an update reports for a centre with weight: the reference distance from its old place, but never 0 if any
+/* What an update reports for a centre with weight: the reference distance from its old position, but never 0 if any
  * coordinate differs, though the squares underflow. */
 INLINE double exact_shift(double distance, bool differs) {
     return differs && distance == 0 ? double_of_bits(1) : distance;

@@ -19,7 +19,7 @@
 
 typedef struct {
     double scale;         /* a power of two */
-    double share;         /* λ, from 2^-16 to 1. Any value is right; the best is near residual / distance. */
+    double balance;       /* λ, from 2^-16 to 1. Any value is right; the best is near residual / distance. */
     double product_error; /* κ: a product is within κ‖x̂‖‖ŷ‖ of the true one */
 } filter_bound;
 
@@ -32,12 +32,12 @@ INLINE float float_below(double value) {
 /* A row's term, from the squared norms of its rounded values and of what the rounding dropped. */
 INLINE float filter_term(filter_bound bound, double norm, double residual) {
     return float_below((1 - bound.product_error - FILTER_NORM_ERROR) * norm / 2 -
-                       (1 + 1 / bound.share) * (1 + FILTER_RESIDUAL_ERROR) * residual);
+                       (1 + 1 / bound.balance) * (1 + FILTER_RESIDUAL_ERROR) * residual);
 }
 
 INLINE float filter_threshold(filter_bound bound, float query_term, double limit) {
     double scaled = (limit + REFERENCE_UNDERFLOW) * bound.scale * bound.scale;
-    return float_below(query_term - (1 + bound.share) * (1 + REFERENCE_ERROR) * scaled / 2);
+    return float_below(query_term - (1 + bound.balance) * (1 + REFERENCE_ERROR) * scaled / 2);
 }
 
 #endif

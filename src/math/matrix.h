@@ -1,4 +1,4 @@
-/* What every device needs to place and to finish an entry of a matrix. */
+/* What every device needs to locate and to finish an entry of a matrix. */
 #ifndef MATH_MATRIX_H
 #define MATH_MATRIX_H
 

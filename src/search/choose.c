@@ -13,7 +13,7 @@
 #define SHORT_TRANSFER_BYTES 8e6 /* go at half the speed, since few threads share them */
 
 /* The points are sampled only if that takes at most this share of the search, and might save a third of it. */
-#define SAMPLING_SHARE 0.05
+#define SAMPLING_FRACTION 0.05
 #define HOPED_FOR_DIMENSIONS 2
 
 nmst_status choose_reach(device **serving, const nmst_array *array, const char *name) {
@@ -112,7 +112,7 @@ choice choose_search(nmst_index *index, call *owner, device *serving, const poin
     question asked = {index, queries, owner->threads, work, 1e-9 * (double)index->spent_nanoseconds};
     estimate best = best_of_all(&asked, serving);
     if (work.filled > 2 * HOPED_FOR_DIMENSIONS && index->method != NMST_METHOD_BRUTE &&
-        dimension_seconds(points->d) < SAMPLING_SHARE * best.seconds) {
+        dimension_seconds(points->d) < SAMPLING_FRACTION * best.seconds) {
         asked.work.filled = HOPED_FOR_DIMENSIONS;
         if (best_of_all(&asked, serving).seconds < best.seconds * 2 / 3) {
             asked.work.filled = dimension_filled(owner, &points->array);

@@ -56,7 +56,7 @@ static void limit_task(void *context, i64 first, i64 end, int worker) {
 nmst_status radius_limits(call *owner, const nmst_array *radii, i64 first, i64 count, int form, double *limits) {
     limit_job job = {.radii = array_rows(radii, first, count), .form = form, .limits = limits};
     if (radii->location != NMST_HOST) {
-        /* Each lands in the place of its own limit. */
+        /* Each lands where its own limit will be. */
         nmst_array local = nmst_host_array(limits, radii->type, count, 1);
         local.row_stride = sizeof *limits;
         TRY(device_copy(owner, &job.radii, &local));

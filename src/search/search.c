@@ -55,7 +55,7 @@ nmst_status search_request_of(const nmst_index *index, const nmst_query_options 
     return NMST_OK;
 }
 
-/* The type and place of the queries as the engine will get them. */
+/* The type and location of the queries as the engine will get them. */
 static point_set engine_queries(const search_plan *plan, const point_set *queries) {
     point_set seen = *queries;
     if (plan->wraps_queries) {

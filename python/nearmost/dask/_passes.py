@@ -22,11 +22,11 @@ class Pass(NamedTuple):
     device: str
 
 
-def _share(points: Any, weights: Any, labels: Array | None, first: int, device: str) -> _private.Share:
+def _portion(points: Any, weights: Any, labels: Array | None, first: int, device: str) -> _private.Portion:
     rows = _arrays.view(coordinates(points, "points"), "points")
     weighing = None if weights is None else _arrays.view(coordinates(weights, "weights"), "weights")
     written = None if labels is None else _arrays.view(labels, "labels")
-    made = _private.Share(rows.matrix(), optional_matrix(weighing), optional_matrix(written), first, device.encode())
+    made = _private.Portion(rows.matrix(), optional_matrix(weighing), optional_matrix(written), first, device.encode())
     made.borrowed = rows, weighing
     return made
 
@@ -36,7 +36,7 @@ def check(points: Any, weights: Any, first: int) -> bool | ValueError:
     has_weight = ctypes.c_int64()
     try:
         with numbered_from(first):
-            _private.run("kmeans_check", _share(points, weights, None, first, "cpu"), has_weight)
+            _private.run("kmeans_check", _portion(points, weights, None, first, "cpu"), has_weight)
     except ValueError as error:
         return error
     return bool(has_weight.value)
@@ -48,8 +48,8 @@ def take_rows(points: Any, rows: Array) -> Array:
 
 def run_pass(points: Any, weights: Any, asked: Pass, first: int, labels: Array | None = None) -> Array:
     payload, result = asked.payload.copy(), np.zeros(asked.result_bytes, np.uint8)  # a copy is aligned
-    share = _share(points, weights, labels, first, asked.device)
-    _private.run("kmeans_pass", share, asked.header, address(payload), address(result))
+    portion = _portion(points, weights, labels, first, asked.device)
+    _private.run("kmeans_pass", portion, asked.header, address(payload), address(result))
     return result
 
 

@@ -52,7 +52,7 @@ class Request(Structure):
     )
 
 
-class Share(Structure):
+class Portion(Structure):
     _fields_ = (
         ("points", Array),
         ("weights", POINTER(Array)),
@@ -78,8 +78,8 @@ _SIGNATURES: dict[str, tuple[list[Any], list[Any]]] = {
         [POINTER(Array), POINTER(_binding.KmeansOptions), ServeFunction],
         [POINTER(Array), POINTER(_binding.KmeansResult)],
     ),
-    "kmeans_check": ([POINTER(Share)], [POINTER(c_int64)]),
-    "kmeans_pass": ([POINTER(Share), c_char_p, c_void_p], [c_void_p]),
+    "kmeans_check": ([POINTER(Portion)], [POINTER(c_int64)]),
+    "kmeans_pass": ([POINTER(Portion), c_char_p, c_void_p], [c_void_p]),
     "kmeans_merge": ([c_char_p], [c_void_p, c_void_p]),
 }
 

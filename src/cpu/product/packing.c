@@ -12,15 +12,15 @@ static bool runs_vnni(const filter_kernels *kernels) {
 }
 
 static packing packing_of(product_kind kind, int d) {
-    static const double shares[] = {[PRODUCT_FLOAT32] = 0x1p-16,
-                                    [PRODUCT_INT16] = 0x1p-8,
-                                    [PRODUCT_INT16_VNNI] = 0x1p-8,
-                                    [PRODUCT_INT8] = 0x1p-5,
-                                    [PRODUCT_INT8_VNNI] = 0x1p-6};
+    static const double balances[] = {[PRODUCT_FLOAT32] = 0x1p-16,
+                                      [PRODUCT_INT16] = 0x1p-8,
+                                      [PRODUCT_INT16_VNNI] = 0x1p-8,
+                                      [PRODUCT_INT8] = 0x1p-5,
+                                      [PRODUCT_INT8_VNNI] = 0x1p-6};
     packing self = {.kind = kind, .d = d, .depth = divide_up(d, product_values_per_word(kind))};
     self.first_value = WORD_STARTS + (kind == PRODUCT_INT8 ? divide_up(self.depth, SEGMENT_WORDS) : 1);
     self.row_words = self.first_value + self.depth;
-    self.bound.share = shares[kind];
+    self.bound.balance = balances[kind];
     /* Integer sums are exact, and are rounded only on their way to a score. */
     self.bound.product_error = kind == PRODUCT_FLOAT32 ? (d + 2) * 0x1.02p-24 : 0x1p-22;
     return self;

@@ -5,20 +5,20 @@
 
 nmst_status gpu_unit_vectors(device *target, call *owner, const point_set *places, i64 first,
                              const nmst_array *vectors) {
-    lane work;
-    lane_open(&work, target, owner);
+    gpu_queue work;
+    queue_open(&work, target, owner);
     gpu_source source = transfer_points(&work, places, first, vectors->rows);
     gpu_view result = transfer_output(&work, vectors);
     source.pack.vectors = result.layout;
     LAUNCH(&work, per_item("geo", "convert_places", vectors->rows), source.pack, source.values, source.latitudes,
            result.buffer);
     transfer_deliver(&work, result, vectors);
-    return lane_close(&work);
+    return queue_close(&work);
 }
 
 static nmst_status run_blend_kernel(device *target, call *owner, const blend_job *job, const char *kernel, i64 items) {
-    lane work;
-    lane_open(&work, target, owner);
+    gpu_queue work;
+    queue_open(&work, target, owner);
     blend_arguments arguments = blend_arguments_of(job);
     void *buffers[BLEND_ARRAYS];
     for (int i = 0; i < BLEND_ARRAYS; i++) {
@@ -27,10 +27,10 @@ static nmst_status run_blend_kernel(device *target, call *owner, const blend_job
         arguments.layouts[i] = view.layout;
         buffers[i] = view.buffer;
     }
-    lane_launch(&work, per_item("geo", kernel, items), &arguments, sizeof arguments, buffers, BLEND_ARRAYS);
+    queue_launch(&work, per_item("geo", kernel, items), &arguments, sizeof arguments, buffers, BLEND_ARRAYS);
     gpu_view spoiled = {buffers[BLEND_SPOILED], arguments.layouts[BLEND_SPOILED]};
     transfer_deliver(&work, spoiled, job->arrays + BLEND_SPOILED);
-    return lane_close(&work);
+    return queue_close(&work);
 }
 
 nmst_status gpu_blend(device *target, call *owner, const blend_job *job) {

@@ -50,7 +50,7 @@ INLINE float term_value(term_chunk split) {
 
 /* A coarse operand is int8, in chunks of the same size. Its depth counts pairs of columns, so it travels like any
  * other. Each row has its own step, which goes with its term. */
-#define COARSE_SHARE 0x1p-6
+#define COARSE_BALANCE 0x1p-6
 #define COARSE_PRODUCT_ERROR 0x1p-22
 #define COARSE_ROWS 16 /* that one group rounds */
 
@@ -67,7 +67,7 @@ INLINE term_chunk term_with_step(float term, float step) {
 
 /* For the thresholds of rows that have been rounded twice. */
 INLINE filter_bound coarse_bound(filter_bound fine) {
-    fine.share += COARSE_SHARE * (1 + fine.share);
+    fine.balance += COARSE_BALANCE * (1 + fine.balance);
     return fine;
 }
 
@@ -103,7 +103,7 @@ typedef struct {
 
 typedef struct __attribute__((aligned(8))) {
     float score;
-    u32 place;
+    u32 position;
 } candidate;
 
 typedef struct {

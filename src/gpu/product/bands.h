@@ -8,15 +8,15 @@
 typedef struct {
     u32 row;
     u32 column;
-} grid_place;
+} grid_position;
 
-INLINE grid_place banded_place(u32 number, u32 rows, u32 columns, u32 band_rows) {
+INLINE grid_position banded_position(u32 number, u32 rows, u32 columns, u32 band_rows) {
     u32 band = number / (band_rows * columns) * band_rows;
     u32 within = number - band * columns;
     u32 height = MIN(band_rows, rows - band);
     u32 column = within / height;
-    grid_place place = {band + within - column * height, column};
-    return place;
+    grid_position position = {band + within - column * height, column};
+    return position;
 }
 
 #endif

@@ -16,7 +16,7 @@ INLINE void publish_writes(void) {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-/* The same place in the memory of one group of the cluster. */
+/* The same address in the memory of one group of the cluster. */
 INLINE u32 address_in(u32 address, u32 group) {
     asm volatile("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(group));
     return address;

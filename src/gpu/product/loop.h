@@ -3,7 +3,7 @@
  * A kernel file includes this, defines `struct epilogue` and its three functions, and calls run_product. A thread
  * holds HELD_ROWS × HELD_COLUMNS scores, at held_row(i) and held_column(j). A score is a product less its column's
  * term. Columns come in neighbouring pairs, and COLUMN_THREADS threads, numbered by column_thread(), share a row.
- * share_highest gives the highest value among some of them, and share_bits adds the bits of some other threads,
+ * shuffle_highest gives the highest value among some of them, and shuffle_bits adds the bits of some other threads,
  * so that they branch alike. An epilogue may not otherwise synchronise. */
 #ifndef GPU_PRODUCT_LOOP_H
 #define GPU_PRODUCT_LOOP_H
@@ -80,9 +80,9 @@ INLINE product_item product_item_at(product_arguments product, u32 number) {
         product_item whole = {number, 0, 0, product.column_tiles * product_blocks(product)};
         return whole;
     }
-    grid_place place = banded_place(number, product_row_tiles(product), product.slices, BAND_TILES);
-    product_item item = {place.row, place.column, slice_start(product, place.column),
-                         slice_start(product, place.column + 1)};
+    grid_position position = banded_position(number, product_row_tiles(product), product.slices, BAND_TILES);
+    product_item item = {position.row, position.column, slice_start(product, position.column),
+                         slice_start(product, position.column + 1)};
     return item;
 }
 

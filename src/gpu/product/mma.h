@@ -28,11 +28,11 @@ static_assert(sizeof(product_stage) == MMA_STAGE_BYTES, "the launch must give en
 #define PRODUCT_WORKSPACE(name) product_workspace &name = *(product_workspace *)sized_local
 
 INLINE u32 warp_row(void) {
-    return thread_number() / TEAM_SIZE / 4 * WARP_SIDE;
+    return thread_number() / WARP_SIZE / 4 * WARP_SIDE;
 }
 
 INLINE u32 warp_column(void) {
-    return thread_number() / TEAM_SIZE % 4 * WARP_SIDE;
+    return thread_number() / WARP_SIZE % 4 * WARP_SIDE;
 }
 
 INLINE u32 column_thread(void) {
@@ -40,7 +40,7 @@ INLINE u32 column_thread(void) {
 }
 
 INLINE u32 held_row(u32 i) {
-    return warp_row() + i * 8 + thread_number() % TEAM_SIZE / 4;
+    return warp_row() + i * 8 + thread_number() % WARP_SIZE / 4;
 }
 
 INLINE u32 held_column(u32 j) {
@@ -65,7 +65,7 @@ INLINE warp_fragments load_fragments(const half_chunk *first, u32 tile_rows) {
     UNROLL
     for (u32 i = 0; i < 4; i++) {
         load_matrices(all.words[i / 2] + i % 2 * 4,
-                      first + i / 2 * tile_rows + i % 2 * TEAM_SIZE + thread_number() % TEAM_SIZE);
+                      first + i / 2 * tile_rows + i % 2 * WARP_SIZE + thread_number() % WARP_SIZE);
     }
     return all;
 }
@@ -120,13 +120,13 @@ typedef struct {
     u32 panel;
     u32 chunks; /* that remain of the panel */
     u32 slot;
-} copy_place;
+} copy_cursor;
 
 INLINE u32 next_slot(u32 slot) {
     return slot + 1 < STAGES ? slot + 1 : 0;
 }
 
-INLINE void copy_stage(copy_place *next, product_arguments product, product_operands operands, product_item item,
+INLINE void copy_stage(copy_cursor *next, product_arguments product, product_operands operands, product_item item,
                        product_workspace *shared) {
     if (next->chunks == 0 && next->panel < item.end_panel) {
         next->left = left_panel(product, operands, item.row_tile, next->panel);
@@ -145,7 +145,7 @@ INLINE void copy_stage(copy_place *next, product_arguments product, product_oper
 INLINE void run_product(product_arguments product, product_operands operands, product_workspace *shared,
                         epilogue *results) {
     product_item item = product_item_at(product, group_number());
-    copy_place next = {NULL, NULL, item.first_panel, 0, 0};
+    copy_cursor next = {NULL, NULL, item.first_panel, 0, 0};
     for (u32 stage = 1; stage < STAGES; stage++) {
         copy_stage(&next, product, operands, item, shared);
     }

@@ -21,24 +21,24 @@ enum {
     ROW_IS_INVALID = 2
 };
 
-INLINE u32 shuffled_row(row_shuffle shuffle, u32 place) {
-    return shuffle.step == 1 ? place : (u32)((u64)place * shuffle.step % shuffle.count);
+INLINE u32 shuffled_row(row_shuffle shuffle, u32 position) {
+    return shuffle.step == 1 ? position : (u32)((u64)position * shuffle.step % shuffle.count);
 }
 
-INLINE u32 own_place(void) {
+INLINE u32 own_position(void) {
     return group_number() * ROUND_ROWS + thread_number() / ROW_THREADS;
 }
 
-/* Places past the end read the last row, and count as invalid. */
+/* Positions past the end read the last row, and count as invalid. */
 INLINE GLOBAL const u8 *own_row(round_arguments round, GLOBAL const u8 *source) {
-    u32 row = shuffled_row(round.shuffle, MIN(own_place(), round.pack.count - 1));
+    u32 row = shuffled_row(round.shuffle, MIN(own_position(), round.pack.count - 1));
     return source + layout_offset(round.pack.source, round.pack.first + row, 0);
 }
 
-INLINE i64 chunk_at(round_arguments round, u32 place, u32 chunk) {
-    u32 tile = place / round.pack.tile_rows;
+INLINE i64 chunk_at(round_arguments round, u32 position, u32 chunk) {
+    u32 tile = position / round.pack.tile_rows;
     i64 tile_chunks = round.blocks * round.depth / CHUNK_COLUMNS;
-    return (tile * tile_chunks + chunk) * round.pack.tile_rows + place % round.pack.tile_rows;
+    return (tile * tile_chunks + chunk) * round.pack.tile_rows + position % round.pack.tile_rows;
 }
 
 /* Centred and scaled. Values past the last column, and those that raise a flag, are 0. */
@@ -86,7 +86,7 @@ typedef struct {
 INLINE row_summary summarise_row(round_arguments round, row_summary own, IN_LOCAL row_summary *shared) {
     shared[thread_number()] = own;
     group_sync();
-    row_summary all = {0, 0, own_place() < round.pack.count ? 0U : ROW_IS_INVALID};
+    row_summary all = {0, 0, own_position() < round.pack.count ? 0U : ROW_IS_INVALID};
     for (u32 i = 0; i < ROW_THREADS && thread_number() % ROW_THREADS == 0; i++) {
         all.norm += shared[thread_number() + i].norm;
         all.residual += shared[thread_number() + i].residual;

@@ -23,25 +23,25 @@ INLINE u32 column_thread(void) {
     return thread_number() % COLUMN_THREADS;
 }
 
-/* A thread's rows come in two fours, half a pass apart, so that a team's loads spread over the banks. */
-INLINE u32 held_place(u32 thread, u32 i) {
+/* A thread's rows come in two fours, half a pass apart, so that a warp's loads spread over the banks. */
+INLINE u32 held_position(u32 thread, u32 i) {
     return thread * 4 + i % 4 + i / 4 * (PASS_ROWS / 2);
 }
 
 INLINE u32 held_row(u32 i) {
-    return held_place(thread_number() / COLUMN_THREADS, i);
+    return held_position(thread_number() / COLUMN_THREADS, i);
 }
 
 INLINE u32 held_column(u32 j) {
-    return held_place(column_thread(), j);
+    return held_position(column_thread(), j);
 }
 
 /* Threads here have no cheap way to compare values. */
-INLINE float share_highest(float value) {
+INLINE float shuffle_highest(float value) {
     return value;
 }
 
-INLINE u32 share_bits(u32 bits) {
+INLINE u32 shuffle_bits(u32 bits) {
     return bits;
 }
 

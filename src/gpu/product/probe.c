@@ -32,7 +32,7 @@ static u16 probe_value(u32 row, u32 column) {
     return (u16)(sign << 15 | exponent << 10 | (row % 4 == 0 && column >= 2 ? 1023 : hash & 1023));
 }
 
-static i64 operand_place(i64 row, i64 column, i64 tile_rows) {
+static i64 operand_position(i64 row, i64 column, i64 tile_rows) {
     return (column / CHUNK_COLUMNS * tile_rows + row) * CHUNK_COLUMNS + column % CHUNK_COLUMNS;
 }
 
@@ -41,9 +41,9 @@ static void fill_operands(probe *self, u32 depth) {
         double norm = 0;
         for (u32 column = 0; column < depth; column++) {
             u16 bits = probe_value(row, column);
-            self->left[operand_place(row, column, LEFT_ROWS)] = bits;
-            self->right[operand_place(row, column ^ 1, RIGHT_ROWS)] = bits;
-            self->right[operand_place(RIGHT_ROWS - 1 - row, column ^ 1, RIGHT_ROWS)] = bits;
+            self->left[operand_position(row, column, LEFT_ROWS)] = bits;
+            self->right[operand_position(row, column ^ 1, RIGHT_ROWS)] = bits;
+            self->right[operand_position(RIGHT_ROWS - 1 - row, column ^ 1, RIGHT_ROWS)] = bits;
             self->values[row][column] = double_of_half(bits);
             norm += double_of_half(bits) * double_of_half(bits);
         }
@@ -72,27 +72,27 @@ static bool products_are_right(const probe *self, u32 depth) {
     return right;
 }
 
-static bool passes_at(lane *work, filter_kind loop, probe *self, u32 depth) {
+static bool passes_at(gpu_queue *work, filter_kind loop, probe *self, u32 depth) {
     int block_count = work->block_count;
     fill_operands(self, depth);
-    void *left = lane_upload(work, self->left, sizeof self->left);
-    void *right = lane_upload(work, self->right, sizeof self->right);
-    void *terms = lane_upload(work, self->terms, sizeof self->terms);
-    void *products = lane_allocate(work, sizeof self->products);
+    void *left = queue_upload(work, self->left, sizeof self->left);
+    void *right = queue_upload(work, self->right, sizeof self->right);
+    void *terms = queue_upload(work, self->terms, sizeof self->terms);
+    void *products = queue_allocate(work, sizeof self->products);
     product_arguments product = gpu_product_of(work, LEFT_ROWS, RIGHT_ROWS, depth, 1);
     program_name program;
     LAUNCH(work, gpu_product_call(work, loop, "probe", "store_products", product, &program), product, left, right,
            terms, products);
-    lane_read(work, products, self->products, sizeof self->products);
-    lane_rewind(work, block_count);
+    queue_read(work, products, self->products, sizeof self->products);
+    queue_rewind(work, block_count);
     return products_are_right(self, depth);
 }
 
-bool gpu_probe_passes(lane *work, filter_kind loop) {
+bool gpu_probe_passes(gpu_queue *work, filter_kind loop) {
     atomic_int *verdict = work->device->verdicts + (loop == FILTER_WGMMA);
     if (*verdict == UNTESTED && work->status == NMST_OK) {
         probe *self = memory_allocate_zeroed(sizeof *self);
-        lane_fail(work, self ? NMST_OK : NMST_ERROR_MEMORY);
+        queue_fail(work, self ? NMST_OK : NMST_ERROR_MEMORY);
         bool passes = self && passes_at(work, loop, self, STEP_COLUMNS) && passes_at(work, loop, self, MOST_DEPTH);
         memory_free(self);
         if (work->status == NMST_OK) {

@@ -23,7 +23,7 @@ static bool has_loop(const gpu_device *target, filter_kind loop) {
     return capability >= 75 && gpu_has_program("probe_mma");
 }
 
-filter_kind gpu_product_loop(lane *work, bool *is_forced) {
+filter_kind gpu_product_loop(gpu_queue *work, bool *is_forced) {
     filter_kind wanted = FILTER_OFF;
     if (work->status == NMST_OK) {
         work->status = settings_filter(&wanted);
@@ -46,14 +46,14 @@ filter_kind gpu_product_loop(lane *work, bool *is_forced) {
     return work->status == NMST_OK ? FILTER_FLOAT32 : FILTER_OFF;
 }
 
-double gpu_frame_fit(lane *work, const nmst_array *rows, void *centre) {
+double gpu_frame_fit(gpu_queue *work, const nmst_array *rows, void *centre) {
     nmst_array sample = frame_sample(rows);
     i64 centre_bytes = product_depth(rows->columns) * (i64)sizeof(double);
     bool is_remote = rows->location != NMST_HOST;
     u8 *memory =
         work->status == NMST_OK ? memory_allocate_zeroed(centre_bytes + is_remote * array_bytes(&sample)) : NULL;
     if (!memory) {
-        lane_fail(work, NMST_ERROR_MEMORY);
+        queue_fail(work, NMST_ERROR_MEMORY);
         return 1;
     }
     if (is_remote) {
@@ -62,7 +62,7 @@ double gpu_frame_fit(lane *work, const nmst_array *rows, void *centre) {
         sample = local;
     }
     double scale = frame_fit(&sample, (double *)memory);
-    lane_write(work, centre, memory, centre_bytes);
+    queue_write(work, centre, memory, centre_bytes);
     memory_free(memory);
     return scale;
 }
@@ -81,7 +81,7 @@ round_arguments gpu_round_arguments(const gpu_source *rows, filter_bound bound, 
     return round;
 }
 
-product_arguments gpu_product_of(const lane *work, i64 rows, i64 columns, u32 depth, u32 blocks) {
+product_arguments gpu_product_of(const gpu_queue *work, i64 rows, i64 columns, u32 depth, u32 blocks) {
     i64 units = work->device->facts.units;
     i64 row_tiles = divide_up(rows, LEFT_ROWS);
     i64 tiles = divide_up(columns, RIGHT_ROWS);
@@ -91,7 +91,7 @@ product_arguments gpu_product_of(const lane *work, i64 rows, i64 columns, u32 de
     return (product_arguments){(u32)rows, (u32)tiles, (u32)slices, depth, blocks, 0};
 }
 
-kernel_call gpu_product_call(const lane *work, filter_kind loop, const char *file, const char *kernel,
+kernel_call gpu_product_call(const gpu_queue *work, filter_kind loop, const char *file, const char *kernel,
                              product_arguments product, program_name *program) {
     snprintf(program->name, sizeof program->name, "%s_%s", file, loop_name(loop));
     i64 items = divide_up(product.row_count, LEFT_ROWS) * product.slices;

@@ -7,10 +7,10 @@
 #include "gpu/transfer.h"
 
 /* The loop that NEARMOST_FILTER names, else the fastest that passes its self-test. FILTER_OFF after a failure. */
-filter_kind gpu_product_loop(lane *work, bool *is_forced);
+filter_kind gpu_product_loop(gpu_queue *work, bool *is_forced);
 
 /* Whether a tensor-core loop keeps to the bound on its sums, and to symmetry. Tested once for each device. */
-bool gpu_probe_passes(lane *work, filter_kind loop);
+bool gpu_probe_passes(gpu_queue *work, filter_kind loop);
 
 INLINE u32 product_depth(i64 columns) {
     return (u32)(divide_up(columns, STEP_COLUMNS) * STEP_COLUMNS);
@@ -26,20 +26,20 @@ INLINE i64 operand_rows(i64 count, int tile_rows) {
 }
 
 /* Writes the centre of base/frame.h to a buffer of product_depth(columns) doubles, and returns the scale. */
-double gpu_frame_fit(lane *work, const nmst_array *rows, void *centre);
+double gpu_frame_fit(gpu_queue *work, const nmst_array *rows, void *centre);
 
 /* The arguments that turn these rows into an operand, in their own order. */
 round_arguments gpu_round_arguments(const gpu_source *rows, filter_bound bound, int tile_rows);
 
 /* With enough slices to fill the device evenly. */
-product_arguments gpu_product_of(const lane *work, i64 rows, i64 columns, u32 depth, u32 blocks);
+product_arguments gpu_product_of(const gpu_queue *work, i64 rows, i64 columns, u32 depth, u32 blocks);
 
 typedef struct {
     char name[32];
 } program_name;
 
 /* The launch of a kernel from the build of `file` for this loop. `program` must outlive the launch. */
-kernel_call gpu_product_call(const lane *work, filter_kind loop, const char *file, const char *kernel,
+kernel_call gpu_product_call(const gpu_queue *work, filter_kind loop, const char *file, const char *kernel,
                              product_arguments product, program_name *program);
 
 #endif

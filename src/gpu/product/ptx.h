@@ -9,12 +9,12 @@ INLINE u32 local_address(const void *pointer) {
 }
 
 /* In both tensor-core loops, four neighbouring threads hold the same rows. */
-INLINE float share_highest(float value) {
+INLINE float shuffle_highest(float value) {
     value = fmax(value, __shfl_xor_sync(~0U, value, 1));
     return fmax(value, __shfl_xor_sync(~0U, value, 2));
 }
 
-INLINE u32 share_bits(u32 bits) {
+INLINE u32 shuffle_bits(u32 bits) {
 #if __CUDA_ARCH__ >= 800
     bits = __reduce_or_sync(~0U, bits);
 #endif

@@ -33,7 +33,7 @@ INLINE row_summary round_row(round_arguments round, GLOBAL const u8 *row, GLOBAL
             residual = fma(values.value[i] - rounded, values.value[i] - rounded, residual);
             halves.pairs[i / 2] |= half_bits(rounded) << i % 2 * 16;
         }
-        operand[chunk_at(round, own_place(), chunk)] = halves;
+        operand[chunk_at(round, own_position(), chunk)] = halves;
         own.norm += norm;
         own.residual += residual;
     }

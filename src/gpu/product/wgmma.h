@@ -28,7 +28,7 @@ struct held_sums {
 typedef struct {
     half_chunk left[STAGES][STAGE_CHUNKS * LEFT_ROWS];
     product_term terms[STAGES][RIGHT_ROWS]; /* with a panel's last stage */
-    u32 minus_halves[TEAM_SIZE];
+    u32 minus_halves[WARP_SIZE];
     half_chunk right[STAGES][STAGE_CHUNKS * RIGHT_ROWS];
     u64 filled[STAGES];
     u64 emptied[STAGES];
@@ -42,7 +42,7 @@ INLINE u32 column_thread(void) {
 }
 
 INLINE u32 held_row(u32 i) {
-    return thread_number() / TEAM_SIZE * 16 + i * 8 + thread_number() % TEAM_SIZE / 4;
+    return thread_number() / WARP_SIZE * 16 + i * 8 + thread_number() % WARP_SIZE / 4;
 }
 
 INLINE u32 held_column(u32 j) {
@@ -55,22 +55,22 @@ typedef struct {
     u32 stage;
     bool is_paired;
     u32 told; /* the `emptied` that this thread arrives at, or 0. A warp has one such thread for each group. */
-} ring_place;
+} ring_cursor;
 
-#define FIELD_AT(place, field) ((place).workspace + (u32)offsetof(product_workspace, field))
-#define SLOT_AT(place, field)                                                                                          \
-    (FIELD_AT(place, field) + (place).stage % STAGES * (u32)(sizeof(product_workspace::field) / STAGES))
+#define FIELD_AT(cursor, field) ((cursor).workspace + (u32)offsetof(product_workspace, field))
+#define SLOT_AT(cursor, field)                                                                                         \
+    (FIELD_AT(cursor, field) + (cursor).stage % STAGES * (u32)(sizeof(product_workspace::field) / STAGES))
 
-INLINE void copy_columns(ring_place place, u32 to, const void *from, u32 bytes) {
+INLINE void copy_columns(ring_cursor cursor, u32 to, const void *from, u32 bytes) {
     u32 offset = group_number() % 2 * (bytes / 2);
-    if (place.is_paired) {
-        bulk_copy_to_both(to + offset, (const u8 *)from + offset, bytes / 2, SLOT_AT(place, filled));
+    if (cursor.is_paired) {
+        bulk_copy_to_both(to + offset, (const u8 *)from + offset, bytes / 2, SLOT_AT(cursor, filled));
     } else {
-        bulk_copy(to, from, bytes, SLOT_AT(place, filled));
+        bulk_copy(to, from, bytes, SLOT_AT(cursor, filled));
     }
 }
 
-INLINE void copy_panel(product_arguments product, product_operands operands, ring_place *place, product_item item,
+INLINE void copy_panel(product_arguments product, product_operands operands, ring_cursor *cursor, product_item item,
                        u32 panel) {
     /* Where panels divide the ring evenly, each stage meets the same rows again, and still has them. */
     u32 chunks = product.depth / CHUNK_COLUMNS;
@@ -80,43 +80,43 @@ INLINE void copy_panel(product_arguments product, product_operands operands, rin
     const half_chunk *left = left_panel(product, operands, item.row_tile, panel);
     const half_chunk *right = right_panel(product, operands, panel);
     NO_UNROLL
-    for (u32 chunk = 0; chunk < chunks; chunk += STAGE_CHUNKS, place->stage++) {
+    for (u32 chunk = 0; chunk < chunks; chunk += STAGE_CHUNKS, cursor->stage++) {
         u32 row_bytes = MIN(STAGE_CHUNKS, chunks - chunk) * (u32)sizeof(half_chunk);
         u32 term_bytes = chunk + STAGE_CHUNKS >= chunks ? RIGHT_ROWS * (u32)sizeof(product_term) : 0;
-        u32 filled = SLOT_AT(*place, filled);
-        barrier_wait(SLOT_AT(*place, emptied), (place->stage / STAGES + 1) % 2);
+        u32 filled = SLOT_AT(*cursor, filled);
+        barrier_wait(SLOT_AT(*cursor, emptied), (cursor->stage / STAGES + 1) % 2);
         barrier_expect(filled, row_bytes * ((has_left ? 0 : LEFT_ROWS) + RIGHT_ROWS) + term_bytes);
         if (!has_left) {
-            bulk_copy(SLOT_AT(*place, left), left + chunk * LEFT_ROWS, row_bytes * LEFT_ROWS, filled);
+            bulk_copy(SLOT_AT(*cursor, left), left + chunk * LEFT_ROWS, row_bytes * LEFT_ROWS, filled);
         }
-        copy_columns(*place, SLOT_AT(*place, right), right + chunk * RIGHT_ROWS, row_bytes * RIGHT_ROWS);
+        copy_columns(*cursor, SLOT_AT(*cursor, right), right + chunk * RIGHT_ROWS, row_bytes * RIGHT_ROWS);
         if (term_bytes) {
-            copy_columns(*place, SLOT_AT(*place, terms),
+            copy_columns(*cursor, SLOT_AT(*cursor, terms),
                          operands.terms + product_part_at(product, panel, 0).first_column, term_bytes);
         }
     }
 }
 
 /* An odd tile's partner does the same tile over again, and drops the results. */
-INLINE product_arguments with_partners(product_arguments product, ring_place place) {
-    product.row_count += place.is_paired ? product_row_tiles(product) % 2 * LEFT_ROWS : 0;
+INLINE product_arguments with_partners(product_arguments product, ring_cursor cursor) {
+    product.row_count += cursor.is_paired ? product_row_tiles(product) % 2 * LEFT_ROWS : 0;
     return product;
 }
 
-INLINE void copy_items(product_arguments product, product_operands operands, ring_place place) {
-    for (u32 number = group_number(); number < product_item_count(with_partners(product, place));
+INLINE void copy_items(product_arguments product, product_operands operands, ring_cursor cursor) {
+    for (u32 number = group_number(); number < product_item_count(with_partners(product, cursor));
          number += group_count()) {
-        product_item item = product_item_at(with_partners(product, place), number);
+        product_item item = product_item_at(with_partners(product, cursor), number);
         item.row_tile = MIN(item.row_tile, product_row_tiles(product) - 1);
         for (u32 panel = item.first_panel; panel < item.end_panel; panel++) {
-            copy_panel(product, operands, &place, item, panel);
+            copy_panel(product, operands, &cursor, item, panel);
         }
     }
 }
 
-INLINE void release_stage(ring_place place) {
-    if (place.told) {
-        barrier_arrive(place.told + place.stage % STAGES * (u32)sizeof(u64));
+INLINE void release_stage(ring_cursor cursor) {
+    if (cursor.told) {
+        barrier_arrive(cursor.told + cursor.stage % STAGES * (u32)sizeof(u64));
     }
 }
 
@@ -127,9 +127,9 @@ INLINE bool takes_turns(product_arguments product) {
 }
 
 /* `chunks` remain of the panel. */
-INLINE void multiply_stage(held_sums *sums, ring_place place, u32 warpgroup, u32 chunks, bool is_first) {
-    u64 left = describe_rows(SLOT_AT(place, left) + warpgroup * (LEFT_ROWS / 2 * (u32)sizeof(half_chunk)), LEFT_ROWS);
-    u64 right = describe_rows(SLOT_AT(place, right), RIGHT_ROWS);
+INLINE void multiply_stage(held_sums *sums, ring_cursor cursor, u32 warpgroup, u32 chunks, bool is_first) {
+    u64 left = describe_rows(SLOT_AT(cursor, left) + warpgroup * (LEFT_ROWS / 2 * (u32)sizeof(half_chunk)), LEFT_ROWS);
+    u64 right = describe_rows(SLOT_AT(cursor, right), RIGHT_ROWS);
     if (chunks >= STAGE_CHUNKS) {
         products_begin();
         UNROLL
@@ -160,53 +160,53 @@ INLINE void scale_sums(held_sums *sums, const term_chunk *terms) {
     }
 }
 
-INLINE void multiply_panel(held_sums *sums, product_arguments product, product_workspace *shared, ring_place *place,
+INLINE void multiply_panel(held_sums *sums, product_arguments product, product_workspace *shared, ring_cursor *cursor,
                            u32 warpgroup) {
-    barrier_wait(SLOT_AT(*place, filled), place->stage / STAGES % 2);
+    barrier_wait(SLOT_AT(*cursor, filled), cursor->stage / STAGES % 2);
     if (takes_turns(product)) {
         turn_wait(warpgroup);
     }
-    multiply_stage(sums, *place, warpgroup, product.depth / CHUNK_COLUMNS, true);
+    multiply_stage(sums, *cursor, warpgroup, product.depth / CHUNK_COLUMNS, true);
     NO_UNROLL
     for (u32 chunks = product.depth / CHUNK_COLUMNS; chunks > STAGE_CHUNKS; chunks -= STAGE_CHUNKS) {
-        ring_place before = *place;
-        place->stage++;
-        barrier_wait(SLOT_AT(*place, filled), place->stage / STAGES % 2);
-        multiply_stage(sums, *place, warpgroup, chunks - STAGE_CHUNKS, false);
+        ring_cursor before = *cursor;
+        cursor->stage++;
+        barrier_wait(SLOT_AT(*cursor, filled), cursor->stage / STAGES % 2);
+        multiply_stage(sums, *cursor, warpgroup, chunks - STAGE_CHUNKS, false);
         products_wait_but_last();
         release_stage(before);
     }
     if (!KEEPS_TERMS && !COARSE) {
         products_begin();
-        bfloat_product_start(sums->at, describe_repeated(FIELD_AT(*place, minus_halves), 0),
-                             describe_repeated(SLOT_AT(*place, terms), 8));
+        bfloat_product_start(sums->at, describe_repeated(FIELD_AT(*cursor, minus_halves), 0),
+                             describe_repeated(SLOT_AT(*cursor, terms), 8));
         products_commit();
     }
     if (takes_turns(product)) {
         turn_give(1 - warpgroup);
     }
     if (KEEPS_TERMS) {
-        take_terms(sums, shared->terms[place->stage % STAGES]);
-        team_sync();
+        take_terms(sums, shared->terms[cursor->stage % STAGES]);
+        warp_sync();
     }
     products_wait(sums->at);
 #if COARSE
-    scale_sums(sums, shared->terms[place->stage % STAGES]);
-    team_sync();
+    scale_sums(sums, shared->terms[cursor->stage % STAGES]);
+    warp_sync();
 #endif
-    release_stage(*place);
-    place->stage++;
+    release_stage(*cursor);
+    cursor->stage++;
 }
 
 INLINE void multiply_items(product_arguments product, product_operands operands, product_workspace *shared,
-                           ring_place place, epilogue *results, u32 warpgroup) {
+                           ring_cursor cursor, epilogue *results, u32 warpgroup) {
     held_sums sums = {{{0}}};
     if (takes_turns(product) && warpgroup == 1) {
         turn_give(0);
     }
-    for (u32 number = group_number(); number < product_item_count(with_partners(product, place));
+    for (u32 number = group_number(); number < product_item_count(with_partners(product, cursor));
          number += group_count()) {
-        product_item item = product_item_at(with_partners(product, place), number);
+        product_item item = product_item_at(with_partners(product, cursor), number);
         bool is_wanted = item.row_tile < product_row_tiles(product);
         if (is_wanted) {
             epilogue_begin(results, item.row_tile * LEFT_ROWS);
@@ -216,11 +216,11 @@ INLINE void multiply_items(product_arguments product, product_operands operands,
             }
         }
         for (u32 panel = item.first_panel; panel < item.end_panel; panel++) {
-            multiply_panel(&sums, product, shared, &place, warpgroup);
+            multiply_panel(&sums, product, shared, &cursor, warpgroup);
             if (is_wanted) {
                 epilogue_take(results, &sums, product_part_at(product, panel, 0));
             }
-            team_sync();
+            warp_sync();
         }
         if (is_wanted) {
             epilogue_end(results, item.slice);
@@ -236,17 +236,17 @@ INLINE void run_product(product_arguments product, product_operands operands, pr
     bool is_paired = product_row_tiles(product) >= FEWEST_PAIRED_TILES;
     if (thread_number() < STAGES) {
         barrier_create(local_address(shared->filled + thread_number()), 1);
-        barrier_create(local_address(shared->emptied + thread_number()), (1 + is_paired) * MULTIPLIERS / TEAM_SIZE);
+        barrier_create(local_address(shared->emptied + thread_number()), (1 + is_paired) * MULTIPLIERS / WARP_SIZE);
     }
-    if (thread_number() < TEAM_SIZE) {
+    if (thread_number() < WARP_SIZE) {
         shared->minus_halves[thread_number()] = MINUS_HALVES;
         publish_writes();
     }
     cluster_sync();
     /* A shuffle tells the compiler that a whole warp agrees, and keeps it from working the value out again. */
     u32 warpgroup = __shfl_sync(~0U, thread_number() / WARPGROUP_SIZE, 0);
-    ring_place start = {__shfl_sync(~0U, local_address(shared), 0), 0, is_paired, 0};
-    u32 lane = thread_number() % TEAM_SIZE;
+    ring_cursor start = {__shfl_sync(~0U, local_address(shared), 0), 0, is_paired, 0};
+    u32 lane = thread_number() % WARP_SIZE;
     start.told = lane <= is_paired ? address_in(FIELD_AT(start, emptied), (group_number() ^ lane) % 2) : 0;
     if (warpgroup == MULTIPLIERS / WARPGROUP_SIZE) {
         registers_give_up();

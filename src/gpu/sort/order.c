@@ -40,22 +40,22 @@ i64 gpu_order_row_bytes(int d, bool wide) {
     return record_size(d, wide) + 7 * (i64)sizeof(u32) + (i64)sizeof(u16) + run_bytes(d) / TIE_SPAN + 2;
 }
 
-gpu_order gpu_order_pack(lane *work, const point_set *points, i64 first, i64 count, bool wide) {
+gpu_order gpu_order_pack(gpu_queue *work, const point_set *points, i64 first, i64 count, bool wide) {
     gpu_order order = {.wide = wide, .d = points->d, .count = (u32)count};
     gpu_source source = transfer_points(work, points, first, count);
-    order.records = lane_allocate(work, count * record_size(order.d, wide));
+    order.records = queue_allocate(work, count * record_size(order.d, wide));
     source.pack.quads = record_quads(order.d);
     LAUNCH(work, per_item(order_program(wide), "pack_records", count), source.pack, source.values, source.latitudes,
            order.records);
     return order;
 }
 
-void gpu_scan_rows(lane *work, void *counts, u32 rows, u32 columns, void *totals) {
+void gpu_scan_rows(gpu_queue *work, void *counts, u32 rows, u32 columns, void *totals) {
     sort_arguments pass = {.tiles = columns};
     LAUNCH(work, per_group("sort", "scan_rows", rows), pass, counts, totals);
 }
 
-static void sort_pairs(lane *work, order_buffers *buffers, u32 count, int bits) {
+static void sort_pairs(gpu_queue *work, order_buffers *buffers, u32 count, int bits) {
     sort_arguments pass = {count, (u32)divide_up(count, SORT_TILE), 0};
     for (; pass.shift < (u32)bits; pass.shift += DIGIT_BITS) {
         LAUNCH(work, per_group("sort", "count_digits", pass.tiles), pass, buffers->keys[0], buffers->counts);
@@ -68,14 +68,14 @@ static void sort_pairs(lane *work, order_buffers *buffers, u32 count, int bits) 
 }
 
 /* Sorts one round's items, whose runs are in keys[1], and counts the ties that are left. */
-static void sort_round(lane *work, const gpu_order *order, order_buffers *buffers, order_arguments *round) {
+static void sort_round(gpu_queue *work, const gpu_order *order, order_buffers *buffers, order_arguments *round) {
     const char *program = order_program(order->wide);
     u32 tiles = (u32)divide_up(round->count, STRIP_TILE);
     int run_bits = bit_length(round->run_count - 1);
     int wanted = MAX(bit_length(round->count) + SPARE_KEY_BITS, run_bits + FEWEST_CURVE_BITS);
     int bits = (int)MIN(32, divide_up(wanted, DIGIT_BITS) * DIGIT_BITS);
     round->curve_bits = bits - run_bits;
-    lane_fill(work, buffers->reaches, 0, 2 * (i64)round->run_count * order->d);
+    queue_fill(work, buffers->reaches, 0, 2 * (i64)round->run_count * order->d);
     LAUNCH(work, per_group(program, "measure_runs", tiles), *round, order->records, buffers->rows[0], buffers->keys[1],
            buffers->anchors, buffers->reaches);
     LAUNCH(work, per_item(program, "fit_runs", round->run_count), *round, order->records, buffers->anchors,
@@ -83,41 +83,41 @@ static void sort_round(lane *work, const gpu_order *order, order_buffers *buffer
     LAUNCH(work, per_item(program, "make_keys", round->count), *round, order->records, buffers->rows[0],
            buffers->keys[1], buffers->axes, buffers->spreads, buffers->keys[0]);
     sort_pairs(work, buffers, round->count, bits);
-    LAUNCH(work, per_group(program, "place_items", tiles), *round, buffers->keys[0], buffers->rows[0],
+    LAUNCH(work, per_group(program, "scatter_items", tiles), *round, buffers->keys[0], buffers->rows[0],
            buffers->slots[0], buffers->has_extent, order->ordered, order->depths, buffers->counts, buffers->totals);
     gpu_scan_rows(work, buffers->counts, TOTAL_RUNS + 1, tiles, buffers->totals);
 }
 
-static order_buffers allocate_buffers(lane *work, const gpu_order *order) {
+static order_buffers allocate_buffers(gpu_queue *work, const gpu_order *order) {
     i64 bytes = order->count * (i64)sizeof(u32);
     i64 most_runs = order->count / TIE_SPAN + 1;
     order_buffers buffers;
     for (int i = 0; i < 2; i++) {
-        buffers.keys[i] = lane_allocate(work, bytes);
-        buffers.rows[i] = lane_allocate(work, bytes);
-        buffers.slots[i] = lane_allocate(work, bytes);
+        buffers.keys[i] = queue_allocate(work, bytes);
+        buffers.rows[i] = queue_allocate(work, bytes);
+        buffers.slots[i] = queue_allocate(work, bytes);
     }
-    buffers.counts = lane_allocate(work, divide_up(order->count, SORT_TILE) * DIGIT_COUNT * (i64)sizeof(u32));
-    buffers.digit_totals = lane_allocate(work, DIGIT_COUNT * sizeof(u32));
-    buffers.totals = lane_allocate(work, TOTAL_COUNT * sizeof(u32));
-    buffers.anchors = lane_allocate(work, most_runs * (i64)sizeof(u32));
-    buffers.reaches = lane_allocate(work, most_runs * order->d * 2 * (i64)sizeof(u32));
-    buffers.axes = lane_allocate(work, most_runs * order->d * (i64)sizeof(curve_axis));
-    buffers.spreads = lane_allocate(work, most_runs * order->d * (i64)sizeof(bit_spread));
-    buffers.has_extent = lane_allocate(work, most_runs);
+    buffers.counts = queue_allocate(work, divide_up(order->count, SORT_TILE) * DIGIT_COUNT * (i64)sizeof(u32));
+    buffers.digit_totals = queue_allocate(work, DIGIT_COUNT * sizeof(u32));
+    buffers.totals = queue_allocate(work, TOTAL_COUNT * sizeof(u32));
+    buffers.anchors = queue_allocate(work, most_runs * (i64)sizeof(u32));
+    buffers.reaches = queue_allocate(work, most_runs * order->d * 2 * (i64)sizeof(u32));
+    buffers.axes = queue_allocate(work, most_runs * order->d * (i64)sizeof(curve_axis));
+    buffers.spreads = queue_allocate(work, most_runs * order->d * (i64)sizeof(bit_spread));
+    buffers.has_extent = queue_allocate(work, most_runs);
     return buffers;
 }
 
-void gpu_order_sort(lane *work, gpu_order *order, u32 tolerated) {
-    order->ordered = lane_allocate(work, order->count * (i64)sizeof(u32));
-    order->depths = lane_allocate(work, order->count * (i64)sizeof(u16));
+void gpu_order_sort(gpu_queue *work, gpu_order *order, u32 tolerated) {
+    order->ordered = queue_allocate(work, order->count * (i64)sizeof(u32));
+    order->depths = queue_allocate(work, order->count * (i64)sizeof(u16));
     int kept = work->block_count;
     order_buffers buffers = allocate_buffers(work, order);
     order_arguments round = {.count = order->count, .run_count = 1, .d = order->d, .quads = record_quads(order->d)};
     while (round.count > 0) {
         sort_round(work, order, &buffers, &round);
         u32 totals[TOTAL_COUNT];
-        lane_read(work, buffers.totals, totals, sizeof totals);
+        queue_read(work, buffers.totals, totals, sizeof totals);
         order->valid = totals[TOTAL_VALID];
         if (totals[TOTAL_ITEMS] <= tolerated || round.round_number + 1 == MOST_ROUNDS) {
             break;
@@ -131,5 +131,5 @@ void gpu_order_sort(lane *work, gpu_order *order, u32 tolerated) {
         round.run_count = totals[TOTAL_RUNS];
         round.round_number++;
     }
-    lane_rewind(work, kept);
+    queue_rewind(work, kept);
 }

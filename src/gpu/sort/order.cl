@@ -1,8 +1,8 @@
 /* Ordering records along the curve, in rounds. The first round keys every record within the box of them all. Each
  * later round takes only the long runs of tied keys, and keys each run within its own box.
  *
- * A round's items are described by `rows` (the record), `runs` (its run) and `slots` (its place in the final order).
- * The first round reads none of these: item i is record i, in run 0, at place i. */
+ * A round's items are described by `rows` (the record), `runs` (its run) and `slots` (its position in the final order).
+ * The first round reads none of these: item i is record i, in run 0, at position i. */
 #include "gpu/quad.h"
 #include "gpu/scan.h"
 #include "gpu/source.h"
@@ -234,9 +234,9 @@ INLINE u32 tie_flags(order_arguments order, GLOBAL const u32 *keys, GLOBAL const
 
 /* Puts sorted items in their places with their depths, and counts each tile's long ties. */
 KERNEL(GROUP_SIZE)
-place_items(order_arguments order, GLOBAL const u32 *RESTRICT keys, GLOBAL const u32 *RESTRICT rows,
-            GLOBAL const u32 *RESTRICT slots, GLOBAL const u8 *RESTRICT has_extent, GLOBAL u32 *RESTRICT ordered,
-            GLOBAL u16 *RESTRICT depths, GLOBAL u32 *RESTRICT counts, GLOBAL u32 *RESTRICT totals) {
+scatter_items(order_arguments order, GLOBAL const u32 *RESTRICT keys, GLOBAL const u32 *RESTRICT rows,
+              GLOBAL const u32 *RESTRICT slots, GLOBAL const u8 *RESTRICT has_extent, GLOBAL u32 *RESTRICT ordered,
+              GLOBAL u16 *RESTRICT depths, GLOBAL u32 *RESTRICT counts, GLOBAL u32 *RESTRICT totals) {
     LOCAL u32 words[SCAN_WORDS];
     u32 flags = 0;
     for (u32 i = 0; i < STRIP_SIZE; i++) {

@@ -4,7 +4,7 @@
 
 #include "gpu/transfer.h"
 
-/* All the buffers are the lane's temporaries. */
+/* All the buffers are the queue's temporaries. */
 typedef struct {
     bool wide;
     int d;
@@ -23,13 +23,13 @@ INLINE i64 record_size(int d, bool wide) {
     return (i64)record_quads(d) * (wide ? 32 : 16);
 }
 
-gpu_order gpu_order_pack(lane *work, const point_set *points, i64 first, i64 count, bool wide);
+gpu_order gpu_order_pack(gpu_queue *work, const point_set *points, i64 first, i64 count, bool wide);
 
 /* Keys ties again until at most `tolerated` records are left in long ones. */
-void gpu_order_sort(lane *work, gpu_order *order, u32 tolerated);
+void gpu_order_sort(gpu_queue *work, gpu_order *order, u32 tolerated);
 
 /* Turns each row of `counts` into its exclusive prefix sums, and puts the rows' totals in `totals`. */
-void gpu_scan_rows(lane *work, void *counts, u32 rows, u32 columns, void *totals);
+void gpu_scan_rows(gpu_queue *work, void *counts, u32 rows, u32 columns, void *totals);
 
 /* The temporaries of packing and sorting one record. */
 i64 gpu_order_row_bytes(int d, bool wide);

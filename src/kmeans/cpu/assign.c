@@ -10,7 +10,7 @@ enum {
     STEPS_PER_WORKER = 8,
     PACK_STEP_VALUES = 1 << 14,
     TYPICAL_ROWS = 64,
-    TRIAL_SHARE = 32,   /* of the rows, on which int8 is first tried */
+    TRIAL_DIVISOR = 32, /* of the rows, on which int8 is first tried */
     MEASURE_AXES = 100, /* measuring a pair costs as much as if it had this many more */
     MEASURE_PAIRS = 32  /* and as much as int8 saves on this many pairs; twice as many with VNNI */
 };
@@ -54,7 +54,7 @@ static void typical_logs(const row_norms *norms, i64 count, double *norm, double
     }
 }
 
-static coarse_shares fit_shares(const cpu_clustering *self) {
+static coarse_balances fit_balances(const cpu_clustering *self) {
     i64 n = self->base.job.points.rows;
     double row_norm = 0;
     double row_residual = 0;
@@ -62,7 +62,7 @@ static coarse_shares fit_shares(const cpu_clustering *self) {
     double centre_residual = 0;
     typical_logs(self->norms, n, &row_norm, &row_residual);
     typical_logs(self->norms + n, self->base.job.k, &centre_norm, &centre_residual);
-    return (coarse_shares){exp2(row_residual - centre_norm), exp2(centre_residual - row_norm)};
+    return (coarse_balances){exp2(row_residual - centre_norm), exp2(centre_residual - row_norm)};
 }
 
 /* Padding must score lowest. A mean that rounded to just past the largest valid value must still pass. */
@@ -74,8 +74,8 @@ static void set_centre_terms(const cpu_clustering *self) {
         if (centre >= k) {
             *term = INFINITY;
         } else if (self->is_coarse) {
-            *term = coarse_term(self->norms[self->base.job.points.rows + centre], self->shares.for_centres,
-                                self->shares.for_rows);
+            *term = coarse_term(self->norms[self->base.job.points.rows + centre], self->balances.for_centres,
+                                self->balances.for_rows);
         } else if (isnan(*term)) {
             *term = -LARGEST_FLOAT;
         }
@@ -112,7 +112,7 @@ static nmst_status pack_all(cpu_clustering *self) {
             centre_frame(self);
         }
         self->bound = self->packed.bound;
-        self->bound.share = self->is_coarse ? 0 : self->bound.share;
+        self->bound.balance = self->is_coarse ? 0 : self->bound.balance;
         i64 step = ASSIGN_ROWS * divide_up(PACK_STEP_VALUES, (i64)ASSIGN_ROWS * self->d);
         TRY(pool_run(self->base.owner, self->workers, job->points.rows, step, pack_rows_task, self));
         self->is_packed = true;
@@ -120,16 +120,16 @@ static nmst_status pack_all(cpu_clustering *self) {
     i64 step = MOST_TILE_COLUMNS * divide_up((i64)2 * PACK_STEP_VALUES, (i64)MOST_TILE_COLUMNS * self->d);
     TRY(pool_run(self->base.owner, self->workers, job->k, step, pack_centres_task, self));
     if (self->is_coarse) {
-        self->shares = fit_shares(self);
+        self->balances = fit_balances(self);
     }
     set_centre_terms(self);
     return NMST_OK;
 }
 
 /* `centre` is NULL for padding. */
-static void place_in_octets(double *octets, i64 place, const double *centre, i64 d) {
+static void store_in_octets(double *octets, i64 position, const double *centre, i64 d) {
     for (i64 axis = 0; axis < d; axis++) {
-        octets[(place / 8 * d + axis) * 8 + place % 8] = centre ? centre[axis] : INFINITY;
+        octets[(position / 8 * d + axis) * 8 + position % 8] = centre ? centre[axis] : INFINITY;
     }
 }
 
@@ -163,13 +163,13 @@ typedef struct {
 
 /* Returns the distance that the next must beat. */
 INLINE double take_centre(nearest_centres *self, i32 centre, double distance) {
-    int place = self->count <= NEARBY_CENTRES ? self->count++ : NEARBY_CENTRES;
-    for (; place > 0 && self->distances[place - 1] > distance; place--) {
-        self->distances[place] = self->distances[place - 1];
-        self->centres[place] = self->centres[place - 1];
+    int position = self->count <= NEARBY_CENTRES ? self->count++ : NEARBY_CENTRES;
+    for (; position > 0 && self->distances[position - 1] > distance; position--) {
+        self->distances[position] = self->distances[position - 1];
+        self->centres[position] = self->centres[position - 1];
     }
-    self->distances[place] = distance;
-    self->centres[place] = centre;
+    self->distances[position] = distance;
+    self->centres[position] = centre;
     return self->count > NEARBY_CENTRES ? self->distances[NEARBY_CENTRES] : INFINITY;
 }
 
@@ -202,7 +202,7 @@ static void list_task(void *context, i64 first, i64 end, int worker) {
         drift->others = 0;
         for (int i = 0; i < NEARBY_CENTRES; i++) {
             list->centres[i] = nearest.centres[i];
-            place_in_octets(self->list_octets + centre * NEARBY_CENTRES * d, i, self->centres + nearest.centres[i] * d,
+            store_in_octets(self->list_octets + centre * NEARBY_CENTRES * d, i, self->centres + nearest.centres[i] * d,
                             d);
             drift->others = i ? MAX(drift->others, self->drifts[nearest.centres[i]].own) : 0;
         }
@@ -217,7 +217,7 @@ static void list_task(void *context, i64 first, i64 end, int worker) {
 static nmst_status arrange_octets(cpu_clustering *self) {
     i64 k = self->base.job.k;
     for (i64 centre = 0; centre < divide_up(k, 8) * 8; centre++) {
-        place_in_octets(self->octets, centre, centre < k ? self->centres + centre * self->d : NULL, self->d);
+        store_in_octets(self->octets, centre, centre < k ? self->centres + centre * self->d : NULL, self->d);
     }
     return self->has_lists ? pool_run(self->base.owner, self->workers, k, LIST_STEP, list_task, self) : NMST_OK;
 }
@@ -269,7 +269,7 @@ nmst_status cpu_cluster_assign(clustering *state, i64 *moved) {
     self->moved = 0;
     i64 done = 0;
     if (self->may_refine && !self->has_labels) {
-        done = MIN(n, divide_up(n, (i64)TRIAL_SHARE * ASSIGN_ROWS) * ASSIGN_ROWS);
+        done = MIN(n, divide_up(n, (i64)TRIAL_DIVISOR * ASSIGN_ROWS) * ASSIGN_ROWS);
         TRY(assign_rows(self, 0, done));
         TRY(refine(self) ? pack_all(self) : NMST_OK);
     }

@@ -13,7 +13,7 @@ typedef struct {
     i32 label;
 } verdict;
 
-/* A bound on the distance to a third place, from `far` and `near`, by the triangle inequality. */
+/* A bound on the distance to a third point, from `far` and `near`, by the triangle inequality. */
 INLINE double bound_beyond(double far, double near) {
     return (far - near) * (1 - BOUND_ROUNDING);
 }
@@ -25,7 +25,7 @@ INLINE bool bounds_hold(row_bounds bounds, const centre_drift *drift) {
 
 /* Loosens the bounds by the centres' moves, and lists the rows that might now change, counted from `first`. */
 INLINE int list_doubtful(const cpu_clustering *self, i64 first, i64 count, u8 *doubtful) {
-    _Static_assert(ASSIGN_ROWS <= 256, "a row's place fits in a byte");
+    _Static_assert(ASSIGN_ROWS <= 256, "a row's position fits in a byte");
     i32 *labels = self->labels + first;
     int listed = 0;
     if (!self->has_labels) {

@@ -18,7 +18,7 @@ static void measure_all(const cpu_clustering *self, const double *row, double *d
     }
 }
 
-/* Of `count` octets. With no `names`, a centre's number is its place. */
+/* Of `count` octets. With no `names`, a centre's number is its position. */
 INLINE verdict judge_octets(const double *x, const double *octets, i64 count, const i32 *names, int d,
                             double *distances) {
     vec least = vec_splat(INFINITY);
@@ -40,8 +40,8 @@ INLINE verdict judge_octets(const double *x, const double *octets, i64 count, co
             bits |= (u64)octet_within(octet_load(distances + 8 * (start + i)), found.best) << 8 * i;
         }
         for (; bits; bits &= bits - 1, ties++) {
-            i64 place = 8 * start + __builtin_ctzll(bits);
-            i32 label = names ? names[place] : (i32)place;
+            i64 position = 8 * start + __builtin_ctzll(bits);
+            i32 label = names ? names[position] : (i32)position;
             found.label = MIN(found.label, label);
         }
     }

@@ -137,14 +137,14 @@ static void update_task(void *context, i64 first, i64 end, int worker) {
         double weight = exact_round(sums + d, d + 1, format);
         shifts[centre] = SHIFT_OF_EMPTY;
         if (weight > 0) {
-            double *place = self->centres + centre * d;
+            double *current = self->centres + centre * d;
             bool differs = false;
             for (i64 axis = 0; axis < d; axis++) {
                 mean[axis] = exact_mean(exact_round(sums + axis, d + 1, format), weight, self->base.job.centre_type);
-                differs |= mean[axis] != place[axis];
+                differs |= mean[axis] != current[axis];
             }
-            shifts[centre] = exact_shift(self->filter->measure(wide_row(place), wide_row(mean), self->d), differs);
-            memcpy(place, mean, (size_t)d * sizeof(double));
+            shifts[centre] = exact_shift(self->filter->measure(wide_row(current), wide_row(mean), self->d), differs);
+            memcpy(current, mean, (size_t)d * sizeof(double));
         }
     }
 }

@@ -79,11 +79,11 @@ INLINE void measure_passing(const cpu_clustering *self, contest *one, row_view x
             bits |= (u64)floats_at_most(least, floats_load(scores + start + i)) << i;
         }
         for (; bits; bits &= bits - 1) {
-            i64 place = start + __builtin_ctzll(bits);
-            if (scores[place] >= one->threshold) {
-                scores[place] = -INFINITY;
+            i64 position = start + __builtin_ctzll(bits);
+            if (scores[position] >= one->threshold) {
+                scores[position] = -INFINITY;
                 one->measured++;
-                contest_offer(self, one, x, (i32)(first + place));
+                contest_offer(self, one, x, (i32)(first + position));
             }
         }
     }
@@ -114,12 +114,12 @@ INLINE double least_of_rest(filter_bound bound, const contest *one) {
         return INFINITY;
     }
     double gap = (double)one->term - one->rest - 0x1p-21 * (fabs((double)one->term) + fabs((double)one->rest));
-    double guess = 2 * gap / (1 + bound.share) / bound.scale / bound.scale;
+    double guess = 2 * gap / (1 + bound.balance) / bound.scale / bound.scale;
     return guess > 0 && filter_threshold(bound, one->term, guess) > one->rest ? guess : 0;
 }
 
 INLINE contest contest_start(const cpu_clustering *self, i64 row, double *spare) {
-    float term = self->is_coarse ? coarse_term(self->norms[row], self->shares.for_rows, self->shares.for_centres)
+    float term = self->is_coarse ? coarse_term(self->norms[row], self->balances.for_rows, self->balances.for_centres)
                                  : *packing_term(&self->packed, self->row_panels, TILE_ROWS, row);
     contest one = {{INFINITY, INFINITY, NO_LABEL}, term, -LARGEST_FLOAT, -INFINITY, 0, row};
     if (self->has_labels) {
@@ -158,13 +158,13 @@ INLINE void judge_all(const cpu_clustering *self, contest *contests, i64 open, i
         i64 width = divide_up(MIN(self->span, k - start), TILE_COLUMNS) * TILE_COLUMNS;
         i64 scored = -1; /* the panel whose scores these are */
         for (i64 i = 0; i < open; i++) {
-            i64 place = gathers ? i : contests[i].row - first;
-            if (place / TILE_ROWS != scored) {
-                scored = place / TILE_ROWS;
+            i64 position = gathers ? i : contests[i].row - first;
+            if (position / TILE_ROWS != scored) {
+                scored = position / TILE_ROWS;
                 score(&self->packed, panels + scored * TILE_ROWS * words, self->centre_panels + start * words, width,
                       scores);
             }
-            judge_scores(self, contests + i, scores + place % TILE_ROWS * width, start, width,
+            judge_scores(self, contests + i, scores + position % TILE_ROWS * width, start, width,
                          worker_row(self, worker));
         }
     }

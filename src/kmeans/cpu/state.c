@@ -18,8 +18,8 @@ enum {
     MOST_COPY_BYTES = 64 << 20
 };
 
-/* The best share is near residual / distance, and a row is usually far from all the centres, even its own. */
-#define INT16_SHARE 0x1p-11
+/* The best balance is near residual / distance, and a row is usually far from all the centres, even its own. */
+#define INT16_BALANCE 0x1p-11
 
 nmst_status cpu_cluster_arithmetic(int d, filter_kind usual, bool pays, cluster_arithmetic *chosen) {
     const isa_build *build = NULL;
@@ -51,7 +51,7 @@ static nmst_status plan_filter(cpu_clustering *self) {
     i64 fitting = MIN(SPAN_BYTES / (i64)sizeof(word) / MAX(self->finer.row_words, 1), MOST_SCORES);
     self->span = divide_up(MAX(1, MIN(fitting, k)), MOST_TILE_COLUMNS) * MOST_TILE_COLUMNS;
     if (product_values_per_word(self->finer.kind) == 2) {
-        self->finer.bound.share = INT16_SHARE;
+        self->finer.bound.balance = INT16_BALANCE;
     }
     bool is_long = self->d >= FEWEST_COARSE_AXES && k * self->d >= FEWEST_COARSE_TERMS;
     cluster_arithmetic first;
@@ -60,7 +60,7 @@ static nmst_status plan_filter(cpu_clustering *self) {
     self->may_refine = first.packed.kind != self->finer.kind;
     self->packed = self->is_coarse ? first.packed : self->finer;
     if (self->is_coarse) {
-        self->packed.bound.share = TELLING_SHARE;
+        self->packed.bound.balance = TELLING_BALANCE;
     }
     return NMST_OK;
 }

@@ -54,7 +54,7 @@ typedef struct {
     packing packed;
     packing finer;
     filter_bound bound; /* of thresholds */
-    coarse_shares shares;
+    coarse_balances balances;
     i64 span; /* centres whose panels stay in the cache */
     i64 worker_bytes;
     i64 copy_bytes;

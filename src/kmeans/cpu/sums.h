@@ -23,10 +23,10 @@ INLINE void add_lanes(i64 *limbs, i64 stride, sum_format format, vec terms, u64 
     limb_vec is_subnormal = (limb_vec)(field == 0);
     limb_vec mantissa = (bits & (((u64)1 << 52) - 1)) | (~is_subnormal & (u64)1 << 52);
     limb_vec negative = (0 - (bits >> 63)) ^ flip;
-    signed_limb_vec place = (signed_limb_vec)(field - is_subnormal) + (LOWEST_EXPONENT - 1 - format.lowest);
-    for (i64 j = 0; j < format.limbs; j++, place -= LIMB_BITS) {
-        limb_vec up = mantissa << (limb_vec)(place & 63) & (limb_vec)((place & ~63) == 0);
-        limb_vec down = mantissa >> (limb_vec)(-place & 63) & (limb_vec)((-place & ~63) == 0);
+    signed_limb_vec offset = (signed_limb_vec)(field - is_subnormal) + (LOWEST_EXPONENT - 1 - format.lowest);
+    for (i64 j = 0; j < format.limbs; j++, offset -= LIMB_BITS) {
+        limb_vec up = mantissa << (limb_vec)(offset & 63) & (limb_vec)((offset & ~63) == 0);
+        limb_vec down = mantissa >> (limb_vec)(-offset & 63) & (limb_vec)((-offset & ~63) == 0);
         limb_vec sums;
         memcpy(&sums, limbs + j * stride, sizeof sums);
         sums += (((up | down) & LIMB_MASK) ^ negative) - negative;

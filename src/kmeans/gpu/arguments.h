@@ -58,7 +58,7 @@ typedef struct __attribute__((aligned(8))) {
 
 typedef struct {
     product_arguments product;
-    float share;       /* ρ in docs/bounds.md */
+    float relative;    /* ρ in docs/bounds.md */
     float flushed;     /* φ */
     float least_error; /* from the lift, and the reference's underflow */
     float least_cap;
@@ -71,7 +71,7 @@ typedef struct {
 typedef struct __attribute__((aligned(16))) {
     float lower;
     float upper;
-    u32 first_place;
+    u32 first_column;
     u16 strips; /* a bit for each */
     u16 positions;
 } thread_report;

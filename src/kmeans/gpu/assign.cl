@@ -3,14 +3,15 @@
  *
  * A thread sees a row's scores as a grid of strips by positions, and keeps only the highest of each strip and of each
  * position. Its candidates lie where the strips and the positions that come near the best cross: nearly always at one
- * place. label_rows then compares the threads of a row, and lists the pairs that only the reference can tell apart. */
+ * position. label_rows then compares the threads of a row, and lists the pairs that only the reference can tell apart.
+ */
 #include "gpu/product/loop.h"
 #include "kmeans/gpu/arguments.h"
 
 #define POSITIONS (32 / HELD_ROWS)
 #define HELD_STRIPS (HELD_COLUMNS / POSITIONS)
 #define NORM_COLUMNS MIN(HELD_COLUMNS, 16) /* that share the largest of their norms */
-#define ROUNDING_SHARE 0x1p-19F
+#define ROUNDING_FRACTION 0x1p-19F
 
 /* A score errs by at most base + slope × norm. No centre with a norm above `cap` is nearest. */
 typedef struct {
@@ -22,8 +23,8 @@ typedef struct {
 INLINE row_bound bound_of(assign_arguments assign, row_size size, float least_norm) {
     float rounded = size.norm + size.residual;
     float cap = 2.25F * size.norm + 1.01F * least_norm + assign.least_cap;
-    row_bound bound = {rounded * assign.flushed + ROUNDING_SHARE * size.norm * size.norm + assign.least_error,
-                       (size.residual + rounded * assign.share + ROUNDING_SHARE * cap) * (1 + 0x1p-10F), cap};
+    row_bound bound = {rounded * assign.flushed + ROUNDING_FRACTION * size.norm * size.norm + assign.least_error,
+                       (size.residual + rounded * assign.relative + ROUNDING_FRACTION * cap) * (1 + 0x1p-10F), cap};
     return bound;
 }
 
@@ -120,18 +121,18 @@ INLINE void epilogue_take(epilogue *self, held_sums *sums, product_part part) {
 
 INLINE void epilogue_end(epilogue *self, u32 slice) {
     product_arguments product = self->assign.product;
-    u32 first_place = slice_start(product, slice) * RIGHT_ROWS + held_column(0);
+    u32 first_column = slice_start(product, slice) * RIGHT_ROWS + held_column(0);
     UNROLL
     for (u32 i = 0; i < HELD_ROWS; i++) {
         const row_state *row = self->rows + i;
-        float lower = share_highest(row->lower);
+        float lower = shuffle_highest(row->lower);
         float least = lower - row->error;
         u32 positions = 0;
         UNROLL
         for (u32 j = 0; j < POSITIONS; j++) {
             positions |= row->highest[j] >= least ? 1U << j : 0;
         }
-        thread_report report = {lower, row->upper, first_place, (u16)row->strips, (u16)positions};
+        thread_report report = {lower, row->upper, first_column, (u16)row->strips, (u16)positions};
         self->reports[((i64)(self->first_row + held_row(i)) * product.slices + slice) * COLUMN_THREADS +
                       column_thread()] = report;
     }
@@ -152,9 +153,9 @@ score_centres(assign_arguments assign, GLOBAL const half_chunk *RESTRICT points,
     run_product(assign.product, operands, &shared, &results);
 }
 
-INLINE u32 place_of(thread_report report, u32 strip, u32 position) {
+INLINE u32 column_of(thread_report report, u32 strip, u32 position) {
     u32 held = strip % HELD_STRIPS * POSITIONS + position;
-    return report.first_place + strip / HELD_STRIPS * HELD_COLUMNS * COLUMN_THREADS + held_column(held) -
+    return report.first_column + strip / HELD_STRIPS * HELD_COLUMNS * COLUMN_THREADS + held_column(held) -
            held_column(0);
 }
 
@@ -166,7 +167,7 @@ INLINE u32 list_candidates(assign_arguments assign, GLOBAL const thread_report *
         thread_report report = reports[i];
         for (u32 strips = report.upper >= lower ? report.strips : 0; strips; strips &= strips - 1) {
             for (u32 positions = report.positions; positions; positions &= positions - 1) {
-                last->centre = order[MIN(place_of(report, lowest_bit(strips), lowest_bit(positions)), assign.k - 1)];
+                last->centre = order[MIN(column_of(report, lowest_bit(strips), lowest_bit(positions)), assign.k - 1)];
                 if (count < room) {
                     pairs[count] = *last;
                 }

@@ -7,11 +7,11 @@
 #define BATCH_TERMS 1e9 /* pairs × columns, times the device's speed: a batch cannot be interrupted */
 
 enum {
-    MEMORY_SHARE = 8, /* of the limit goes to the rows of a batch */
+    MEMORY_DIVISOR = 8, /* of the limit goes to the rows of a batch */
     MOST_BATCH_BYTES = 256 << 20
 };
 
-/* The lane is there only to name the device. */
+/* The queue is there only to name the device. */
 static void describe_search(const gpu_clustering *self, gpu_search *nearest) {
     const cluster_job *job = &self->base.job;
     *nearest = (gpu_search){.base = {.owner = self->base.owner},
@@ -26,7 +26,7 @@ static void describe_search(const gpu_clustering *self, gpu_search *nearest) {
                                           .wide = element_is_wide(job->centre_type)}};
     gpu_direct_prepare(nearest);
     nearest->base.cost.row_bytes += sizeof(u32);
-    double affordable = (double)MIN(self->base.owner->memory / MEMORY_SHARE, MOST_BATCH_BYTES);
+    double affordable = (double)MIN(self->base.owner->memory / MEMORY_DIVISOR, MOST_BATCH_BYTES);
     double prompt = BATCH_TERMS * self->work.device->base.speed / (double)(job->k * job->points.columns);
     nearest->base.cost.best_rows = 1 + (i64)fmin(affordable / (double)nearest->base.cost.row_bytes, prompt);
 }
@@ -46,16 +46,16 @@ void gpu_label_directly(gpu_clustering *self, i64 count) {
                          .indices = {self->fresh, nearest.arguments.indices},
                          .arguments = nearest.arguments,
                          .queries = self->points};
-    lane *work = &flight.work;
+    gpu_queue *work = &flight.work;
     cluster_arguments stretch = {.is_listed = self->way != NULL};
     for (i64 first = 0; first < count && work->status == NMST_OK; first += stretch.count) {
         stretch.first = (u32)first;
         stretch.count = (u32)MIN(nearest.base.cost.best_rows, count - first);
-        void *list = lane_allocate(work, stretch.count * (i64)sizeof(u32));
+        void *list = queue_allocate(work, stretch.count * (i64)sizeof(u32));
         LAUNCH(work, per_item("kmeans_rows", "cut_list", stretch.count), stretch, self->failures, list);
         gpu_direct_launch(&nearest, &centres, &flight, list, stretch.count);
-        lane_pause(work);
-        lane_rewind(work, self->work.block_count);
+        queue_pause(work);
+        queue_rewind(work, self->work.block_count);
     }
     self->work = *work;
 }

@@ -33,10 +33,10 @@ static i64 bucket_bytes(const cluster_job *job) {
     return 2 * job->k * bucket_copies(job) * (i64)sizeof(u32);
 }
 
-/* Opens the lane, and chooses the way. */
+/* Opens the queue, and chooses the way. */
 static void start(gpu_clustering *self, device *target, call *owner, const cluster_job *job) {
     *self = (gpu_clustering){.base = {owner, *job}};
-    lane_open(&self->work, target, owner);
+    queue_open(&self->work, target, owner);
     bool is_forced = false;
     self->loop = gpu_product_loop(&self->work, &is_forced);
     if (self->loop != FILTER_OFF && job->points.columns <= MOST_FILTER_DIMENSIONS) {
@@ -61,13 +61,13 @@ static nmst_status cost_of(device *target, call *owner, const cluster_job *job, 
     }
     cost->fixed_bytes += cost->fixed_bytes / 16 + SMALL_ALLOCATIONS;
     cost->row_bytes += cost->row_bytes / 16 + 1;
-    return lane_close(&self.work);
+    return queue_close(&self.work);
 }
 
 static nmst_status close_state(clustering *state, nmst_status status) {
     gpu_clustering *self = (gpu_clustering *)state;
-    lane_fail(&self->work, status);
-    status = lane_close(&self->work);
+    queue_fail(&self->work, status);
+    status = queue_close(&self->work);
     memory_free(self);
     return status;
 }
@@ -78,7 +78,7 @@ static nmst_status open_state(device *target, call *owner, const cluster_job *jo
         return NMST_ERROR_MEMORY;
     }
     start(self, target, owner, job);
-    lane *work = &self->work;
+    gpu_queue *work = &self->work;
     point_set points = points_of(&job->points);
     nmst_array centres = centre_array(job, NULL);
     self->points = transfer_points(work, &points, 0, points.count);
@@ -90,24 +90,24 @@ static nmst_status open_state(device *target, call *owner, const cluster_job *jo
     self->arguments.copies = (u32)bucket_copies(job);
     self->report = (iteration_report *)(self + 1);
     self->weights = weights.buffer;
-    self->centres = lane_allocate(work, array_bytes(&centres));
-    self->sums = lane_allocate(work, sum_bytes(job));
-    self->next_centres = lane_allocate(work, array_bytes(&centres));
-    self->labels = lane_allocate(work, points.count * (i64)sizeof(u32));
-    self->fresh = lane_allocate(work, points.count * (i64)sizeof(u32));
-    self->failures = lane_allocate(work, points.count * (i64)sizeof(u32));
-    self->buckets = lane_allocate(work, bucket_bytes(job));
-    self->ranks = lane_allocate(work, 2 * points.count * (i64)sizeof(u32));
-    self->entries = lane_allocate(work, 2 * points.count * (i64)sizeof(row_pair));
-    self->counts = lane_allocate(work, report_bytes(job));
-    lane_fill(work, self->buckets, 0, bucket_bytes(job) / 4);
-    lane_fill(work, self->sums, 0, sum_bytes(job) / 4);
-    lane_fill(work, self->labels, NO_INDEX, points.count);
-    lane_fill(work, self->fresh, NO_INDEX, points.count);
+    self->centres = queue_allocate(work, array_bytes(&centres));
+    self->sums = queue_allocate(work, sum_bytes(job));
+    self->next_centres = queue_allocate(work, array_bytes(&centres));
+    self->labels = queue_allocate(work, points.count * (i64)sizeof(u32));
+    self->fresh = queue_allocate(work, points.count * (i64)sizeof(u32));
+    self->failures = queue_allocate(work, points.count * (i64)sizeof(u32));
+    self->buckets = queue_allocate(work, bucket_bytes(job));
+    self->ranks = queue_allocate(work, 2 * points.count * (i64)sizeof(u32));
+    self->entries = queue_allocate(work, 2 * points.count * (i64)sizeof(row_pair));
+    self->counts = queue_allocate(work, report_bytes(job));
+    queue_fill(work, self->buckets, 0, bucket_bytes(job) / 4);
+    queue_fill(work, self->sums, 0, sum_bytes(job) / 4);
+    queue_fill(work, self->labels, NO_INDEX, points.count);
+    queue_fill(work, self->fresh, NO_INDEX, points.count);
     if (self->way) {
         self->way->open(self);
     }
-    lane_wait(work);
+    queue_wait(work);
     *opened = &self->base;
     return work->status == NMST_OK ? NMST_OK : close_state(*opened, work->status);
 }
@@ -116,20 +116,20 @@ static nmst_status set_centres(clustering *state, const void *centres) {
     gpu_clustering *self = (gpu_clustering *)state;
     nmst_array array = centre_array(&state->job, centres);
     self->is_prepared = self->has_next = false;
-    lane_write(&self->work, self->centres, centres, array_bytes(&array));
+    queue_write(&self->work, self->centres, centres, array_bytes(&array));
     return self->work.status;
 }
 
 static nmst_status get_centres(clustering *state, void *centres) {
     gpu_clustering *self = (gpu_clustering *)state;
     nmst_array array = centre_array(&state->job, centres);
-    lane_read(&self->work, self->centres, centres, array_bytes(&array));
+    queue_read(&self->work, self->centres, centres, array_bytes(&array));
     return self->work.status;
 }
 
 /* Brings the labels and sums up to the fresh labels. */
 static void move_rows(gpu_clustering *self) {
-    lane *work = &self->work;
+    gpu_queue *work = &self->work;
     cluster_arguments arguments = self->arguments;
     LAUNCH(work, per_item("kmeans_sums", "count_moves", arguments.count), arguments, self->fresh, self->labels,
            self->buckets, self->ranks);
@@ -148,7 +148,7 @@ static void find_next(gpu_clustering *self) {
     if (self->way) {
         self->way->prepare(self, self->next_centres);
     }
-    lane_read(&self->work, self->counts, self->report, report_bytes(&self->base.job));
+    queue_read(&self->work, self->counts, self->report, report_bytes(&self->base.job));
     self->is_prepared = false;
     self->has_next = true;
 }
@@ -159,7 +159,7 @@ static nmst_status assign(clustering *state, i64 *moved) {
     gpu_clustering *self = (gpu_clustering *)state;
     i64 failed = self->arguments.count;
     *moved = 0;
-    lane_fill(&self->work, self->counts, 0, COUNT_KINDS);
+    queue_fill(&self->work, self->counts, 0, COUNT_KINDS);
     if (self->way) {
         if (!self->is_prepared) {
             self->way->prepare(self, self->centres);
@@ -195,7 +195,7 @@ static nmst_status update(clustering *state, double *shifts) {
 
 static nmst_status read_sums(clustering *state, i64 *sums) {
     gpu_clustering *self = (gpu_clustering *)state;
-    lane_read(&self->work, self->sums, sums, sum_bytes(&state->job));
+    queue_read(&self->work, self->sums, sums, sum_bytes(&state->job));
     return self->work.status;
 }
 
@@ -210,25 +210,25 @@ static void measure_rows(gpu_clustering *self, i64 first, i64 count) {
 static nmst_status read_distances(clustering *state, i64 first, i64 count, double *distances) {
     gpu_clustering *self = (gpu_clustering *)state;
     measure_rows(self, first, count);
-    lane_read(&self->work, self->ranks, distances, count * (i64)sizeof(double));
+    queue_read(&self->work, self->ranks, distances, count * (i64)sizeof(double));
     return self->work.status;
 }
 
 static nmst_status read_inertia(clustering *state, i64 *limbs) {
     gpu_clustering *self = (gpu_clustering *)state;
-    lane *work = &self->work;
+    gpu_queue *work = &self->work;
     i64 *copies = memory_allocate(INERTIA_BYTES);
     if (!copies) {
         return NMST_ERROR_MEMORY;
     }
     int block_count = work->block_count;
-    void *buffer = lane_allocate(work, INERTIA_BYTES);
-    lane_fill(work, buffer, 0, INERTIA_BYTES / 4);
+    void *buffer = queue_allocate(work, INERTIA_BYTES);
+    queue_fill(work, buffer, 0, INERTIA_BYTES / 4);
     measure_rows(self, 0, self->arguments.count);
     LAUNCH(work, per_item("kmeans_sums", "add_inertia", self->arguments.count), self->arguments, self->weights,
            self->ranks, buffer);
-    lane_read(work, buffer, copies, INERTIA_BYTES);
-    lane_rewind(work, block_count);
+    queue_read(work, buffer, copies, INERTIA_BYTES);
+    queue_rewind(work, block_count);
     for (int limb = 0; limb < FULL_LIMBS; limb++) {
         limbs[limb] = 0;
         for (int copy = 0; copy < GROUP_SIZE; copy++) {
@@ -241,14 +241,14 @@ static nmst_status read_inertia(clustering *state, i64 *limbs) {
 
 static nmst_status write_labels(clustering *state, const nmst_array *labels) {
     gpu_clustering *self = (gpu_clustering *)state;
-    lane *work = &self->work;
+    gpu_queue *work = &self->work;
     int block_count = work->block_count;
     gpu_view view = transfer_output(work, labels);
     cluster_arguments arguments = self->arguments;
     arguments.labels = view.layout;
     LAUNCH(work, per_item("kmeans_rows", "write_labels", arguments.count), arguments, self->labels, view.buffer);
     transfer_deliver(work, view, labels);
-    lane_rewind(work, block_count);
+    queue_rewind(work, block_count);
     return work->status;
 }
 

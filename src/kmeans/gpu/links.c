@@ -11,15 +11,15 @@ static void add_cost(const gpu_clustering *self, batch_cost *cost) {
 }
 
 static void open_links(gpu_clustering *self) {
-    self->links.positions = lane_allocate(&self->work, self->base.job.k * POSITION_BYTES);
-    self->links.links = lane_allocate(&self->work, self->base.job.k * LINK_BYTES);
+    self->links.positions = queue_allocate(&self->work, self->base.job.k * POSITION_BYTES);
+    self->links.links = queue_allocate(&self->work, self->base.job.k * LINK_BYTES);
 }
 
 static void prepare(gpu_clustering *self, void *centres) {
-    lane *work = &self->work;
+    gpu_queue *work = &self->work;
     cluster_arguments arguments = self->arguments;
     link_buffers own = self->links;
-    LAUNCH(work, per_item("kmeans_links", "place_centres", arguments.k), arguments, centres, own.positions);
+    LAUNCH(work, per_item("kmeans_links", "load_centres", arguments.k), arguments, centres, own.positions);
     LAUNCH(work, per_group("kmeans_links", "link_centres", arguments.k), arguments, own.positions, own.links);
 }
 

@@ -30,13 +30,13 @@ INLINE double position_distance(position x, position y) {
 }
 
 KERNEL(GROUP_SIZE)
-place_centres(cluster_arguments cluster, GLOBAL const u8 *RESTRICT centres, GLOBAL position *RESTRICT positions) {
+load_centres(cluster_arguments cluster, GLOBAL const u8 *RESTRICT centres, GLOBAL position *RESTRICT positions) {
     if (item_number() < cluster.k) {
         positions[item_number()] = position_of(centres, cluster.centres, item_number(), cluster.d);
     }
 }
 
-/* A group links one centre. Each thread offers the nearest of its share of the others. The last link holds only a
+/* A group links one centre. Each thread offers the nearest of its portion of the others. The last link holds only a
  * distance, the horizon: every centre nearer than that is among the links. */
 KERNEL(GROUP_SIZE)
 link_centres(cluster_arguments cluster, GLOBAL const position *RESTRICT positions, GLOBAL centre_link *RESTRICT links) {

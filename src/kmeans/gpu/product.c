@@ -8,7 +8,7 @@
 
 enum {
     PAIRS_PER_ROW = 2,
-    MEMORY_SHARE = 8, /* of the limit goes to one batch of rows */
+    MEMORY_DIVISOR = 8, /* of the limit goes to one batch of rows */
     MOST_BATCH_BYTES = 448 << 20
 };
 
@@ -26,7 +26,7 @@ static i64 batch_row_bytes(const gpu_clustering *self) {
 }
 
 static i64 batch_size(const gpu_clustering *self) {
-    i64 rows = MIN(self->base.owner->memory / MEMORY_SHARE, MOST_BATCH_BYTES) / batch_row_bytes(self);
+    i64 rows = MIN(self->base.owner->memory / MEMORY_DIVISOR, MOST_BATCH_BYTES) / batch_row_bytes(self);
     return operand_rows(MAX(1, MIN(rows, self->base.job.points.rows)), LEFT_ROWS);
 }
 
@@ -50,23 +50,23 @@ static void round_rows(gpu_clustering *self, round_arguments round, void *values
 }
 
 static void open_product(gpu_clustering *self) {
-    lane *work = &self->work;
+    gpu_queue *work = &self->work;
     product_buffers *own = &self->product;
     i64 depth = depth_of(self);
     i64 rows = operand_rows(self->arguments.count, LEFT_ROWS);
     i64 columns = operand_rows(self->arguments.k, RIGHT_ROWS);
     i64 batch = batch_size(self);
-    own->centre = lane_allocate(work, depth * (i64)sizeof(double));
-    own->points = lane_allocate(work, rows * depth * 2);
-    own->point_sizes = lane_allocate(work, rows * (i64)sizeof(row_size));
-    own->centres = lane_allocate(work, columns * depth * 2);
-    own->centre_sizes = lane_allocate(work, columns * (i64)sizeof(row_size));
-    own->terms = lane_allocate(work, columns * (i64)sizeof(term_chunk));
-    own->order = lane_allocate(work, columns * (i64)sizeof(u32));
-    own->reports = lane_allocate(work, batch * report_bytes(self));
-    own->pairs = lane_allocate(work, batch * PAIRS_PER_ROW * (i64)sizeof(row_pair));
-    own->distances = lane_allocate(work, batch * PAIRS_PER_ROW * (i64)sizeof(double));
-    own->undecided = lane_allocate(work, batch * (i64)sizeof(undecided_row));
+    own->centre = queue_allocate(work, depth * (i64)sizeof(double));
+    own->points = queue_allocate(work, rows * depth * 2);
+    own->point_sizes = queue_allocate(work, rows * (i64)sizeof(row_size));
+    own->centres = queue_allocate(work, columns * depth * 2);
+    own->centre_sizes = queue_allocate(work, columns * (i64)sizeof(row_size));
+    own->terms = queue_allocate(work, columns * (i64)sizeof(term_chunk));
+    own->order = queue_allocate(work, columns * (i64)sizeof(u32));
+    own->reports = queue_allocate(work, batch * report_bytes(self));
+    own->pairs = queue_allocate(work, batch * PAIRS_PER_ROW * (i64)sizeof(row_pair));
+    own->distances = queue_allocate(work, batch * PAIRS_PER_ROW * (i64)sizeof(double));
+    own->undecided = queue_allocate(work, batch * (i64)sizeof(undecided_row));
     own->bound.scale = gpu_frame_fit(work, &self->base.job.points, own->centre) * USUAL_LARGEST;
     round_arguments round = gpu_round_arguments(&self->points, own->bound, LEFT_ROWS);
     LAUNCH(work, per_group("kmeans_round", "refine_centre", self->arguments.d), round, self->points.values,
@@ -79,7 +79,7 @@ static assign_arguments bounds_of(const gpu_clustering *self) {
     double scale = self->product.bound.scale;
     double underflow = fmin(REFERENCE_UNDERFLOW * scale * scale + FILTER_UNDERFLOW, FLT_MAX);
     return (assign_arguments){
-        .share = (float)(0x1p-11 + product_error(depth_of(self)) * (1 + 0x1p-10)),
+        .relative = (float)(0x1p-11 + product_error(depth_of(self)) * (1 + 0x1p-10)),
         .flushed = (float)(1.05 * sqrt(self->arguments.d) * 0x1p-14),
         .least_error = (float)fmin(underflow + 1.3 * SUBTRACTION_ERROR * score_lift(self->arguments.d), FLT_MAX),
         .least_cap = (float)(8 * sqrt(underflow)),
@@ -101,7 +101,7 @@ static void prepare(gpu_clustering *self, void *values) {
 }
 
 static void label_batch(gpu_clustering *self, assign_arguments assign) {
-    lane *work = &self->work;
+    gpu_queue *work = &self->work;
     const product_buffers *own = &self->product;
     i64 rows = assign.product.row_count;
     program_name program;
@@ -125,7 +125,7 @@ static void label(gpu_clustering *self) {
     for (i64 first = 0; first < self->arguments.count; first += batch) {
         if (terms > PAUSE_TERMS * self->work.device->base.speed) {
             terms = 0;
-            lane_pause(&self->work);
+            queue_pause(&self->work);
         }
         assign.first = (u32)first;
         assign.product =

@@ -36,14 +36,15 @@ round_sized(round_arguments round, GLOBAL const u8 *RESTRICT source, GLOBAL cons
             GLOBAL const u32 *RESTRICT order, GLOBAL half_chunk *RESTRICT operand, GLOBAL row_size *RESTRICT sizes,
             GLOBAL term_chunk *RESTRICT terms) {
     LOCAL row_summary shared[GROUP_SIZE];
-    u32 place = MIN(own_place(), round.pack.count - 1);
-    GLOBAL const u8 *row = source + layout_offset(round.pack.source, round.pack.is_listed ? order[place] : place, 0);
+    u32 position = MIN(own_position(), round.pack.count - 1);
+    GLOBAL const u8 *row =
+        source + layout_offset(round.pack.source, round.pack.is_listed ? order[position] : position, 0);
     row_summary all = round_row(round, row, centre, operand, false, shared);
     if (thread_number() % ROW_THREADS == 0) {
         row_size size = {all.flags ? INFINITY : root_above(all.norm), root_above(all.residual)};
-        sizes[own_place()] = size;
+        sizes[own_position()] = size;
         if (round.pack.is_listed) {
-            terms[own_place()] = term_split(all.flags ? INFINITY : (float)(all.norm / 2 - score_lift(round.pack.d)));
+            terms[own_position()] = term_split(all.flags ? INFINITY : (float)(all.norm / 2 - score_lift(round.pack.d)));
         }
     }
 }

@@ -29,11 +29,11 @@ measure_pairs(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points, GLOBA
             sums[thread_number()] =
                 measure_sum(points, cluster.points, row, centres, cluster.centres, centre, cluster.d);
         }
-        team_sync();
+        warp_sync();
         if (i < count && thread_number() % REFERENCE_SUMS == 0) {
             distances[i] = measure_total(sums);
         }
-        team_sync();
+        warp_sync();
     }
 }
 

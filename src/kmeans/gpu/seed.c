@@ -8,8 +8,8 @@ enum {
 };
 
 nmst_status gpu_cluster_seed(device *target, call *owner, const seeding_job *job, i64 *chosen) {
-    lane work;
-    lane_open(&work, target, owner);
+    gpu_queue work;
+    queue_open(&work, target, owner);
     gpu_view source = transfer_input(&work, &job->rows);
     seed_arguments seed = {.source = source.layout,
                            .rows = (u32)job->rows.rows,
@@ -21,18 +21,18 @@ nmst_status gpu_cluster_seed(device *target, call *owner, const seeding_job *job
                            .first_row = (u32)chosen[0]};
     i64 places = (i64)seed.tiles * SEEDING_TILE;
     i64 trial_bytes = places * job->trials * (i64)sizeof(double);
-    void *tiles = lane_allocate(&work, places * seed.d * (seed.wide ? 8 : 4));
-    void *weights = lane_upload(&work, job->weights, seed.rows * (i64)sizeof(double));
-    void *draws = lane_upload(&work, job->draws, (job->k - 1) * job->trials * (i64)sizeof(double));
-    void *nearest[2] = {lane_allocate(&work, trial_bytes), lane_allocate(&work, trial_bytes)};
-    void *running = lane_allocate(&work, trial_bytes);
-    void *tile_sums = lane_allocate(&work, trial_bytes / SEEDING_TILE);
-    void *picks = lane_allocate(&work, (MOST_TRIALS + 1) * sizeof(u32));
+    void *tiles = queue_allocate(&work, places * seed.d * (seed.wide ? 8 : 4));
+    void *weights = queue_upload(&work, job->weights, seed.rows * (i64)sizeof(double));
+    void *draws = queue_upload(&work, job->draws, (job->k - 1) * job->trials * (i64)sizeof(double));
+    void *nearest[2] = {queue_allocate(&work, trial_bytes), queue_allocate(&work, trial_bytes)};
+    void *running = queue_allocate(&work, trial_bytes);
+    void *tile_sums = queue_allocate(&work, trial_bytes / SEEDING_TILE);
+    void *picks = queue_allocate(&work, (MOST_TRIALS + 1) * sizeof(u32));
     i64 value_bytes = (seed.d + (i64)VALUES_IN_FLIGHT * REFERENCE_SUMS) * MOST_TRIALS * (i64)sizeof(double);
-    void *trials = lane_allocate(&work, value_bytes);
-    void *found = lane_allocate(&work, job->k * (i64)sizeof *chosen);
-    lane_fill(&work, trials, 0, value_bytes / 4);
-    lane_fill(&work, tile_sums, 0, trial_bytes / SEEDING_TILE / 4);
+    void *trials = queue_allocate(&work, value_bytes);
+    void *found = queue_allocate(&work, job->k * (i64)sizeof *chosen);
+    queue_fill(&work, trials, 0, value_bytes / 4);
+    queue_fill(&work, tile_sums, 0, trial_bytes / SEEDING_TILE / 4);
     LAUNCH(&work, per_item("kmeans_seed", "transpose_rows", places), seed, source.buffer, tiles);
     double round_terms = (double)places * seed.d * job->trials;
     u32 unpaused = (u32)fmin(1 + PAUSE_TERMS * target->speed / round_terms, MOST_UNPAUSED_ROUNDS);
@@ -42,9 +42,9 @@ nmst_status gpu_cluster_seed(device *target, call *owner, const seeding_job *job
         LAUNCH(&work, per_item("kmeans_seed", "measure_trials", seed.round < seed.k ? places : 0), seed, tiles, weights,
                trials, picks, nearest[(seed.round + 1) % 2], nearest[seed.round % 2], running, tile_sums);
         if ((seed.round + 1) % unpaused == 0) {
-            lane_pause(&work);
+            queue_pause(&work);
         }
     }
-    lane_read(&work, found, chosen, job->k * (i64)sizeof *chosen);
-    return lane_close(&work);
+    queue_read(&work, found, chosen, job->k * (i64)sizeof *chosen);
+    return queue_close(&work);
 }

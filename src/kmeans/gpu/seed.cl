@@ -8,12 +8,12 @@
 /* The buffer `picks` holds each trial's row, and then the number of the last round's best trial. */
 #define BEST_TRIAL MOST_TRIALS
 
-INLINE i64 value_place(seed_arguments seed, u32 row, int axis) {
+INLINE i64 value_position(seed_arguments seed, u32 row, int axis) {
     return ((i64)(row / SEEDING_TILE) * seed.d + axis) * SEEDING_TILE + row % SEEDING_TILE;
 }
 
-INLINE double value_at(GLOBAL const u8 *tiles, bool wide, i64 place) {
-    return wide ? ((GLOBAL const double *)tiles)[place] : ((GLOBAL const float *)tiles)[place];
+INLINE double value_at(GLOBAL const u8 *tiles, bool wide, i64 position) {
+    return wide ? ((GLOBAL const double *)tiles)[position] : ((GLOBAL const float *)tiles)[position];
 }
 
 KERNEL(SEEDING_TILE) transpose_rows(seed_arguments seed, GLOBAL const u8 *RESTRICT source, GLOBAL u8 *RESTRICT tiles) {
@@ -21,7 +21,7 @@ KERNEL(SEEDING_TILE) transpose_rows(seed_arguments seed, GLOBAL const u8 *RESTRI
     for (int axis = 0; axis < seed.d; axis++) {
         double value =
             element_load(source + layout_offset(seed.source, MIN(row, seed.rows - 1), axis), seed.source.type);
-        element_store_real(tiles + value_place(seed, row, axis) * (seed.wide ? 8 : 4),
+        element_store_real(tiles + value_position(seed, row, axis) * (seed.wide ? 8 : 4),
                            seed.wide ? TYPE_FLOAT64 : TYPE_FLOAT32, value);
     }
 }
@@ -37,7 +37,7 @@ INLINE trial_values measure_row(seed_arguments seed, GLOBAL const u8 *tiles, boo
     for (int first = 0; first < MIN(seed.d, REFERENCE_SUMS); first++) {
         trial_values sums = {{0}};
         for (int start = first; start < seed.d; start += VALUES_IN_FLIGHT * REFERENCE_SUMS) {
-            GLOBAL const u8 *own = tiles + value_place(seed, (u32)item_number(), start) * (wide ? 8 : 4);
+            GLOBAL const u8 *own = tiles + value_position(seed, (u32)item_number(), start) * (wide ? 8 : 4);
             GLOBAL const trial_values *others = trials + (i64)start * (MOST_TRIALS / HELD_TRIALS);
             double x[VALUES_IN_FLIGHT];
             UNROLL
@@ -176,6 +176,6 @@ draw_trials(seed_arguments seed, GLOBAL const u8 *RESTRICT tiles, GLOBAL const d
     }
     group_sync_all();
     for (i64 i = thread_number(); i < (i64)seed.d * MOST_TRIALS; i += GROUP_SIZE) {
-        trials[i] = value_at(tiles, seed.wide, value_place(seed, picks[i % MOST_TRIALS], (int)(i / MOST_TRIALS)));
+        trials[i] = value_at(tiles, seed.wide, value_position(seed, picks[i % MOST_TRIALS], (int)(i / MOST_TRIALS)));
     }
 }

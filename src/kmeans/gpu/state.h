@@ -42,7 +42,7 @@ typedef struct {
 
 struct gpu_clustering {
     clustering base;
-    lane work;
+    gpu_queue work;
     const labelling *way; /* NULL leaves every row to the direct kernel */
     filter_kind loop;
     cluster_arguments arguments;
@@ -82,7 +82,7 @@ nmst_status gpu_cluster_seed(device *target, call *owner, const seeding_job *job
 cluster_arguments gpu_cluster_arguments(gpu_view points, gpu_view weights, const nmst_array *rows);
 
 /* For kernels whose threads stride over at most `items`. */
-kernel_call gpu_cluster_strided(const lane *work, const char *program, const char *kernel, i64 items);
+kernel_call gpu_cluster_strided(const gpu_queue *work, const char *program, const char *kernel, i64 items);
 
 /* Labels the first `count` failures, or rows if there is no way. It takes at most the bytes given. */
 void gpu_label_directly(gpu_clustering *self, i64 count);

@@ -149,19 +149,19 @@ typedef struct {
     int columns[RUN_COLUMNS];
     held_sum sums[RUN_COLUMNS];
     u32 centre;
-} run_share;
+} run_portion;
 
-INLINE void flush_share(cluster_arguments cluster, run_share *own, GLOBAL i64 *sums) {
+INLINE void flush_portion(cluster_arguments cluster, run_portion *own, GLOBAL i64 *sums) {
     UNROLL
     for (int j = 0; j < RUN_COLUMNS; j++) {
         flush_sum(cluster, own->sums + j, sums + own->columns[j], own->centre);
     }
 }
 
-INLINE void add_entry(cluster_arguments cluster, run_share *own, u32 centre, double weight, const double *values,
+INLINE void add_entry(cluster_arguments cluster, run_portion *own, u32 centre, double weight, const double *values,
                       bool is_held, GLOBAL i64 *sums) {
     if (centre != own->centre) {
-        flush_share(cluster, own, sums);
+        flush_portion(cluster, own, sums);
         own->centre = centre;
     }
     UNROLL
@@ -179,7 +179,7 @@ INLINE void add_entry(cluster_arguments cluster, run_share *own, u32 centre, dou
 INLINE void add_run(cluster_arguments cluster, GLOBAL const u8 *points, GLOBAL const u8 *weights,
                     GLOBAL const row_pair *entries, u32 first, u32 arrivals, u32 count, int thread, bool is_held,
                     GLOBAL i64 *sums) {
-    run_share own = {{0}, {{{0}}}, entries[first].centre};
+    run_portion own = {{0}, {{{0}}}, entries[first].centre};
     UNROLL
     for (int j = 0; j < RUN_COLUMNS; j++) {
         own.columns[j] = thread + j * run_threads(cluster.d);
@@ -204,10 +204,10 @@ INLINE void add_run(cluster_arguments cluster, GLOBAL const u8 *points, GLOBAL c
             add_entry(cluster, &own, some[i].centre, weight, values[i], is_held, sums);
         }
     }
-    flush_share(cluster, &own, sums);
+    flush_portion(cluster, &own, sums);
 }
 
-/* A few threads share out the columns of a run. They also empty the buckets for the next time. */
+/* A few threads divide the columns of a run. They also empty the buckets for the next time. */
 KERNEL(GROUP_SIZE)
 apply_moves(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT weights,
             GLOBAL const u32 *RESTRICT counts, GLOBAL const row_pair *RESTRICT entries, GLOBAL u32 *RESTRICT buckets,
@@ -247,13 +247,13 @@ move_centres(cluster_arguments cluster, GLOBAL const i64 *RESTRICT sums, GLOBAL 
         int column = first + (int)thread_number();
         double step = 0;
         if (column < cluster.d) {
-            i64 place = layout_offset(cluster.centres, group_number(), column);
-            double old = element_load(centres + place, cluster.centres.type);
+            i64 position = layout_offset(cluster.centres, group_number(), column);
+            double old = element_load(centres + position, cluster.centres.type);
             double mean = weight == 0 ? old
                                       : exact_mean(exact_round(own + column, stride, cluster.format), weight,
                                                    cluster.centres.type);
             step = mean - old;
-            element_store_real(next + place, cluster.centres.type, mean);
+            element_store_real(next + position, cluster.centres.type, mean);
         }
         steps[thread_number()] = step;
         group_sync();

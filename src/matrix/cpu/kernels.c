@@ -66,27 +66,27 @@ typedef struct {
     i64 column;
     i64 rows;
     i64 columns;
-} tile_place;
+} tile_extent;
 
-static void settle_doubts(const matrix_job *job, tile_place place, const u32 doubts[TILE_SUMS], u8 *to,
+static void settle_doubts(const matrix_job *job, tile_extent extent, const u32 doubts[TILE_SUMS], u8 *to,
                           i64 row_stride) {
-    for (int i = 0; i < place.rows * TILE_VECS; i++) {
+    for (int i = 0; i < extent.rows * TILE_VECS; i++) {
         for (u32 bits = doubts[i]; bits; bits &= bits - 1) {
             i64 row = i / TILE_VECS;
             i64 column = i % TILE_VECS * REAL_LANES + __builtin_ctz(bits);
-            if (column < place.columns) {
+            if (column < extent.columns) {
                 ELEMENT(real, to + row * row_stride + column * sizeof(real)) =
-                    (real)reference_entry(job, place.row + row, place.column + column);
+                    (real)reference_entry(job, extent.row + row, extent.column + column);
             }
         }
     }
 }
 
-INLINE void write_tile(finish how, real *squares, tile_place place, u8 *to, i64 row_stride) {
-    bool is_whole = place.rows == TILE_ROWS && place.columns == REAL_COLUMNS;
+INLINE void write_tile(finish how, real *squares, tile_extent extent, u8 *to, i64 row_stride) {
+    bool is_whole = extent.rows == TILE_ROWS && extent.columns == REAL_COLUMNS;
     finish_tile(how, squares, is_whole ? to : (u8 *)squares, is_whole ? row_stride : (i64)sizeof(real) * REAL_COLUMNS);
-    for (i64 i = 0; i < place.rows && !is_whole; i++) {
-        memcpy(to + i * row_stride, squares + i * REAL_COLUMNS, (size_t)place.columns * sizeof(real));
+    for (i64 i = 0; i < extent.rows && !is_whole; i++) {
+        memcpy(to + i * row_stride, squares + i * REAL_COLUMNS, (size_t)extent.columns * sizeof(real));
     }
 }
 
@@ -114,12 +114,12 @@ static void fill(const matrix_frame *frame, const matrix_operand *x, const matri
                 in_doubt = measure_tile((const real *)x->plain + row * lines, (const real *)y->plain + column * lines,
                                         d, false, how.ceiling, squares, doubts);
             }
-            tile_place place = {x->first + row, y->first + column, MIN(TILE_ROWS, x->count - row),
-                                MIN(REAL_COLUMNS, y->count - column)};
+            tile_extent extent = {x->first + row, y->first + column, MIN(TILE_ROWS, x->count - row),
+                                  MIN(REAL_COLUMNS, y->count - column)};
             u8 *corner = to + row * row_stride + column * sizeof(real);
-            write_tile(how, squares, place, corner, row_stride);
+            write_tile(how, squares, extent, corner, row_stride);
             if (in_doubt) {
-                settle_doubts(frame->job, place, doubts, corner, row_stride);
+                settle_doubts(frame->job, extent, doubts, corner, row_stride);
             }
         }
     }

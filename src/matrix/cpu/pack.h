@@ -8,8 +8,8 @@
 /* No running sum is longer. The sums of such blocks are added in float64. */
 #define SUM_AXES 128
 
-/* The product is trusted where a squared distance is at least this share of the two rows' squared norms. */
-#define TRUSTED_SHARE BY_TYPE(1.0 / 3, 1.0 / 16)
+/* The product is trusted where a squared distance is at least this fraction of the two rows' squared norms. */
+#define TRUSTED_FRACTION BY_TYPE(1.0 / 3, 1.0 / 16)
 
 /* From this squared distance on, terms that underflowed do not matter. */
 #define UNDERFLOW_FLOOR BY_TYPE(0x1p-90, 0x1p-960)
@@ -57,7 +57,7 @@ static void pack_row(const matrix_frame *frame, const nmst_array *rows, i64 row,
     plain[(d + PANEL_FLOOR) * width] = (real)(unsafe ? UNDERFLOW_FLOOR : 0);
     if (frame->centre) {
         centred[(d + PANEL_NORM) * width] = (real)norm;
-        centred[(d + PANEL_FLOOR) * width] = (real)(norm * TRUSTED_SHARE + UNDERFLOW_FLOOR);
+        centred[(d + PANEL_FLOOR) * width] = (real)(norm * TRUSTED_FRACTION + UNDERFLOW_FLOOR);
     }
 }
 

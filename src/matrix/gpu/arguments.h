@@ -30,13 +30,13 @@ typedef struct {
     layout x;
     layout y;
     layout out;
-    i64 condensed_rows; /* of the whole matrix, if the entries go to condensed places; else 0 */
-    i64 origin;         /* the condensed place that `out` starts at */
+    i64 condensed_rows; /* of the whole matrix, if the entries go to condensed positions; else 0 */
+    i64 origin;         /* the condensed position that `out` starts at */
     i64 first_row;
     i64 first_column;
     double gamma;
     double scale;
-    double doubt_share; /* an entry is doubted if it is at most share × (its two squared norms) + floor */
+    double doubt_fraction; /* an entry is doubted if it is at most this × (its two squared norms) + floor */
     double doubt_floor;
     product_arguments product;
     u32 rows;

@@ -1,4 +1,4 @@
-/* The host's side of direct.cl, split.cu and centred.cu. docs/matrices.md explains the shares. */
+/* The host's side of direct.cl, split.cu and centred.cu. docs/matrices.md explains the fractions. */
 #include "matrix/gpu/block.h"
 
 #define USUAL_LARGEST 64   /* of a split row */
@@ -31,7 +31,7 @@ static void plan_split(matrix_plan *plan, i64 d, int capability) {
     u32 columns = product_depth(divide_up(d, plan->blocks));
     double error = 5e-7 + 2.6e-8 * coarseness * columns + 3e-8 * plan->blocks;
     plan->depth = 3 * columns;
-    plan->arguments.doubt_share = error / (error + SPLIT_BUDGET);
+    plan->arguments.doubt_fraction = error / (error + SPLIT_BUDGET);
     plan->arguments.doubt_floor = SPLIT_FLOOR * (double)d;
 }
 
@@ -39,11 +39,11 @@ static void plan_wide(matrix_plan *plan, i64 d) {
     double error = (double)(d + 8) * 0x1p-53;
     plan->method = MATRIX_WIDE;
     plan->depth = product_depth(d);
-    plan->arguments.doubt_share = error / (error + WIDE_BUDGET);
+    plan->arguments.doubt_fraction = error / (error + WIDE_BUDGET);
     plan->arguments.doubt_floor = WIDE_FLOOR;
 }
 
-matrix_plan gpu_matrix_plan(lane *work, const matrix_job *job) {
+matrix_plan gpu_matrix_plan(gpu_queue *work, const matrix_job *job) {
     i64 d = job->x.columns;
     bool is_forced = false;
     matrix_plan plan = {.loop = gpu_product_loop(work, &is_forced),
@@ -62,11 +62,11 @@ matrix_plan gpu_matrix_plan(lane *work, const matrix_job *job) {
     return plan;
 }
 
-void gpu_matrix_frame(lane *work, const matrix_job *job, matrix_plan *plan) {
+void gpu_matrix_frame(gpu_queue *work, const matrix_job *job, matrix_plan *plan) {
     double scale = 1;
     bool is_ordinary = job->largest >= ORDINARY_LEAST && job->largest <= ORDINARY_MOST;
     if (plan->method != MATRIX_DIRECT || !(plan->is_wide || is_ordinary)) {
-        plan->centre = lane_allocate(work, product_depth(job->x.columns) * (i64)sizeof(double));
+        plan->centre = queue_allocate(work, product_depth(job->x.columns) * (i64)sizeof(double));
         scale = gpu_frame_fit(work, job->y.rows > job->x.rows ? &job->y : &job->x, plan->centre) * USUAL_LARGEST;
         scale = fmin(fmax(scale, 0x1p-126), 0x1p126);
     }
@@ -92,7 +92,7 @@ i64 gpu_matrix_mark_bytes(const matrix_plan *plan, i64 rows, i64 columns) {
     return MARK_TOTALS * (i64)sizeof(u32) + divide_up(rows, MATRIX_TILE) * tile_pitch(plan, columns) * tile_bytes;
 }
 
-matrix_side gpu_matrix_side(lane *work, const matrix_plan *plan, const nmst_array *rows, int tile_rows) {
+matrix_side gpu_matrix_side(gpu_queue *work, const matrix_plan *plan, const nmst_array *rows, int tile_rows) {
     point_set points = points_of(rows);
     matrix_side side = {transfer_points(work, &points, 0, points.count), NULL, NULL};
     if (plan->method != MATRIX_DIRECT) {
@@ -101,8 +101,8 @@ matrix_side gpu_matrix_side(lane *work, const matrix_plan *plan, const nmst_arra
             gpu_round_arguments(&side.rows, (filter_bound){.scale = plan->arguments.scale}, tile_rows);
         round.depth = plan->depth;
         round.blocks = plan->blocks;
-        side.operand = lane_allocate(work, places * operand_row_bytes(plan));
-        side.norms = lane_allocate(work, places * (i64)sizeof(double));
+        side.operand = queue_allocate(work, places * operand_row_bytes(plan));
+        side.norms = queue_allocate(work, places * (i64)sizeof(double));
         const char *kernel = plan->method == MATRIX_WIDE ? "centre_rows" : "split_rows";
         LAUNCH(work, per_group("matrix_support", kernel, places / ROUND_ROWS), round, side.rows.values, plan->centre,
                side.operand, side.norms);
@@ -110,7 +110,7 @@ matrix_side gpu_matrix_side(lane *work, const matrix_plan *plan, const nmst_arra
     return side;
 }
 
-static void multiply(lane *work, const matrix_plan *plan, matrix_arguments arguments, const matrix_side *x,
+static void multiply(gpu_queue *work, const matrix_plan *plan, matrix_arguments arguments, const matrix_side *x,
                      const matrix_side *y, void *marks, void *out) {
     program_name program;
     arguments.product = gpu_product_of(work, arguments.rows, arguments.columns, plan->depth, plan->blocks);
@@ -122,7 +122,7 @@ static void multiply(lane *work, const matrix_plan *plan, matrix_arguments argum
 }
 
 /* Each kernel leaves to the next what it cannot do accurately. */
-void gpu_matrix_block(lane *work, const matrix_plan *plan, matrix_arguments arguments, const matrix_side *x,
+void gpu_matrix_block(gpu_queue *work, const matrix_plan *plan, matrix_arguments arguments, const matrix_side *x,
                       const matrix_side *y, void *out) {
     arguments.x = x->rows.pack.source;
     arguments.y = y->rows.pack.source;
@@ -130,8 +130,8 @@ void gpu_matrix_block(lane *work, const matrix_plan *plan, matrix_arguments argu
     arguments.columns = y->rows.pack.count;
     arguments.tile_pitch = (u32)tile_pitch(plan, arguments.columns);
     arguments.tile_count = (u32)divide_up(arguments.rows, MATRIX_TILE) * arguments.tile_pitch;
-    void *marks = lane_allocate(work, gpu_matrix_mark_bytes(plan, arguments.rows, arguments.columns));
-    lane_fill(work, marks, 0, MARK_TOTALS + (plan->method == MATRIX_DIRECT ? 0 : arguments.tile_count));
+    void *marks = queue_allocate(work, gpu_matrix_mark_bytes(plan, arguments.rows, arguments.columns));
+    queue_fill(work, marks, 0, MARK_TOTALS + (plan->method == MATRIX_DIRECT ? 0 : arguments.tile_count));
     i64 few_groups = MIN(arguments.tile_count, (i64)work->device->facts.units * REPAIR_GROUPS_PER_UNIT);
     i64 groups = arguments.tile_count;
     if (plan->method != MATRIX_DIRECT) {

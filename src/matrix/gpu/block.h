@@ -31,16 +31,16 @@ typedef struct {
 nmst_status gpu_matrix(device *target, call *owner, const matrix_job *job);
 
 /* Leaves the plan's scale and centre to gpu_matrix_frame. */
-matrix_plan gpu_matrix_plan(lane *work, const matrix_job *job);
-void gpu_matrix_frame(lane *work, const matrix_job *job, matrix_plan *plan);
+matrix_plan gpu_matrix_plan(gpu_queue *work, const matrix_job *job);
+void gpu_matrix_frame(gpu_queue *work, const matrix_job *job, matrix_plan *plan);
 
 i64 gpu_matrix_side_bytes(const matrix_plan *plan, i64 rows);
 i64 gpu_matrix_mark_bytes(const matrix_plan *plan, i64 rows, i64 columns);
 
-matrix_side gpu_matrix_side(lane *work, const matrix_plan *plan, const nmst_array *rows, int tile_rows);
+matrix_side gpu_matrix_side(gpu_queue *work, const matrix_plan *plan, const nmst_array *rows, int tile_rows);
 
-/* `arguments` are the plan's, with the block's place and its `out`. */
-void gpu_matrix_block(lane *work, const matrix_plan *plan, matrix_arguments arguments, const matrix_side *x,
+/* `arguments` are the plan's, with the block's position and its `out`. */
+void gpu_matrix_block(gpu_queue *work, const matrix_plan *plan, matrix_arguments arguments, const matrix_side *x,
                       const matrix_side *y, void *out);
 
 #endif

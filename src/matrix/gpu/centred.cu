@@ -40,22 +40,22 @@ INLINE void multiply_eights(double2 *upper, double2 *lower, const double2 *x, do
 }
 
 INLINE u32 warp_row(void) {
-    return thread_number() / TEAM_SIZE / 2 * WARP_SIDE;
+    return thread_number() / WARP_SIZE / 2 * WARP_SIDE;
 }
 
 INLINE u32 warp_column(void) {
-    return thread_number() / TEAM_SIZE % 2 * WARP_SIDE;
+    return thread_number() / WARP_SIZE % 2 * WARP_SIDE;
 }
 
 INLINE void multiply_stage(wide_sums *sums, const wide_stage *stage) {
     double2 x[EIGHTS];
     UNROLL
     for (u32 i = 0; i < EIGHTS; i++) {
-        x[i] = stage->x[(warp_row() + 8 * i) * ROW_PAIRS + thread_number() % TEAM_SIZE];
+        x[i] = stage->x[(warp_row() + 8 * i) * ROW_PAIRS + thread_number() % WARP_SIZE];
     }
     UNROLL
     for (u32 j = 0; j < EIGHTS; j++) {
-        double2 y = stage->y[(warp_column() + 8 * j) * ROW_PAIRS + thread_number() % TEAM_SIZE];
+        double2 y = stage->y[(warp_column() + 8 * j) * ROW_PAIRS + thread_number() % WARP_SIZE];
         multiply_eights(&sums->at[0][j], &sums->at[1][j], x, y);
         multiply_eights(&sums->at[2][j], &sums->at[3][j], x + 2, y);
     }
@@ -85,7 +85,7 @@ INLINE void write_row(matrix_arguments matrix, int form, const double2 *sums, u3
         for (u32 i = 0; i < 2; i++) {
             double both = norm + y_norms[column + i];
             double squared = fma(-2.0, i ? sums[j].y : sums[j].x, both);
-            bool is_sure = squared > fma(matrix.doubt_share, both, matrix.doubt_floor);
+            bool is_sure = squared > fma(matrix.doubt_fraction, both, matrix.doubt_floor);
             bits |= is_sure ? 0 : 1U << (8 * j + i);
             values[i] = matrix_report(is_sure ? squared : 1, form, matrix.gamma);
         }
@@ -111,7 +111,7 @@ INLINE void write_rows(matrix_arguments matrix, int form, wide_sums *sums, u32 f
                        const double *x_norms, const double *y_norms, u32 *marks, u8 *out) {
     NO_UNROLL
     for (u32 i = 0; i < EIGHTS; i++) {
-        u32 row = first_row + warp_row() + 8 * i + thread_number() % TEAM_SIZE / 4;
+        u32 row = first_row + warp_row() + 8 * i + thread_number() % WARP_SIZE / 4;
         write_row(matrix, form, sums->at[0], row, first_column + warp_column() + thread_number() % 4 * 2, x_norms[row],
                   y_norms, marks, out);
         UNROLL
@@ -125,8 +125,8 @@ DENSE_KERNEL(GROUP_SIZE, 2)
 multiply_rows(matrix_arguments matrix, const double2 *RESTRICT x, const double2 *RESTRICT y,
               const double *RESTRICT x_norms, const double *RESTRICT y_norms, u32 *marks, u8 *RESTRICT out) {
     LOCAL wide_stage stages[STAGES];
-    grid_place part =
-        banded_place(group_number(), matrix.tile_count / matrix.tile_pitch, 2 * matrix.tile_pitch, BAND_TILES);
+    grid_position part =
+        banded_position(group_number(), matrix.tile_count / matrix.tile_pitch, 2 * matrix.tile_pitch, BAND_TILES);
     u32 first_row = part.row * MATRIX_TILE;
     u32 tile_column = part.column / 2 * MATRIX_TILE;
     u32 offset = part.column % 2 * PART_COLUMNS;

@@ -1,6 +1,6 @@
 /* A matrix by direct differences, in float32 or, if WIDE, float64. The rows are read where they are.
  *
- * A group takes a tile in two passes. A team holds HELD_ROWS rows, and its threads hold neighbouring columns, so that
+ * A group takes a tile in two passes. A warp holds HELD_ROWS rows, and its threads hold neighbouring columns, so that
  * writes coalesce at any alignment. Sums are closed every SUM_COLUMNS columns, which bounds their error.
  *
  * In float32, values are scaled by a power of two. While all but zeros lie between NARROW_LEAST and NARROW_MOST, no
@@ -9,8 +9,8 @@
 #include "matrix/gpu/entries.h"
 
 #define HELD_ROWS 8
-#define HELD_COLUMNS (MATRIX_TILE / TEAM_SIZE)
-#define PASS_ROWS (GROUP_SIZE / TEAM_SIZE * HELD_ROWS)
+#define HELD_COLUMNS (MATRIX_TILE / WARP_SIZE)
+#define PASS_ROWS (GROUP_SIZE / WARP_SIZE * HELD_ROWS)
 #define STAGED_COLUMNS (FEW ? FEW_COLUMNS : 16)
 #define SUM_COLUMNS 128
 #define NARROW_LEAST 0x1p-39F
@@ -49,10 +49,10 @@ INLINE bool stage_rows(matrix_arguments matrix, row_source rows, int type, int a
     UNROLL
     for (u32 i = 0; i < row_count / step; i++) {
         u32 row = i * step + thread_number() / STAGED_COLUMNS;
-        u32 place = row_count == PASS_ROWS ? row : row % TEAM_SIZE * HELD_COLUMNS + row / TEAM_SIZE;
+        u32 position = row_count == PASS_ROWS ? row : row % WARP_SIZE * HELD_COLUMNS + row / WARP_SIZE;
         real scaled = WIDE ? values[i] : values[i] * (real)matrix.scale;
         fits &= WIDE || values[i] == 0 || (fabs(scaled) >= NARROW_LEAST && fabs(scaled) <= NARROW_MOST);
-        staged[place / 4].lane[place % 4] = scaled;
+        staged[position / 4].lane[position % 4] = scaled;
     }
     return fits;
 }
@@ -73,10 +73,10 @@ INLINE bool stage_columns(matrix_arguments matrix, row_source x, row_source y, i
 
 /* In float64, squares are rounded as the reference rounds them, which matters where they are subnormal. */
 INLINE void add_columns(held_block *sums, IN_LOCAL const workspace *shared, int count) {
-    u32 team = thread_number() / TEAM_SIZE;
+    u32 warp = thread_number() / WARP_SIZE;
     for (int column = 0; column < count; column++) {
-        quad x[2] = {shared->x[column][2 * team], shared->x[column][2 * team + 1]};
-        quad y = shared->y[column][thread_number() % TEAM_SIZE];
+        quad x[2] = {shared->x[column][2 * warp], shared->x[column][2 * warp + 1]};
+        quad y = shared->y[column][thread_number() % WARP_SIZE];
         UNROLL
         for (u32 pair = 0; pair < HELD_ROWS * HELD_COLUMNS; pair++) {
             u32 i = pair / HELD_COLUMNS;
@@ -94,7 +94,7 @@ INLINE real finish_entry(matrix_arguments matrix, int form, real total) {
 
 INLINE void write_block(matrix_arguments matrix, int form, const held_block *totals, GLOBAL u8 *out, u32 first_row,
                         u32 first_column) {
-    u32 own_column = first_column + thread_number() % TEAM_SIZE;
+    u32 own_column = first_column + thread_number() % WARP_SIZE;
     bool is_whole = !matrix.condensed_rows && matrix.out.column_stride == sizeof(real) &&
                     element_size(matrix.out.type) == sizeof(real) && first_row + HELD_ROWS <= matrix.rows &&
                     first_column + MATRIX_TILE <= matrix.columns;
@@ -103,7 +103,7 @@ INLINE void write_block(matrix_arguments matrix, int form, const held_block *tot
         UNROLL
         for (u32 pair = 0; pair < HELD_ROWS * HELD_COLUMNS; pair++) {
             u32 j = pair % HELD_COLUMNS;
-            store_streaming((GLOBAL real *)row + j * TEAM_SIZE,
+            store_streaming((GLOBAL real *)row + j * WARP_SIZE,
                             finish_entry(matrix, form, totals->at[pair / HELD_COLUMNS][j]));
             row += j + 1 == HELD_COLUMNS ? matrix.out.row_stride : 0;
         }
@@ -115,8 +115,8 @@ INLINE void write_block(matrix_arguments matrix, int form, const held_block *tot
         UNROLL
         for (u32 j = 0; j < HELD_COLUMNS; j++) {
             real value = finish_entry(matrix, form, totals->at[i][j]);
-            if (span_holds(span, own_column + j * TEAM_SIZE)) {
-                element_store_real(span_at(matrix, span, own_column + j * TEAM_SIZE),
+            if (span_holds(span, own_column + j * WARP_SIZE)) {
+                element_store_real(span_at(matrix, span, own_column + j * WARP_SIZE),
                                    WIDE ? matrix.out.type : TYPE_FLOAT32, value);
             }
         }
@@ -125,7 +125,7 @@ INLINE void write_block(matrix_arguments matrix, int form, const held_block *tot
 
 INLINE bool compute_pass(matrix_arguments matrix, row_source x, row_source y, GLOBAL u8 *out,
                          IN_LOCAL workspace *shared) {
-    u32 first_row = x.first + thread_number() / TEAM_SIZE * HELD_ROWS;
+    u32 first_row = x.first + thread_number() / WARP_SIZE * HELD_ROWS;
     held_block totals = {{{0}}};
     bool fits = true;
     int end = FEW ? FEW_COLUMNS : matrix.d;

@@ -18,7 +18,7 @@ enum {
 };
 
 typedef struct {
-    lane work;
+    gpu_queue work;
     matrix_job job;
     i64 total; /* the rows that progress counts */
     matrix_plan plan;
@@ -73,9 +73,9 @@ static void size_blocks(matrix_run *self) {
         grain /= 2;
     }
     if (block_bytes(self, grain, grain) > limit) {
-        lane_fail(&self->work,
-                  FAIL(NMST_ERROR_MEMORY, "the memory limit is too low: %lld bytes, for a step that needs %lld",
-                       (long long)limit, (long long)block_bytes(self, grain, grain)));
+        queue_fail(&self->work,
+                   FAIL(NMST_ERROR_MEMORY, "the memory limit is too low: %lld bytes, for a step that needs %lld",
+                        (long long)limit, (long long)block_bytes(self, grain, grain)));
     }
     i64 most_rows = self->job.x.rows / (self->job.is_condensed ? CONDENSED_BANDS : 1);
     self->rows = self->columns = grain;
@@ -134,7 +134,7 @@ static matrix_side side_of(matrix_run *self, const nmst_array *array, i64 first,
 }
 
 static void run_blocks(matrix_run *self) {
-    lane *work = &self->work;
+    gpu_queue *work = &self->work;
     const matrix_job *job = &self->job;
     bool keeps_y = !job->is_condensed && self->columns >= job->y.rows;
     matrix_side y = keeps_y ? side_of(self, &job->y, 0, self->columns, RIGHT_ROWS) : (matrix_side){0};
@@ -149,19 +149,19 @@ static void run_blocks(matrix_run *self) {
              column += self->columns) {
             y = keeps_y ? y : side_of(self, &job->y, column, self->columns, RIGHT_ROWS);
             run_block(self, &x, row, &y, column);
-            lane_pause(work);
-            lane_rewind(work, band_blocks);
+            queue_pause(work);
+            queue_rewind(work, band_blocks);
         }
-        lane_rewind(work, kept_blocks);
+        queue_rewind(work, kept_blocks);
     }
 }
 
 nmst_status gpu_matrix(device *target, call *owner, const matrix_job *job) {
     matrix_run self = {.job = oriented(*job), .total = job->x.rows};
-    lane_open(&self.work, target, owner);
+    queue_open(&self.work, target, owner);
     self.plan = gpu_matrix_plan(&self.work, &self.job);
     size_blocks(&self);
     gpu_matrix_frame(&self.work, &self.job, &self.plan);
     run_blocks(&self);
-    return lane_close(&self.work);
+    return queue_close(&self.work);
 }

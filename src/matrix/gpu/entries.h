@@ -17,9 +17,9 @@ INLINE row_span span_of_row(matrix_arguments matrix, GLOBAL u8 *out, u32 row) {
     row_span span = {out + row * matrix.out.row_stride, 0, row < matrix.rows ? matrix.columns : 0};
     if (matrix.condensed_rows) {
         i64 whole_row = matrix.first_row + row;
-        i64 place = condensed_position(matrix.condensed_rows, whole_row, matrix.first_column) - matrix.origin;
+        i64 position = condensed_position(matrix.condensed_rows, whole_row, matrix.first_column) - matrix.origin;
         i64 first = whole_row + 1 - matrix.first_column;
-        span.start = out + place * matrix.out.column_stride;
+        span.start = out + position * matrix.out.column_stride;
         span.first = (u32)MAX(first, 0);
     }
     return span;

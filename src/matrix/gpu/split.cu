@@ -21,7 +21,7 @@ struct epilogue {
     float norms[HELD_ROWS];
 };
 
-/* Undoes place_of_column in support.cu. */
+/* Undoes position_of_column in support.cu. */
 INLINE u32 own_column(u32 j) {
     return held_column(0) / 8 * 8 + j / 4 * 16 + thread_number() % 4 * 4 + j % 4;
 }
@@ -60,7 +60,7 @@ INLINE void carry_sums(epilogue *self, held_sums *sums, u32 block) {
 
 /* Turns a strip's sums into squared distances. */
 INLINE void expand_strip(epilogue *self, held_sums *sums, product_part part, u32 first) {
-    float share = (float)self->matrix.doubt_share;
+    float fraction = (float)self->matrix.doubt_fraction;
     float floor = (float)self->matrix.doubt_floor;
     u32 doubts[HELD_ROWS] = {0};
     UNROLL
@@ -70,7 +70,7 @@ INLINE void expand_strip(epilogue *self, held_sums *sums, product_part part, u32
         for (u32 i = 0; i < HELD_ROWS; i++) {
             float both = self->norms[i] + norm;
             sums->at[i][j] = fma(-2.0F, sums->at[i][j], both);
-            doubts[i] |= sums->at[i][j] <= fma(share, both, floor) ? 1U << (j - first) : 0;
+            doubts[i] |= sums->at[i][j] <= fma(fraction, both, floor) ? 1U << (j - first) : 0;
         }
     }
     UNROLL
@@ -97,22 +97,22 @@ INLINE void finish_all(const epilogue *self, held_sums *sums, int form) {
 /* Memory is slow to take parts of sectors. So where the four threads of a row would not fill one, the warp passes its
  * eight rows through local memory, and writes each in long stretches. */
 INLINE void write_turned(const epilogue *self, const float *values, row_span own, u32 first_column) {
-    u32 lane = thread_number() % TEAM_SIZE;
+    u32 lane = thread_number() % WARP_SIZE;
     UNROLL
     for (u32 first = 0; first < HELD_COLUMNS; first += TURNED_COLUMNS / 4) {
-        team_sync();
+        warp_sync();
         UNROLL
         for (u32 j = 0; j < TURNED_COLUMNS / 4; j += 4) {
-            u32 place = lane / 4 * TURNED_COLUMNS + ((4 * j + lane % 4 * 4) ^ lane / 4 % 2 * 16);
-            *(float4 *)(self->scratch + place) = four_at(values + first + j);
+            u32 position = lane / 4 * TURNED_COLUMNS + ((4 * j + lane % 4 * 4) ^ lane / 4 % 2 * 16);
+            *(float4 *)(self->scratch + position) = four_at(values + first + j);
         }
-        team_sync();
+        warp_sync();
         u32 column = first_column + own_column(first) - lane % 4 * 4 + lane;
         _Pragma("unroll 4") for (u32 row = 0; row < 8; row++) {
             row_span span = {(u8 *)__shfl_sync(~0U, (size_t)own.start, 4 * row), __shfl_sync(~0U, own.first, 4 * row),
                              __shfl_sync(~0U, own.end, 4 * row)};
             UNROLL
-            for (u32 offset = 0; offset < TURNED_COLUMNS; offset += TEAM_SIZE) {
+            for (u32 offset = 0; offset < TURNED_COLUMNS; offset += WARP_SIZE) {
                 float value = self->scratch[row * TURNED_COLUMNS + offset + (lane ^ row % 2 * 16)];
                 if (span_holds(span, column + offset)) {
                     store_streaming((float *)span_at(self->matrix, span, column + offset), value);
@@ -166,7 +166,7 @@ PRODUCT_KERNEL
 multiply_rows(matrix_arguments matrix, const half_chunk *RESTRICT x, const half_chunk *RESTRICT y,
               const float *RESTRICT x_norms, const float *RESTRICT y_norms, u32 *marks, u8 *RESTRICT out) {
     PRODUCT_WORKSPACE(shared);
-    LOCAL __align__(16) float scratch[GROUP_SIZE / TEAM_SIZE][8 * TURNED_COLUMNS];
+    LOCAL __align__(16) float scratch[GROUP_SIZE / WARP_SIZE][8 * TURNED_COLUMNS];
     product_operands operands = {x, y, y_norms};
     /* An offset that the compiler cannot know to be 0 keeps this out of the registers. */
     float4 carried[HELD_COUNT / 4 + 1];
@@ -175,6 +175,6 @@ multiply_rows(matrix_arguments matrix, const half_chunk *RESTRICT x, const half_
                         marks,
                         out,
                         carried + (matrix.product.blocks == 0),
-                        scratch[thread_number() % GROUP_SIZE / TEAM_SIZE]};
+                        scratch[thread_number() % GROUP_SIZE / WARP_SIZE]};
     run_product(matrix.product, operands, &shared, &results);
 }

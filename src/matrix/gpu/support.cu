@@ -17,7 +17,7 @@ INLINE float float_of_half(u16 bits) {
 
 /* Tensor cores give a thread two neighbouring places of every eight. With the right operand in this order, those are
  * four neighbouring columns of every sixteen, and so one store. */
-INLINE u32 place_of_column(u32 column) {
+INLINE u32 position_of_column(u32 column) {
     return (column & ~14U) | (column & 12) >> 1 | (column & 2) << 2;
 }
 
@@ -30,7 +30,7 @@ split_rows(round_arguments round, const u8 *RESTRICT source, const double_chunk 
     LOCAL row_summary shared[GROUP_SIZE];
     const u8 *row = own_row(round, source);
     bool is_left = round.pack.tile_rows == LEFT_ROWS;
-    u32 place = is_left ? own_place() : place_of_column(own_place());
+    u32 position = is_left ? own_position() : position_of_column(own_position());
     u32 third = round.depth / CHUNK_COLUMNS / 3;
     row_summary own = {0, 0, 0};
     for (u32 chunk = thread_number() % ROW_THREADS; chunk < round.blocks * third; chunk += ROW_THREADS) {
@@ -46,13 +46,13 @@ split_rows(round_arguments round, const u8 *RESTRICT source, const double_chunk 
             own.norm = fma((double)values.value[i], (double)values.value[i], own.norm);
         }
         u32 block_start = chunk / third * 3 * third;
-        operand[chunk_at(round, place, block_start + chunk % third * 2)] = pairs[0];
-        operand[chunk_at(round, place, block_start + chunk % third * 2 + 1)] = pairs[1];
-        operand[chunk_at(round, place, block_start + 2 * third + chunk % third)] = highs;
+        operand[chunk_at(round, position, block_start + chunk % third * 2)] = pairs[0];
+        operand[chunk_at(round, position, block_start + chunk % third * 2 + 1)] = pairs[1];
+        operand[chunk_at(round, position, block_start + 2 * third + chunk % third)] = highs;
     }
     row_summary all = summarise_row(round, own, shared);
     if (thread_number() % ROW_THREADS == 0) {
-        norms[place] = all.flags == ROW_IS_LARGE ? INFINITY : (float)all.norm;
+        norms[position] = all.flags == ROW_IS_LARGE ? INFINITY : (float)all.norm;
     }
 }
 
@@ -62,22 +62,22 @@ centre_rows(round_arguments round, const u8 *RESTRICT source, const double *REST
             double *RESTRICT norms) {
     LOCAL row_summary shared[GROUP_SIZE];
     const u8 *row = own_row(round, source);
-    double *tile = operand + (i64)(own_place() / MATRIX_TILE) * MATRIX_TILE * round.depth;
+    double *tile = operand + (i64)(own_position() / MATRIX_TILE) * MATRIX_TILE * round.depth;
     row_summary own = {0, 0, 0};
     for (u32 axis = thread_number() % ROW_THREADS; axis < round.depth; axis += ROW_THREADS) {
         const u8 *at = row + layout_offset(round.pack.source, 0, axis);
         double value = axis < (u32)round.pack.d ? element_load(at, round.pack.source.type) - centre[axis] : 0;
-        u32 chunk_row = axis / WIDE_CHUNK_COLUMNS * MATRIX_TILE + own_place() % MATRIX_TILE;
+        u32 chunk_row = axis / WIDE_CHUNK_COLUMNS * MATRIX_TILE + own_position() % MATRIX_TILE;
         tile[chunk_row * WIDE_CHUNK_COLUMNS + axis % WIDE_CHUNK_COLUMNS] = value;
         own.norm = fma(value, value, own.norm);
     }
     row_summary all = summarise_row(round, own, shared);
     if (thread_number() % ROW_THREADS == 0) {
-        norms[own_place()] = all.norm;
+        norms[own_position()] = all.norm;
     }
 }
 
-/* Groups share out the tiles that have a few doubts, and give those entries the reference distance. */
+/* Groups divide the tiles that have a few doubts, and give those entries the reference distance. */
 KERNEL(GROUP_SIZE)
 settle_doubts(matrix_arguments matrix, const u8 *RESTRICT x, const u8 *RESTRICT y, u32 *marks, u8 *RESTRICT out) {
     LOCAL double sums[GROUP_SIZE];
@@ -92,12 +92,12 @@ settle_doubts(matrix_arguments matrix, const u8 *RESTRICT x, const u8 *RESTRICT 
             row_span span = span_of_row(matrix, out, row);
             bool is_wanted = slot < count && span_holds(span, column);
             sums[thread_number()] = is_wanted ? measure_sum(x, matrix.x, row, y, matrix.y, column, matrix.d) : 0;
-            team_sync();
+            warp_sync();
             if (is_wanted && thread_number() % REFERENCE_SUMS == 0) {
                 element_store_real(span_at(matrix, span, column), matrix.out.type,
                                    matrix_report(measure_total(sums), matrix.form, matrix.gamma));
             }
-            team_sync();
+            warp_sync();
         }
     }
 }

@@ -21,11 +21,11 @@ INLINE bool neighbor_precedes(neighbor a, neighbor b) {
 INLINE void insertion_sort(const neighbor *from, neighbor *items, i64 count) {
     for (i64 i = 0; i < count; i++) {
         neighbor item = from[i];
-        i64 place = i;
-        for (; place > 0 && neighbor_precedes(item, items[place - 1]); place--) {
-            items[place] = items[place - 1];
+        i64 position = i;
+        for (; position > 0 && neighbor_precedes(item, items[position - 1]); position--) {
+            items[position] = items[position - 1];
         }
-        items[place] = item;
+        items[position] = item;
     }
 }
 

@@ -21,32 +21,32 @@ static row_arguments rows_of(const gpu_flight *flight) {
 
 static u32 read_verdict(gpu_flight *flight) {
     u32 verdict = 0;
-    lane_read(&flight->work, flight->balls.verdict, &verdict, sizeof verdict);
+    queue_read(&flight->work, flight->balls.verdict, &verdict, sizeof verdict);
     if (verdict == ROWS_MISMATCHED) {
-        lane_fail(&flight->work, refuse_offsets());
+        queue_fail(&flight->work, refuse_offsets());
     }
     return verdict;
 }
 
 void gpu_balls_begin(gpu_flight *flight) {
-    lane *work = &flight->work;
+    gpu_queue *work = &flight->work;
     const search_batch *batch = &flight->batch;
     gpu_balls *balls = &flight->balls;
     nmst_array limits = nmst_host_array(batch->limits, NMST_FLOAT64, batch->limits ? batch->count : 0, 1);
     flight->arguments.has_limits = batch->limits != NULL;
     *balls = (gpu_balls){.limits = transfer_input(work, &limits).buffer};
-    balls->found = lane_allocate(work, batch->count * (i64)sizeof(u32));
-    lane_fill(work, balls->found, 0, batch->count);
+    balls->found = queue_allocate(work, batch->count * (i64)sizeof(u32));
+    queue_fill(work, balls->found, 0, batch->count);
     if (!flight->arguments.is_fill) {
         return;
     }
     row_arguments rows = rows_of(flight);
     gpu_view offsets = transfer_input(work, &batch->offsets);
     rows.offsets = offsets.layout;
-    balls->starts = lane_allocate(work, (batch->count + 1) * (i64)sizeof(u32));
-    balls->slots = lane_allocate(work, rows.entry_count * (i64)sizeof(ball_slot));
-    balls->verdict = lane_allocate(work, sizeof(u32));
-    lane_fill(work, balls->verdict, 0, 1);
+    balls->starts = queue_allocate(work, (batch->count + 1) * (i64)sizeof(u32));
+    balls->slots = queue_allocate(work, rows.entry_count * (i64)sizeof(ball_slot));
+    balls->verdict = queue_allocate(work, sizeof(u32));
+    queue_fill(work, balls->verdict, 0, 1);
     LAUNCH(work, per_item("rows", "list_starts", batch->count + 1), rows, offsets.buffer, balls->starts,
            balls->verdict);
     /* Offsets that never fall keep every row within the slots, and apart from the others. */
@@ -54,7 +54,7 @@ void gpu_balls_begin(gpu_flight *flight) {
 }
 
 void gpu_balls_finish(gpu_flight *flight) {
-    lane *work = &flight->work;
+    gpu_queue *work = &flight->work;
     const gpu_balls *balls = &flight->balls;
     row_arguments rows = rows_of(flight);
     LAUNCH(work, per_item("rows", "settle_counts", flight->batch.count), rows, balls->found, balls->starts,
@@ -68,8 +68,8 @@ void gpu_balls_finish(gpu_flight *flight) {
         return;
     }
     i64 run_bytes = longest ? rows.entry_count * (i64)sizeof(ball_slot) : 0;
-    void *runs[2] = {lane_allocate(work, run_bytes), balls->slots};
-    lane_fill(work, runs[0], NO_INDEX, run_bytes / (i64)sizeof(u32));
+    void *runs[2] = {queue_allocate(work, run_bytes), balls->slots};
+    queue_fill(work, runs[0], NO_INDEX, run_bytes / (i64)sizeof(u32));
     LAUNCH(work, per_group("rows", "sort_pieces", divide_up(rows.entry_count, PIECE_SPAN)), rows, balls->starts,
            balls->slots, runs[0], flight->distances.buffer, flight->indices.buffer);
     int turn = 0;

@@ -1,7 +1,7 @@
 /* The rows of a search by radius: checking their offsets, and sorting their slots by (distance, index).
  *
- * Sorting gives a thread to each slot, not to each row, so any mix of lengths keeps the device busy. A slot's place is
- * the number of others that precede it: counted within its piece, and found by bisection when two runs merge. Each
+ * Sorting gives a thread to each slot, not to each row, so any mix of lengths keeps the device busy. A slot's position
+ * is the number of others that precede it: counted within its piece, and found by bisection when two runs merge. Each
  * row is written to the outputs by the pass that completes it. */
 #define STORE STORE_BALL
 #include "search/gpu/best.h"
@@ -47,7 +47,7 @@ typedef struct {
     u32 keys[PIECE_WINDOW]; /* the high halves of the distances */
     u32 lows[PIECE_WINDOW];
     u32 indices[PIECE_WINDOW];
-    u32 claims[PIECE_WINDOW]; /* how many slots their keys alone would put in each place */
+    u32 claims[PIECE_WINDOW]; /* how many slots their keys alone would put in each position */
     u16 sources[PIECE_WINDOW];
 } piece_workspace;
 
@@ -58,27 +58,27 @@ typedef struct {
     u32 row; /* or NO_INDEX if the piece is the whole row */
 } piece;
 
-INLINE neighbor window_get(IN_LOCAL const piece_workspace *shared, u32 place) {
-    neighbor item = {(u64)shared->keys[place] << 32 | shared->lows[place], shared->indices[place]};
+INLINE neighbor window_get(IN_LOCAL const piece_workspace *shared, u32 position) {
+    neighbor item = {(u64)shared->keys[position] << 32 | shared->lows[position], shared->indices[position]};
     return item;
 }
 
-INLINE piece load_slot(GLOBAL const u32 *starts, ball_slot slot, u32 place, IN_LOCAL piece_workspace *shared) {
+INLINE piece load_slot(GLOBAL const u32 *starts, ball_slot slot, u32 position, IN_LOCAL piece_workspace *shared) {
     u32 base = group_number() * PIECE_SPAN;
     u32 start = starts[slot.row];
     u32 end = starts[slot.row + 1];
-    u32 first = base + place - (base + place - start) % PIECE_SLOTS;
+    u32 first = base + position - (base + position - start) % PIECE_SLOTS;
     piece own = {first - base, MIN(first + PIECE_SLOTS, end) - base, end - start > PIECE_SLOTS ? slot.row : NO_INDEX};
     own.end = own.first < PIECE_SPAN ? own.end : own.first;
-    shared->keys[place] = (u32)(slot.distance >> 32);
-    shared->lows[place] = (u32)slot.distance;
-    shared->indices[place] = slot.index;
-    shared->claims[place] = 0;
+    shared->keys[position] = (u32)(slot.distance >> 32);
+    shared->lows[position] = (u32)slot.distance;
+    shared->indices[position] = slot.index;
+    shared->claims[position] = 0;
     return own;
 }
 
-INLINE u32 rank_by_key(IN_LOCAL const piece_workspace *shared, piece own, u32 place) {
-    u32 key = shared->keys[place];
+INLINE u32 rank_by_key(IN_LOCAL const piece_workspace *shared, piece own, u32 position) {
+    u32 key = shared->keys[position];
     u32 rank = own.first;
     for (u32 other = own.first; other < own.end; other++) {
         rank += shared->keys[other] < key;
@@ -86,8 +86,8 @@ INLINE u32 rank_by_key(IN_LOCAL const piece_workspace *shared, piece own, u32 pl
     return rank;
 }
 
-INLINE u32 rank_exactly(IN_LOCAL const piece_workspace *shared, piece own, u32 place) {
-    neighbor item = window_get(shared, place);
+INLINE u32 rank_exactly(IN_LOCAL const piece_workspace *shared, piece own, u32 position) {
+    neighbor item = window_get(shared, position);
     u32 rank = own.first;
     for (u32 other = own.first; other < own.end; other++) {
         rank += neighbor_precedes(window_get(shared, other), item);
@@ -105,9 +105,9 @@ sort_pieces(row_arguments rows, GLOBAL const u32 *RESTRICT starts, GLOBAL const 
     u32 ranks[HELD_SLOTS];
     UNROLL
     for (u32 i = 0; i < HELD_SLOTS; i++) {
-        u32 place = i * GROUP_SIZE + thread_number();
-        pieces[i] = load_slot(starts, slots[MIN(base + place, rows.entry_count - 1)], place, &shared);
-        pieces[i].end = base + place < rows.entry_count ? pieces[i].end : pieces[i].first;
+        u32 position = i * GROUP_SIZE + thread_number();
+        pieces[i] = load_slot(starts, slots[MIN(base + position, rows.entry_count - 1)], position, &shared);
+        pieces[i].end = base + position < rows.entry_count ? pieces[i].end : pieces[i].first;
     }
     group_sync();
     UNROLL
@@ -120,23 +120,23 @@ sort_pieces(row_arguments rows, GLOBAL const u32 *RESTRICT starts, GLOBAL const 
     group_sync();
     UNROLL
     for (u32 i = 0; i < HELD_SLOTS; i++) {
-        u32 place = i * GROUP_SIZE + thread_number();
+        u32 position = i * GROUP_SIZE + thread_number();
         if (pieces[i].end > pieces[i].first) {
-            shared.sources[shared.claims[ranks[i]] > 1 ? rank_exactly(&shared, pieces[i], place) : ranks[i]] =
-                (u16)place;
+            shared.sources[shared.claims[ranks[i]] > 1 ? rank_exactly(&shared, pieces[i], position) : ranks[i]] =
+                (u16)position;
         }
     }
     group_sync();
     UNROLL
     for (u32 i = 0; i < HELD_SLOTS; i++) {
-        u32 place = i * GROUP_SIZE + thread_number();
+        u32 position = i * GROUP_SIZE + thread_number();
         if (pieces[i].end > pieces[i].first) {
-            neighbor item = window_get(&shared, shared.sources[place]);
+            neighbor item = window_get(&shared, shared.sources[position]);
             ball_slot slot = {item.distance, item.index, pieces[i].row};
             if (slot.row == NO_INDEX) {
-                write_neighbor(rows.search, distances, indices, base + place, 0, item);
+                write_neighbor(rows.search, distances, indices, base + position, 0, item);
             } else {
-                runs[base + place] = slot;
+                runs[base + position] = slot;
             }
         }
     }
@@ -166,10 +166,10 @@ merge_runs(row_arguments rows, GLOBAL const u32 *RESTRICT starts, GLOBAL const b
         low = neighbor_precedes(rival, item) ? middle + 1 : low;
         high = neighbor_precedes(rival, item) ? high : middle;
     }
-    u32 place = start + ((entry - start) & ~run) + low - other;
+    u32 position = start + ((entry - start) & ~run) + low - other;
     if (length <= 2 * run) {
-        write_neighbor(rows.search, distances, indices, place, 0, item);
+        write_neighbor(rows.search, distances, indices, position, 0, item);
     } else {
-        merged[place] = slot;
+        merged[position] = slot;
     }
 }

@@ -1,4 +1,4 @@
-/* The GPU's entry in the engine table. Batches alternate between two lanes, so that one batch's kernels run while
+/* The GPU's entry in the engine table. Batches alternate between two queues, so that one batch's kernels run while
  * the next is uploaded and the last is downloaded. */
 #include "geo/gpu/engine.h"
 #include "base/memory.h"
@@ -57,10 +57,10 @@ static nmst_status gpu_build(structure_kind kind, call *owner, const point_set *
     }
     self->base.kind = kind;
     *built = &self->base;
-    lane work;
-    lane_open(&work, kind.device, owner);
+    gpu_queue work;
+    queue_open(&work, kind.device, owner);
     method_of(*built)->build(&work, points, self);
-    nmst_status status = lane_close(&work);
+    nmst_status status = queue_close(&work);
     if (status != NMST_OK) {
         gpu_release(*built);
     }
@@ -78,7 +78,7 @@ static nmst_status land(const gpu_search *self, gpu_flight *flight) {
         }
         transfer_deliver(&flight->work, flight->distances, &flight->batch.distances);
         transfer_deliver(&flight->work, flight->indices, &flight->batch.indices);
-        lane_rewind(&flight->work, 0);
+        queue_rewind(&flight->work, 0);
         flight->is_pending = false;
     }
     return flight->work.status;
@@ -87,12 +87,12 @@ static nmst_status land(const gpu_search *self, gpu_flight *flight) {
 static nmst_status gpu_close(search *opened, nmst_status status) {
     gpu_search *self = (gpu_search *)opened;
     for (int i = 0; i < 2; i++) {
-        lane_fail(&self->flights[i].work, status);
+        queue_fail(&self->flights[i].work, status);
         land(self, self->flights + i);
-        status = lane_close(&self->flights[i].work);
+        status = queue_close(&self->flights[i].work);
     }
-    lane_fail(&self->shared, status);
-    status = lane_close(&self->shared);
+    queue_fail(&self->shared, status);
+    status = queue_close(&self->shared);
     memory_free(self);
     return status;
 }
@@ -120,7 +120,7 @@ static nmst_status gpu_open(const structure *built, call *owner, const search_re
     }
     self->base = (search){.owner = owner, .structure = built, .request = *request, .cost.best_rows = MOST_BATCH_ROWS};
     *opened = &self->base;
-    lane_open(&self->shared, built->kind.device, owner);
+    queue_open(&self->shared, built->kind.device, owner);
     gpu_view mask = request->mask ? transfer_input(&self->shared, request->mask) : (gpu_view){0};
     self->mask = mask.buffer;
     self->query_count = like->count;
@@ -138,7 +138,7 @@ static nmst_status gpu_open(const structure *built, call *owner, const search_re
     }
     method_of(built)->prepare(self, (const gpu_structure *)built);
     settle_cost(self, like);
-    lane_wait(&self->shared);
+    queue_wait(&self->shared);
     return self->shared.status == NMST_OK ? NMST_OK : gpu_close(*opened, self->shared.status);
 }
 
@@ -146,7 +146,7 @@ static nmst_status gpu_run(search *opened, const search_batch *batch) {
     gpu_search *self = (gpu_search *)opened;
     gpu_flight *flight = self->flights + self->batch_count % 2;
     if (!flight->work.device) {
-        lane_open(&flight->work, opened->structure->kind.device, opened->owner);
+        queue_open(&flight->work, opened->structure->kind.device, opened->owner);
     }
     flight->batch = *batch;
     flight->distances = transfer_output(&flight->work, &batch->distances);

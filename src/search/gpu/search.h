@@ -43,9 +43,9 @@ typedef struct {
 /* As a kernel's BALL_PARAMETERS. */
 #define BALL_BUFFERS(balls) (balls).limits, (balls).starts, (balls).found, (balls).slots
 
-/* One batch on its way through a lane. */
+/* One batch on its way through a queue. */
 typedef struct {
-    lane work;
+    gpu_queue work;
     search_batch batch;
     gpu_view distances;
     gpu_view indices;
@@ -73,7 +73,7 @@ typedef struct {
 
 typedef struct {
     search base;
-    lane shared; /* holds what every batch reads */
+    gpu_queue shared; /* holds what every batch reads */
     search_arguments arguments;
     i64 query_count; /* of all the batches */
     void *mask;
@@ -85,7 +85,7 @@ typedef struct {
 } gpu_search;
 
 typedef struct {
-    void (*build)(lane *work, const point_set *points, gpu_structure *built);
+    void (*build)(gpu_queue *work, const point_set *points, gpu_structure *built);
     /* Does the work that all batches share, and adds the method's own needs to the cost. */
     void (*prepare)(gpu_search *self, const gpu_structure *built);
     /* Queues one batch. */
@@ -97,7 +97,7 @@ typedef struct {
 extern const gpu_method gpu_tree_method;
 extern const gpu_method gpu_brute_method;
 
-void gpu_tree_build(lane *work, const point_set *points, gpu_structure *built);
+void gpu_tree_build(gpu_queue *work, const point_set *points, gpu_structure *built);
 
 INLINE bool collects_balls(const gpu_search *self) {
     return self->base.request.goal != GOAL_BEST;

@@ -20,8 +20,8 @@ typedef enum {
 } way;
 
 /* Times are in nanoseconds on one thread, with AVX2. */
-#define SHARING_TIME 100.0 /* what a survivor adds, roughly, if another core last wrote to its list */
-#define PACKING_SHARE 0.05 /* of the time, which is worth spending on more and smaller tasks */
+#define SHARING_TIME 100.0    /* what a survivor adds, roughly, if another core last wrote to its list */
+#define PACKING_FRACTION 0.05 /* of the time, which is worth spending on more and smaller tasks */
 
 /* How many points enter a query's list, if they come in random order. */
 static double survivors(const search_request *request) {
@@ -103,7 +103,7 @@ filter_tasks filter_tasks_of(const filter_plan *plan, const search_request *requ
 
     double m = (double)query_count;
     double packing_all = packing_time((double)request->points.count, request->points.d);
-    i64 affordable = (i64)fmin(PACKING_SHARE * m * sifting_time(request) / packing_all / workers, TASKS_PER_WORKER);
+    i64 affordable = (i64)fmin(PACKING_FRACTION * m * sifting_time(request) / packing_all / workers, TASKS_PER_WORKER);
     i64 own = workers * MAX(divide_up(fewest, workers), affordable);
     bool is_own = workers > 1 && query_count >= own * MOST_TILE_ROWS &&
                   (double)(own - shared) * packing_all <= m * survivors(request) * SHARING_TIME;

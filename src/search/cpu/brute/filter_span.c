@@ -8,8 +8,8 @@
 
 enum {
     SURVIVOR_AXES = 64, /* measuring a survivor costs as much as if it had this many more */
-    VAIN_SHARE = 6,     /* of a span, in long rows, that a query may measure in vain */
-    FINER_SHARE = 32,   /* of the pairs, in long rows, whose measuring costs what the finer filter adds */
+    VAIN_DIVISOR = 6,   /* of a span, in long rows, that a query may measure in vain */
+    FINER_DIVISOR = 32, /* of the pairs, in long rows, whose measuring costs what the finer filter adds */
     LONGEST_STAY = 64
 };
 
@@ -138,7 +138,7 @@ static void sift_panel(span_task *self, int level, i64 first_query) {
     const word *terms = rows + (i64)WORD_TERM * kernels->tile_rows;
     const shared_best *shared = job->shared + first_query;
     i64 width = kernels->tile_columns;
-    i64 allowance = job->plan.span * packed->d / (packed->d + SURVIVOR_AXES) / VAIN_SHARE;
+    i64 allowance = job->plan.span * packed->d / (packed->d + SURVIVOR_AXES) / VAIN_DIVISOR;
     float thresholds[MOST_TILE_ROWS];
     i64 vain[MOST_TILE_ROWS] = {0};
     for (int row = 0; row < kernels->tile_rows; row++) {
@@ -231,7 +231,7 @@ static void sift_span(span_task *self, i64 first_query, i64 end_query, int worke
     }
     scan_rest(self, worker);
     i64 d = job->plan.packings[level].d;
-    learn(self->history, self->vain * FINER_SHARE * (d + SURVIVOR_AXES) > self->count * panels * height * d);
+    learn(self->history, self->vain * FINER_DIVISOR * (d + SURVIVOR_AXES) > self->count * panels * height * d);
 }
 
 void filter_span(const filter_batch *job, i64 first_point, i64 first_query, i64 end_query, int worker) {

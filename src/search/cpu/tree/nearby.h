@@ -39,7 +39,7 @@ INLINE void nearby_close(nearby_list *self, int d) {
 }
 
 INLINE void nearby_scan(const nearby_list *self, const double *query, best_list *ball, int d) {
-    /* Finding the query's own place here, in vectors, spares a test of every neighbour. */
+    /* Finding the query's own position here, in vectors, spares a test of every neighbour. */
     int own = -1;
     for (int i = 0; i < (ball->own_index == NO_INDEX ? 0 : self->count); i++) {
         own += self->rows[i] == ball->own_index ? i + 1 : 0;

@@ -189,7 +189,7 @@ static bool fit_keys(const order_pass *self) {
 }
 
 /* Turns the parts' counts into their first positions, and records the depth before each cell. */
-static void place_cells(const order_pass *self) {
+static void start_cells(const order_pass *self) {
     u16 *depths = self->room->order->depths;
     i64 stride = order_worker_bytes(self->room->order->shape) / (i64)sizeof(u32);
     u32 *counts = ((scratch *)order_scratch(self->room, self->worker))->counts;
@@ -215,7 +215,7 @@ bool order_pass_run(const order_pass *self) {
     if (!run_stage(self, measure_stage) || !fit_keys(self) || !run_stage(self, count_stage)) {
         return false;
     }
-    place_cells(self);
+    start_cells(self);
     if (!run_stage(self, scatter_stage)) {
         return false;
     }

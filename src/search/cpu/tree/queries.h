@@ -146,7 +146,7 @@ INLINE void walk_ball(const walker *self, visitor who, best_list *ball, record_s
     }
 }
 
-/* Sorted queries' rows lie anywhere, so a row's place is fetched while the query before it walks. */
+/* Sorted queries' rows lie anywhere, so a row's output is fetched while the query before it walks. */
 INLINE void prefetch_ball(const walker *self, i64 held, i64 count) {
     const search_batch *batch = self->batch;
     i64 next = self->rows[MIN(held + 1, count - 1)];

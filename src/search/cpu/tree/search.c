@@ -1,4 +1,4 @@
-/* Searching the tree: put a batch of queries in a coherent order, and share it among the threads. */
+/* Searching the tree: put a batch of queries in a coherent order, and divide it among the threads. */
 #include <string.h>
 
 #include "base/memory.h"

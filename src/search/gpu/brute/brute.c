@@ -1,12 +1,12 @@
 #include "search/gpu/brute/brute.h"
 
 /* The points stay in their own type. Those already on the device are not copied. */
-static void build(lane *work, const point_set *points, gpu_structure *built) {
+static void build(gpu_queue *work, const point_set *points, gpu_structure *built) {
     built->count = (u32)points->count;
     if (points->count > 0) {
         built->rows = transfer_points(work, points, 0, points->count);
-        lane_keep(work, built->rows.values, &built->points);
-        lane_keep(work, built->rows.latitudes, &built->latitudes);
+        queue_keep(work, built->rows.values, &built->points);
+        queue_keep(work, built->rows.latitudes, &built->latitudes);
         gpu_filter_build(work, points, built);
     }
 }

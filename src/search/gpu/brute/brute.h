@@ -9,7 +9,7 @@ void gpu_direct_prepare(gpu_search *self);
 void gpu_direct_launch(const gpu_search *self, const gpu_structure *built, gpu_flight *flight, void *list, u32 count);
 
 /* Rounds the points, if a filter may pay. */
-void gpu_filter_build(lane *work, const point_set *points, gpu_structure *built);
+void gpu_filter_build(gpu_queue *work, const point_set *points, gpu_structure *built);
 /* Decides whether this search is filtered. */
 void gpu_filter_prepare(gpu_search *self, const gpu_structure *built);
 /* Lists the queries that it cannot answer in the flight's failures. */

@@ -5,7 +5,7 @@
 enum {
     GROUPS_PER_UNIT = 16,
     POINTS_PER_SLOT = 16, /* a slice must be long beside its heap, or merging costs more than scanning */
-    MEMORY_SHARE = 16,    /* of the limit goes to a run, and as much to the heaps of extra slices */
+    MEMORY_DIVISOR = 16,  /* of the limit goes to a run, and as much to the heaps of extra slices */
     MOST_RUN_BYTES = 256 << 20
 };
 
@@ -13,7 +13,7 @@ static i64 tile_bytes(i64 rows, int d, int tile_rows, bool wide) {
     return divide_up(rows, tile_rows) * tile_rows * d * (wide ? 8 : 4);
 }
 
-static void pack_tiles(lane *work, gpu_source source, void *list, int tile_rows, bool wide, void *tiles) {
+static void pack_tiles(gpu_queue *work, gpu_source source, void *list, int tile_rows, bool wide, void *tiles) {
     source.pack.tile_rows = (u32)tile_rows;
     source.pack.wide = wide;
     source.pack.is_listed = list != NULL;
@@ -22,7 +22,7 @@ static void pack_tiles(lane *work, gpu_source source, void *list, int tile_rows,
 }
 
 static i64 budget(const gpu_search *self) {
-    return self->base.owner->memory / MEMORY_SHARE;
+    return self->base.owner->memory / MEMORY_DIVISOR;
 }
 
 static i64 run_points(const gpu_search *self) {
@@ -36,13 +36,13 @@ static void send_periods(gpu_search *self) {
     i64 bytes = points->d * (i64)sizeof(double);
     double *packed = memory_allocate(bytes);
     if (!packed) {
-        lane_fail(&self->shared, NMST_ERROR_MEMORY);
+        queue_fail(&self->shared, NMST_ERROR_MEMORY);
         return;
     }
     for (int axis = 0; axis < points->d; axis++) {
         packed[packed_column(points->d, axis)] = points->period[axis];
     }
-    self->periods = lane_upload(&self->shared, packed, bytes);
+    self->periods = queue_upload(&self->shared, packed, bytes);
     memory_free(packed);
 }
 
@@ -67,9 +67,9 @@ static u32 slice_count(const gpu_search *self, const search_arguments *arguments
 
 static void scan_runs(const gpu_search *self, const gpu_structure *built, gpu_flight *flight,
                       search_arguments arguments, void *queries, void *list, void *heap_distances, void *heap_indices) {
-    lane *work = &flight->work;
+    gpu_queue *work = &flight->work;
     i64 length = run_points(self);
-    void *points = lane_allocate(work, tile_bytes(length, arguments.d, TILE_POINTS, arguments.wide));
+    void *points = queue_allocate(work, tile_bytes(length, arguments.d, TILE_POINTS, arguments.wide));
     i64 groups = divide_up(arguments.query_count, TILE_QUERIES) * arguments.slices;
     kernel_call scan = {self->periods ? "direct_periodic" : "direct", "scan_tiles", groups * DIRECT_GROUP, DIRECT_GROUP,
                         0};
@@ -84,7 +84,7 @@ static void scan_runs(const gpu_search *self, const gpu_structure *built, gpu_fl
         arguments.first_point = (u32)first;
         pack_tiles(work, run, NULL, TILE_POINTS, arguments.wide, points);
         if (first > 0) {
-            lane_pause(work);
+            queue_pause(work);
         }
         if (collects_balls(self)) {
             LAUNCH(work, scan, arguments, points, queries, list, self->mask, self->periods,
@@ -97,21 +97,21 @@ static void scan_runs(const gpu_search *self, const gpu_structure *built, gpu_fl
 }
 
 void gpu_direct_launch(const gpu_search *self, const gpu_structure *built, gpu_flight *flight, void *list, u32 count) {
-    lane *work = &flight->work;
+    gpu_queue *work = &flight->work;
     search_arguments arguments = flight->arguments;
     gpu_source source = flight->queries;
     source.pack.count = arguments.query_count = count;
     arguments.is_listed = list != NULL;
     arguments.slices = slice_count(self, &arguments);
-    void *queries = lane_allocate(work, tile_bytes(count, arguments.d, TILE_QUERIES, true));
+    void *queries = queue_allocate(work, tile_bytes(count, arguments.d, TILE_QUERIES, true));
     pack_tiles(work, source, list, TILE_QUERIES, true, queries);
     if (collects_balls(self)) {
         scan_runs(self, built, flight, arguments, queries, list, NULL, NULL);
         return;
     }
     i64 slots = (i64)arguments.slices * count * arguments.k;
-    void *heap_distances = lane_allocate(work, slots * (i64)sizeof(u64));
-    void *heap_indices = lane_allocate(work, slots * (i64)sizeof(u32));
+    void *heap_distances = queue_allocate(work, slots * (i64)sizeof(u64));
+    void *heap_indices = queue_allocate(work, slots * (i64)sizeof(u32));
     scan_runs(self, built, flight, arguments, queries, list, heap_distances, heap_indices);
     i64 heaps = arguments.slices;
     arguments.merge_step = 1;

@@ -36,8 +36,8 @@ pack_tiles(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL const u
     for (int axis = first + (int)(thread_number() / pack.tile_rows); axis < MIN(first + TILE_COLUMNS, pack.d);
          axis += (int)(GROUP_SIZE / pack.tile_rows)) {
         double x = row < pack.count ? source_coordinate(pack, point, axis) : NAN;
-        i64 place = (tile * pack.d + packed_column(pack.d, axis)) * pack.tile_rows + lane;
-        element_store_real(tiles + place * (pack.wide ? 8 : 4), pack.wide ? TYPE_FLOAT64 : TYPE_FLOAT32,
+        i64 position = (tile * pack.d + packed_column(pack.d, axis)) * pack.tile_rows + lane;
+        element_store_real(tiles + position * (pack.wide ? 8 : 4), pack.wide ? TYPE_FLOAT64 : TYPE_FLOAT32,
                            coordinate_is_valid(x) ? x : NAN);
     }
 }
@@ -68,7 +68,7 @@ INLINE void stage(IN_LOCAL double_pair *staged, GLOBAL const u8 *tiles, bool wid
     }
 }
 
-/* A thread's points come in two pairs, half a tile apart, so that a team's loads spread over the banks. */
+/* A thread's points come in two pairs, half a tile apart, so that a warp's loads spread over the banks. */
 INLINE u32 held_point(u32 i) {
     return thread_number() % POINT_THREADS * 2 + i % 2 + i / 2 * (TILE_POINTS / 2);
 }

@@ -3,7 +3,7 @@
 
 #include "search/gpu/brute/brute.h"
 
-#define SHARE 0x1p-10        /* λ in docs/bounds.md */
+#define BALANCE 0x1p-10      /* λ in docs/bounds.md */
 #define USUAL_LARGEST 16     /* leaves float16 room for values 4,000 times larger, and 250,000 times smaller */
 #define CANDIDATE_COST 400.0 /* in pairs of 128 columns */
 #define COARSE_COST 6.0      /* of a candidate in float16, for those that it brings in int8 */
@@ -17,7 +17,7 @@ enum {
     SPARE_CANDIDATES = 1024,   /* for near-duplicates */
     POINTS_PER_CANDIDATE = 64, /* of a ball: with more, measuring them one by one saves little over the direct kernel */
     SAMPLE_ITEMS_PER_UNIT = 8,
-    MEMORY_SHARE = 16, /* of the limit goes to the maxima of extra slices */
+    MEMORY_DIVISOR = 16, /* of the limit goes to the maxima of extra slices */
     BATCH_BYTES = 512 << 20,
     QUERIES_PER_FAILURE = 256 /* with fewer, a whole batch in float16 is faster than the failures' direct kernel */
 };
@@ -34,12 +34,12 @@ static row_shuffle shuffle_of(u32 count) {
     return (row_shuffle){count, step};
 }
 
-static void round_rows(lane *work, round_arguments round, void *values, void *centre, void *operand, void *terms) {
+static void round_rows(gpu_queue *work, round_arguments round, void *values, void *centre, void *operand, void *terms) {
     i64 groups = operand_rows(round.pack.count, (int)round.pack.tile_rows) / ROUND_ROWS;
     LAUNCH(work, per_group("filter_round", "round_rows", groups), round, values, centre, operand, terms);
 }
 
-void gpu_filter_build(lane *work, const point_set *points, gpu_structure *built) {
+void gpu_filter_build(gpu_queue *work, const point_set *points, gpu_structure *built) {
     gpu_filter *filter = &built->filter;
     bool is_forced = false;
     filter_kind loop = gpu_product_loop(work, &is_forced);
@@ -52,12 +52,12 @@ void gpu_filter_build(lane *work, const point_set *points, gpu_structure *built)
     }
     u32 depth = product_depth(points->d);
     i64 places = operand_rows(points->count, RIGHT_ROWS);
-    void *centre = lane_allocate_lasting(work, depth * (i64)sizeof(double), &filter->centre);
-    void *operand = lane_allocate_lasting(work, places * depth * 2, &filter->operand);
-    void *terms = lane_allocate_lasting(work, places * (i64)sizeof(term_chunk), &filter->terms);
+    void *centre = queue_allocate_lasting(work, depth * (i64)sizeof(double), &filter->centre);
+    void *operand = queue_allocate_lasting(work, places * depth * 2, &filter->operand);
+    void *terms = queue_allocate_lasting(work, places * (i64)sizeof(term_chunk), &filter->terms);
     filter->loop = loop;
     filter->is_forced = is_forced;
-    filter->bound = (filter_bound){gpu_frame_fit(work, &points->array, centre) * USUAL_LARGEST, SHARE,
+    filter->bound = (filter_bound){gpu_frame_fit(work, &points->array, centre) * USUAL_LARGEST, BALANCE,
                                    product_error(depth) + 2 * SUBTRACTION_ERROR};
     filter->shuffle = shuffle_of(built->count);
     round_arguments round = gpu_round_arguments(&built->rows, filter->bound, RIGHT_ROWS);
@@ -109,7 +109,7 @@ static bool adopt(gpu_search *self, const gpu_structure *built, filter_plan plan
     i64 coarse_bytes = plan.allowance > 0 ? gpu_coarse_row_bytes(self->arguments.d) : 0;
     i64 operand_bytes = product_depth(self->arguments.d) * (i64)2 + (i64)sizeof(term_chunk) + coarse_bytes;
     i64 row_bytes = operand_bytes + maxima_bytes(plan.slices) + plan.capacity * candidate_bytes + 3 * (i64)sizeof(u32);
-    i64 fixed_bytes = self->base.owner->memory / MEMORY_SHARE + LEFT_ROWS * operand_bytes;
+    i64 fixed_bytes = self->base.owner->memory / MEMORY_DIVISOR + LEFT_ROWS * operand_bytes;
     i64 point_bytes = places * (coarse_bytes + (self->mask ? (i64)sizeof(term_chunk) : 0));
     batch_cost *cost = &self->base.cost;
     if (cost->fixed_bytes + fixed_bytes + point_bytes + 8 * (cost->row_bytes + row_bytes) >
@@ -144,7 +144,7 @@ void gpu_filter_prepare(gpu_search *self, const gpu_structure *built) {
     if (self->mask) {
         i64 places = operand_rows(built->count, RIGHT_ROWS);
         decide_arguments decide = decide_arguments_of(self, built);
-        self->filter.terms = lane_allocate(&self->shared, places * (i64)sizeof(term_chunk));
+        self->filter.terms = queue_allocate(&self->shared, places * (i64)sizeof(term_chunk));
         LAUNCH(&self->shared, per_item("filter_round", "mask_terms", places), decide, self->mask, filter->terms.buffer,
                self->filter.terms);
     }
@@ -156,7 +156,7 @@ void gpu_filter_prepare(gpu_search *self, const gpu_structure *built) {
 static product_arguments sample_of(const gpu_search *self, product_arguments whole) {
     i64 items = (i64)self->shared.device->facts.units * SAMPLE_ITEMS_PER_UNIT;
     i64 wanted = MIN(items / divide_up(whole.row_count, LEFT_ROWS), self->shared.device->facts.units);
-    i64 affordable = self->base.owner->memory / MEMORY_SHARE / maxima_bytes(whole.row_count);
+    i64 affordable = self->base.owner->memory / MEMORY_DIVISOR / maxima_bytes(whole.row_count);
     whole.column_tiles = self->filter.sample_tiles;
     whole.slices = (u32)MAX(self->filter.slices, MIN(whole.column_tiles, MIN(wanted, affordable)));
     return whole;
@@ -166,7 +166,7 @@ static kernel_call per_query(const char *program, const char *name, const gpu_fl
     return (kernel_call){program, name, flight->batch.count * DECIDE_GROUP, DECIDE_GROUP, 0};
 }
 
-static void emit_candidates(const gpu_filter *filter, lane *work, filter_batch *batch) {
+static void emit_candidates(const gpu_filter *filter, gpu_queue *work, filter_batch *batch) {
     program_name program;
     LAUNCH(work, gpu_product_call(work, filter->loop, batch->program, "emit_candidates", batch->emit.product, &program),
            batch->emit, batch->queries, batch->points, batch->point_terms, batch->terms, batch->thresholds,
@@ -174,14 +174,14 @@ static void emit_candidates(const gpu_filter *filter, lane *work, filter_batch *
 }
 
 static void find_best(const gpu_search *self, const gpu_structure *built, gpu_flight *flight, filter_batch *batch) {
-    lane *work = &flight->work;
+    gpu_queue *work = &flight->work;
     const gpu_filter *filter = &built->filter;
     i64 count = flight->batch.count;
     product_arguments sample = sample_of(self, batch->emit.product);
     batch->decide.maxima = sample.slices * SAMPLE_STRIPS;
-    void *maxima = lane_allocate(work, count * maxima_bytes(sample.slices));
-    void *slot_distances = lane_allocate(work, count * batch->decide.capacity * (i64)sizeof(u64));
-    void *slot_indices = lane_allocate(work, count * batch->decide.capacity * (i64)sizeof(u32));
+    void *maxima = queue_allocate(work, count * maxima_bytes(sample.slices));
+    void *slot_distances = queue_allocate(work, count * batch->decide.capacity * (i64)sizeof(u64));
+    void *slot_indices = queue_allocate(work, count * batch->decide.capacity * (i64)sizeof(u32));
     program_name program;
     LAUNCH(work, gpu_product_call(work, filter->loop, "filter_sample", "sample_scores", sample, &program), sample,
            batch->queries, batch->points, batch->point_terms, maxima);
@@ -195,9 +195,9 @@ static void find_best(const gpu_search *self, const gpu_structure *built, gpu_fl
 }
 
 static void find_balls(const gpu_structure *built, gpu_flight *flight, filter_batch *batch) {
-    lane *work = &flight->work;
-    lane_fill(work, batch->counts, 0, flight->batch.count);
-    lane_fill(work, flight->failure_count, 0, 1);
+    gpu_queue *work = &flight->work;
+    queue_fill(work, batch->counts, 0, flight->batch.count);
+    queue_fill(work, flight->failure_count, 0, 1);
     LAUNCH(work, per_item("filter_balls", "set_thresholds", flight->batch.count), batch->decide, batch->terms,
            flight->balls.limits, batch->thresholds);
     emit_candidates(&built->filter, work, batch);
@@ -207,7 +207,7 @@ static void find_balls(const gpu_structure *built, gpu_flight *flight, filter_ba
 }
 
 static void launch(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
-    lane *work = &flight->work;
+    gpu_queue *work = &flight->work;
     i64 count = flight->batch.count;
     round_arguments round = gpu_round_arguments(&flight->queries, built->filter.bound, LEFT_ROWS);
     filter_batch batch = {.program = "filter_emit",
@@ -217,13 +217,13 @@ static void launch(const gpu_search *self, const gpu_structure *built, gpu_fligh
                           .point_terms = self->filter.terms};
     batch.decide.search = flight->arguments;
     batch.decide.queries = round.pack.source;
-    batch.queries = lane_allocate(work, operand_rows(count, LEFT_ROWS) * round.depth * 2);
-    batch.terms = lane_allocate(work, operand_rows(count, LEFT_ROWS) * (i64)sizeof(term_chunk));
-    batch.thresholds = lane_allocate(work, count * (i64)sizeof(float));
-    batch.counts = lane_allocate(work, count * (i64)sizeof(u32));
-    batch.lists = lane_allocate(work, count * self->filter.capacity * (i64)sizeof(candidate));
-    flight->failure_count = lane_allocate(work, sizeof(u32));
-    flight->failures = lane_allocate(work, count * (i64)sizeof(u32));
+    batch.queries = queue_allocate(work, operand_rows(count, LEFT_ROWS) * round.depth * 2);
+    batch.terms = queue_allocate(work, operand_rows(count, LEFT_ROWS) * (i64)sizeof(term_chunk));
+    batch.thresholds = queue_allocate(work, count * (i64)sizeof(float));
+    batch.counts = queue_allocate(work, count * (i64)sizeof(u32));
+    batch.lists = queue_allocate(work, count * self->filter.capacity * (i64)sizeof(candidate));
+    flight->failure_count = queue_allocate(work, sizeof(u32));
+    flight->failures = queue_allocate(work, count * (i64)sizeof(u32));
     round_rows(work, round, flight->queries.values, built->filter.centre.buffer, batch.queries, batch.terms);
     if (collects_balls(self)) {
         find_balls(built, flight, &batch);
@@ -240,12 +240,12 @@ void gpu_filter_launch(const gpu_search *self, const gpu_structure *built, gpu_f
 
 u32 gpu_filter_finish(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
     u32 failed = 0;
-    lane_read(&flight->work, flight->failure_count, &failed, sizeof failed);
+    queue_read(&flight->work, flight->failure_count, &failed, sizeof failed);
     if (flight->is_coarse && failed > flight->batch.count / QUERIES_PER_FAILURE) {
-        lane_rewind(&flight->work, flight->block_count);
+        queue_rewind(&flight->work, flight->block_count);
         flight->is_coarse = false;
         launch(self, built, flight);
-        lane_read(&flight->work, flight->failure_count, &failed, sizeof failed);
+        queue_read(&flight->work, flight->failure_count, &failed, sizeof failed);
     }
     return failed;
 }

@@ -28,6 +28,6 @@ i64 gpu_coarse_row_bytes(int d);
 void gpu_coarse_prepare(gpu_search *self, const gpu_structure *built);
 
 /* Moves a batch to int8 if the sample's maxima say that it pays, and returns whether it did. */
-bool gpu_coarse_switch(const gpu_search *self, lane *work, void *maxima, filter_batch *batch);
+bool gpu_coarse_switch(const gpu_search *self, gpu_queue *work, void *maxima, filter_batch *batch);
 
 #endif

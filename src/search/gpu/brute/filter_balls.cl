@@ -33,7 +33,7 @@ decide_balls(decide_arguments decide, GLOBAL const u8 *RESTRICT points, GLOBAL c
     ball_list ball = ball_open(search, starts, slots, query);
     for (u32 first = 0; first < count; first += DECIDE_GROUP / REFERENCE_SUMS) {
         u32 slot = first + thread_number() / REFERENCE_SUMS;
-        u32 index = shuffled_row(decide.shuffle, lists[(i64)query * decide.capacity + MIN(slot, count - 1)].place);
+        u32 index = shuffled_row(decide.shuffle, lists[(i64)query * decide.capacity + MIN(slot, count - 1)].position);
         if (slot < count) {
             sums[thread_number()] = measure_sum(queries, decide.queries, query, points, decide.points, index, search.d);
         }

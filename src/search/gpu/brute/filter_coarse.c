@@ -28,11 +28,11 @@ i64 gpu_coarse_row_bytes(int d) {
 }
 
 /* Replaces an operand and its terms with new ones. */
-static void coarsen(lane *work, int d, i64 count, int tile_rows, void **operand, void **terms) {
+static void coarsen(gpu_queue *work, int d, i64 count, int tile_rows, void **operand, void **terms) {
     coarse_arguments coarse = {product_depth(d), (u32)tile_rows};
     i64 places = operand_rows(count, tile_rows);
-    void *bytes = lane_allocate(work, places * coarse_depth(coarse.depth) * 2);
-    void *coarse_terms = lane_allocate(work, places * (i64)sizeof(term_chunk));
+    void *bytes = queue_allocate(work, places * coarse_depth(coarse.depth) * 2);
+    void *coarse_terms = queue_allocate(work, places * (i64)sizeof(term_chunk));
     LAUNCH(work, per_group("filter_coarse", "coarsen_rows", places / COARSE_ROWS), coarse, *operand, *terms, bytes,
            coarse_terms);
     *operand = bytes;
@@ -46,18 +46,18 @@ void gpu_coarse_prepare(gpu_search *self, const gpu_structure *built) {
     coarsen(&self->shared, self->arguments.d, built->count, RIGHT_ROWS, &plan->coarse_points, &plan->coarse_terms);
 }
 
-bool gpu_coarse_switch(const gpu_search *self, lane *work, void *maxima, filter_batch *batch) {
+bool gpu_coarse_switch(const gpu_search *self, gpu_queue *work, void *maxima, filter_batch *batch) {
     const filter_plan *plan = &self->filter;
     i64 count = batch->emit.product.row_count;
     filter_batch coarse = *batch;
     coarsen(work, self->arguments.d, count, LEFT_ROWS, &coarse.queries, &coarse.terms);
-    coarse.thresholds = lane_allocate(work, count * (i64)sizeof(float));
+    coarse.thresholds = queue_allocate(work, count * (i64)sizeof(float));
     i64 crowd = 0;
-    void *total = lane_allocate(work, sizeof crowd);
-    lane_fill(work, total, 0, sizeof crowd / sizeof(u32));
-    LAUNCH(work, per_item("filter_coarse", "coarsen_thresholds", count * TEAM_SIZE), batch->decide, maxima,
+    void *total = queue_allocate(work, sizeof crowd);
+    queue_fill(work, total, 0, sizeof crowd / sizeof(u32));
+    LAUNCH(work, per_item("filter_coarse", "coarsen_thresholds", count * WARP_SIZE), batch->decide, maxima,
            batch->terms, coarse.terms, batch->thresholds, coarse.thresholds, total);
-    lane_read(work, total, &crowd, sizeof crowd);
+    queue_read(work, total, &crowd, sizeof crowd);
     /* A maximum hides the others of its strip, so a count that nears their number says too little. */
     double most = fmin(plan->allowance * plan->rank, batch->decide.maxima / 2.0);
     if (plan->allowance < INFINITY && (double)crowd > most * (double)count) {

@@ -51,12 +51,12 @@ coarsen_rows(coarse_arguments coarse, const half_chunk *RESTRICT operand, const 
     LOCAL coarse_sums shared[GROUP_SIZE];
     u32 row = thread_number() % COARSE_ROWS;
     u32 first = thread_number() / COARSE_ROWS;
-    u32 place = group_number() * COARSE_ROWS + row;
+    u32 position = group_number() * COARSE_ROWS + row;
     u32 chunks = coarse.depth / CHUNK_COLUMNS;
     u32 byte_chunks = coarse_depth(coarse.depth) / CHUNK_COLUMNS;
     i64 pitch = coarse.tile_rows;
-    operand += place / coarse.tile_rows * pitch * chunks + place % coarse.tile_rows;
-    bytes += place / coarse.tile_rows * pitch * byte_chunks + place % coarse.tile_rows;
+    operand += position / coarse.tile_rows * pitch * chunks + position % coarse.tile_rows;
+    bytes += position / coarse.tile_rows * pitch * byte_chunks + position % coarse.tile_rows;
     if (first == 0) {
         largest[row] = 0;
     }
@@ -90,23 +90,23 @@ coarsen_rows(coarse_arguments coarse, const half_chunk *RESTRICT operand, const 
             all.byte_norm += shared[other].byte_norm;
             all.residual += shared[other].residual;
         }
-        float term = term_value(terms[place]);
+        float term = term_value(terms[position]);
         if (fabs(term) <= LARGEST_FLOAT) {
-            filter_bound own = {1, COARSE_SHARE, COARSE_PRODUCT_ERROR};
-            double inherited = (1 + COARSE_SHARE) * (all.norm / 2 * (1 + 2 * FILTER_NORM_ERROR) - term);
+            filter_bound own = {1, COARSE_BALANCE, COARSE_PRODUCT_ERROR};
+            double inherited = (1 + COARSE_BALANCE) * (all.norm / 2 * (1 + 2 * FILTER_NORM_ERROR) - term);
             term = float_below(filter_term(own, all.byte_norm * step * step, all.residual) - inherited);
         }
-        coarse_terms[place] = term_with_step(term, step);
+        coarse_terms[position] = term_with_step(term, step);
     }
 }
 
-/* A team takes one query. It also counts the sample's maxima that would pass, if every point lost as much as it does.
+/* A warp takes one query. It also counts the sample's maxima that would pass, if every point lost as much as it does.
  */
 KERNEL(GROUP_SIZE)
 coarsen_thresholds(decide_arguments decide, const float *RESTRICT maxima, const term_chunk *RESTRICT terms,
                    const term_chunk *RESTRICT coarse_terms, const float *RESTRICT thresholds,
                    float *RESTRICT coarse_thresholds, i64 *crowd) {
-    u32 query = (u32)(item_number() / TEAM_SIZE);
+    u32 query = (u32)(item_number() / WARP_SIZE);
     if (query >= decide.search.query_count) {
         return;
     }
@@ -114,14 +114,14 @@ coarsen_thresholds(decide_arguments decide, const float *RESTRICT maxima, const 
     float coarse_term = term_value(coarse_terms[query]);
     float threshold = thresholds[query];
     double reach = (double)term - threshold;
-    float lowered = float_below(threshold - COARSE_SHARE * reach - 2 * fmax((double)term - coarse_term, 0.0));
+    float lowered = float_below(threshold - COARSE_BALANCE * reach - 2 * fmax((double)term - coarse_term, 0.0));
     u32 passed = 0;
-    for (u32 i = thread_number() % TEAM_SIZE; !isnan(threshold) && i < decide.maxima; i += TEAM_SIZE) {
+    for (u32 i = thread_number() % WARP_SIZE; !isnan(threshold) && i < decide.maxima; i += WARP_SIZE) {
         passed += maxima[(i64)query * decide.maxima + i] >= lowered;
     }
     passed = __reduce_add_sync(~0U, passed);
-    if (thread_number() % TEAM_SIZE == 0) {
-        float guess = float_below(coarse_term - (1 + COARSE_SHARE) * reach);
+    if (thread_number() % WARP_SIZE == 0) {
+        float guess = float_below(coarse_term - (1 + COARSE_BALANCE) * reach);
         if (threshold <= filter_threshold(decide.bound, term, decide.search.limit)) {
             guess = filter_threshold(coarse_bound(decide.bound), coarse_term, decide.search.limit);
         }

@@ -69,7 +69,7 @@ INLINE float find_cut(GLOBAL const float *scores, u32 stride, u32 count, u32 ran
 INLINE float lower_cut(decide_arguments decide, float term, float cut) {
     double usual_slack = decide.bound.product_error / 2 + 0x1p-14 * MIN(4.0, 1 + 32.0 / decide.search.d);
     double half_distance = fmax((double)term - cut, 0.0);
-    return float_below(cut - 2 * decide.bound.share * half_distance -
+    return float_below(cut - 2 * decide.bound.balance * half_distance -
                        3 * usual_slack * (2 * fabs((double)term) + half_distance) - 0x1p-12);
 }
 
@@ -160,7 +160,7 @@ decide_neighbors(decide_arguments decide, GLOBAL const u8 *RESTRICT points, GLOB
     for (int round = 0; round < 2; round++) {
         for (u32 i = thread_number(); i < count; i += DECIDE_GROUP) {
             if (candidates[i].score >= least && !(candidates[i].score >= taken)) {
-                list.indices[atomic_add(&shared.listed, 1U)] = shuffled_row(decide.shuffle, candidates[i].place);
+                list.indices[atomic_add(&shared.listed, 1U)] = shuffled_row(decide.shuffle, candidates[i].position);
             }
         }
         group_sync_all();

@@ -109,7 +109,7 @@ INLINE void epilogue_take(epilogue *self, held_sums *sums, product_part part) {
         highest[strip] = highest_score(sums, strip % HELD_ROWS, strip / HELD_ROWS * STRIP_COLUMNS, STRIP_COLUMNS);
         strips |= highest[strip] >= self->thresholds[strip % HELD_ROWS] ? 1U << strip : 0;
     }
-    strips = share_bits(strips);
+    strips = shuffle_bits(strips);
     if (!strips) {
         return;
     }

@@ -9,15 +9,15 @@ round_rows(round_arguments round, GLOBAL const u8 *RESTRICT source, GLOBAL const
     row_summary all = round_row(round, own_row(round, source), centre, operand, true, shared);
     if (thread_number() % ROW_THREADS == 0) {
         float flagged = all.flags & ROW_IS_INVALID ? INFINITY : -INFINITY;
-        terms[own_place()] = term_split(all.flags ? flagged : filter_term(round.bound, all.norm, all.residual));
+        terms[own_position()] = term_split(all.flags ? flagged : filter_term(round.bound, all.norm, all.residual));
     }
 }
 
 KERNEL(GROUP_SIZE)
 mask_terms(decide_arguments decide, GLOBAL const u8 *RESTRICT mask, GLOBAL const term_chunk *RESTRICT terms,
            GLOBAL term_chunk *RESTRICT masked) {
-    u32 place = (u32)item_number();
-    bool is_out = place >= decide.shuffle.count ||
-                  mask[layout_offset(decide.search.mask, shuffled_row(decide.shuffle, place), 0)];
-    masked[place] = is_out ? term_split(INFINITY) : terms[place];
+    u32 position = (u32)item_number();
+    bool is_out = position >= decide.shuffle.count ||
+                  mask[layout_offset(decide.search.mask, shuffled_row(decide.shuffle, position), 0)];
+    masked[position] = is_out ? term_split(INFINITY) : terms[position];
 }

@@ -7,22 +7,22 @@ static const char *build_program(const gpu_order *order) {
 }
 
 /* Returns the first position of each leaf, and sets their number. */
-static void *cut_leaves(lane *work, const gpu_order *order, build_arguments *tree) {
+static void *cut_leaves(gpu_queue *work, const gpu_order *order, build_arguments *tree) {
     u32 tiles = (u32)divide_up(tree->count, STRIP_TILE);
-    void *cuts = lane_allocate(work, (i64)tiles * GROUP_SIZE);
-    void *counts = lane_allocate(work, tiles * (i64)sizeof(u32));
-    void *total = lane_allocate(work, sizeof(u32));
+    void *cuts = queue_allocate(work, (i64)tiles * GROUP_SIZE);
+    void *counts = queue_allocate(work, tiles * (i64)sizeof(u32));
+    void *total = queue_allocate(work, sizeof(u32));
     LAUNCH(work, per_group(build_program(order), "find_cuts", tiles), *tree, order->depths, cuts, counts);
     gpu_scan_rows(work, counts, 1, tiles, total);
-    lane_read(work, total, &tree->leaf_count, sizeof tree->leaf_count);
-    void *starts = lane_allocate(work, (tree->leaf_count + 1) * (i64)sizeof(u32));
+    queue_read(work, total, &tree->leaf_count, sizeof tree->leaf_count);
+    void *starts = queue_allocate(work, (tree->leaf_count + 1) * (i64)sizeof(u32));
     LAUNCH(work, per_group(build_program(order), "list_leaves", tiles), *tree, cuts, counts, starts);
     return starts;
 }
 
-static void *build_pyramid(lane *work, const gpu_order *order, build_arguments tree, void *points, void *starts) {
+static void *build_pyramid(gpu_queue *work, const gpu_order *order, build_arguments tree, void *points, void *starts) {
     i64 entries = tree.leaf_count + tree.leaf_count / (PYRAMID_FAN - 1) + bit_length(tree.leaf_count);
-    void *pyramid = lane_allocate(work, 2 * entries * record_size(order->d, order->wide));
+    void *pyramid = queue_allocate(work, 2 * entries * record_size(order->d, order->wide));
     LAUNCH(work, per_item(build_program(order), "box_leaves", tree.leaf_count), tree, points, order->depths, starts,
            pyramid);
     for (tree.level_size = tree.leaf_count; tree.level_size > 1;) {
@@ -34,7 +34,7 @@ static void *build_pyramid(lane *work, const gpu_order *order, build_arguments t
     return pyramid;
 }
 
-void gpu_tree_build(lane *work, const point_set *points, gpu_structure *built) {
+void gpu_tree_build(gpu_queue *work, const point_set *points, gpu_structure *built) {
     gpu_order order = gpu_order_pack(work, points, 0, points->count, built->base.kind.wide);
     gpu_order_sort(work, &order, 0);
     if (order.valid == 0) {
@@ -43,18 +43,18 @@ void gpu_tree_build(lane *work, const point_set *points, gpu_structure *built) {
     const char *program = build_program(&order);
     i64 record_bytes = record_size(order.d, order.wide);
     build_arguments tree = {.count = order.valid, .quads = record_quads(order.d)};
-    void *sorted = lane_allocate_lasting(work, (tree.count + SCAN_STEP) * record_bytes, &built->points);
+    void *sorted = queue_allocate_lasting(work, (tree.count + SCAN_STEP) * record_bytes, &built->points);
     LAUNCH(work, per_item(program, "gather_points", tree.count + SCAN_STEP), tree, order.records, order.ordered,
            sorted);
     void *starts = cut_leaves(work, &order, &tree);
     void *pyramid = build_pyramid(work, &order, tree, sorted, starts);
 
     i64 box_count = 2 * (i64)tree.leaf_count;
-    void *far_ends = lane_allocate(work, box_count * (i64)sizeof(u32));
-    void *children = lane_allocate(work, box_count * (i64)sizeof(u32));
-    void *parents = lane_allocate_lasting(work, tree.leaf_count * (i64)sizeof(u32), &built->parents);
-    void *lowest = lane_allocate_lasting(work, box_count * (i64)sizeof(u32), &built->lowest);
-    void *boxes = lane_allocate_lasting(work, 2 * box_count * record_bytes, &built->boxes);
+    void *far_ends = queue_allocate(work, box_count * (i64)sizeof(u32));
+    void *children = queue_allocate(work, box_count * (i64)sizeof(u32));
+    void *parents = queue_allocate_lasting(work, tree.leaf_count * (i64)sizeof(u32), &built->parents);
+    void *lowest = queue_allocate_lasting(work, box_count * (i64)sizeof(u32), &built->lowest);
+    void *boxes = queue_allocate_lasting(work, 2 * box_count * record_bytes, &built->boxes);
     LAUNCH(work, per_item(program, "link_nodes", tree.leaf_count), tree, pyramid, far_ends, children, parents);
     LAUNCH(work, per_item(program, "fill_boxes", box_count), tree, pyramid, starts, far_ends, children, boxes, lowest);
     built->count = tree.count;

@@ -169,7 +169,7 @@ INLINE real rough_ceiling(const query_point *query, real distance) {
 INLINE real rough_floor(const query_point *query, real distance) {
     /* NOLINTNEXTLINE(clang-diagnostic-constant-logical-operand): the build chooses it. */
     if (PERIODIC != 0 && WIDE == 0) {
-        return fma(fmin(distance, REAL_MAX), 1 - rough_slack(query) - WRAP_SHARE,
+        return fma(fmin(distance, REAL_MAX), 1 - rough_slack(query) - WRAP_BALANCE,
                    -rough_underflow(query) - query->wrap_slack);
     }
     return fma(fmin(distance, REAL_MAX), 1 - rough_slack(query), -rough_underflow(query));

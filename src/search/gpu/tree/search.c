@@ -12,7 +12,7 @@ enum {
     MOST_HELD_QUADS = 3,
     NAME_BYTES = 48,
     FEWEST_SORTED = 1024,
-    TOLERATED_SHARE = 64 /* of the queries may stay unsorted within their ties */
+    TOLERATED_DIVISOR = 64 /* of the queries may stay unsorted within their ties */
 };
 
 static i64 local_heap_bytes(const gpu_search *self) {
@@ -28,27 +28,27 @@ static i64 heap_slots(const gpu_search *self) {
 /* As distance.h reads them. See "Periodic boxes" in docs/bounds.md for the float32 ones. */
 static void send_periods(gpu_search *self, bool wide) {
     const point_set *points = &self->base.request.points;
-    i64 lanes = 4 * (i64)record_quads(points->d);
+    i64 queues = 4 * (i64)record_quads(points->d);
     i64 bytes = record_size(points->d, true) + record_size(points->d, wide);
     double *exact = memory_allocate(bytes);
     if (!exact) {
-        lane_fail(&self->shared, NMST_ERROR_MEMORY);
+        queue_fail(&self->shared, NMST_ERROR_MEMORY);
         return;
     }
     double slack = 0;
-    for (i64 axis = 0; axis < lanes; axis++) {
+    for (i64 axis = 0; axis < queues; axis++) {
         double period = exact[axis] = axis < points->d ? points->period[axis] : INFINITY;
         if (wide) {
-            exact[lanes + axis] = period;
+            exact[queues + axis] = period;
         } else if (period == INFINITY) {
-            ((float *)(exact + lanes))[axis] = INFINITY;
+            ((float *)(exact + queues))[axis] = INFINITY;
         } else {
-            ((float *)(exact + lanes))[axis] = (float)fmin(period * (1 - 2 * FLT_EPSILON), FLT_MAX);
-            slack += pow(4 * FLT_EPSILON * period, 2) / WRAP_SHARE;
+            ((float *)(exact + queues))[axis] = (float)fmin(period * (1 - 2 * FLT_EPSILON), FLT_MAX);
+            slack += pow(4 * FLT_EPSILON * period, 2) / WRAP_BALANCE;
         }
     }
     self->arguments.wrap_slack = slack < FLT_MAX ? (float)slack : INFINITY;
-    self->periods = lane_upload(&self->shared, exact, bytes);
+    self->periods = queue_upload(&self->shared, exact, bytes);
     memory_free(exact);
 }
 
@@ -63,8 +63,8 @@ static void prepare(gpu_search *self, const gpu_structure *built) {
     }
     if (self->arguments.mask.present) {
         i64 box_count = 2 * (i64)built->leaf_count;
-        self->lowest = lane_allocate(&self->shared, box_count * (i64)sizeof(u32));
-        lane_fill(&self->shared, self->lowest, NO_INDEX, box_count);
+        self->lowest = queue_allocate(&self->shared, box_count * (i64)sizeof(u32));
+        queue_fill(&self->shared, self->lowest, NO_INDEX, box_count);
         LAUNCH(&self->shared, per_item(wide ? "tree_build_wide" : "tree_build_narrow", "mask_boxes", box_count),
                self->arguments, built->points.buffer, built->boxes.buffer, built->parents.buffer, self->mask,
                self->lowest);
@@ -84,13 +84,13 @@ static const char *program_of(const gpu_search *self, char *name) {
 }
 
 static void launch(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
-    lane *work = &flight->work;
+    gpu_queue *work = &flight->work;
     search_arguments arguments = flight->arguments;
     const search_batch *batch = &flight->batch;
     gpu_order queries = gpu_order_pack(work, batch->queries, batch->first, batch->count, built->base.kind.wide);
     arguments.is_listed = batch->count >= FEWEST_SORTED;
     if (arguments.is_listed) {
-        gpu_order_sort(work, &queries, queries.count / TOLERATED_SHARE);
+        gpu_order_sort(work, &queries, queries.count / TOLERATED_DIVISOR);
     }
     char program[NAME_BYTES];
     kernel_call kernel = {program_of(self, program), "search_balls", batch->count, WALK_GROUP, 0};
@@ -100,8 +100,8 @@ static void launch(const gpu_search *self, const gpu_structure *built, gpu_fligh
         return;
     }
     i64 slots = heap_slots(self) * batch->count;
-    void *heap_distances = lane_allocate(work, slots * (i64)sizeof(u64));
-    void *heap_indices = lane_allocate(work, slots * (i64)sizeof(u32));
+    void *heap_distances = queue_allocate(work, slots * (i64)sizeof(u64));
+    void *heap_indices = queue_allocate(work, slots * (i64)sizeof(u32));
     bool is_local = !slots && (arguments.k > 1 || self->periods);
     kernel.name = "search_tree";
     kernel.local_bytes = is_local ? (size_t)local_heap_bytes(self) : sizeof(u64);

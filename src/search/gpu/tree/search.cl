@@ -1,4 +1,4 @@
-/* The tree walk: one thread for each query, nearest box first. Queries come sorted, so a team walks much the same
+/* The tree walk: one thread for each query, nearest box first. Queries come sorted, so a warp walks much the same
  * path, yet no thread pays for a neighbour that lies far away. The walk knows the metric through distance.h, the
  * collectors through search/gpu/best.h and search/gpu/ball.h, and the tree's layout from build.cl. */
 #include "search/gpu/ball.h"
@@ -231,7 +231,7 @@ INLINE void walk_tree(walker *self, search_arguments search) {
     int top = 0;
     contents inside = without_seed(self, box_contents(self, ROOT_BOX));
     for (;;) {
-        /* Finding the next leaf is a loop of its own, so that a team's threads scan their leaves together. */
+        /* Finding the next leaf is a loop of its own, so that a warp's threads scan their leaves together. */
         do {
             while (inside.count > LEAF_POINTS) {
                 inside = enter_node(self, search, inside.child, stack, &top);
@@ -368,7 +368,7 @@ search_tree(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL 
         }
     }
 #if STORE == STORE_LOCAL
-    team_sync();
+    warp_sync();
     u32 lane = thread_number() % WRITE_THREADS;
     for (u32 thread = thread_number() - lane; thread < thread_number() - lane + WRITE_THREADS; thread++) {
         position = group_number() * WALK_GROUP + thread;
