@@ -3,6 +3,7 @@
 #include "base/atomic.h"
 #include "base/memory.h"
 #include "base/pool.h"
+#include "math/reference.h"
 
 enum {
     BLOCK_VALUES = 1024,
@@ -15,19 +16,19 @@ typedef struct {
     _Atomic i64 largest;       /* the high half of its bits */
 } survey_job;
 
-nmst_status cpu_allocate(device *target, call *owner, i64 bytes, void **data, void **handle) {
+static nmst_status cpu_allocate(device *target, call *owner, i64 bytes, void **data, void **handle) {
     (void)target;
     (void)owner;
     *data = *handle = memory_allocate(bytes);
     return *data ? NMST_OK : NMST_ERROR_MEMORY;
 }
 
-void cpu_free(device *target, void *handle) {
+static void cpu_free(device *target, void *handle) {
     (void)target;
     memory_free(handle);
 }
 
-nmst_status cpu_copy(device *target, call *owner, const nmst_array *from, const nmst_array *to) {
+static nmst_status cpu_copy(device *target, call *owner, const nmst_array *from, const nmst_array *to) {
     (void)target;
     if (array_is_packed(to) || array_size(to) == 0) {
         return array_pack(owner, from, 0, array_size(from), to->data);
@@ -73,7 +74,7 @@ static void survey_task(void *context, i64 first, i64 end, int worker) {
     atomic_raise(&job->largest, largest);
 }
 
-nmst_status cpu_survey(device *target, call *owner, const nmst_array *array, survey *found) {
+static nmst_status cpu_survey(device *target, call *owner, const nmst_array *array, survey *found) {
     (void)target;
     survey_job job = {array, -INT64_MAX, 0};
     TRY(pool_run(owner, owner->threads, array_size(array), STEP_VALUES, survey_task, &job));
@@ -113,8 +114,8 @@ static void wrap_task(void *context, i64 first, i64 end, int worker) {
     }
 }
 
-nmst_status cpu_wrap(device *target, call *owner, const nmst_array *rows, const double *period,
-                     const nmst_array *wrapped, bool *is_changed) {
+static nmst_status cpu_wrap(device *target, call *owner, const nmst_array *rows, const double *period,
+                            const nmst_array *wrapped, bool *is_changed) {
     (void)target;
     wrap_job job = {rows, period, wrapped ? wrapped->data : NULL, false};
     TRY(pool_run(owner, owner->threads, array_size(rows), STEP_VALUES, wrap_task, &job));
@@ -122,8 +123,8 @@ nmst_status cpu_wrap(device *target, call *owner, const nmst_array *rows, const 
     return NMST_OK;
 }
 
-nmst_status cpu_accumulate(device *target, call *owner, const nmst_array *counts, const nmst_array *offsets,
-                           i64 *total) {
+static nmst_status cpu_accumulate(device *target, call *owner, const nmst_array *counts, const nmst_array *offsets,
+                                  i64 *total) {
     (void)target;
     i64 sum = 0;
     element_store_count(offsets->data, offsets->type, 0);
@@ -135,3 +136,10 @@ nmst_status cpu_accumulate(device *target, call *owner, const nmst_array *counts
     *total = sum;
     return call_status(owner);
 }
+
+const array_engine cpu_arrays = {.allocate = cpu_allocate,
+                                 .free = cpu_free,
+                                 .copy = cpu_copy,
+                                 .survey = cpu_survey,
+                                 .wrap = cpu_wrap,
+                                 .accumulate = cpu_accumulate};

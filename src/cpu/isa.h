@@ -1,21 +1,38 @@
-/* Which build of the kernels this processor runs. */
+/* Instruction sets. A file of kernels is compiled once for each, with ISA set to its name, and defines one table. */
 #ifndef CPU_ISA_H
 #define CPU_ISA_H
 
-#include "kmeans/cpu/state.h"
-#include "matrix/cpu/kernels.h"
-#include "search/cpu/search.h"
+#include "base/status.h"
 
-typedef struct {
-    const char *name;
-    const cpu_kernels *search;
-    const cluster_kernels *clusters;
-    const matrix_kernels *matrix[2]; /* for float32 results, and for float64 */
-} isa_build;
+/* Each needs all that the one before it needs. */
+typedef enum {
+    ISA_GENERIC,
+    ISA_AVX2,
+    ISA_AVX512,
+    ISA_LEVELS
+} isa_level;
 
-const isa_build *isa_best(void);
+/* The best that this processor has. */
+isa_level isa_best(void);
 
-/* The build that NEARMOST_ISA names, else the best. */
-nmst_status isa_chosen(const isa_build **build);
+/* The one that NEARMOST_ISA names, else the best. */
+nmst_status isa_chosen(isa_level *level);
+
+const char *isa_name(isa_level level);
+
+#define ISA_JOIN(name, isa) name##_##isa
+#define ISA_EXPAND(name, isa) ISA_JOIN(name, isa)
+/* What a file of kernels calls its table. */
+#define ISA_TABLE(name) ISA_EXPAND(name, ISA)
+
+/* Declares every build of a table, and lists them by level. */
+#define ISA_DECLARE(type, name) extern const type name##_generic, name##_avx2, name##_avx512
+#ifdef __x86_64__
+#define ISA_BUILDS(name)                                                                                               \
+    { &name##_generic, &name##_avx2, &name##_avx512 }
+#else
+#define ISA_BUILDS(name)                                                                                               \
+    { &name##_generic }
+#endif
 
 #endif

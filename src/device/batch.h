@@ -2,7 +2,14 @@
 #ifndef DEVICE_BATCH_H
 #define DEVICE_BATCH_H
 
-#include "device/engine.h"
+#include "device/device.h"
+
+/* A batch of m rows needs fixed_bytes + m × row_bytes of temporaries. */
+typedef struct {
+    i64 fixed_bytes;
+    i64 row_bytes;
+    i64 best_rows; /* more than this gains nothing */
+} batch_cost;
 
 typedef nmst_status batch_step(void *context, i64 first, i64 count);
 

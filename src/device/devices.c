@@ -60,14 +60,29 @@ nmst_status device_at(int location, device **found) {
     return find_in(&cuda_backend, name, found);
 }
 
+nmst_status device_reach(device **serving, const nmst_array *array, const char *name) {
+    if (!array || array->location == NMST_HOST) {
+        return NMST_OK;
+    }
+    if (!*serving) {
+        return device_at(array->location, serving);
+    }
+    if ((*serving)->location != array->location) {
+        return FAIL(NMST_ERROR_DEVICE,
+                    "%s: the array is on cuda:%d, which %s cannot reach; move it, or use that device", name,
+                    array->location, (*serving)->name);
+    }
+    return NMST_OK;
+}
+
 nmst_status device_copy(call *owner, const nmst_array *from, const nmst_array *to) {
     device *home = NULL;
     TRY(device_at(from->location != NMST_HOST ? from->location : to->location, &home));
-    return home->engine->copy(home, owner, from, to);
+    return home->arrays->copy(home, owner, from, to);
 }
 
 static nmst_status check(device *found) {
-    if (found && found->engine->check && found->engine->check(found) != NMST_OK) {
+    if (found && found->arrays->check && found->arrays->check(found) != NMST_OK) {
         return FAIL(NMST_ERROR_DEVICE, "%s is not available: %s", found->name, nmst_message());
     }
     return NMST_OK;

@@ -6,12 +6,12 @@ nmst_status owned_allocate(owned_array *self, call *owner, int location, nmst_ty
     self->array = nmst_host_array(NULL, type, rows, columns);
     self->array.location = location;
     TRY(device_at(location, &self->home));
-    return self->home->engine->allocate(self->home, owner, array_bytes(&self->array), &self->array.data, &self->handle);
+    return self->home->arrays->allocate(self->home, owner, array_bytes(&self->array), &self->array.data, &self->handle);
 }
 
 void owned_free(owned_array *self) {
     if (self->handle) {
-        self->home->engine->free(self->home, self->handle);
+        self->home->arrays->free(self->home, self->handle);
     }
     *self = (owned_array){0};
 }

@@ -2,7 +2,7 @@
 #ifndef DEVICE_OWNED_H
 #define DEVICE_OWNED_H
 
-#include "device/engine.h"
+#include "device/device.h"
 
 typedef struct {
     nmst_array array;

@@ -37,7 +37,7 @@ nmst_status validate_rows(call *owner, const nmst_array *array, const char *name
     }
     device *home = NULL;
     TRY(device_at(array->location, &home));
-    TRY(home->engine->survey(home, owner, array, found));
+    TRY(home->arrays->survey(home, owner, array, found));
     bool may_skip = invalid == NMST_INVALID_SKIP && array->type != NMST_INT64 && array->type != NMST_UINT64;
     if (found->first_invalid_row < 0 || may_skip) {
         return NMST_OK;

@@ -4,7 +4,6 @@
 
 #include "device/batch.h"
 #include "device/devices.h"
-#include "search/choose.h"
 
 enum {
     BATCH_ROWS = 1 << 25
@@ -102,7 +101,7 @@ static nmst_status blend_batch(void *context, i64 first, i64 count) {
     nmst_array distances = array_rows(&self->distances, first, count);
     nmst_array indices = array_rows(&self->indices, first, count);
     blend_job part = blend_part(&self->plan, first, count, &distances, &indices);
-    return self->plan.home->engine->blend(self->plan.home, self->owner, &part);
+    return geo_engine_of(self->plan.home)->blend(self->plan.home, self->owner, &part);
 }
 
 static nmst_status blend_all(kept_blend *self) {
@@ -129,11 +128,11 @@ nmst_status nmst_geo_blend(const nmst_array *distances, const nmst_array *indice
     }
     TRY(array_check_output(indices, "indices", NMST_INT64, NMST_INT32, indices->rows, indices->columns));
     TRY(blend_prepare(&self.plan, source, options, target, indices->rows));
-    TRY(choose_reach(&self.plan.home, indices, "indices"));
+    TRY(device_reach(&self.plan.home, indices, "indices"));
     self.indices = array_columns(indices, 0, 1);
     if (self.plan.job.sigma > 0) {
         TRY(array_check_output(distances, "distances", NMST_FLOAT32, NMST_FLOAT64, indices->rows, indices->columns));
-        TRY(choose_reach(&self.plan.home, distances, "distances"));
+        TRY(device_reach(&self.plan.home, distances, "distances"));
         self.indices = *indices;
         self.distances = *distances;
     }

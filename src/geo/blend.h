@@ -2,7 +2,7 @@
 #ifndef GEO_BLEND_H
 #define GEO_BLEND_H
 
-#include "device/engine.h"
+#include "geo/engine.h"
 
 typedef struct {
     device *home; /* of the images */

@@ -45,7 +45,7 @@ static nmst_status search_and_blend(const resampling *self, const search_plan *p
                           .distances = job->arrays[BLEND_DISTANCES],
                           .indices = job->arrays[BLEND_INDICES]};
     TRY(search_run(plan, self->owner, &batch));
-    return self->blend.home->engine->blend(self->blend.home, self->owner, job);
+    return geo_engine_of(self->blend.home)->blend(self->blend.home, self->owner, job);
 }
 
 static void keep_channel(blend_job *job, i64 channel) {
@@ -85,7 +85,7 @@ static nmst_status retry_channel(const resampling *self, i64 first, i64 count, i
     marking.arrays[BLEND_SOURCE_MASKED] = job.arrays[BLEND_SOURCE_MASKED];
     marking.arrays[BLEND_EXCLUDED] = masked.request.mask ? *masked.request.mask : (nmst_array){0};
     marking.arrays[BLEND_SPOILED] = self->temporaries[MISSING].array;
-    TRY(self->blend.home->engine->mark_missing(self->blend.home, self->owner, &marking));
+    TRY(geo_engine_of(self->blend.home)->mark_missing(self->blend.home, self->owner, &marking));
 
     point_set queries = points_of(&vectors);
     masked.request.mask = marking.arrays + BLEND_SPOILED;
@@ -105,7 +105,7 @@ static nmst_status retry_spoiled(const resampling *self, i64 first, const nmst_a
             device *home = NULL;
             nmst_array vectors = rows_of(self, VECTORS, count);
             TRY(device_at(self->targets.array.location, &home));
-            TRY(home->engine->unit_vectors(home, self->owner, &self->targets, first, &vectors));
+            TRY(geo_engine_of(home)->unit_vectors(home, self->owner, &self->targets, first, &vectors));
             has_vectors = true;
         }
         TRY(retry_channel(self, first, count, channel, list_spoiled(self, flags, count)));
@@ -170,9 +170,9 @@ static nmst_status prepare(resampling *self, nmst_index *index, device *serving,
     TRY(search_request_of(index, &query, k, &self->search.request));
     self->skips_missing = options->skip_missing;
     if (self->skips_missing) {
-        TRY(choose_reach(&self->blend.home, options->mask, "mask"));
+        TRY(device_reach(&self->blend.home, options->mask, "mask"));
     }
-    TRY(choose_reach(&serving, source, "data"));
+    TRY(device_reach(&serving, source, "data"));
     call_expect(self->owner, self->targets.count);
     return search_prepare(&self->search, index, self->owner, serving, &self->targets);
 }

@@ -1,6 +1,7 @@
 /* nmst_geo_unit_vectors. */
 #include "device/batch.h"
 #include "device/devices.h"
+#include "geo/engine.h"
 
 enum {
     BATCH_ROWS = 1 << 25
@@ -16,7 +17,7 @@ typedef struct {
 static nmst_status convert_batch(void *context, i64 first, i64 count) {
     const conversion *job = context;
     nmst_array rows = array_rows(job->vectors, first, count);
-    return job->home->engine->unit_vectors(job->home, job->owner, &job->places, first, &rows);
+    return geo_engine_of(job->home)->unit_vectors(job->home, job->owner, &job->places, first, &rows);
 }
 
 static nmst_status convert(conversion *job) {

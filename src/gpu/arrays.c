@@ -17,7 +17,7 @@ static void launch_over(gpu_queue *work, const char *kernel, const nmst_array *a
     LAUNCH(work, per_group("arrays", kernel, group_count(array)), arguments, source.buffer, result);
 }
 
-nmst_status gpu_survey(device *target, call *owner, const nmst_array *array, survey *found) {
+static nmst_status gpu_survey(device *target, call *owner, const nmst_array *array, survey *found) {
     survey_result results[MOST_GROUPS];
     i64 bytes = group_count(array) * (i64)sizeof results[0];
     gpu_queue work;
@@ -35,7 +35,7 @@ nmst_status gpu_survey(device *target, call *owner, const nmst_array *array, sur
     return NMST_OK;
 }
 
-nmst_status gpu_allocate(device *target, call *owner, i64 bytes, void **data, void **handle) {
+static nmst_status gpu_allocate(device *target, call *owner, i64 bytes, void **data, void **handle) {
     gpu_block *block = *handle = memory_allocate(sizeof *block);
     if (!block) {
         return NMST_ERROR_MEMORY;
@@ -46,12 +46,12 @@ nmst_status gpu_allocate(device *target, call *owner, i64 bytes, void **data, vo
     return queue_close(&work);
 }
 
-void gpu_free(device *target, void *handle) {
+static void gpu_free(device *target, void *handle) {
     gpu_give_block((gpu_device *)target, *(gpu_block *)handle);
     memory_free(handle);
 }
 
-nmst_status gpu_copy(device *target, call *owner, const nmst_array *from, const nmst_array *to) {
+static nmst_status gpu_copy(device *target, call *owner, const nmst_array *from, const nmst_array *to) {
     gpu_queue work;
     queue_open(&work, target, owner);
     gpu_view packed = transfer_output(&work, to);
@@ -60,8 +60,8 @@ nmst_status gpu_copy(device *target, call *owner, const nmst_array *from, const 
     return queue_close(&work);
 }
 
-nmst_status gpu_wrap(device *target, call *owner, const nmst_array *rows, const double *period,
-                     const nmst_array *wrapped, bool *is_changed) {
+static nmst_status gpu_wrap(device *target, call *owner, const nmst_array *rows, const double *period,
+                            const nmst_array *wrapped, bool *is_changed) {
     gpu_queue work;
     queue_open(&work, target, owner);
     nmst_array out = wrapped ? *wrapped : (nmst_array){0};
@@ -80,8 +80,8 @@ nmst_status gpu_wrap(device *target, call *owner, const nmst_array *rows, const 
     return queue_close(&work);
 }
 
-nmst_status gpu_accumulate(device *target, call *owner, const nmst_array *counts, const nmst_array *offsets,
-                           i64 *total) {
+static nmst_status gpu_accumulate(device *target, call *owner, const nmst_array *counts, const nmst_array *offsets,
+                                  i64 *total) {
     i64 starts[MOST_GROUPS];
     i64 groups = group_count(offsets);
     i64 bytes = groups * (i64)sizeof starts[0];
@@ -107,3 +107,26 @@ nmst_status gpu_accumulate(device *target, call *owner, const nmst_array *counts
     }
     return queue_close(&work);
 }
+
+/* A driver may list a device that then gives no context, no memory or no kernels. */
+static nmst_status gpu_check(device *target) {
+    gpu_device *self = (gpu_device *)target;
+    TRY(gpu_start(self));
+    if (!self->is_checked) {
+        gpu_block block;
+        void *kernel = NULL;
+        TRY(gpu_take_block(self, 1, &block));
+        gpu_give_block(self, block);
+        TRY(gpu_find_kernel(self, "arrays", "survey_array", &kernel));
+        self->is_checked = true;
+    }
+    return NMST_OK;
+}
+
+const array_engine gpu_arrays = {.check = gpu_check,
+                                 .allocate = gpu_allocate,
+                                 .free = gpu_free,
+                                 .copy = gpu_copy,
+                                 .survey = gpu_survey,
+                                 .wrap = gpu_wrap,
+                                 .accumulate = gpu_accumulate};

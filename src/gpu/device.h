@@ -4,8 +4,10 @@
 
 #include <pthread.h>
 
-#include "device/engine.h"
+#include "device/device.h"
 #include "gpu/driver.h"
+
+#define FORKED "the parent process started this driver, which does not survive fork; use the CPU, or spawn the process"
 
 enum {
     MOST_PROGRAMS = 160,
@@ -53,13 +55,8 @@ typedef struct {
     int idle_queue_count;
 } gpu_device;
 
-extern const engine gpu_engine;
-
 /* Creates the device's context on first use. */
 nmst_status gpu_start(gpu_device *self);
-
-/* A driver may list a device that then gives no context, no memory or no kernels. */
-nmst_status gpu_check(device *target);
 
 bool gpu_has_program(const char *program);
 

@@ -1,8 +1,9 @@
-/* The loop's work on centres, on the host: filling empty ones, and counting those that differ. */
+#include "kmeans/centres.h"
+
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "kmeans/loop.h"
+#include "math/reference.h"
 
 /* The mean of copies of a float64 row takes four roundings, and so may miss the row by this much. */
 #define MEAN_ROUNDING 0x1p-50

@@ -6,7 +6,7 @@
 #ifndef KMEANS_ENGINE_H
 #define KMEANS_ENGINE_H
 
-#include "device/engine.h"
+#include "device/batch.h"
 #include "math/exact_sum.h"
 #include "math/seeding.h"
 
@@ -42,7 +42,7 @@ typedef struct {
     int trials;
 } seeding_job;
 
-struct cluster_engine {
+typedef struct {
     /* Widens `range` by every float64 product w·x, and every w. Keeps to the memory limit. A looser range than
      * exact_widen's is right too, and costs only limbs. */
     nmst_status (*range)(device *self, call *owner, const nmst_array *points, const nmst_array *weights,
@@ -77,6 +77,13 @@ struct cluster_engine {
     nmst_status (*inertia)(clustering *state, i64 *limbs);
     /* To one column of int64 or int32, of any stride, on the host or at the device's location. */
     nmst_status (*labels)(clustering *state, const nmst_array *labels);
-};
+} cluster_engine;
+
+extern const cluster_engine cpu_cluster_engine;
+extern const cluster_engine gpu_cluster_engine;
+
+INLINE const cluster_engine *cluster_engine_of(const device *serving) {
+    return serving->kind == ENGINE_CPU ? &cpu_cluster_engine : &gpu_cluster_engine;
+}
 
 #endif

@@ -106,11 +106,11 @@ static nmst_status find_device(kmeans_task *task, const nmst_array *points, cons
                                const nmst_array *labels) {
     device **serving = &task->seeder;
     TRY(device_named(task->options.device, serving));
-    TRY(choose_reach(serving, points, "points"));
-    TRY(choose_reach(serving, task->options.weights, "weights"));
-    TRY(choose_reach(serving, task->options.init, "init"));
-    TRY(choose_reach(serving, centres, "centers"));
-    return choose_reach(serving, labels, "labels");
+    TRY(device_reach(serving, points, "points"));
+    TRY(device_reach(serving, task->options.weights, "weights"));
+    TRY(device_reach(serving, task->options.init, "init"));
+    TRY(device_reach(serving, centres, "centers"));
+    return device_reach(serving, labels, "labels");
 }
 
 /* `room` holds the centres; and before that, a GPU's `init`, whose type is no wider. */

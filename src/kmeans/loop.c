@@ -4,6 +4,8 @@
 
 #include "base/memory.h"
 #include "base/pool.h"
+#include "kmeans/centres.h"
+#include "kmeans/start.h"
 
 enum {
     UPDATE_STEP_VALUES = 1 << 13,
@@ -27,16 +29,6 @@ typedef struct {
 /* Three sets of centres, and the rows that empty ones take. */
 i64 kmeans_loop_bytes(const pass_header *shape) {
     return 4 * pass_centre_bytes(shape) + shape->k * LOOP_BYTES_PER_CENTRE + LOOP_SMALL_BYTES;
-}
-
-nmst_status kmeans_ask(const kmeans_task *task, const pass_header *header, const void *payload, void *result) {
-    memset(result, 0, (size_t)pass_result_bytes(header));
-    return task->points.run(task->points.data, header, payload, result);
-}
-
-nmst_status kmeans_fetch(const kmeans_task *task, const pass_header *header, const void *payload, void **result) {
-    *result = memory_allocate(pass_result_bytes(header));
-    return *result ? kmeans_ask(task, header, payload, *result) : NMST_ERROR_MEMORY;
 }
 
 static nmst_status ask(loop *self, pass_kind kind, const void *payload, void *result) {

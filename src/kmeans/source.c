@@ -26,10 +26,6 @@ typedef struct {
     void *result;
 } pass;
 
-static const cluster_engine *engine_of(const device *serving) {
-    return serving->engine->clusters;
-}
-
 /* Fills the scratch's weights, for at most a batch. */
 static nmst_status read_weights(const kmeans_source *self, bool is_weighted, i64 first, i64 count) {
     if (!is_weighted) {
@@ -83,7 +79,7 @@ nmst_status source_open(kmeans_source *self) {
 }
 
 static nmst_status drop_state(kmeans_source *self, nmst_status status) {
-    status = self->state ? engine_of(self->serving)->close(self->state, status) : status;
+    status = self->state ? cluster_engine_of(self->serving)->close(self->state, status) : status;
     self->state = NULL;
     return status;
 }
@@ -114,7 +110,7 @@ static nmst_status find_range(const pass *self) {
         TRY(device_at(NMST_HOST, &reader));
     }
     pass_range found = {true, exact_no_range()};
-    TRY(engine_of(reader)->range(reader, self->source->owner, &job.points, &job.weights, &found.range));
+    TRY(cluster_engine_of(reader)->range(reader, self->source->owner, &job.points, &job.weights, &found.range));
     pass_merge(self->header, self->result, &found);
     return NMST_OK;
 }
@@ -128,7 +124,7 @@ static nmst_status rank_rows(const pass *self, clustering *state, i64 start, i64
         i64 count = MIN(source->batch, end - first);
         TRY(read_weights(source, self->header->is_weighted, first, count));
         if (state) {
-            TRY(engine_of(source->serving)->distances(state, first - start, count, distances));
+            TRY(cluster_engine_of(source->serving)->distances(state, first - start, count, distances));
         }
         for (i64 i = 0; i < count; i++) {
             ranked_row next = {.weight = source->scratch[i], .row = source->first_row + first + i};
@@ -158,8 +154,8 @@ static nmst_status gather_rows(const pass *self) {
             own[length] = rows[first + length] - source->first_row;
         }
         if (length) {
-            status = engine_of(home)->gather(home, source->owner, &source->points, own, length,
-                                             (u8 *)self->result + first * row_bytes);
+            status = cluster_engine_of(home)->gather(home, source->owner, &source->points, own, length,
+                                                     (u8 *)self->result + first * row_bytes);
         }
         first += length + 1;
     }
@@ -170,7 +166,7 @@ static nmst_status gather_rows(const pass *self) {
 /* ---- Passes over a clustering ---------------------------------------------------------------------------------- */
 
 static nmst_status assign(kmeans_source *self, const void *centres, i64 *moved) {
-    const cluster_engine *clusters = engine_of(self->serving);
+    const cluster_engine *clusters = cluster_engine_of(self->serving);
     if (centres) {
         TRY(clusters->set_centres(self->state, centres));
     }
@@ -184,7 +180,7 @@ static nmst_status assign(kmeans_source *self, const void *centres, i64 *moved) 
 /* `result` is the part's own, and `first` its first row. */
 static nmst_status run_on_state(const pass *self, i64 first, void *result) {
     kmeans_source *source = self->source;
-    const cluster_engine *clusters = engine_of(source->serving);
+    const cluster_engine *clusters = cluster_engine_of(source->serving);
     clustering *state = source->state;
     pass_kind kind = self->header->kind;
     i64 rows = state->job.points.rows;
@@ -223,7 +219,7 @@ static nmst_status run_in_parts(const pass *self, i64 part_rows) {
     for (i64 first = 0; status == NMST_OK && first < source->points.rows; first += part_rows) {
         cluster_job job = job_of(self, first, MIN(part_rows, source->points.rows - first));
         clustering *opened = NULL;
-        status = engine_of(source->serving)->open(source->serving, source->owner, &job, &opened);
+        status = cluster_engine_of(source->serving)->open(source->serving, source->owner, &job, &opened);
         if (status == NMST_OK) {
             source->state = opened;
             status = drop_state(source, run_on_state(self, first, partial));
@@ -244,7 +240,7 @@ static nmst_status plan_parts(const pass *self, i64 *part_rows) {
     i64 n = source->points.rows;
     cluster_job job = job_of(self, 0, n);
     batch_cost cost;
-    TRY(engine_of(source->serving)->cost(source->serving, source->owner, &job, &cost));
+    TRY(cluster_engine_of(source->serving)->cost(source->serving, source->owner, &job, &cost));
     pass_header sums = *self->header;
     sums.kind = PASS_SUMS;
     i64 result_bytes = MAX(pass_result_bytes(&sums), FULL_LIMBS * (i64)sizeof(i64));
@@ -274,7 +270,7 @@ static nmst_status run_clustering(const pass *self) {
         }
         cluster_job job = job_of(self, 0, source->points.rows);
         clustering *opened = NULL;
-        TRY(engine_of(source->serving)->open(source->serving, source->owner, &job, &opened));
+        TRY(cluster_engine_of(source->serving)->open(source->serving, source->owner, &job, &opened));
         source->state = opened;
     }
     if (is_hold) {

@@ -3,7 +3,8 @@
 
 #include "base/memory.h"
 #include "device/validate.h"
-#include "kmeans/loop.h"
+#include "kmeans/centres.h"
+#include "kmeans/start.h"
 
 enum {
     FEWEST_SAMPLE_ROWS = 1 << 16,
@@ -117,7 +118,7 @@ static nmst_status choose_greedily(start *self, const nmst_array *sample) {
     for (i64 i = 0; i < draw_count; i++) {
         self->draws[i] = random_draw(random_bits(self->stream, STREAM_TRIALS), i);
     }
-    return task->seeder->engine->clusters->seed(task->seeder, task->owner, &job, self->chosen);
+    return cluster_engine_of(task->seeder)->seed(task->seeder, task->owner, &job, self->chosen);
 }
 
 static nmst_status choose(start *self, const nmst_array *centres) {

@@ -3,6 +3,7 @@
 
 #include "device/devices.h"
 #include "device/validate.h"
+#include "matrix/engine.h"
 #include "search/choose.h"
 
 #define MOST_CONDENSED_ROWS INT32_MAX /* so that the number of pairs cannot overflow */
@@ -93,7 +94,7 @@ static device *choose_gpu(const call *owner, const matrix_job *job) {
 
 static nmst_status compute_on(device *serving, call *owner, const matrix_job *job) {
     owner->memory = owner->memory == NMST_DEFAULT ? serving->default_memory : owner->memory;
-    return serving->engine->matrix(serving, owner, job);
+    return matrix_engine_of(serving)->compute(serving, owner, job);
 }
 
 static nmst_status compute_anywhere(call *owner, const matrix_job *job) {
@@ -113,9 +114,9 @@ static nmst_status compute_anywhere(call *owner, const matrix_job *job) {
 static nmst_status compute(call *owner, matrix_job *job, const char *device_name) {
     device *serving = NULL;
     TRY(device_named(device_name, &serving));
-    TRY(choose_reach(&serving, &job->x, "x"));
-    TRY(choose_reach(&serving, &job->y, "y"));
-    TRY(choose_reach(&serving, &job->out, "out"));
+    TRY(device_reach(&serving, &job->x, "x"));
+    TRY(device_reach(&serving, &job->y, "y"));
+    TRY(device_reach(&serving, &job->out, "out"));
     call_expect(owner, job->x.rows);
     TRY(validate(owner, job));
     if (array_size(&job->out) > 0) {

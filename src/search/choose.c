@@ -16,21 +16,6 @@
 #define SAMPLING_FRACTION 0.05
 #define HOPED_FOR_DIMENSIONS 2
 
-nmst_status choose_reach(device **serving, const nmst_array *array, const char *name) {
-    if (!array || array->location == NMST_HOST) {
-        return NMST_OK;
-    }
-    if (!*serving) {
-        return device_at(array->location, serving);
-    }
-    if ((*serving)->location != array->location) {
-        return FAIL(NMST_ERROR_DEVICE,
-                    "%s: the array is on cuda:%d, which %s cannot reach; move it, or use that device", name,
-                    array->location, (*serving)->name);
-    }
-    return NMST_OK;
-}
-
 static double transfer_seconds(double bytes) {
     return bytes > 0 ? TRANSFER_START + (bytes + fmin(bytes, SHORT_TRANSFER_BYTES)) * TRANSFER_BYTE : 0;
 }
@@ -67,7 +52,7 @@ static double moved_bytes(const point_set *rows) {
 static estimate estimate_of(const question *asked, device *serving, nmst_method method) {
     const nmst_index *index = asked->index;
     bool wide = points_are_wide(&index->points) ||
-                (serving && serving->engine->needs_wide(method, &index->survey, asked->queries));
+                (serving && search_engine_of(serving)->needs_wide(method, &index->survey, asked->queries));
     structure_kind kind = {serving, method, wide};
     search_cost cost = cost_of_search(&asked->work, method, serving, asked->threads);
     if (!serving || serving->is_gpu) {

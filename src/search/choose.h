@@ -9,9 +9,6 @@ typedef struct {
     double query_seconds; /* estimated, for one query */
 } choice;
 
-/* Narrows *serving, which is NULL while the choice is open, to a device that can reach the array. */
-nmst_status choose_reach(device **serving, const nmst_array *array, const char *name);
-
 /* For any job on host arrays: a GPU that would be faster than the CPU, or NULL. `gpu_work` is in the seconds of a
  * device of speed 1. */
 device *choose_faster_gpu(double cpu_seconds, double moved_bytes, double gpu_work);

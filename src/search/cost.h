@@ -2,7 +2,7 @@
 #ifndef SEARCH_COST_H
 #define SEARCH_COST_H
 
-#include "device/engine.h"
+#include "search/engine.h"
 
 typedef struct {
     double n;

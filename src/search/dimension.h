@@ -2,7 +2,7 @@
 #ifndef SEARCH_DIMENSION_H
 #define SEARCH_DIMENSION_H
 
-#include "device/engine.h"
+#include "search/engine.h"
 
 /* About how long dimension_filled takes. */
 double dimension_seconds(i64 columns);

@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "device/devices.h"
 #include "device/validate.h"
-#include "search/choose.h"
 
 static nmst_status check_arguments(const point_set *points, const nmst_index_options *options) {
     TRY(points->are_places ? NMST_OK : points_check_columns(&points->array, "points"));
@@ -60,7 +59,7 @@ nmst_status index_must_wrap(const nmst_index *index, call *owner, const nmst_arr
     }
     device *home = NULL;
     TRY(device_at(rows->location, &home));
-    return home->engine->wrap(home, owner, rows, index->period, NULL, must);
+    return home->arrays->wrap(home, owner, rows, index->period, NULL, must);
 }
 
 /* Points that are inside the box keep their type. A wrapped value may need float64, whatever it came from. */
@@ -73,7 +72,7 @@ static nmst_status wrap_points(nmst_index *index, call *owner) {
     }
     TRY(owned_allocate(&index->wrapped, owner, given->location, NMST_FLOAT64, given->rows, given->columns));
     index->points.array = index->wrapped.array;
-    return index->home->engine->wrap(index->home, owner, given, index->period, &index->wrapped.array, &must);
+    return index->home->arrays->wrap(index->home, owner, given, index->period, &index->wrapped.array, &must);
 }
 
 static nmst_status fill_index(nmst_index *index, call *owner, const point_set *points,
@@ -87,7 +86,7 @@ static nmst_status fill_index(nmst_index *index, call *owner, const point_set *p
     TRY(device_named(options->device, &index->device));
     TRY(device_at(points->array.location, &index->home));
     device *serving = index->device;
-    TRY(choose_reach(&serving, &points->array, "points"));
+    TRY(device_reach(&serving, &points->array, "points"));
     if (!points->are_places) {
         TRY(validate_rows(owner, &points->array, "points", options->invalid, &index->survey));
     }
@@ -196,7 +195,7 @@ void nmst_index_destroy(nmst_index *index) {
     }
     for (structure *built = index->structures; built;) {
         structure *next = built->next;
-        built->kind.device->engine->release(built);
+        search_engine_of(built->kind.device)->release(built);
         built = next;
     }
     owned_free(index->copies);
@@ -229,7 +228,7 @@ nmst_status index_structure(nmst_index *index, call *owner, structure_kind kind,
     *found = index_find(index, kind);
     if (!*found) {
         structure *built = NULL;
-        status = kind.device->engine->build(kind, owner, &index->points, &built);
+        status = search_engine_of(kind.device)->build(kind, owner, &index->points, &built);
         if (status == NMST_OK) {
             built->kind = kind;
             built->next = index->structures;

@@ -4,6 +4,7 @@
 
 #include "base/fork.h"
 #include "device/owned.h"
+#include "search/engine.h"
 
 struct nmst_index {
     point_set points; /* wrapped, if there is a period */

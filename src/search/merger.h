@@ -3,7 +3,7 @@
 #ifndef SEARCH_MERGER_H
 #define SEARCH_MERGER_H
 
-#include "device/engine.h"
+#include "search/engine.h"
 
 typedef struct {
     double *squares;

@@ -33,7 +33,7 @@ nmst_status offsets_span(call *owner, const nmst_array *offsets, i64 room, i64 *
 static nmst_status accumulate(call *owner, const nmst_array *counts, const nmst_array *offsets, i64 *total) {
     device *home = NULL;
     TRY(device_at(offsets->location, &home));
-    TRY(home->engine->accumulate(home, owner, counts, offsets, total));
+    TRY(home->arrays->accumulate(home, owner, counts, offsets, total));
     if (*total < 0) {
         return FAIL(NMST_ERROR_VALUE, "counts must be from 0 to %d", MOST_POINTS);
     }

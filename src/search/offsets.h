@@ -2,7 +2,7 @@
 #ifndef SEARCH_OFFSETS_H
 #define SEARCH_OFFSETS_H
 
-#include "device/engine.h"
+#include "search/engine.h"
 
 /* Refuses all but one column of int64 or int32, with this many rows. */
 nmst_status offsets_check(const nmst_array *array, const char *name, i64 rows);

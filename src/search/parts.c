@@ -1,7 +1,7 @@
 #include "search/parts.h"
 
 #include "base/settings.h"
-#include "device/batch.h"
+#include "search/batches.h"
 #include "search/merger.h"
 #include "search/offsets.h"
 
@@ -21,7 +21,7 @@ typedef struct {
 
 static i64 point_bytes(const search_plan *plan) {
     structure_kind kind = plan->chosen.kind;
-    return kind.device->engine->point_bytes(kind, &plan->request.points);
+    return search_engine_of(kind.device)->point_bytes(kind, &plan->request.points);
 }
 
 /* Other programs may hold some of the device's memory, which shows only when it runs out. */
@@ -33,7 +33,8 @@ nmst_status parts_prepare(search_plan *plan, nmst_index *index, call *owner) {
     structure_kind kind = plan->chosen.kind;
     i64 count = index->points.count;
     plan->part_points = 0;
-    if (!kind.device->engine->point_bytes || index->points.array.location != NMST_HOST || index_find(index, kind)) {
+    if (!search_engine_of(kind.device)->point_bytes || index->points.array.location != NMST_HOST ||
+        index_find(index, kind)) {
         return index_structure(index, owner, kind, &plan->built);
     }
     i64 room = 0;
@@ -73,10 +74,10 @@ static nmst_status search_rows(search_plan *part, call *owner, merger *best, sea
         search_plan counting = *part;
         counting.request.goal = GOAL_COUNT;
         TRY(merger_aim(best, GOAL_COUNT, row, &some));
-        TRY(search_run(&counting, owner, &some));
+        TRY(batches_run(&counting, owner, &some));
     }
     TRY(merger_aim(best, part->request.goal, row, &some));
-    TRY(search_run(part, owner, &some));
+    TRY(batches_run(part, owner, &some));
     return merger_take(best, owner, row, some.count, first_point);
 }
 
@@ -115,7 +116,7 @@ static nmst_status search_parts(parts_job *job, merger *best, i64 first) {
         job->owner->ceiling = MAX(job->owner->ceiling, job->owner->progress.done);
         TRY(call_report(job->owner, job->owner->ceiling));
         structure *built = NULL;
-        nmst_status status = kind.device->engine->build(kind, job->owner, &part.request.points, &built);
+        nmst_status status = search_engine_of(kind.device)->build(kind, job->owner, &part.request.points, &built);
         if (may_halve(job->plan, status, count)) {
             job->part_points = divide_up(count, 4);
             continue;
@@ -124,7 +125,7 @@ static nmst_status search_parts(parts_job *job, merger *best, i64 first) {
         built->kind = kind;
         part.built = built;
         status = search_part(job, part, best, first, first_point);
-        kind.device->engine->release(built);
+        search_engine_of(kind.device)->release(built);
         TRY(status);
         first_point += count;
     }

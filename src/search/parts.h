@@ -2,12 +2,12 @@
 #ifndef SEARCH_PARTS_H
 #define SEARCH_PARTS_H
 
-#include "search/search.h"
+#include "search/plan.h"
 
 /* Gives the plan its structure or, if the device has no room for that, the size of its parts. */
 nmst_status parts_prepare(search_plan *plan, nmst_index *index, call *owner);
 
-/* As search_run, for a plan with parts. */
+/* As batches_run, for a plan with parts. */
 nmst_status parts_run(const search_plan *plan, call *owner, const search_batch *whole);
 
 #endif

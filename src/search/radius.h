@@ -2,7 +2,7 @@
 #ifndef SEARCH_RADIUS_H
 #define SEARCH_RADIUS_H
 
-#include "device/engine.h"
+#include "search/engine.h"
 
 /* The largest finite D that the contract's test admits, for a radius of 0 or more in this form. */
 double radius_limit(double radius, int form);

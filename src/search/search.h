@@ -1,21 +1,8 @@
-/* A search that has been checked and given its device, method and structure, and can be run on any queries. */
+/* The steps of a search, from its options to its answers. */
 #ifndef SEARCH_SEARCH_H
 #define SEARCH_SEARCH_H
 
-#include "search/choose.h"
-
-/* Starts as zeros. */
-typedef struct {
-    search_request request;
-    const nmst_array *radii; /* NULL, or one for each query */
-    int radius_form;
-    i64 usual_neighbors; /* of a search by radius, as far as is known */
-    bool wraps_queries;
-    choice chosen;
-    device *preferred; /* the chosen device, if any other would have done */
-    const structure *built;
-    i64 part_points; /* if not 0, there is no such structure: see parts.h */
-} search_plan;
+#include "search/plan.h"
 
 /* Checks the options, and makes the request of a search for k neighbours. */
 nmst_status search_request_of(const nmst_index *index, const nmst_query_options *options, i64 k,

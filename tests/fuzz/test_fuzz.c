@@ -15,7 +15,7 @@ static void draw_environment(void) {
     static const char *const filters[] = {"auto", "auto", "off", "float32", "int16", "int8"};
     static const char *const rooms[] = {"", "", "", "100000"};
     static const char *const sets[] = {"", "generic", "avx2"};
-    bool has_vectors = isa_best()->search != &cpu_kernels_generic;
+    bool has_vectors = isa_best() != ISA_GENERIC;
     i64 set = has_vectors ? draw_below(3) : 1;
     setenv("NEARMOST_ISA", sets[set], 1);
     /* Generic code has no integer products. */

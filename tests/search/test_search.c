@@ -79,9 +79,9 @@ static void wrap_and_accumulate(const char *name) {
     bool is_changed = true;
     nmst_array rows = nmst_host_array(values, NMST_FLOAT32, 1, 2);
     nmst_array wrapped = nmst_host_array(inside, NMST_FLOAT64, 4, 2);
-    EXPECT(target->engine->wrap(target, &owner, &rows, period, NULL, &is_changed) == NMST_OK && !is_changed);
+    EXPECT(target->arrays->wrap(target, &owner, &rows, period, NULL, &is_changed) == NMST_OK && !is_changed);
     rows.rows = 4;
-    EXPECT(target->engine->wrap(target, &owner, &rows, period, &wrapped, &is_changed) == NMST_OK && is_changed);
+    EXPECT(target->arrays->wrap(target, &owner, &rows, period, &wrapped, &is_changed) == NMST_OK && is_changed);
     EXPECT(inside[0] == 0.5 && inside[1] == -7 && inside[2] == 1 && isnan(inside[3]) && inside[4] == 2 &&
            inside[6] == 0);
 
@@ -93,7 +93,7 @@ static void wrap_and_accumulate(const char *name) {
     for (int row = 0; row < ROWS; row++) {
         each[row] = row << 20;
     }
-    EXPECT_OK(target->engine->accumulate(target, &owner, &counts, &offsets, &total));
+    EXPECT_OK(target->arrays->accumulate(target, &owner, &counts, &offsets, &total));
     for (int64_t row = 0; row <= ROWS; row++) {
         EXPECT(sums[row] == row * (row - 1) << 19);
     }
@@ -101,7 +101,7 @@ static void wrap_and_accumulate(const char *name) {
     offsets = nmst_host_array(sums, NMST_INT32, ROWS + 1, 1);
     EXPECT(nmst_offsets(&counts, NULL, &offsets, &total) == NMST_ERROR_VALUE && strstr(nmst_message(), "int32"));
     each[300] = -1;
-    EXPECT(target->engine->accumulate(target, &owner, &counts, &offsets, &total) == NMST_OK && total == -1);
+    EXPECT(target->arrays->accumulate(target, &owner, &counts, &offsets, &total) == NMST_OK && total == -1);
     call_end(&owner, NMST_OK);
 }
 

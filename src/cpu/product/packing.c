@@ -2,6 +2,11 @@
 
 #include "base/frame.h"
 
+const filter_kernels *packing_kernels(isa_level isa) {
+    static const filter_kernels *const builds[ISA_LEVELS] = ISA_BUILDS(product);
+    return builds[isa];
+}
+
 static bool runs_vnni(const filter_kernels *kernels) {
 #ifdef __x86_64__
     return kernels->has_vnni && __builtin_cpu_supports("avx512vnni");

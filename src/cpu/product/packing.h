@@ -6,6 +6,7 @@
 #define CPU_PRODUCT_PACKING_H
 
 #include "base/settings.h"
+#include "cpu/isa.h"
 #include "cpu/row.h"
 #include "cpu/simd/word.h"
 #include "math/filter.h"
@@ -53,6 +54,9 @@ typedef struct {
     /* The reference distance. */
     double (*measure)(row_view x, row_view y, int d);
 } filter_kernels;
+
+ISA_DECLARE(filter_kernels, product);
+const filter_kernels *packing_kernels(isa_level isa);
 
 /* Whether a value of NEARMOST_FILTER is one of the CPU's products. */
 INLINE bool packing_is_named(filter_kind wanted) {

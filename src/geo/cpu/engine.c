@@ -1,4 +1,4 @@
-#include "geo/cpu/engine.h"
+#include "geo/engine.h"
 
 #include <stdlib.h>
 
@@ -33,8 +33,8 @@ static void convert_task(void *context, i64 first, i64 end, int worker) {
     }
 }
 
-nmst_status cpu_unit_vectors(device *target, call *owner, const point_set *places, i64 first,
-                             const nmst_array *vectors) {
+static nmst_status cpu_unit_vectors(device *target, call *owner, const point_set *places, i64 first,
+                                    const nmst_array *vectors) {
     (void)target;
     conversion job = {places, first, vectors};
     return pool_run(owner, owner->threads, vectors->rows, STEP_ROWS, convert_task, &job);
@@ -105,7 +105,7 @@ static void mean_task(void *context, i64 first, i64 end, int worker) {
     }
 }
 
-nmst_status cpu_blend(device *target, call *owner, const blend_job *job) {
+static nmst_status cpu_blend(device *target, call *owner, const blend_job *job) {
     (void)target;
     blender self = blender_of(job);
     i64 step = MAX(1, 4 * (i64)STEP_ROWS / (self.job.k * MAX(4, self.job.channels)));
@@ -125,8 +125,10 @@ static void mark_task(void *context, i64 first, i64 end, int worker) {
     }
 }
 
-nmst_status cpu_mark_missing(device *target, call *owner, const blend_job *job) {
+static nmst_status cpu_mark_missing(device *target, call *owner, const blend_job *job) {
     (void)target;
     blender self = blender_of(job);
     return pool_run(owner, owner->threads, self.job.pixels, 4 * (i64)STEP_ROWS, mark_task, &self);
 }
+
+const geo_engine cpu_geo_engine = {cpu_unit_vectors, cpu_blend, cpu_mark_missing};

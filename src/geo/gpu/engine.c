@@ -1,10 +1,10 @@
 /* The host's side of geo.cl. */
-#include "geo/gpu/engine.h"
+#include "geo/engine.h"
 
 #include "gpu/transfer.h"
 
-nmst_status gpu_unit_vectors(device *target, call *owner, const point_set *places, i64 first,
-                             const nmst_array *vectors) {
+static nmst_status gpu_unit_vectors(device *target, call *owner, const point_set *places, i64 first,
+                                    const nmst_array *vectors) {
     gpu_queue work;
     queue_open(&work, target, owner);
     gpu_source source = transfer_points(&work, places, first, vectors->rows);
@@ -33,11 +33,13 @@ static nmst_status run_blend_kernel(device *target, call *owner, const blend_job
     return queue_close(&work);
 }
 
-nmst_status gpu_blend(device *target, call *owner, const blend_job *job) {
+static nmst_status gpu_blend(device *target, call *owner, const blend_job *job) {
     const char *kernel = job->sigma > 0 ? "take_means" : "take_nearest";
     return run_blend_kernel(target, owner, job, kernel, job->arrays[BLEND_INDICES].rows);
 }
 
-nmst_status gpu_mark_missing(device *target, call *owner, const blend_job *job) {
+static nmst_status gpu_mark_missing(device *target, call *owner, const blend_job *job) {
     return run_blend_kernel(target, owner, job, "mark_missing", job->arrays[BLEND_SOURCE].columns);
 }
+
+const geo_engine gpu_geo_engine = {gpu_unit_vectors, gpu_blend, gpu_mark_missing};

@@ -22,9 +22,6 @@
 #define WGMMA_GROUP 384
 #define WGMMA_LOCAL_BYTES (209 << 10)
 
-#define SAMPLE_STRIPS 32 /* maxima that one slice gives for each row */
-#define DECIDE_GROUP 128
-
 typedef struct __attribute__((aligned(16))) {
     u32 pairs[CHUNK_COLUMNS / 2];
 } half_chunk;
@@ -85,7 +82,7 @@ typedef struct {
     u32 unused;
 } product_arguments;
 
-/* Place p of an operand holds row p × step mod count, so that its first tiles are a fair sample. */
+/* Position p of an operand holds row p × step mod count, so that its first tiles are a fair sample. */
 typedef struct {
     u32 count;
     u32 step;
@@ -100,28 +97,5 @@ typedef struct {
     u32 is_aligned; /* the rows are float32, packed, and on 16-byte boundaries */
     u32 unused;
 } round_arguments;
-
-typedef struct __attribute__((aligned(8))) {
-    float score;
-    u32 position;
-} candidate;
-
-typedef struct {
-    product_arguments product;
-    u32 capacity; /* of a query's candidates */
-    u32 unused;
-} emit_arguments;
-
-typedef struct {
-    search_arguments search;
-    layout points;
-    layout queries;
-    filter_bound bound;
-    row_shuffle shuffle;
-    u32 capacity;
-    u32 rank; /* of the sample's maximum that sets the guess */
-    u32 maxima;
-    u32 unused;
-} decide_arguments;
 
 #endif

@@ -11,41 +11,6 @@ enum {
     MOST_SLICE_BYTES = 4 << 20 /* of the right operand, which a band of rows shares through the cache */
 };
 
-static const char *loop_name(filter_kind loop) {
-    return loop == FILTER_WGMMA ? "wgmma" : loop == FILTER_MMA ? "mma" : "plain";
-}
-
-static bool has_loop(const gpu_device *target, filter_kind loop) {
-    int capability = target->facts.capability;
-    if (loop == FILTER_WGMMA) {
-        return capability == 90 && gpu_has_program("probe_wgmma");
-    }
-    return capability >= 75 && gpu_has_program("probe_mma");
-}
-
-filter_kind gpu_product_loop(gpu_queue *work, bool *is_forced) {
-    filter_kind wanted = FILTER_OFF;
-    if (work->status == NMST_OK) {
-        work->status = settings_filter(&wanted);
-    }
-    bool names_tensor = work->device->facts.capability > 0 && (wanted == FILTER_MMA || wanted == FILTER_WGMMA);
-    *is_forced = wanted == FILTER_FLOAT32 || names_tensor;
-    if (work->status != NMST_OK || wanted == FILTER_OFF || wanted == FILTER_FLOAT32) {
-        return work->status == NMST_OK ? wanted : FILTER_OFF;
-    }
-    for (filter_kind loop = FILTER_WGMMA; loop >= FILTER_MMA; loop--) {
-        if ((!names_tensor || loop == wanted) && has_loop(work->device, loop) && gpu_probe_passes(work, loop)) {
-            return loop;
-        }
-    }
-    if (names_tensor && work->status == NMST_OK) {
-        work->status = FAIL(NMST_ERROR_DEVICE, "NEARMOST_FILTER is %s, which %s on %s", loop_name(wanted),
-                            has_loop(work->device, wanted) ? "failed its self-test" : "this build does not have",
-                            work->device->base.name);
-    }
-    return work->status == NMST_OK ? FILTER_FLOAT32 : FILTER_OFF;
-}
-
 double gpu_frame_fit(gpu_queue *work, const nmst_array *rows, void *centre) {
     nmst_array sample = frame_sample(rows);
     i64 centre_bytes = product_depth(rows->columns) * (i64)sizeof(double);
@@ -58,7 +23,7 @@ double gpu_frame_fit(gpu_queue *work, const nmst_array *rows, void *centre) {
     }
     if (is_remote) {
         nmst_array local = array_packed(&sample, memory + centre_bytes, NMST_HOST);
-        work->status = gpu_engine.copy(&work->device->base, work->owner, &sample, &local);
+        work->status = work->device->base.arrays->copy(&work->device->base, work->owner, &sample, &local);
         sample = local;
     }
     double scale = frame_fit(&sample, (double *)memory);

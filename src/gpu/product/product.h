@@ -6,6 +6,10 @@
 #include "gpu/product/arguments.h"
 #include "gpu/transfer.h"
 
+INLINE const char *loop_name(filter_kind loop) {
+    return loop == FILTER_WGMMA ? "wgmma" : loop == FILTER_MMA ? "mma" : "plain";
+}
+
 /* The loop that NEARMOST_FILTER names, else the fastest that passes its self-test. FILTER_OFF after a failure. */
 filter_kind gpu_product_loop(gpu_queue *work, bool *is_forced);
 

@@ -5,6 +5,7 @@
  * The first round reads none of these: item i is record i, in run 0, at position i. */
 #include "gpu/quad.h"
 #include "gpu/scan.h"
+#include "gpu/sort/arguments.h"
 #include "gpu/source.h"
 
 #define ZERO_REACH 0x80000000U

@@ -2,6 +2,7 @@
 #ifndef GPU_SORT_ORDER_H
 #define GPU_SORT_ORDER_H
 
+#include "gpu/sort/arguments.h"
 #include "gpu/transfer.h"
 
 /* All the buffers are the queue's temporaries. */

@@ -1,6 +1,7 @@
 /* One pass of a stable radix sort of (key, value) pairs: count, scan, scatter. A group takes a tile of SORT_TILE
  * pairs, and no group waits for another. `counts` has a row for each digit and a column for each tile. */
 #include "gpu/scan.h"
+#include "gpu/sort/arguments.h"
 
 #define WARP_COUNT (GROUP_SIZE / WARP_SIZE)
 

@@ -230,17 +230,17 @@ static nmst_status write_labels(clustering *state, const nmst_array *labels) {
     return over_rows(state, 0, labels->rows, labels_task, &target);
 }
 
-const cluster_engine cpu_clusters = {.range = find_range,
-                                     .gather = gather,
-                                     .seed = cpu_cluster_seed,
-                                     .cost = cpu_cluster_cost,
-                                     .open = cpu_cluster_open,
-                                     .close = cpu_cluster_close,
-                                     .set_centres = set_centres,
-                                     .get_centres = get_centres,
-                                     .assign = cpu_cluster_assign,
-                                     .update = update,
-                                     .sums = read_sums,
-                                     .distances = read_distances,
-                                     .inertia = find_inertia,
-                                     .labels = write_labels};
+const cluster_engine cpu_cluster_engine = {.range = find_range,
+                                           .gather = gather,
+                                           .seed = cpu_cluster_seed,
+                                           .cost = cpu_cluster_cost,
+                                           .open = cpu_cluster_open,
+                                           .close = cpu_cluster_close,
+                                           .set_centres = set_centres,
+                                           .get_centres = get_centres,
+                                           .assign = cpu_cluster_assign,
+                                           .update = update,
+                                           .sums = read_sums,
+                                           .distances = read_distances,
+                                           .inertia = find_inertia,
+                                           .labels = write_labels};

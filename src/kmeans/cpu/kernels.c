@@ -1,4 +1,4 @@
-/* The entry points of k-means. This file is compiled once for each instruction set, with TABLE set to its name. */
+/* The kernels of k-means, for one instruction set. */
 #include "kmeans/cpu/direct.h"
 #include "kmeans/cpu/filter.h"
 #include "kmeans/cpu/trials.h"
@@ -36,4 +36,4 @@ static assign_counts assign(const cpu_clustering *self, i64 first, i64 count, in
                             : (assign_counts){.moved = assign_unfiltered(self, first, count, worker)};
 }
 
-const cluster_kernels TABLE = {assign, measure_all, try_tile};
+const cluster_kernels ISA_TABLE(clusters) = {assign, measure_all, try_tile};

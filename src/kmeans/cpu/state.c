@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "cpu/isa.h"
 #include "kmeans/cpu/state.h"
 
 enum {
@@ -22,12 +21,13 @@ enum {
 #define INT16_BALANCE 0x1p-11
 
 nmst_status cpu_cluster_arithmetic(int d, filter_kind usual, bool pays, cluster_arithmetic *chosen) {
-    const isa_build *build = NULL;
+    static const cluster_kernels *const builds[ISA_LEVELS] = ISA_BUILDS(clusters);
+    isa_level isa = ISA_GENERIC;
     filter_kind wanted = FILTER_BEST;
-    TRY(isa_chosen(&build));
+    TRY(isa_chosen(&isa));
     TRY(settings_filter(&wanted));
     bool is_forced = packing_is_named(wanted);
-    *chosen = (cluster_arithmetic){.kernels = build->clusters, .filter = &build->search->filter};
+    *chosen = (cluster_arithmetic){.kernels = builds[isa], .filter = packing_kernels(isa)};
     chosen->has_filter = wanted != FILTER_OFF && d <= MOST_FILTER_DIMENSIONS && (is_forced || pays);
     if (chosen->has_filter) {
         usual = chosen->filter->has_integers ? usual : FILTER_FLOAT32;

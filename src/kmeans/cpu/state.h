@@ -7,8 +7,6 @@
 #include "kmeans/cpu/coarse.h"
 #include "kmeans/engine.h"
 
-extern const cluster_engine cpu_clusters;
-
 enum {
     ASSIGN_ROWS = 192, /* whole panels of any instruction set */
     MOST_SCORES = 512, /* centres that a panel of rows is scored against at once */
@@ -150,9 +148,7 @@ struct cluster_kernels {
     u32 (*try_tile)(const seeding_round *round, i64 tile_number, double *spare, double *sums);
 };
 
-extern const cluster_kernels cluster_kernels_generic;
-extern const cluster_kernels cluster_kernels_avx2;
-extern const cluster_kernels cluster_kernels_avx512;
+ISA_DECLARE(cluster_kernels, clusters);
 
 /* The kernels, and the product that NEARMOST_FILTER names; else `usual`, if the caller finds that it pays. */
 typedef struct {

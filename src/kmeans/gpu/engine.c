@@ -252,17 +252,17 @@ static nmst_status write_labels(clustering *state, const nmst_array *labels) {
     return work->status;
 }
 
-const cluster_engine gpu_clusters = {.range = gpu_cluster_range,
-                                     .gather = gpu_cluster_gather,
-                                     .seed = gpu_cluster_seed,
-                                     .cost = cost_of,
-                                     .open = open_state,
-                                     .close = close_state,
-                                     .set_centres = set_centres,
-                                     .get_centres = get_centres,
-                                     .assign = assign,
-                                     .update = update,
-                                     .sums = read_sums,
-                                     .distances = read_distances,
-                                     .inertia = read_inertia,
-                                     .labels = write_labels};
+const cluster_engine gpu_cluster_engine = {.range = gpu_cluster_range,
+                                           .gather = gpu_cluster_gather,
+                                           .seed = gpu_cluster_seed,
+                                           .cost = cost_of,
+                                           .open = open_state,
+                                           .close = close_state,
+                                           .set_centres = set_centres,
+                                           .get_centres = get_centres,
+                                           .assign = assign,
+                                           .update = update,
+                                           .sums = read_sums,
+                                           .distances = read_distances,
+                                           .inertia = read_inertia,
+                                           .labels = write_labels};

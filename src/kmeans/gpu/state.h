@@ -65,8 +65,6 @@ struct gpu_clustering {
     product_buffers product;
 };
 
-extern const cluster_engine gpu_clusters;
-
 INLINE gpu_source gpu_cluster_centres(const gpu_clustering *self, void *centres) {
     cluster_arguments own = self->arguments;
     return (gpu_source){centres, NULL, {.source = own.centres, .count = own.k, .d = own.d}};

@@ -1,12 +1,11 @@
 /* Cuts a matrix up. All threads share a packed chunk of y. Each takes a strip of x, packs it, and crosses a slice of
  * the chunk in blocks that stay in its cache. */
-#include "matrix/cpu/engine.h"
+#include "matrix/engine.h"
 
 #include "base/frame.h"
 #include "base/memory.h"
 #include "base/pool.h"
 #include "base/settings.h"
-#include "cpu/isa.h"
 #include "matrix/cpu/kernels.h"
 #include "matrix/cpu/store.h"
 
@@ -225,14 +224,15 @@ static matrix_frame fit_frame(const matrix_run *self, double *centre) {
     return (matrix_frame){job, self->is_product ? centre : NULL, is_scaled ? scale : 1};
 }
 
-nmst_status cpu_matrix(device *target, call *owner, const matrix_job *job) {
+static nmst_status cpu_matrix(device *target, call *owner, const matrix_job *job) {
     (void)target;
     matrix_run self = {.owner = owner, .job = job};
     filter_kind filter = FILTER_BEST;
-    const isa_build *build = NULL;
+    static const matrix_kernels *const builds[][ISA_LEVELS] = {ISA_BUILDS(matrix_32), ISA_BUILDS(matrix_64)};
+    isa_level isa = ISA_GENERIC;
     TRY(settings_filter(&filter));
-    TRY(isa_chosen(&build));
-    self.kernels = build->matrix[job->out.type == NMST_FLOAT64];
+    TRY(isa_chosen(&isa));
+    self.kernels = builds[job->out.type == NMST_FLOAT64][isa];
     i64 d = job->x.columns;
     i64 fewer_rows = MIN(job->x.rows, job->y.rows);
     int size = element_size(job->out.type);
@@ -260,3 +260,5 @@ nmst_status cpu_matrix(device *target, call *owner, const matrix_job *job) {
     memory_free(memory);
     return status;
 }
+
+const matrix_engine cpu_matrix_engine = {cpu_matrix};

@@ -3,8 +3,8 @@
 #define MATRIX_CPU_ENTRY_H
 
 #include "cpu/simd/measure.h"
-#include "device/engine.h"
 #include "math/matrix.h"
+#include "matrix/engine.h"
 
 enum {
     READ_AXES = 32 * REFERENCE_SUMS

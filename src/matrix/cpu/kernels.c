@@ -1,4 +1,4 @@
-/* The matrix kernels' entry points. This file is compiled for each instruction set and each value of REAL_BITS. */
+/* The matrix kernels, for one instruction set and one value of REAL_BITS. */
 #include <string.h>
 
 #include "matrix/cpu/entry.h"
@@ -125,4 +125,4 @@ static void fill(const matrix_frame *frame, const matrix_operand *x, const matri
     }
 }
 
-const matrix_kernels TABLE = {TILE_ROWS, REAL_COLUMNS, pack, fill, reference_entry};
+const matrix_kernels ISA_TABLE(TABLE) = {TILE_ROWS, REAL_COLUMNS, pack, fill, reference_entry};

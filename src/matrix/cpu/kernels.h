@@ -2,7 +2,8 @@
 #ifndef MATRIX_CPU_KERNELS_H
 #define MATRIX_CPU_KERNELS_H
 
-#include "device/engine.h"
+#include "cpu/isa.h"
+#include "matrix/engine.h"
 
 /* A panel holds a tile's rows of x, or of y, axis by axis. After the d axes come these lines. */
 enum {
@@ -36,11 +37,7 @@ typedef struct {
     double (*entry)(const matrix_job *job, i64 row, i64 column);
 } matrix_kernels;
 
-extern const matrix_kernels matrix_generic_32;
-extern const matrix_kernels matrix_generic_64;
-extern const matrix_kernels matrix_avx2_32;
-extern const matrix_kernels matrix_avx2_64;
-extern const matrix_kernels matrix_avx512_32;
-extern const matrix_kernels matrix_avx512_64;
+ISA_DECLARE(matrix_kernels, matrix_32);
+ISA_DECLARE(matrix_kernels, matrix_64);
 
 #endif

@@ -2,8 +2,8 @@
 #ifndef MATRIX_CPU_STORE_H
 #define MATRIX_CPU_STORE_H
 
-#include "device/engine.h"
 #include "math/matrix.h"
+#include "matrix/engine.h"
 
 INLINE u8 *matrix_at(const matrix_job *job, i64 row, i64 column) {
     return job->is_condensed ? array_at(&job->out, condensed_position(job->x.rows, row, column), 0)

@@ -3,6 +3,7 @@
 #define MATRIX_GPU_BLOCK_H
 
 #include "gpu/product/product.h"
+#include "matrix/engine.h"
 #include "matrix/gpu/arguments.h"
 
 typedef enum {
@@ -27,8 +28,6 @@ typedef struct {
     void *operand;
     void *norms;
 } matrix_side;
-
-nmst_status gpu_matrix(device *target, call *owner, const matrix_job *job);
 
 /* Leaves the plan's scale and centre to gpu_matrix_frame. */
 matrix_plan gpu_matrix_plan(gpu_queue *work, const matrix_job *job);

@@ -156,7 +156,7 @@ static void run_blocks(matrix_run *self) {
     }
 }
 
-nmst_status gpu_matrix(device *target, call *owner, const matrix_job *job) {
+static nmst_status gpu_matrix(device *target, call *owner, const matrix_job *job) {
     matrix_run self = {.job = oriented(*job), .total = job->x.rows};
     queue_open(&self.work, target, owner);
     self.plan = gpu_matrix_plan(&self.work, &self.job);
@@ -165,3 +165,5 @@ nmst_status gpu_matrix(device *target, call *owner, const matrix_job *job) {
     run_blocks(&self);
     return queue_close(&self.work);
 }
+
+const matrix_engine gpu_matrix_engine = {gpu_matrix};

@@ -1,4 +1,4 @@
-/* A search on the CPU, and the table of kernels that each instruction set supplies for it. */
+/* A search on the CPU, and the tables of kernels that each instruction set supplies for it. */
 #ifndef SEARCH_CPU_SEARCH_H
 #define SEARCH_CPU_SEARCH_H
 
@@ -84,6 +84,14 @@ typedef struct {
 typedef struct {
     /* Answers the first `count` queries that the walker holds. */
     void (*walk)(const walker *self, i64 count);
+} tree_kernels;
+
+ISA_DECLARE(tree_kernels, walk_singles);
+ISA_DECLARE(tree_kernels, walk_lists);
+ISA_DECLARE(tree_kernels, walk_periodic);
+ISA_DECLARE(tree_kernels, walk_balls);
+
+typedef struct {
     /* Offers a block of points, which starts at row `first`, to the lists of some queries. */
     void (*scan)(const double *block, i64 first, const double *queries, best_list *lists, i64 query_count, int d);
     /* The two halves of an open `scan`, for one query. The first sets a bit for each distance within the limit. */
@@ -92,16 +100,16 @@ typedef struct {
     /* Merges `count` lists, `stride` apart, and writes one row of answers. */
     void (*answer)(best_list *lists, i64 count, i64 stride, const search_batch *batch, i64 row,
                    atomic_bool *is_mismatched);
-    filter_kernels filter;
-} cpu_kernels;
+} brute_kernels;
 
-extern const cpu_kernels cpu_kernels_generic;
-extern const cpu_kernels cpu_kernels_avx2;
-extern const cpu_kernels cpu_kernels_avx512;
+ISA_DECLARE(brute_kernels, brute);
 
 typedef struct {
     search base;
-    const cpu_kernels *kernels;
+    isa_level isa;
+    const tree_kernels *walks; /* a tree has these, and brute force the next two */
+    const brute_kernels *kernels;
+    const filter_kernels *product;
     int workers;
     i64 worker_bytes;
     u8 *scratch; /* worker_bytes for each worker */

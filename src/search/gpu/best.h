@@ -4,6 +4,7 @@
 #define SEARCH_GPU_BEST_H
 
 #include "gpu/prelude.h"
+#include "search/gpu/arguments.h"
 
 #define STORE_SINGLE 0 /* k = 1: the bound is the answer */
 #define STORE_LOCAL 1

@@ -1,11 +1,7 @@
-/* The GPU's entry in the engine table. Batches alternate between two queues, so that one batch's kernels run while
+/* The search engine of GPUs. Batches alternate between two queues, so that one batch's kernels run while
  * the next is uploaded and the last is downloaded. */
-#include "geo/gpu/engine.h"
 #include "base/memory.h"
-#include "gpu/arrays.h"
 #include "gpu/sort/order.h"
-#include "kmeans/gpu/state.h"
-#include "matrix/gpu/block.h"
 #include "search/gpu/search.h"
 
 /* Points whose squared distances float32 resolves. Outside, nearly every test would fall to the exact formula. */
@@ -165,22 +161,10 @@ static nmst_status gpu_run(search *opened, const search_batch *batch) {
     return land(self, self->flights + ++self->batch_count % 2);
 }
 
-const engine gpu_engine = {.check = gpu_check,
-                           .allocate = gpu_allocate,
-                           .free = gpu_free,
-                           .copy = gpu_copy,
-                           .survey = gpu_survey,
-                           .wrap = gpu_wrap,
-                           .accumulate = gpu_accumulate,
-                           .unit_vectors = gpu_unit_vectors,
-                           .blend = gpu_blend,
-                           .mark_missing = gpu_mark_missing,
-                           .matrix = gpu_matrix,
-                           .clusters = &gpu_clusters,
-                           .needs_wide = gpu_needs_wide,
-                           .point_bytes = gpu_point_bytes,
-                           .build = gpu_build,
-                           .release = gpu_release,
-                           .open = gpu_open,
-                           .run = gpu_run,
-                           .close = gpu_close};
+const search_engine gpu_search_engine = {.needs_wide = gpu_needs_wide,
+                                         .point_bytes = gpu_point_bytes,
+                                         .build = gpu_build,
+                                         .release = gpu_release,
+                                         .open = gpu_open,
+                                         .run = gpu_run,
+                                         .close = gpu_close};

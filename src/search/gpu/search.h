@@ -3,6 +3,8 @@
 #define SEARCH_GPU_SEARCH_H
 
 #include "gpu/product/product.h"
+#include "search/engine.h"
+#include "search/gpu/arguments.h"
 
 /* The points as the right operand of a product. It has no buffers where no filter is used. */
 typedef struct {

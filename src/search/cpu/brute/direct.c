@@ -1,7 +1,7 @@
 /* Brute force with no filter. A task takes a group of queries through a slice of the points, so few queries still
  * fill every thread. The points are read in place, a block at a time. */
 #include "base/pool.h"
-#include "search/cpu/brute/brute.h"
+#include "search/cpu/brute/batch.h"
 
 enum {
     GROUP_SIZE = 128,

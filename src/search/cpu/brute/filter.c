@@ -46,8 +46,8 @@ static void load_task(void *context, i64 first, i64 end, int worker) {
     brute_batch_load(held, first, end);
     for (int level = 0; level < work->plan.levels; level++) {
         const packing *packed = work->plan.packings + level;
-        held->search->kernels->filter.pack(packed, &rows, SIDE_ROWS, work->panels[level] + first * packed->row_words,
-                                           filter_worker_room(held->search, worker));
+        held->search->product->pack(packed, &rows, SIDE_ROWS, work->panels[level] + first * packed->row_words,
+                                    filter_worker_room(held->search, worker));
     }
     for (i64 row = first; row < end; row++) {
         shared_start(work->shared + row, held->lists + row);

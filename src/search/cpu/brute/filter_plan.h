@@ -3,7 +3,7 @@
 #define SEARCH_CPU_BRUTE_FILTER_PLAN_H
 
 #include "cpu/product/packing.h"
-#include "device/engine.h"
+#include "search/engine.h"
 
 enum {
     MOST_LEVELS = 2,

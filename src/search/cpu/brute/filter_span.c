@@ -88,7 +88,7 @@ static int decide(const span_task *self, i64 query, i64 first, u32 bits) {
     for (; bits; bits &= bits - 1) {
         int lane = __builtin_ctz(bits);
         row_view y = row_at(&points->array, first + lane, self->row);
-        distances[lane] = opened->kernels->filter.measure(x, y, points->d);
+        distances[lane] = opened->product->measure(x, y, points->d);
         /* A filter has already left out the invalid rows. */
         bool is_taken = shared_may_admit(best, distances[lane], (u32)(first + lane)) &&
                         (self->job->plan.levels || row_is_valid(y, points->d));
@@ -113,7 +113,7 @@ static void measure_span(const span_task *self, i64 first_query, i64 end_query) 
 
 static void pack_span(const span_task *self, const packing *packed) {
     const search_request *request = &self->job->held.search->base.request;
-    const filter_kernels *kernels = &self->job->held.search->kernels->filter;
+    const filter_kernels *kernels = self->job->held.search->product;
     nmst_array rows = array_rows(&request->points.array, self->first, self->count);
     word *panels = self->room;
     kernels->pack(packed, &rows, SIDE_COLUMNS, panels, (u8 *)self->room + panel_bytes(&self->job->plan));
@@ -132,7 +132,7 @@ static float threshold_of(const packing *packed, float term, const shared_best *
 /* Takes the panel that starts at `first_query` through the span. */
 static void sift_panel(span_task *self, int level, i64 first_query) {
     const filter_batch *job = self->job;
-    const filter_kernels *kernels = &job->held.search->kernels->filter;
+    const filter_kernels *kernels = job->held.search->product;
     const packing *packed = job->plan.packings + level;
     const word *rows = job->panels[level] + first_query * packed->row_words;
     const word *terms = rows + (i64)WORD_TERM * kernels->tile_rows;
@@ -222,7 +222,7 @@ static void sift_span(span_task *self, i64 first_query, i64 end_query, int worke
     const filter_batch *job = self->job;
     int level = self->history->stay > 0 ? job->plan.levels - 1 : 0;
     pack_span(self, job->plan.packings + level);
-    i64 height = job->held.search->kernels->filter.tile_rows;
+    i64 height = job->held.search->product->tile_rows;
     i64 panels = divide_up(end_query - first_query, height);
     /* Workers start at different queries, or they would queue for the same lists. */
     i64 start = panels * worker / job->held.search->workers;

@@ -2,7 +2,7 @@
 #ifndef SEARCH_CPU_BRUTE_FILTER_SPAN_H
 #define SEARCH_CPU_BRUTE_FILTER_SPAN_H
 
-#include "search/cpu/brute/brute.h"
+#include "search/cpu/brute/batch.h"
 #include "search/cpu/brute/shared_best.h"
 
 /* What the workers share, for one batch. */

@@ -35,7 +35,7 @@ INLINE bool shared_may_admit(const shared_best *self, double distance, u32 index
 }
 
 /* Offers the points whose bits are set, which count up from `first_row`. */
-INLINE void shared_offer(shared_best *self, const cpu_kernels *kernels, const double *distances, u32 bits,
+INLINE void shared_offer(shared_best *self, const brute_kernels *kernels, const double *distances, u32 bits,
                          i64 first_row) {
     enum {
         SPINS = 1 << 12

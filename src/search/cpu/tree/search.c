@@ -36,18 +36,33 @@ static i64 query_step(const cpu_search *self) {
 }
 
 /* In a fill, long rows do the same. */
-static i64 batch_step(const cpu_search *self, const search_batch *batch) {
+static i64 task_rows(const cpu_search *self, const search_batch *batch) {
     i64 usual_length = self->base.request.goal == GOAL_FILL ? batch->indices.rows / MAX(1, batch->count) : 0;
     return MAX(1, MIN(query_step(self), STEP_NEIGHBORS / (1 + usual_length)));
 }
 
+static const tree_kernels *walks_of(const search_request *request, isa_level isa) {
+    static const tree_kernels *const singles[ISA_LEVELS] = ISA_BUILDS(walk_singles);
+    static const tree_kernels *const lists[ISA_LEVELS] = ISA_BUILDS(walk_lists);
+    static const tree_kernels *const periodic[ISA_LEVELS] = ISA_BUILDS(walk_periodic);
+    static const tree_kernels *const balls[ISA_LEVELS] = ISA_BUILDS(walk_balls);
+    if (request->goal != GOAL_BEST) {
+        return balls[isa];
+    }
+    if (request->points.period) {
+        return periodic[isa];
+    }
+    return request->k == 1 ? singles[isa] : lists[isa];
+}
+
 nmst_status cpu_tree_open(cpu_search *self, const search_batch *like) {
+    self->walks = walks_of(&self->base.request, self->isa);
     const cpu_tree *tree = (const cpu_tree *)self->base.structure;
     const search_request *request = &self->base.request;
     record_shape shape = {tree->shape.d, points_are_wide(like->queries)};
     i64 held_bytes = MAX(2, query_step(self)) * (i64)(shape.d * sizeof(double) + sizeof(u32));
     i64 worker_bytes = frame_bytes(tree) + best_capacity(request->k) * (i64)sizeof(neighbor) + held_bytes;
-    TRY(cpu_search_hire(self, divide_up(like->count, batch_step(self, like)), worker_bytes, order_worker_bytes(shape)));
+    TRY(cpu_search_hire(self, divide_up(like->count, task_rows(self, like)), worker_bytes, order_worker_bytes(shape)));
     if (request->mask) {
         self->alive = memory_allocate(tree->node_count);
         if (!self->alive) {
@@ -109,7 +124,7 @@ static void tile_task(void *context, i64 first, i64 end, int worker) {
     i64 done = 0;
     for (i64 tile = first; tile < end; tile++) {
         i64 count = hold_tile(&own, tile, own.batch->queries->array.columns);
-        job->search->kernels->walk(&own, count);
+        job->search->walks->walk(&own, count);
         done += count;
     }
     job->search->base.owner->advanced += done;
@@ -128,7 +143,7 @@ static void walk_task(void *context, i64 first, i64 end, int worker) {
             own.rows[i] = (u32)(first + i);
         }
     }
-    job->search->kernels->walk(&own, count);
+    job->search->walks->walk(&own, count);
     job->search->base.owner->advanced += count;
 }
 
@@ -156,7 +171,7 @@ static nmst_status run_job(tree_job job) {
     const cpu_search *self = job.search;
     const search_batch *batch = job.shared.batch;
     call *owner = self->base.owner;
-    i64 step = batch_step(self, batch);
+    i64 step = task_rows(self, batch);
     i64 pitch = batch->queries->array.columns;
     job.shared.is_in_order = is_coherent(batch, walker_of(&job, 0).queries);
     if (job.shared.is_in_order && batch->queries->are_places && pitch >= TILE_COLUMNS &&

@@ -2,8 +2,8 @@
 #ifndef SEARCH_CPU_TREE_TREE_H
 #define SEARCH_CPU_TREE_TREE_H
 
-#include "device/engine.h"
 #include "search/cpu/tree/order.h"
+#include "search/engine.h"
 
 #define FAN_OUT 8
 #define LEAF_SIZE 32

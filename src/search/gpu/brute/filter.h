@@ -2,6 +2,7 @@
 #ifndef SEARCH_GPU_BRUTE_FILTER_H
 #define SEARCH_GPU_BRUTE_FILTER_H
 
+#include "search/gpu/brute/arguments.h"
 #include "search/gpu/search.h"
 
 /* One batch, with the operands that its main pass will use. */

@@ -3,6 +3,7 @@
 #include "gpu/measure.h"
 #include "gpu/product/operand.h"
 #include "search/gpu/ball.h"
+#include "search/gpu/brute/arguments.h"
 
 KERNEL(GROUP_SIZE)
 set_thresholds(decide_arguments decide, GLOBAL const term_chunk *RESTRICT terms, GLOBAL const double *RESTRICT limits,

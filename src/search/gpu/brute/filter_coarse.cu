@@ -2,7 +2,7 @@
 #include <cuda_fp16.h>
 
 #include "gpu/prelude.h"
-#include "gpu/product/arguments.h"
+#include "search/gpu/brute/arguments.h"
 
 #define ROW_THREADS (GROUP_SIZE / COARSE_ROWS)
 #define BYTE_COLUMNS (2 * CHUNK_COLUMNS)

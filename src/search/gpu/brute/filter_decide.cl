@@ -7,6 +7,7 @@
 #include "gpu/measure.h"
 #include "gpu/product/operand.h"
 #include "search/gpu/best.h"
+#include "search/gpu/brute/arguments.h"
 
 #define MOST_HALVINGS 32
 #define MEASURED_AT_ONCE (DECIDE_GROUP / REFERENCE_SUMS)

@@ -3,6 +3,7 @@
  * Few do, so a thread tests the highest score of each strip first. It holds its finds back, and asks for slots in the
  * list that it does not use until after another product: nobody waits for the answer. */
 #include "gpu/product/loop.h"
+#include "search/gpu/brute/arguments.h"
 
 #define STRIPS 8
 #define HELD_FINDS (COARSE ? 2 : 1) /* int8 finds several times as many */

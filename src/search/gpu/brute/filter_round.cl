@@ -1,6 +1,7 @@
 /* Rounds rows to float16 for a filter, and gives each its term: +inf if it must never pass, and -inf if it is too
  * large to judge. See docs/bounds.md. */
 #include "gpu/product/round.h"
+#include "search/gpu/brute/arguments.h"
 
 KERNEL(GROUP_SIZE)
 round_rows(round_arguments round, GLOBAL const u8 *RESTRICT source, GLOBAL const double_chunk *RESTRICT centre,

@@ -1,5 +1,6 @@
 /* The first pass of a filtered search: each query's highest scores among SAMPLE_STRIPS parts of each slice. */
 #include "gpu/product/loop.h"
+#include "search/gpu/brute/arguments.h"
 
 #define HELD_STRIPS (SAMPLE_STRIPS / COLUMN_THREADS)
 #define STRIP_COLUMNS (HELD_COLUMNS / HELD_STRIPS)

@@ -8,6 +8,7 @@
  * their least depth and their lowest row number. */
 #include "gpu/quad.h"
 #include "gpu/scan.h"
+#include "search/gpu/arguments.h"
 
 /* The last point is repeated as padding. */
 KERNEL(GROUP_SIZE)

@@ -6,6 +6,7 @@
 #define SEARCH_GPU_TREE_DISTANCE_H
 
 #include "gpu/quad.h"
+#include "search/gpu/arguments.h"
 
 typedef struct {
     quad held[QUADS + (QUADS == 0)];

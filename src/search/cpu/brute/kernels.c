@@ -1,32 +1,7 @@
-/* The kernels' entry points. This file is compiled once for each instruction set, with ISA set to its name. */
-#include "cpu/product/pack.h"
-#include "cpu/product/sift.h"
-#include "cpu/simd/measure.h"
-#include "search/cpu/tree/queries.h"
-
-#define JOINED(a, b) a##b
-#define TABLE_NAME(isa) JOINED(cpu_kernels_, isa)
-
-/* Apart, so that they do not weigh on the registers of the open searches. */
-__attribute__((noinline)) static void walk_balls(const walker *self, i64 count) {
-    WITH_SHAPE(self->tree->shape, answer_balls, self, count);
-}
-
-__attribute__((noinline, nonnull)) static void walk_periodic(const walker *self, i64 count, const double *period) {
-    WITH_SHAPE(self->tree->shape, answer_lists, self, count, period);
-}
-
-static void walk(const walker *self, i64 count) {
-    if (self->request->goal != GOAL_BEST) {
-        walk_balls(self, count);
-    } else if (self->request->points.period) {
-        walk_periodic(self, count, self->request->points.period);
-    } else if (self->request->k == 1) {
-        WITH_SHAPE(self->tree->shape, answer_singles, self, count);
-    } else {
-        WITH_SHAPE(self->tree->shape, answer_lists, self, count, NULL);
-    }
-}
+/* The kernels of brute force, for one instruction set. */
+#include "cpu/simd/distance.h"
+#include "search/cpu/ball.h"
+#include "search/cpu/best.h"
 
 INLINE u32 measure_block_in(const double *block, const double *query, const double *period, int d, double limit,
                             double *distances) {
@@ -99,6 +74,4 @@ static void answer(best_list *lists, i64 count, i64 stride, const search_batch *
     best_write(lists, batch, row);
 }
 
-const cpu_kernels TABLE_NAME(ISA) = {
-    walk,  scan,   measure_block,
-    offer, answer, {TILE_ROWS, TILE_COLUMNS, HAS_INTEGER_PRODUCTS, HAS_VNNI_PRODUCTS, pack, sift, measure}};
+const brute_kernels ISA_TABLE(brute) = {scan, measure_block, offer, answer};

@@ -1,6 +1,6 @@
 /* What both kinds of brute force, direct and filtered, hold for one batch. */
-#ifndef SEARCH_CPU_BRUTE_BRUTE_H
-#define SEARCH_CPU_BRUTE_BRUTE_H
+#ifndef SEARCH_CPU_BRUTE_BATCH_H
+#define SEARCH_CPU_BRUTE_BATCH_H
 
 #include "search/cpu/search.h"
 

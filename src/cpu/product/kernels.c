@@ -1,0 +1,7 @@
+/* The product's kernels, for one instruction set. */
+#include "cpu/product/pack.h"
+#include "cpu/product/sift.h"
+#include "cpu/simd/measure.h"
+
+const filter_kernels ISA_TABLE(product) = {TILE_ROWS, TILE_COLUMNS, HAS_INTEGER_PRODUCTS, HAS_VNNI_PRODUCTS, pack,
+                                           sift,      measure};

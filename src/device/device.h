@@ -1,0 +1,64 @@
+/* A device, and what it does with arrays. Each job has an engine for each kind of device: see its engine.h. */
+#ifndef DEVICE_DEVICE_H
+#define DEVICE_DEVICE_H
+
+#include "base/points.h"
+
+/* Which engines serve a device. OpenCL runs the GPU's, even on a processor. */
+typedef enum {
+    ENGINE_CPU,
+    ENGINE_GPU
+} engine_kind;
+
+typedef struct array_engine array_engine;
+
+typedef struct {
+    engine_kind kind;
+    const array_engine *arrays;
+    char name[24];
+    char description[200];
+    bool is_gpu;
+    int location;              /* of the arrays that it reads in place; every device takes host arrays too */
+    i64 default_memory;        /* the memory limit of calls that set none */
+    double speed;              /* in CPU threads, roughly; 0 for the CPU itself */
+    double product_time;       /* the CPU's only: see packing_product_time */
+    _Atomic i64 avoided_until; /* the time at which `auto` may try it again, after a failure */
+} device;
+
+/* What one pass over an array found. */
+typedef struct {
+    i64 first_invalid_row; /* or -1 */
+    double largest;        /* valid magnitude, to within a factor of two */
+} survey;
+
+struct array_engine {
+    /* Starts the device, and tries what every call needs of it. NULL where nothing can go wrong. */
+    nmst_status (*check)(device *self);
+
+    /* These serve arrays at the device's own location. Where it says so, an array may be on the host instead. */
+    nmst_status (*allocate)(device *self, call *owner, i64 bytes, void **data, void **handle);
+    void (*free)(device *self, void *handle);
+    /* `to` is packed, or on the host. */
+    nmst_status (*copy)(device *self, call *owner, const nmst_array *from, const nmst_array *to);
+    nmst_status (*survey)(device *self, call *owner, const nmst_array *array, survey *found);
+    /* Tells whether wrapping changes any valid coordinate. Unless `wrapped` is NULL, writes them all to its packed
+     * float64 rows. `period` is on the host. */
+    nmst_status (*wrap)(device *self, call *owner, const nmst_array *rows, const double *period,
+                        const nmst_array *wrapped, bool *is_changed);
+    /* As nmst_offsets, with no regard for overflow. The total is -1 if a count is negative or over MOST_POINTS. */
+    nmst_status (*accumulate)(device *self, call *owner, const nmst_array *counts, const nmst_array *offsets,
+                              i64 *total);
+};
+
+/* A family of devices. The first call may start a driver. When there are none, the message says why. */
+typedef struct {
+    const char *name;
+    nmst_status (*list)(device *const **devices, int *count);
+    bool (*is_started)(void);
+} backend;
+
+extern const backend cpu_backend;
+extern const backend cuda_backend;
+extern const backend opencl_backend;
+
+#endif

@@ -1,0 +1,94 @@
+/* Finding the devices of CUDA and OpenCL. */
+#include <stdio.h>
+
+#include "base/fork.h"
+#include "gpu/arrays.h"
+#include "gpu/device.h"
+
+#define UNIT_SPEED 3.0 /* CPU threads that one unit of a GPU is worth */
+#define EMULATED_UNIT_SPEED 0.1
+
+typedef struct {
+    const char *name;
+    const gpu_driver *driver;
+    gate discovering;
+    atomic_int tried_in; /* one more than the generation that asked the driver */
+    nmst_status status;
+    char problem[MESSAGE_SIZE];
+    int count;
+    gpu_device devices[MOST_DEVICES];
+    device *list[MOST_DEVICES];
+    atomic_bool is_usable;
+} family;
+
+static family cuda;
+static family opencl;
+
+static void add_device(family *self, int ordinal, const gpu_facts *facts) {
+    gpu_device *added = self->devices + ordinal;
+    added->base = (device){.kind = ENGINE_GPU,
+                           .arrays = &gpu_arrays,
+                           .is_gpu = facts->is_gpu,
+                           .location = self->driver->follow ? ordinal : NMST_HOST,
+                           .default_memory = MIN(facts->memory / 4, facts->largest_block),
+                           .speed = MAX(facts->units, 1) * (facts->is_gpu ? UNIT_SPEED : EMULATED_UNIT_SPEED)};
+    snprintf(added->base.name, sizeof added->base.name, "%s:%d", self->name, ordinal);
+    snprintf(added->base.description, sizeof added->base.description, "%s, %d units, %lld MiB", facts->model,
+             facts->units, (long long)(facts->memory >> 20));
+    added->driver = self->driver;
+    added->facts = *facts;
+    added->generation = fork_generation();
+    pthread_mutex_init(&added->loading, NULL);
+    pthread_mutex_init(&added->lending, NULL);
+    self->list[ordinal] = &added->base;
+}
+
+static void discover(family *self) {
+    gpu_facts found[MOST_DEVICES];
+    self->status = self->driver->discover(found, &self->count);
+    snprintf(self->problem, sizeof self->problem, "%s", nmst_message());
+    for (int ordinal = 0; self->status == NMST_OK && ordinal < self->count; ordinal++) {
+        add_device(self, ordinal, found + ordinal);
+    }
+    self->is_usable = self->status == NMST_OK && found[0].is_gpu;
+}
+
+static nmst_status list_family(family *self, const char *name, const gpu_driver *driver, device *const **devices,
+                               int *count) {
+    gate_enter(&self->discovering);
+    if (!self->tried_in) {
+        self->name = name;
+        self->driver = driver;
+        self->tried_in = fork_generation() + 1;
+        discover(self);
+    }
+    gate_leave(&self->discovering);
+    if (self->status != NMST_OK) {
+        return FAIL(NMST_ERROR_DEVICE, "%s", self->problem);
+    }
+    if (self->tried_in != fork_generation() + 1) {
+        return FAIL(NMST_ERROR_DEVICE, FORKED);
+    }
+    *devices = self->list;
+    *count = self->count;
+    return NMST_OK;
+}
+
+static nmst_status list_cuda(device *const **devices, int *count) {
+    return list_family(&cuda, "cuda", &cuda_driver, devices, count);
+}
+
+static nmst_status list_opencl(device *const **devices, int *count) {
+    return list_family(&opencl, "opencl", &opencl_driver, devices, count);
+}
+
+static bool cuda_is_started(void) {
+    return cuda.is_usable;
+}
+
+static bool opencl_is_started(void) {
+    return opencl.is_usable;
+}
+
+const backend cuda_backend = {"cuda", list_cuda, cuda_is_started};
+const backend opencl_backend = {"opencl", list_opencl, opencl_is_started};

@@ -1,0 +1,23 @@
+/* One k-means problem, and the way to ask its points for a pass. */
+#ifndef KMEANS_TASK_H
+#define KMEANS_TASK_H
+
+#include "kmeans/pass.h"
+
+/* The rows are valid, and some have weight. */
+typedef struct {
+    call *owner;
+    device *seeder;
+    pass_callback points;
+    i64 n;
+    pass_header shape;           /* the types, is_weighted, k and d */
+    nmst_kmeans_options options; /* but for the device and the weights; `init` is on the host */
+} kmeans_task;
+
+/* Clears the result, and runs the pass. */
+nmst_status kmeans_ask(const kmeans_task *task, const pass_header *header, const void *payload, void *result);
+
+/* The same, into a result that it allocates. The caller frees it, whatever the status. */
+nmst_status kmeans_fetch(const kmeans_task *task, const pass_header *header, const void *payload, void **result);
+
+#endif

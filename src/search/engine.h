@@ -1,0 +1,90 @@
+/* What a search needs from a device. */
+#ifndef SEARCH_ENGINE_H
+#define SEARCH_ENGINE_H
+
+#include "device/batch.h"
+#include "math/reference.h"
+
+/* Which structure a search needs. An index keeps one of each kind that it has used. */
+typedef struct {
+    device *device;
+    nmst_method method;
+    bool wide; /* coordinates are stored as float64 */
+} structure_kind;
+
+/* Engines extend this with their own fields. */
+typedef struct structure {
+    structure_kind kind;
+    struct structure *next;
+} structure;
+
+typedef enum {
+    GOAL_BEST,  /* the k nearest */
+    GOAL_COUNT, /* how many lie within the limit */
+    GOAL_FILL   /* and which, in rows whose lengths are known */
+} search_goal;
+
+typedef struct {
+    point_set points;
+    const nmst_array *mask; /* or NULL */
+    double limit;           /* on the squared distance: inclusive and finite */
+    i64 k;                  /* no more than there are points; further columns of the outputs are padding */
+    int form;
+    bool skip_own_index;
+    search_goal goal; /* k is 1 for all but GOAL_BEST */
+} search_request;
+
+/* Queries [first, first + count), and the rows that their answers go to. GOAL_COUNT writes its counts to `indices`.
+ * For GOAL_FILL the outputs are single columns, which hold just this batch's entries. */
+typedef struct {
+    const point_set *queries;
+    i64 first;
+    i64 count;
+    nmst_array distances; /* with no data if they are not wanted */
+    nmst_array indices;
+    const double *limits; /* NULL, or on the host: one for each query, in place of the request's */
+    /* For GOAL_FILL, count + 1 rows. The first is first_entry and the last ends the outputs; the rest are unchecked. */
+    nmst_array offsets;
+    i64 first_entry;
+} search_batch;
+
+INLINE nmst_status refuse_offsets(void) {
+    return FAIL(NMST_ERROR_VALUE, "offsets do not match the counts of these queries");
+}
+
+/* Engines extend this with their own fields. */
+typedef struct {
+    call *owner;
+    const structure *structure;
+    search_request request;
+    batch_cost cost;
+    i64 entry_bytes;  /* what GOAL_FILL adds to the cost for each entry */
+    i64 most_entries; /* in a batch, unless they are one row */
+} search;
+
+typedef struct {
+    /* Whether narrow points must be stored wide to serve these queries. */
+    bool (*needs_wide)(nmst_method method, const survey *points, const point_set *queries);
+    /* The most device memory that one host point takes while it is built in. NULL where that sets no limit. */
+    i64 (*point_bytes)(structure_kind kind, const point_set *points);
+    /* Leaves out invalid rows. The points outlive the structure. */
+    nmst_status (*build)(structure_kind kind, call *owner, const point_set *points, structure **built);
+    void (*release)(structure *built);
+
+    /* `like` has the types and locations of the batches to come, and all their rows. */
+    nmst_status (*open)(const structure *built, call *owner, const search_request *request, const search_batch *like,
+                        search **opened);
+    /* May return before the batch is done: its answers are in place after the next `run`, or after `close`. */
+    nmst_status (*run)(search *opened, const search_batch *batch);
+    /* Passes on a failed `status`. */
+    nmst_status (*close)(search *opened, nmst_status status);
+} search_engine;
+
+extern const search_engine cpu_search_engine;
+extern const search_engine gpu_search_engine;
+
+INLINE const search_engine *search_engine_of(const device *serving) {
+    return serving->kind == ENGINE_CPU ? &cpu_search_engine : &gpu_search_engine;
+}
+
+#endif

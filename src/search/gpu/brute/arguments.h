@@ -1,0 +1,34 @@
+/* What the host and the kernels of a filter agree on: see gpu/arguments.h. */
+#ifndef SEARCH_GPU_BRUTE_ARGUMENTS_H
+#define SEARCH_GPU_BRUTE_ARGUMENTS_H
+
+#include "gpu/product/arguments.h"
+#include "search/gpu/arguments.h"
+
+#define SAMPLE_STRIPS 32 /* maxima that one slice gives for each row */
+#define DECIDE_GROUP 128
+
+typedef struct __attribute__((aligned(8))) {
+    float score;
+    u32 position;
+} candidate;
+
+typedef struct {
+    product_arguments product;
+    u32 capacity; /* of a query's candidates */
+    u32 unused;
+} emit_arguments;
+
+typedef struct {
+    search_arguments search;
+    layout points;
+    layout queries;
+    filter_bound bound;
+    row_shuffle shuffle;
+    u32 capacity;
+    u32 rank; /* of the sample's maximum that sets the guess */
+    u32 maxima;
+    u32 unused;
+} decide_arguments;
+
+#endif

@@ -1,0 +1,30 @@
+/* A search that has been checked and given its device, method and structure, and can be run on any queries. */
+#ifndef SEARCH_PLAN_H
+#define SEARCH_PLAN_H
+
+#include "search/choose.h"
+
+/* Starts as zeros. */
+typedef struct {
+    search_request request;
+    const nmst_array *radii; /* NULL, or one for each query */
+    int radius_form;
+    i64 usual_neighbors; /* of a search by radius, as far as is known */
+    bool wraps_queries;
+    choice chosen;
+    device *preferred; /* the chosen device, if any other would have done */
+    const structure *built;
+    i64 part_points; /* if not 0, there is no such structure: see parts.h */
+} search_plan;
+
+/* The type and location of the queries as the engine will get them. */
+INLINE point_set engine_queries(const search_plan *plan, const point_set *queries) {
+    point_set seen = *queries;
+    if (plan->wraps_queries) {
+        seen.array = nmst_host_array(NULL, NMST_FLOAT64, queries->count, queries->d);
+        seen.array.location = queries->array.location;
+    }
+    return seen;
+}
+
+#endif
