@@ -1,7 +1,5 @@
 #include "base/points.h"
 
-#include "math/reference.h"
-
 enum {
     PLACES_AT_ONCE = 128
 };

@@ -3,6 +3,7 @@
 #define BASE_POINTS_H
 
 #include "base/array.h"
+#include "math/metric.h"
 
 /* Row numbers fit in 31 bits inside every engine. */
 #define MOST_POINTS 0x7FFF0000
@@ -21,6 +22,17 @@ typedef struct {
 
 INLINE point_set points_of(const nmst_array *array) {
     return (point_set){.array = *array, .count = array->rows, .d = (int)array->columns};
+}
+
+INLINE metric_kind points_metric(const point_set *points) {
+    if (points->are_places) {
+        return METRIC_ARC;
+    }
+    return points->period ? METRIC_PERIODIC : METRIC_EUCLIDEAN;
+}
+
+INLINE metric_traits points_traits(const point_set *points) {
+    return metric_traits_of(points_metric(points));
 }
 
 /* Refuses rows that are empty or too long. */

@@ -4,7 +4,7 @@
 
 #include "base/points.h"
 #include "chunks/private.h"
-#include "math/reference.h"
+#include "math/metric.h"
 
 INLINE nmst_status chunk_points(const nmst_private_chunk *chunk, point_set *points) {
     if (chunk->latitudes) {
@@ -16,10 +16,7 @@ INLINE nmst_status chunk_points(const nmst_private_chunk *chunk, point_set *poin
 }
 
 INLINE int chunk_form(bool of_places, bool is_squared) {
-    if (of_places) {
-        return FORM_ARC;
-    }
-    return is_squared ? FORM_SQUARED : FORM_PLAIN;
+    return metric_form(of_places ? METRIC_ARC : METRIC_EUCLIDEAN, is_squared);
 }
 
 #endif

@@ -91,7 +91,7 @@ static void report_task(void *context, i64 first, i64 end, int worker) {
     for (i64 i = first; i < end; i++) {
         double square = job->squares[i];
         element_store_real((u8 *)job->distances->data + i * element_size(type), type,
-                           square < INFINITY ? reference_report(square, job->form) : INFINITY);
+                           square < INFINITY ? metric_report(square, job->form) : INFINITY);
     }
 }
 

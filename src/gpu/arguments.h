@@ -4,7 +4,7 @@
 #define GPU_ARGUMENTS_H
 
 #include "math/element.h"
-#include "math/reference.h"
+#include "math/metric.h"
 
 #define GROUP_SIZE 256
 #define WARP_SIZE 32

@@ -9,6 +9,7 @@
 #ifndef PERIODIC
 #define PERIODIC 0
 #endif
+#define METRIC (PERIODIC ? METRIC_PERIODIC : METRIC_EUCLIDEAN)
 
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")

@@ -2,7 +2,7 @@
 #ifndef MATH_MATRIX_H
 #define MATH_MATRIX_H
 
-#include "math/reference.h"
+#include "math/metric.h"
 
 /* Where entry (row, column) of an n × n matrix lies in condensed order. The column is beyond the row. */
 INLINE i64 condensed_position(i64 n, i64 row, i64 column) {
@@ -10,7 +10,7 @@ INLINE i64 condensed_position(i64 n, i64 row, i64 column) {
 }
 
 INLINE double matrix_report(double squared, int form, double gamma) {
-    return form == FORM_RBF ? exp(-gamma * squared) : reference_report(squared, form);
+    return form == FORM_RBF ? exp(-gamma * squared) : metric_report(squared, form);
 }
 
 #endif

@@ -12,14 +12,6 @@
 /* Sorts after every row number, so the bound (limit, NO_INDEX) admits every point at the limit. */
 #define NO_INDEX 0xFFFFFFFFU
 
-/* How a squared distance is reported. */
-enum {
-    FORM_SQUARED,
-    FORM_PLAIN,
-    FORM_ARC, /* between unit vectors, as great-circle metres */
-    FORM_RBF  /* in matrices only */
-};
-
 INLINE double reference_add(double sum, double x, double y) {
     double difference = x - y;
     return sum + difference * difference;
@@ -50,16 +42,9 @@ INLINE double reference_add_periodic(double sum, double x, double y, double peri
     return sum + way * way;
 }
 
-/* The order of neighbours. Squared distances are never negative, so their bits sort as they do. */
+/* The order of neighbours. The distances are keys: see metric_key. */
 INLINE bool reference_precedes(u64 distance, u32 index, u64 other_distance, u32 other_index) {
     return distance < other_distance + (index < other_index);
-}
-
-INLINE double reference_report(double squared, int form) {
-    if (form == FORM_ARC) {
-        return sphere_arc(sqrt(squared));
-    }
-    return form == FORM_SQUARED ? squared : sqrt(squared);
 }
 
 #endif

@@ -3,7 +3,7 @@
 #define MATRIX_ENGINE_H
 
 #include "device/device.h"
-#include "math/reference.h"
+#include "math/metric.h"
 
 /* The distances from each row of x to each row of y. Neither is empty, and all their rows are valid. */
 typedef struct {

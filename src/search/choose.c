@@ -87,13 +87,14 @@ static estimate best_of_all(const question *asked, device *serving) {
 
 choice choose_search(nmst_index *index, call *owner, device *serving, const point_set *queries, i64 k) {
     const point_set *points = &index->points;
+    metric_traits traits = points_traits(points);
     double d = points->d;
     workload work = {(double)points->count,
                      (double)queries->count,
                      d,
                      (double)k,
-                     points->are_places ? 2 : d,
-                     !points->are_places && !points->period};
+                     traits.most_dimensions ? traits.most_dimensions : d,
+                     traits.has_product};
     question asked = {index, queries, owner->threads, work, 1e-9 * (double)index->spent_nanoseconds};
     estimate best = best_of_all(&asked, serving);
     if (work.filled > 2 * HOPED_FOR_DIMENSIONS && index->method != NMST_METHOD_BRUTE &&

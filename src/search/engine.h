@@ -3,7 +3,7 @@
 #define SEARCH_ENGINE_H
 
 #include "device/batch.h"
-#include "math/reference.h"
+#include "math/metric.h"
 
 /* Which structure a search needs. An index keeps one of each kind that it has used. */
 typedef struct {

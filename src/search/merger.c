@@ -144,8 +144,7 @@ static void write_task(void *context, i64 first, i64 end, int worker) {
             } else if (type == TYPE_INT32 || type == TYPE_INT64) {
                 element_store_index(at, type, is_found ? (u32)self->kept.indices[entry] : NO_INDEX);
             } else {
-                element_store_real(at, type,
-                                   is_found ? reference_report(self->kept.squares[entry], job->form) : INFINITY);
+                element_store_real(at, type, is_found ? metric_report(self->kept.squares[entry], job->form) : INFINITY);
             }
         }
     }

@@ -15,7 +15,7 @@ nmst_status search_request_of(const nmst_index *index, const nmst_query_options 
     if (!(options->max_distance >= 0)) {
         return FAIL(NMST_ERROR_VALUE, "max_distance must be 0 or more, not %g", options->max_distance);
     }
-    if (options->squared && points->are_places) {
+    if (options->squared && !points_traits(points).may_square) {
         return FAIL(NMST_ERROR_VALUE, "distances between places cannot be squared");
     }
     if (options->mask) {
@@ -24,7 +24,7 @@ nmst_status search_request_of(const nmst_index *index, const nmst_query_options 
             return FAIL(NMST_ERROR_TYPE, "mask must be bool, not %s", array_type_name(options->mask->type));
         }
     }
-    int form = points->are_places ? FORM_ARC : options->squared ? FORM_SQUARED : FORM_PLAIN;
+    int form = metric_form(points_metric(points), options->squared);
     *request = (search_request){.points = *points,
                                 .mask = points->count ? options->mask : NULL,
                                 .limit = radius_limit(options->max_distance, form),

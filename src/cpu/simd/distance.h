@@ -4,7 +4,7 @@
 #define CPU_SIMD_DISTANCE_H
 
 #include "cpu/simd/vec.h"
-#include "math/reference.h"
+#include "math/metric.h"
 
 typedef enum {
     NARROW_POINTS,

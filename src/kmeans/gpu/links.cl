@@ -56,7 +56,7 @@ link_centres(cluster_arguments cluster, GLOBAL const position *RESTRICT position
     group_sync();
     u32 rank = 0;
     for (u32 i = 0; i < GROUP_SIZE; i++) {
-        rank += reference_precedes(bits_of_double(nearest[i]), i, bits_of_double(best.distance), thread_number());
+        rank += reference_precedes(metric_key(nearest[i]), i, metric_key(best.distance), thread_number());
     }
     for (u32 i = 0; rank == CENTRE_LINKS - 1 && i < GROUP_SIZE; i++) {
         best.distance = fmin(best.distance, next[i]);
@@ -85,7 +85,7 @@ follow_links(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points, GLOBAL
         for (u32 i = 0; i < CENTRE_LINKS - 1 && own[i].distance <= reach; i++) {
             u32 other = own[i].centre;
             double distance = position_distance(x, positions[other]);
-            if (reference_precedes(bits_of_double(distance), other, bits_of_double(least), best)) {
+            if (reference_precedes(metric_key(distance), other, metric_key(least), best)) {
                 best = other;
                 least = distance;
             }

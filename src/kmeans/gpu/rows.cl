@@ -46,8 +46,8 @@ pick_centres(cluster_arguments cluster, GLOBAL const u32 *RESTRICT counts, GLOBA
         undecided_row own = rows[i];
         u32 best = own.first_pair;
         for (u32 pair = best + 1; pair < own.first_pair + own.pair_count; pair++) {
-            bool is_nearer = reference_precedes(bits_of_double(distances[pair]), pairs[pair].centre,
-                                                bits_of_double(distances[best]), pairs[best].centre);
+            bool is_nearer = reference_precedes(metric_key(distances[pair]), pairs[pair].centre,
+                                                metric_key(distances[best]), pairs[best].centre);
             best = is_nearer ? pair : best;
         }
         if (own.pair_count > 0) {

@@ -45,7 +45,7 @@ INLINE void ball_write(const best_list *ball, const search_batch *batch, i64 row
     }
     for (i64 rank = 0; distances.data && rank < count; rank++) {
         element_store_real(array_at(&distances, start + rank, 0), distances.type,
-                           reference_report(items[rank].distance, form));
+                           metric_report(items[rank].distance, form));
     }
 }
 

@@ -5,7 +5,7 @@
 #include "search/cpu/select.h"
 
 INLINE bool best_admits(const best_list *best, double distance, u32 index) {
-    return reference_precedes(bits_of_double(distance), index, bits_of_double(best->limit), best->limit_index);
+    return reference_precedes(metric_key(distance), index, metric_key(best->limit), best->limit_index);
 }
 
 INLINE bool best_leaves_some_out(const best_list *best) {
@@ -68,7 +68,7 @@ INLINE void best_write(best_list *best, const search_batch *batch, i64 row) {
     }
     for (i64 rank = 0; rank < distances.columns; rank++) {
         element_store_real(array_at(&distances, row, rank), distances.type,
-                           rank < found ? reference_report(items[rank].distance, form) : INFINITY);
+                           rank < found ? metric_report(items[rank].distance, form) : INFINITY);
     }
 }
 

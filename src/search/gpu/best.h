@@ -39,7 +39,7 @@ INLINE bool neighbor_precedes(neighbor a, neighbor b) {
 
 INLINE best_list best_start(search_arguments search, HEAP_SPACE u64 *distances, HEAP_SPACE u32 *indices,
                             heap_offset stride) {
-    best_list best = {distances, indices, stride, search.k, search.k, {bits_of_double(search.limit), NO_INDEX}};
+    best_list best = {distances, indices, stride, search.k, search.k, {metric_key(search.limit), NO_INDEX}};
     return best;
 }
 
@@ -111,7 +111,7 @@ INLINE void write_neighbor(search_arguments search, GLOBAL u8 *distances, GLOBAL
                            neighbor item) {
     element_store_index(indices + layout_offset(search.indices, query, rank), search.indices.type, item.index);
     if (search.distances.present) {
-        double value = item.index == NO_INDEX ? INFINITY : reference_report(double_of_bits(item.distance), search.form);
+        double value = item.index == NO_INDEX ? INFINITY : metric_report(metric_of_key(item.distance), search.form);
         element_store_real(distances + layout_offset(search.distances, query, rank), search.distances.type, value);
     }
 }

@@ -70,8 +70,7 @@ nmst_status filter_plan_of(const filter_kernels *kernels, const call *owner, con
     filter_kind wanted = FILTER_BEST;
     TRY(settings_filter(&wanted));
     bool is_forced = packing_is_named(wanted);
-    bool is_possible =
-        !points->are_places && !points->period && points->count > 0 && points->d <= MOST_FILTER_DIMENSIONS;
+    bool is_possible = points_traits(points).has_product && points->count > 0 && points->d <= MOST_FILTER_DIMENSIONS;
     way chosen = is_forced ? WAY_FILTER : cheapest_way(owner, request, query_count);
     *plan = (filter_plan){.is_used = is_possible && wanted != FILTER_OFF && chosen != WAY_BLOCKS};
     if (!plan->is_used) {

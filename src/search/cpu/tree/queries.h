@@ -78,7 +78,7 @@ INLINE void write_single(const search_batch *batch, int form, i64 row, double di
     element_store_index(array_at(&batch->indices, row, 0), batch->indices.type, index);
     if (batch->distances.data) {
         element_store_real(array_at(&batch->distances, row, 0), batch->distances.type,
-                           index == NO_INDEX ? INFINITY : reference_report(distance, form));
+                           index == NO_INDEX ? INFINITY : metric_report(distance, form));
     }
 }
 

@@ -103,8 +103,7 @@ INLINE void add_columns(pair_block *pairs, IN_LOCAL const workspace *shared, GLO
                 u32 p = i % HELD;
                 double from = x[q / 2].value[q % 2];
                 double to = y[p / 2].value[p % 2];
-                pairs->sums[q][p] = PERIODIC ? reference_add_periodic(pairs->sums[q][p], from, to, period)
-                                             : reference_add(pairs->sums[q][p], from, to);
+                pairs->sums[q][p] = metric_add(METRIC, pairs->sums[q][p], from, to, period);
             }
         }
         pairs->remaining -= stretch;
@@ -198,7 +197,7 @@ INLINE u32 claim_posts(IN_LOCAL workspace *shared, u32 word) {
 /* The one that the lowest of the bits stands for. */
 INLINE neighbor posted(IN_LOCAL const workspace *shared, u32 word, u32 bits, u32 first_point) {
     u32 point = 32 * word + lowest_bit(bits);
-    neighbor item = {bits_of_double(shared->passed[point][thread_number()]), first_point + point};
+    neighbor item = {metric_key(shared->passed[point][thread_number()]), first_point + point};
     return item;
 }
 
@@ -228,7 +227,7 @@ scan_balls(search_arguments search, GLOBAL const u8 *RESTRICT points, GLOBAL con
     assignment task = assignment_of(search);
     u32 row = batch_row(search, list, MIN(task.query, search.query_count - 1));
     ball_list ball = ball_open(search, starts, slots, row);
-    open_posts(&shared, double_of_bits(bits_of_double(ball_limit(search, limits, row)) + 1));
+    open_posts(&shared, metric_of_key(metric_key(ball_limit(search, limits, row)) + 1));
     for (i64 tile = task.first_tile; tile < task.end_tile; tile++) {
         measure_tile(search, points, queries, periods, task.query_tile, tile, &shared);
         if (task.collects) {
@@ -241,7 +240,7 @@ scan_balls(search_arguments search, GLOBAL const u8 *RESTRICT points, GLOBAL con
 
 /* Points come in order of index, so a later one must be strictly nearer than a point that is the bound. */
 INLINE double strict_limit(const best_list *best) {
-    return double_of_bits(best->bound.distance + (best->bound.index == NO_INDEX));
+    return metric_of_key(best->bound.distance + (best->bound.index == NO_INDEX));
 }
 
 INLINE void take_passed(best_list *best, IN_LOCAL workspace *shared, search_arguments search, GLOBAL const u8 *mask,

@@ -46,7 +46,7 @@ void gpu_filter_build(gpu_queue *work, const point_set *points, gpu_structure *b
     filter_kind wanted = FILTER_BEST;
     filter->is_coarse = loop == FILTER_WGMMA && settings_filter(&wanted) == NMST_OK && wanted == FILTER_INT8;
     is_forced |= filter->is_coarse;
-    if (loop == FILTER_OFF || points->are_places || points->period || points->d > MOST_FILTER_DIMENSIONS ||
+    if (loop == FILTER_OFF || !points_traits(points).has_product || points->d > MOST_FILTER_DIMENSIONS ||
         (points->count < FEWEST_POINTS && !is_forced)) {
         return;
     }

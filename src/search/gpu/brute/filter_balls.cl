@@ -41,7 +41,7 @@ decide_balls(decide_arguments decide, GLOBAL const u8 *RESTRICT points, GLOBAL c
         group_sync();
         if (slot < count && thread_number() % REFERENCE_SUMS == 0) {
             double total = measure_total(sums);
-            neighbor item = {bits_of_double(total), index};
+            neighbor item = {metric_key(total), index};
             if (total <= ball_limit(search, limits, query) && index != own_index_of(search, query)) {
                 ball_put(ball, atomic_add(found + query, 1U), item);
             }

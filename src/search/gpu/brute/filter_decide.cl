@@ -109,7 +109,7 @@ INLINE void measure_slots(decide_arguments decide, const best_list *list, u32 fi
         group_sync_all();
         if (slot < end && thread_number() % REFERENCE_SUMS == 0) {
             double total = measure_total(sums);
-            neighbor item = {bits_of_double(total), list->indices[slot]};
+            neighbor item = {metric_key(total), list->indices[slot]};
             bool is_out = item.index == own_index_of(decide.search, group_number()) || total > decide.search.limit;
             heap_set(list, slot, is_out ? list->bound : item);
         }
@@ -171,7 +171,7 @@ decide_neighbors(decide_arguments decide, GLOBAL const u8 *RESTRICT points, GLOB
         listed = end;
         taken = least;
         u64 worst = listed >= search.k ? list.distances[search.k - 1] : list.bound.distance;
-        least = filter_threshold(decide.bound, term_value(terms[query]), double_of_bits(worst));
+        least = filter_threshold(decide.bound, term_value(terms[query]), metric_of_key(worst));
         group_sync_all();
     }
     if (term_value(terms[query]) == INFINITY || (counts[query] == count && least >= thresholds[query])) {

@@ -126,7 +126,7 @@ INLINE sighting sight(const query_point *query, GLOBAL const quad *target, targe
     return seen;
 }
 
-/* The bits of the reference distance. Padding adds zeros, which change nothing. */
+/* The key of the reference distance. Padding adds zeros, which change nothing. */
 INLINE u64 exact_distance(const query_point *query, GLOBAL const quad *target, target_kind kind) {
     double sums[REFERENCE_SUMS] = {0};
     sighting unused;
@@ -150,7 +150,7 @@ INLINE u64 exact_distance(const query_point *query, GLOBAL const quad *target, t
     for (int i = 1; i < (QUADS == 1 ? 3 : REFERENCE_SUMS); i++) {
         total += sums[i];
     }
-    return bits_of_double(total);
+    return metric_key(total);
 }
 
 /* A rough distance lies between rough_floor and rough_ceiling of the exact one: see "The first test" in

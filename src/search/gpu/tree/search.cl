@@ -55,7 +55,7 @@ INLINE contents box_contents(const walker *self, u32 box) {
 }
 
 INLINE void follow_bound(walker *self) {
-    real bound = (real)double_of_bits(self->best.bound.distance);
+    real bound = (real)metric_of_key(self->best.bound.distance);
     self->reject = rough_ceiling(&self->query, bound);
     self->accept = rough_floor(&self->query, bound);
 }
@@ -281,7 +281,7 @@ search_balls(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL
     walker self = walker_start(points, boxes, lowest, mask);
     self.query = query_load(search, queries, periods, row);
     self.own_index = takes_whole(search) ? NO_INDEX : own_index_of(search, row);
-    self.best.bound.distance = bits_of_double(ball_limit(search, limits, row));
+    self.best.bound.distance = metric_key(ball_limit(search, limits, row));
     self.best.bound.index = NO_INDEX;
     self.seed_start = self.seed_end = 0;
     self.ball = ball_open(search, starts, slots, row);
