@@ -1,26 +1,10 @@
 #include "base/call.h"
 
 #include <string.h>
-#include <time.h>
 
 #include "base/settings.h"
 
 #define SECONDS_BETWEEN_REPORTS 0.1
-
-double call_clock(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
-static void use_default_mode(void) {
-    fesetenv(FE_DFL_ENV);
-#ifdef __x86_64__
-    /* An old glibc, such as 2.17, leaves flush-to-zero on. */
-    const unsigned default_mxcsr = 0x1F80;
-    __builtin_ia32_ldmxcsr(default_mxcsr);
-#endif
-}
 
 nmst_status options_read(void *options, const void *given, const char *name) {
     if (!given) {
@@ -58,9 +42,9 @@ nmst_status call_begin(call *self, const nmst_call_options *given) {
                    .cuda_stream = options.cuda_stream,
                    .callback = options.progress,
                    .progress = {.data = options.progress_data},
-                   .next_report = call_clock() + SECONDS_BETWEEN_REPORTS};
+                   .next_report = os_clock() + SECONDS_BETWEEN_REPORTS};
     fegetenv(&self->caller_mode);
-    use_default_mode();
+    os_use_default_arithmetic();
     return NMST_OK;
 }
 
@@ -74,8 +58,8 @@ static void run_callback(call *self) {
         nmst_progress progress = self->progress;
         progress.done = MIN(progress.done + self->advanced, self->ceiling);
         self->cancelled = self->callback(&progress) != 0;
-        self->next_report = call_clock() + SECONDS_BETWEEN_REPORTS;
-        use_default_mode();
+        self->next_report = os_clock() + SECONDS_BETWEEN_REPORTS;
+        os_use_default_arithmetic();
     }
 }
 
@@ -92,7 +76,7 @@ nmst_status call_report(call *self, i64 done) {
 }
 
 bool call_should_stop(call *self, int worker) {
-    if (worker == 0 && self->callback && call_clock() >= self->next_report) {
+    if (worker == 0 && self->callback && os_clock() >= self->next_report) {
         run_callback(self);
     }
     return atomic_load_explicit(&self->cancelled, memory_order_relaxed);

@@ -2,9 +2,9 @@
 #ifndef BASE_CALL_H
 #define BASE_CALL_H
 
-#include <fenv.h>
 #include <stdatomic.h>
 
+#include "base/os.h"
 #include "base/status.h"
 #include "math/portable.h"
 
@@ -20,9 +20,6 @@ typedef struct {
     atomic_bool cancelled;
     fenv_t caller_mode;
 } call;
-
-/* Seconds from some fixed time. It never goes back. */
-double call_clock(void);
 
 /* Copies the caller's option struct over `options`, which holds the defaults. */
 nmst_status options_read(void *options, const void *given, const char *name);

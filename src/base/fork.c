@@ -1,21 +1,19 @@
 #include "base/fork.h"
 
-#include <pthread.h>
+#include "base/os.h"
 
-#include "base/wait.h"
-
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t opened = PTHREAD_COND_INITIALIZER;
+static os_mutex mutex = OS_MUTEX_INIT;
+static os_condition opened = OS_CONDITION_INIT;
 static int generation;
 
 static void restart_in_child(void) {
-    pthread_mutex_init(&mutex, NULL);
-    pthread_cond_init(&opened, NULL);
+    os_mutex_init(&mutex);
+    os_condition_init(&opened);
     generation++;
 }
 
 __attribute__((constructor)) static void watch_forks(void) {
-    pthread_atfork(NULL, NULL, restart_in_child);
+    os_after_fork(restart_in_child);
 }
 
 int fork_generation(void) {
@@ -23,13 +21,13 @@ int fork_generation(void) {
 }
 
 bool gate_enter_soon(gate *lock) {
-    pthread_mutex_lock(&mutex);
+    os_lock(&mutex);
     if (lock->held_in == generation + 1) {
-        wait_briefly(&opened, &mutex);
+        os_wait_briefly(&opened, &mutex);
     }
     bool is_open = lock->held_in != generation + 1;
     lock->held_in = generation + 1;
-    pthread_mutex_unlock(&mutex);
+    os_unlock(&mutex);
     return is_open;
 }
 
@@ -39,8 +37,8 @@ void gate_enter(gate *lock) {
 }
 
 void gate_leave(gate *lock) {
-    pthread_mutex_lock(&mutex);
+    os_lock(&mutex);
     lock->held_in = 0;
-    pthread_cond_broadcast(&opened);
-    pthread_mutex_unlock(&mutex);
+    os_wake_all(&opened);
+    os_unlock(&mutex);
 }

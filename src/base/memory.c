@@ -1,8 +1,6 @@
 #include "base/memory.h"
 
-#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/atomic.h"
 
@@ -26,24 +24,9 @@ void memory_retire(i64 bytes) {
     atomic_fetch_sub(&in_use, bytes);
 }
 
-/* Large blocks ask for huge pages: faulting in small ones costs as much as sorting their contents. */
-static u8 *allocate_block(size_t bytes) {
-    bool huge = bytes >= 2 * (size_t)HUGE_PAGE_BYTES;
-    void *block = NULL;
-    if (posix_memalign(&block, huge ? HUGE_PAGE_BYTES : HEADER_BYTES, bytes) != 0) {
-        return NULL;
-    }
-#ifdef MADV_HUGEPAGE
-    if (huge) {
-        madvise(block, bytes, MADV_HUGEPAGE);
-    }
-#endif
-    return block;
-}
-
 void *memory_allocate(i64 bytes) {
     if (memory_admit(bytes)) {
-        u8 *block = allocate_block((size_t)bytes + HEADER_BYTES);
+        u8 *block = os_allocate((size_t)bytes + HEADER_BYTES);
         if (block) {
             memcpy(block, &bytes, sizeof bytes);
             return block + HEADER_BYTES;
@@ -65,7 +48,7 @@ void memory_free(void *memory) {
         i64 bytes = 0;
         memcpy(&bytes, block, sizeof bytes);
         memory_retire(bytes);
-        free(block);
+        os_free(block);
     }
 }
 

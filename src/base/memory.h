@@ -2,11 +2,9 @@
 #ifndef BASE_MEMORY_H
 #define BASE_MEMORY_H
 
+#include "base/os.h"
 #include "base/status.h"
 #include "math/portable.h"
-
-/* Threads that touch a fresh one at the same time each clear a page, and all but one in vain. */
-#define HUGE_PAGE_BYTES (2 << 20)
 
 /* Aligned to a cache line. On failure, NULL with the message set: the caller returns NMST_ERROR_MEMORY. */
 void *memory_allocate(i64 bytes);

@@ -1,9 +1,6 @@
 #include "base/pool.h"
 
-#include <pthread.h>
-#include <signal.h>
-
-#include "base/wait.h"
+#include "base/os.h"
 
 typedef struct loop {
     struct loop *next;
@@ -18,9 +15,9 @@ typedef struct loop {
     int running;
 } loop;
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t posted = PTHREAD_COND_INITIALIZER;
-static pthread_cond_t finished = PTHREAD_COND_INITIALIZER;
+static os_mutex mutex = OS_MUTEX_INIT;
+static os_condition posted = OS_CONDITION_INIT;
+static os_condition finished = OS_CONDITION_INIT;
 static loop *loops;
 static int thread_count;
 
@@ -36,15 +33,15 @@ bool pool_should_stop(void) {
 }
 
 static void restart_in_child(void) {
-    pthread_mutex_init(&mutex, NULL);
-    pthread_cond_init(&posted, NULL);
-    pthread_cond_init(&finished, NULL);
+    os_mutex_init(&mutex);
+    os_condition_init(&posted);
+    os_condition_init(&finished);
     loops = NULL;
     thread_count = 0;
 }
 
 __attribute__((constructor)) static void watch_forks(void) {
-    pthread_atfork(NULL, NULL, restart_in_child);
+    os_after_fork(restart_in_child);
 }
 
 static void work_on(loop *self, int worker) {
@@ -61,58 +58,49 @@ static void work_on(loop *self, int worker) {
 }
 
 static void *serve(void *unused) {
-    fesetenv(FE_DFL_ENV);
-    pthread_mutex_lock(&mutex);
+    os_use_default_arithmetic();
+    os_lock(&mutex);
     for (;;) {
         loop *open = loops;
         while (open && open->joined == open->workers) {
             open = open->next;
         }
         if (!open) {
-            pthread_cond_wait(&posted, &mutex);
+            os_wait(&posted, &mutex);
             continue;
         }
         int worker = open->joined++;
         open->running++;
-        pthread_mutex_unlock(&mutex);
+        os_unlock(&mutex);
         work_on(open, worker);
-        pthread_mutex_lock(&mutex);
+        os_lock(&mutex);
         open->workers = open->joined;
         if (--open->running == 0) {
-            pthread_cond_broadcast(&finished);
+            os_wake_all(&finished);
         }
     }
     return unused;
 }
 
-/* A thread that cannot start is no error: the others do its part. Signals are left to the program's own threads. */
+/* A thread that cannot start is no error: the others do its part. */
 static void start_threads(int wanted) {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    while (thread_count < wanted && pthread_create(&thread, NULL, serve, NULL) == 0) {
-        pthread_detach(thread);
+    while (thread_count < wanted && os_start_thread(serve)) {
         thread_count++;
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 static void post(loop *self) {
-    pthread_mutex_lock(&mutex);
-    if (thread_count < self->workers - 1) {
-        start_threads(self->workers - 1);
-    }
+    os_lock(&mutex);
+    start_threads(self->workers - 1);
     self->next = loops;
     loops = self;
-    pthread_cond_broadcast(&posted);
-    pthread_mutex_unlock(&mutex);
+    os_wake_all(&posted);
+    os_unlock(&mutex);
 }
 
 /* Waits for the helpers, waking now and then so that the progress callback can still cancel them. */
 static void withdraw(loop *self) {
-    pthread_mutex_lock(&mutex);
+    os_lock(&mutex);
     loop **link = &loops;
     while (*link != self) {
         link = &(*link)->next;
@@ -120,14 +108,14 @@ static void withdraw(loop *self) {
     *link = self->next;
     while (self->running) {
         /* Other callers' loops wake this one too, so a wait may never run to its end. */
-        wait_briefly(&finished, &mutex);
+        os_wait_briefly(&finished, &mutex);
         if (self->running) {
-            pthread_mutex_unlock(&mutex);
+            os_unlock(&mutex);
             call_should_stop(self->owner, 0);
-            pthread_mutex_lock(&mutex);
+            os_lock(&mutex);
         }
     }
-    pthread_mutex_unlock(&mutex);
+    os_unlock(&mutex);
 }
 
 nmst_status pool_run(call *owner, int workers, i64 count, i64 step, pool_task *task, void *context) {

@@ -94,7 +94,7 @@ bool device_let_down(device *chosen, nmst_status status) {
     }
     /* A lack of memory says little about the next job, which may be smaller. */
     if (status == NMST_ERROR_DEVICE) {
-        chosen->avoided_until = (i64)call_clock() + AVOIDED_SECONDS;
+        chosen->avoided_until = (i64)os_clock() + AVOIDED_SECONDS;
     }
     return status == NMST_ERROR_DEVICE || status == NMST_ERROR_MEMORY;
 }
@@ -103,7 +103,7 @@ device *device_best_gpu(void) {
     for (int i = 0; i < BACKEND_COUNT; i++) {
         device *first = NULL;
         if (find_in(backends[i], backends[i]->name, &first) == NMST_OK && first->is_gpu &&
-            (i64)call_clock() >= first->avoided_until && !device_let_down(first, check(first))) {
+            (i64)os_clock() >= first->avoided_until && !device_let_down(first, check(first))) {
             return first;
         }
     }

@@ -12,10 +12,10 @@ nmst_status gpu_start(gpu_device *self) {
     if (self->is_started) {
         return NMST_OK;
     }
-    pthread_mutex_lock(&self->loading);
+    os_lock(&self->loading);
     nmst_status status = self->is_started ? NMST_OK : self->driver->start(self->facts.context);
     self->is_started = status == NMST_OK;
-    pthread_mutex_unlock(&self->loading);
+    os_unlock(&self->loading);
     return status;
 }
 
@@ -61,9 +61,9 @@ nmst_status gpu_find_kernel(gpu_device *self, const char *program_name, const ch
     if (*kernel) {
         return NMST_OK;
     }
-    pthread_mutex_lock(&self->loading);
+    os_lock(&self->loading);
     *kernel = loaded_kernel(self, program, name);
     nmst_status status = *kernel ? NMST_OK : load_kernel(self, program, name, kernel);
-    pthread_mutex_unlock(&self->loading);
+    os_unlock(&self->loading);
     return status;
 }

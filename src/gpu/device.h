@@ -2,8 +2,6 @@
 #ifndef GPU_DEVICE_H
 #define GPU_DEVICE_H
 
-#include <pthread.h>
-
 #include "device/device.h"
 #include "gpu/driver.h"
 
@@ -39,7 +37,7 @@ typedef struct {
     gpu_facts facts;
     int generation; /* of the process that started the driver */
 
-    pthread_mutex_t loading; /* guards starting, and additions to the kernels */
+    os_mutex loading; /* guards starting, and additions to the kernels */
     atomic_bool is_started;
     atomic_bool is_checked;
     void *modules[MOST_PROGRAMS];
@@ -47,7 +45,7 @@ typedef struct {
     atomic_int kernel_count;
     atomic_int verdicts[2]; /* of the tensor-core loops' self-tests */
 
-    pthread_mutex_t lending;                 /* guards the idle things */
+    os_mutex lending;                        /* guards the idle things */
     gpu_block idle_blocks[MOST_IDLE_BLOCKS]; /* oldest first */
     int idle_block_count;
     i64 idle_bytes;

@@ -38,8 +38,8 @@ static void add_device(family *self, int ordinal, const gpu_facts *facts) {
     added->driver = self->driver;
     added->facts = *facts;
     added->generation = fork_generation();
-    pthread_mutex_init(&added->loading, NULL);
-    pthread_mutex_init(&added->lending, NULL);
+    os_mutex_init(&added->loading);
+    os_mutex_init(&added->lending);
     self->list[ordinal] = &added->base;
 }
 

@@ -53,9 +53,9 @@ nmst_status gpu_take_block(gpu_device *self, i64 bytes, gpu_block *block) {
     *block = (gpu_block){NULL, MAX(bytes, MIN(size_class(bytes), self->facts.largest_block))};
     nmst_status status = NMST_ERROR_MEMORY;
     if (memory_admit(block->bytes)) {
-        pthread_mutex_lock(&self->lending);
+        os_lock(&self->lending);
         status = find_block(self, block);
-        pthread_mutex_unlock(&self->lending);
+        os_unlock(&self->lending);
         if (status != NMST_OK) {
             memory_retire(block->bytes);
             block->buffer = NULL;
@@ -74,7 +74,7 @@ void gpu_give_block(gpu_device *self, gpu_block block) {
     }
     memory_retire(block.bytes);
     i64 room = self->facts.memory / IDLE_DIVISOR - block.bytes;
-    pthread_mutex_lock(&self->lending);
+    os_lock(&self->lending);
     if (room < 0) {
         self->driver->free(self->facts.context, block.buffer);
     } else {
@@ -82,13 +82,13 @@ void gpu_give_block(gpu_device *self, gpu_block block) {
         self->idle_blocks[self->idle_block_count++] = block;
         self->idle_bytes += block.bytes;
     }
-    pthread_mutex_unlock(&self->lending);
+    os_unlock(&self->lending);
 }
 
 nmst_status gpu_take_queue(gpu_device *self, driver_queue *queue) {
-    pthread_mutex_lock(&self->lending);
+    os_lock(&self->lending);
     *queue = self->idle_queue_count ? self->idle_queues[--self->idle_queue_count] : (driver_queue){0};
-    pthread_mutex_unlock(&self->lending);
+    os_unlock(&self->lending);
     void *handle = queue->handle;
     TRY(handle ? NMST_OK : self->driver->create_queue(self->facts.context, &handle));
     queue->handle = handle;
@@ -96,12 +96,12 @@ nmst_status gpu_take_queue(gpu_device *self, driver_queue *queue) {
 }
 
 void gpu_give_queue(gpu_device *self, driver_queue queue) {
-    pthread_mutex_lock(&self->lending);
+    os_lock(&self->lending);
     bool kept = self->idle_queue_count < MOST_IDLE_QUEUES;
     if (kept) {
         self->idle_queues[self->idle_queue_count++] = queue;
     }
-    pthread_mutex_unlock(&self->lending);
+    os_unlock(&self->lending);
     if (!kept) {
         if (queue.pinned) {
             self->driver->unpin(self->facts.context, queue.handle, queue.pin_handle, queue.pinned);

@@ -82,7 +82,7 @@ static nmst_status describe(int ordinal, gpu_facts *facts) {
 
 static nmst_status cuda_discover(gpu_facts *found, int *count) {
     static const char *const names[] = {FUNCTIONS(SYMBOL_NAME) NULL};
-    TRY(symbols_load("libcuda.so.1", "the NVIDIA driver", names, &api));
+    TRY(symbols_load(OS_CUDA_LIBRARY, "the NVIDIA driver", names, &api));
     TRY(checked(api.cuInit(0), "start"));
     int version = 0;
     api.cuDriverGetVersion(&version);

@@ -1,15 +1,7 @@
-/* An entry is the bytes, then their hash. It is written under another name and renamed, so no reader sees a part. */
+/* An entry is the bytes, then their hash. */
 #include "gpu/drivers/disk_cache.h"
 
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "base/memory.h"
-#include "base/settings.h"
 
 /* FNV-1a, with its offset folded in so that callers can start from 0. */
 u64 disk_cache_hash(u64 key, const void *bytes, size_t size) {
@@ -21,24 +13,23 @@ u64 disk_cache_hash(u64 key, const void *bytes, size_t size) {
     return key ^ offset;
 }
 
-static bool entry_path(u64 key, const char *suffix, char path[PATH_MAX]) {
-    const char *cache = settings_text("XDG_CACHE_HOME");
-    const char *root = cache ? cache : settings_text("HOME");
-    return root && snprintf(path, PATH_MAX, "%s%s/nearmost/%016llx.bin%s", root, cache ? "" : "/.cache",
-                            (unsigned long long)key, suffix) < PATH_MAX;
+static bool entry_path(u64 key, char path[OS_PATH_SIZE]) {
+    char name[24];
+    snprintf(name, sizeof name, "%016llx.bin", (unsigned long long)key);
+    return os_cache_path(name, path);
 }
 
 u8 *disk_cache_read(u64 key, size_t *size) {
-    char path[PATH_MAX];
-    FILE *file = entry_path(key, "", path) ? fopen(path, "rbe") : NULL;
+    char path[OS_PATH_SIZE];
+    FILE *file = entry_path(key, path) ? os_file_open(path) : NULL;
     if (!file) {
         return NULL;
     }
-    struct stat facts;
+    long length = fseek(file, 0, SEEK_END) == 0 ? ftell(file) : 0;
     u64 hash = 0;
     u8 *bytes = NULL;
-    if (fstat(fileno(file), &facts) == 0 && facts.st_size > (off_t)sizeof hash) {
-        *size = (size_t)facts.st_size - sizeof hash;
+    if (length > (long)sizeof hash && fseek(file, 0, SEEK_SET) == 0) {
+        *size = (size_t)length - sizeof hash;
         bytes = memory_allocate((i64)*size);
     }
     if (bytes && (fread(bytes, *size, 1, file) != 1 || fread(&hash, sizeof hash, 1, file) != 1 ||
@@ -50,28 +41,10 @@ u8 *disk_cache_read(u64 key, size_t *size) {
     return bytes;
 }
 
-static void make_parents(char *path) {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = 0;
-        mkdir(path, S_IRWXU);
-        *slash = '/';
-    }
-}
-
 void disk_cache_write(u64 key, const u8 *bytes, size_t size) {
-    char path[PATH_MAX];
-    char draft[PATH_MAX];
-    if (!entry_path(key, "", path) || !entry_path(key, ".XXXXXX", draft)) {
-        return;
-    }
-    make_parents(path);
-    int file = mkstemp(draft);
-    if (file < 0) {
-        return;
-    }
+    char path[OS_PATH_SIZE];
     u64 hash = disk_cache_hash(key, bytes, size);
-    bool written = write(file, bytes, size) == (ssize_t)size && write(file, &hash, sizeof hash) == sizeof hash;
-    if (close(file) != 0 || !written || rename(draft, path) != 0) {
-        unlink(draft);
+    if (entry_path(key, path)) {
+        os_file_replace(path, bytes, size, &hash, sizeof hash);
     }
 }

@@ -1,7 +1,6 @@
 /* OpenCL 1.2, through the system's loader. */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
-#include <pthread.h>
 #include <stdio.h>
 
 #include "base/memory.h"
@@ -35,7 +34,7 @@ typedef struct {
 static struct { FUNCTIONS(SYMBOL_FIELD) } api;
 static opencl_context contexts[MOST_DEVICES];
 /* A kernel object holds its arguments, so setting them and launching must not interleave. */
-static pthread_mutex_t launching = PTHREAD_MUTEX_INITIALIZER;
+static os_mutex launching = OS_MUTEX_INIT;
 
 static nmst_status checked(cl_int result, const char *action) {
     if (result == CL_SUCCESS) {
@@ -105,7 +104,7 @@ static void add_devices(cl_platform_id platform, bool gpus, gpu_facts *found, in
 
 static nmst_status opencl_discover(gpu_facts *found, int *count) {
     static const char *const names[] = {FUNCTIONS(SYMBOL_NAME) NULL};
-    TRY(symbols_load("libOpenCL.so.1", "ocl-icd-libopencl1 and an OpenCL driver, such as pocl-opencl-icd", names,
+    TRY(symbols_load(OS_OPENCL_LIBRARY, "ocl-icd-libopencl1 and an OpenCL driver, such as pocl-opencl-icd", names,
                      &api));
     cl_platform_id platforms[MOST_PLATFORMS];
     cl_uint listed = 0;
@@ -281,7 +280,7 @@ static nmst_status opencl_launch(void *context, void *queue, const gpu_launch *l
     (void)context;
     size_t group_size = (size_t)launch->group_size;
     size_t items = (size_t)launch->groups * group_size;
-    pthread_mutex_lock(&launching);
+    os_lock(&launching);
     cl_int result = api.clSetKernelArg(launch->kernel, 0, launch->argument_bytes, launch->arguments);
     for (int i = 0; i < launch->buffer_count && result == CL_SUCCESS; i++) {
         result = api.clSetKernelArg(launch->kernel, (cl_uint)i + 1, sizeof(cl_mem), launch->buffers + i);
@@ -292,7 +291,7 @@ static nmst_status opencl_launch(void *context, void *queue, const gpu_launch *l
     if (result == CL_SUCCESS) {
         result = api.clEnqueueNDRangeKernel(queue, launch->kernel, 1, NULL, &items, &group_size, 0, NULL, NULL);
     }
-    pthread_mutex_unlock(&launching);
+    os_unlock(&launching);
     return submitted(queue, result, "launch a kernel");
 }
 

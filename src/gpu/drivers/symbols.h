@@ -2,9 +2,9 @@
 #ifndef GPU_DRIVERS_SYMBOLS_H
 #define GPU_DRIVERS_SYMBOLS_H
 
-#include <dlfcn.h>
 #include <string.h>
 
+#include "base/os.h"
 #include "base/status.h"
 
 /* For lists of functions. The name is expanded first, because the headers rename some to their latest version. */
@@ -14,16 +14,15 @@
 
 /* Fills a struct of function pointers, one for each name, up to the NULL that ends the names. */
 static inline nmst_status symbols_load(const char *library, const char *remedy, const char *const *names, void *table) {
-    /* In a static program, a driver would bring a second C library, and crash. */
-    if (!dlsym(RTLD_DEFAULT, "malloc")) {
+    if (!os_can_load_libraries()) {
         return FAIL(NMST_ERROR_DEVICE, "%s cannot be loaded by a program that was linked with -static", library);
     }
-    void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
+    void *handle = os_library_open(library);
     if (!handle) {
         return FAIL(NMST_ERROR_DEVICE, "%s cannot be loaded; install %s", library, remedy);
     }
     for (size_t i = 0; names[i]; i++) {
-        void *symbol = dlsym(handle, names[i]);
+        void *symbol = os_library_symbol(handle, names[i]);
         if (!symbol) {
             return FAIL(NMST_ERROR_DEVICE, "%s is too old: it has no %s", library, names[i]);
         }

@@ -2,7 +2,6 @@
 #ifndef KMEANS_CPU_SUMS_H
 #define KMEANS_CPU_SUMS_H
 
-#include <sched.h>
 #include <string.h>
 
 #include "cpu/simd/measure.h"
@@ -41,7 +40,7 @@ static void add_terms(const cpu_clustering *self, sum_copy copy, i64 centre, con
     i64 *limbs = copy.limbs + cluster_sum_count(centre, self->d, format);
     while (self->copies < self->workers &&
            atomic_exchange_explicit(copy.flags + centre, SUMS_LOCKED, memory_order_acquire) == SUMS_LOCKED) {
-        sched_yield();
+        os_yield();
     }
     i64 column = 0;
     for (; LANES > 2 && format.limbs <= MOST_SWEPT_LIMBS && column + LANES <= columns; column += LANES) {

@@ -2,8 +2,6 @@
 #ifndef SEARCH_CPU_BRUTE_SHARED_BEST_H
 #define SEARCH_CPU_BRUTE_SHARED_BEST_H
 
-#include <sched.h>
-
 #include "search/cpu/search.h"
 
 typedef struct {
@@ -43,7 +41,7 @@ INLINE void shared_offer(shared_best *self, const brute_kernels *kernels, const 
     while (atomic_exchange_explicit(&self->is_locked, true, memory_order_acquire)) {
         for (int spin = 1; atomic_load_explicit(&self->is_locked, memory_order_relaxed); spin++) {
             if (spin == SPINS) {
-                sched_yield();
+                os_yield();
                 spin = 0;
             }
         }
