@@ -36,6 +36,7 @@ lint: .venv/built .venv/with-test .venv/with-lint
 	$(BIN)/ruff check
 	$(BIN)/mypy
 	clang-format --dry-run --Werror $(STYLED)
+	$(BIN)/python .ci/layers.py build/package
 	.ci/tidy
 
 format: .venv/with-lint
