@@ -29,7 +29,7 @@ typedef struct {
     double *weights;
     void *rows;
     double *draws;
-    i64 *chosen; /* places in the sample */
+    i64 *chosen; /* positions in the sample */
 } start;
 
 /* One row from each of `count` equal stretches, which takes no pass. */

@@ -1,4 +1,4 @@
-/* For kernels that turn a caller's rows into an operand. A group takes ROUND_ROWS places, with ROW_THREADS threads
+/* For kernels that turn a caller's rows into an operand. A group takes ROUND_ROWS positions, with ROW_THREADS threads
  * each, and a thread takes a chunk at a time. */
 #ifndef GPU_PRODUCT_OPERAND_H
 #define GPU_PRODUCT_OPERAND_H

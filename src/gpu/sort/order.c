@@ -7,7 +7,7 @@ enum {
     FEWEST_CURVE_BITS = 10
 };
 
-/* Keys and rows each have two buffers, which trade places after every pass. */
+/* Keys and rows each have two buffers, which swap after every pass. */
 typedef struct {
     void *keys[2];
     void *rows[2];

@@ -233,7 +233,7 @@ INLINE u32 tie_flags(order_arguments order, GLOBAL const u32 *keys, GLOBAL const
     return item == 0 || keys[item - 1] != key ? IS_TIED | STARTS_RUN : IS_TIED;
 }
 
-/* Puts sorted items in their places with their depths, and counts each tile's long ties. */
+/* Puts sorted items in their positions with their depths, and counts each tile's long ties. */
 KERNEL(GROUP_SIZE)
 scatter_items(order_arguments order, GLOBAL const u32 *RESTRICT keys, GLOBAL const u32 *RESTRICT rows,
               GLOBAL const u32 *RESTRICT slots, GLOBAL const u8 *RESTRICT has_extent, GLOBAL u32 *RESTRICT ordered,

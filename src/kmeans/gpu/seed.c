@@ -19,9 +19,9 @@ nmst_status gpu_cluster_seed(device *target, call *owner, const seeding_job *job
                            .trials = (u32)job->trials,
                            .k = (u32)job->k,
                            .first_row = (u32)chosen[0]};
-    i64 places = (i64)seed.tiles * SEEDING_TILE;
-    i64 trial_bytes = places * job->trials * (i64)sizeof(double);
-    void *tiles = queue_allocate(&work, places * seed.d * (seed.wide ? 8 : 4));
+    i64 positions = (i64)seed.tiles * SEEDING_TILE;
+    i64 trial_bytes = positions * job->trials * (i64)sizeof(double);
+    void *tiles = queue_allocate(&work, positions * seed.d * (seed.wide ? 8 : 4));
     void *weights = queue_upload(&work, job->weights, seed.rows * (i64)sizeof(double));
     void *draws = queue_upload(&work, job->draws, (job->k - 1) * job->trials * (i64)sizeof(double));
     void *nearest[2] = {queue_allocate(&work, trial_bytes), queue_allocate(&work, trial_bytes)};
@@ -33,14 +33,14 @@ nmst_status gpu_cluster_seed(device *target, call *owner, const seeding_job *job
     void *found = queue_allocate(&work, job->k * (i64)sizeof *chosen);
     queue_fill(&work, trials, 0, value_bytes / 4);
     queue_fill(&work, tile_sums, 0, trial_bytes / SEEDING_TILE / 4);
-    LAUNCH(&work, per_item("kmeans_seed", "transpose_rows", places), seed, source.buffer, tiles);
-    double round_terms = (double)places * seed.d * job->trials;
+    LAUNCH(&work, per_item("kmeans_seed", "transpose_rows", positions), seed, source.buffer, tiles);
+    double round_terms = (double)positions * seed.d * job->trials;
     u32 unpaused = (u32)fmin(1 + PAUSE_TERMS * target->speed / round_terms, MOST_UNPAUSED_ROUNDS);
     for (; seed.round <= seed.k && work.status == NMST_OK; seed.round++) {
         LAUNCH(&work, per_group("kmeans_seed", "draw_trials", 1), seed, tiles, draws, running, tile_sums, picks, trials,
                found);
-        LAUNCH(&work, per_item("kmeans_seed", "measure_trials", seed.round < seed.k ? places : 0), seed, tiles, weights,
-               trials, picks, nearest[(seed.round + 1) % 2], nearest[seed.round % 2], running, tile_sums);
+        LAUNCH(&work, per_item("kmeans_seed", "measure_trials", seed.round < seed.k ? positions : 0), seed, tiles,
+               weights, trials, picks, nearest[(seed.round + 1) % 2], nearest[seed.round % 2], running, tile_sums);
         if ((seed.round + 1) % unpaused == 0) {
             queue_pause(&work);
         }

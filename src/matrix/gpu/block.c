@@ -96,15 +96,15 @@ matrix_side gpu_matrix_side(gpu_queue *work, const matrix_plan *plan, const nmst
     point_set points = points_of(rows);
     matrix_side side = {transfer_points(work, &points, 0, points.count), NULL, NULL};
     if (plan->method != MATRIX_DIRECT) {
-        i64 places = operand_rows(points.count, tile_rows);
+        i64 positions = operand_rows(points.count, tile_rows);
         round_arguments round =
             gpu_round_arguments(&side.rows, (filter_bound){.scale = plan->arguments.scale}, tile_rows);
         round.depth = plan->depth;
         round.blocks = plan->blocks;
-        side.operand = queue_allocate(work, places * operand_row_bytes(plan));
-        side.norms = queue_allocate(work, places * (i64)sizeof(double));
+        side.operand = queue_allocate(work, positions * operand_row_bytes(plan));
+        side.norms = queue_allocate(work, positions * (i64)sizeof(double));
         const char *kernel = plan->method == MATRIX_WIDE ? "centre_rows" : "split_rows";
-        LAUNCH(work, per_group("matrix_support", kernel, places / ROUND_ROWS), round, side.rows.values, plan->centre,
+        LAUNCH(work, per_group("matrix_support", kernel, positions / ROUND_ROWS), round, side.rows.values, plan->centre,
                side.operand, side.norms);
     }
     return side;

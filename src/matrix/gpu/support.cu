@@ -15,7 +15,7 @@ INLINE float float_of_half(u16 bits) {
     return value;
 }
 
-/* Tensor cores give a thread two neighbouring places of every eight. With the right operand in this order, those are
+/* Tensor cores give a thread two neighbouring positions of every eight. With the right operand in this order, those are
  * four neighbouring columns of every sixteen, and so one store. */
 INLINE u32 position_of_column(u32 column) {
     return (column & ~14U) | (column & 12) >> 1 | (column & 2) << 2;

@@ -51,10 +51,10 @@ void gpu_filter_build(gpu_queue *work, const point_set *points, gpu_structure *b
         return;
     }
     u32 depth = product_depth(points->d);
-    i64 places = operand_rows(points->count, RIGHT_ROWS);
+    i64 positions = operand_rows(points->count, RIGHT_ROWS);
     void *centre = queue_allocate_lasting(work, depth * (i64)sizeof(double), &filter->centre);
-    void *operand = queue_allocate_lasting(work, places * depth * 2, &filter->operand);
-    void *terms = queue_allocate_lasting(work, places * (i64)sizeof(term_chunk), &filter->terms);
+    void *operand = queue_allocate_lasting(work, positions * depth * 2, &filter->operand);
+    void *terms = queue_allocate_lasting(work, positions * (i64)sizeof(term_chunk), &filter->terms);
     filter->loop = loop;
     filter->is_forced = is_forced;
     filter->bound = (filter_bound){gpu_frame_fit(work, &points->array, centre) * USUAL_LARGEST, BALANCE,
@@ -105,12 +105,12 @@ static decide_arguments decide_arguments_of(const gpu_search *self, const gpu_st
 /* Takes the plan if the memory limit leaves room for a few queries at once. */
 static bool adopt(gpu_search *self, const gpu_structure *built, filter_plan plan) {
     i64 candidate_bytes = (i64)sizeof(candidate) + (collects_balls(self) ? 0 : SLOT_BYTES);
-    i64 places = operand_rows(built->count, RIGHT_ROWS);
+    i64 positions = operand_rows(built->count, RIGHT_ROWS);
     i64 coarse_bytes = plan.allowance > 0 ? gpu_coarse_row_bytes(self->arguments.d) : 0;
     i64 operand_bytes = product_depth(self->arguments.d) * (i64)2 + (i64)sizeof(term_chunk) + coarse_bytes;
     i64 row_bytes = operand_bytes + maxima_bytes(plan.slices) + plan.capacity * candidate_bytes + 3 * (i64)sizeof(u32);
     i64 fixed_bytes = self->base.owner->memory / MEMORY_DIVISOR + LEFT_ROWS * operand_bytes;
-    i64 point_bytes = places * (coarse_bytes + (self->mask ? (i64)sizeof(term_chunk) : 0));
+    i64 point_bytes = positions * (coarse_bytes + (self->mask ? (i64)sizeof(term_chunk) : 0));
     batch_cost *cost = &self->base.cost;
     if (cost->fixed_bytes + fixed_bytes + point_bytes + 8 * (cost->row_bytes + row_bytes) >
         self->base.owner->memory / 3) {
@@ -142,11 +142,11 @@ void gpu_filter_prepare(gpu_search *self, const gpu_structure *built) {
     }
     self->filter.terms = filter->terms.buffer;
     if (self->mask) {
-        i64 places = operand_rows(built->count, RIGHT_ROWS);
+        i64 positions = operand_rows(built->count, RIGHT_ROWS);
         decide_arguments decide = decide_arguments_of(self, built);
-        self->filter.terms = queue_allocate(&self->shared, places * (i64)sizeof(term_chunk));
-        LAUNCH(&self->shared, per_item("filter_round", "mask_terms", places), decide, self->mask, filter->terms.buffer,
-               self->filter.terms);
+        self->filter.terms = queue_allocate(&self->shared, positions * (i64)sizeof(term_chunk));
+        LAUNCH(&self->shared, per_item("filter_round", "mask_terms", positions), decide, self->mask,
+               filter->terms.buffer, self->filter.terms);
     }
     if (self->filter.allowance > 0) {
         gpu_coarse_prepare(self, built);

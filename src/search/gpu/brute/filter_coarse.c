@@ -30,10 +30,10 @@ i64 gpu_coarse_row_bytes(int d) {
 /* Replaces an operand and its terms with new ones. */
 static void coarsen(gpu_queue *work, int d, i64 count, int tile_rows, void **operand, void **terms) {
     coarse_arguments coarse = {product_depth(d), (u32)tile_rows};
-    i64 places = operand_rows(count, tile_rows);
-    void *bytes = queue_allocate(work, places * coarse_depth(coarse.depth) * 2);
-    void *coarse_terms = queue_allocate(work, places * (i64)sizeof(term_chunk));
-    LAUNCH(work, per_group("filter_coarse", "coarsen_rows", places / COARSE_ROWS), coarse, *operand, *terms, bytes,
+    i64 positions = operand_rows(count, tile_rows);
+    void *bytes = queue_allocate(work, positions * coarse_depth(coarse.depth) * 2);
+    void *coarse_terms = queue_allocate(work, positions * (i64)sizeof(term_chunk));
+    LAUNCH(work, per_group("filter_coarse", "coarsen_rows", positions / COARSE_ROWS), coarse, *operand, *terms, bytes,
            coarse_terms);
     *operand = bytes;
     *terms = coarse_terms;

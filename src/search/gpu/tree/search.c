@@ -28,7 +28,7 @@ static i64 heap_slots(const gpu_search *self) {
 /* As distance.h reads them. See "Periodic boxes" in docs/bounds.md for the float32 ones. */
 static void send_periods(gpu_search *self, bool wide) {
     const point_set *points = &self->base.request.points;
-    i64 queues = 4 * (i64)record_quads(points->d);
+    i64 lanes = 4 * (i64)record_quads(points->d);
     i64 bytes = record_size(points->d, true) + record_size(points->d, wide);
     double *exact = memory_allocate(bytes);
     if (!exact) {
@@ -36,14 +36,14 @@ static void send_periods(gpu_search *self, bool wide) {
         return;
     }
     double slack = 0;
-    for (i64 axis = 0; axis < queues; axis++) {
+    for (i64 axis = 0; axis < lanes; axis++) {
         double period = exact[axis] = axis < points->d ? points->period[axis] : INFINITY;
         if (wide) {
-            exact[queues + axis] = period;
+            exact[lanes + axis] = period;
         } else if (period == INFINITY) {
-            ((float *)(exact + queues))[axis] = INFINITY;
+            ((float *)(exact + lanes))[axis] = INFINITY;
         } else {
-            ((float *)(exact + queues))[axis] = (float)fmin(period * (1 - 2 * FLT_EPSILON), FLT_MAX);
+            ((float *)(exact + lanes))[axis] = (float)fmin(period * (1 - 2 * FLT_EPSILON), FLT_MAX);
             slack += pow(4 * FLT_EPSILON * period, 2) / WRAP_BALANCE;
         }
     }
