@@ -50,11 +50,6 @@ def test_out(device):
 @pytest.mark.parametrize(
     ("x", "options", "error", "words"),
     [
-        (np.eye(2), {"metric": "cosine"}, ValueError, "only Euclidean"),
-        (np.eye(2), {"metric": lambda u, v: 0}, ValueError, "only Euclidean"),
-        (np.eye(2), {"metric": "minkowski", "p": 3}, ValueError, "only Euclidean"),
-        (np.eye(2), {"w": [1, 2]}, ValueError, "unweighted"),
-        (np.eye(2), {"p": 2}, TypeError, "no argument 'p'"),
         (np.eye(2), {"out": np.empty((2, 2), np.float32)}, ValueError, "float64"),
         (np.eye(2), {"out": []}, TypeError, "NumPy array"),
         (np.ones(2), {}, ValueError, "2-dimensional"),

@@ -185,6 +185,13 @@ def test_attributes_and_pickling(random, kind, n):
         np.testing.assert_array_equal(tree.query([0, 0], 5), theirs.query([0, 0], 5))
 
 
+def test_nodes_are_of_the_trees_classes():
+    root = KDTree(np.eye(2), leafsize=1).tree
+    assert isinstance(root, KDTree.innernode)
+    assert isinstance(root.less, KDTree.leafnode)
+    assert isinstance(root.less, KDTree.node)
+
+
 def test_copy_data():
     points = np.eye(2)
     assert KDTree(points).data is points
@@ -228,19 +235,13 @@ def test_a_query_that_overflows_finds_nothing():
         (lambda tree: tree.query([0, 0], [0]), ValueError, "at least 1"),
         (lambda tree: tree.query([0, 0], None), ValueError, "integer"),
         (lambda tree: tree.query([0, 0], workers=0), ValueError, "workers"),
-        (lambda tree: tree.query([0, 0], p=1), ValueError, "Euclidean"),
-        (lambda tree: tree.query_ball_point([0, 0], 1, p=np.inf), ValueError, "Euclidean"),
         (lambda tree: tree.query_ball_point([0, 0], [1, 2]), ValueError, "broadcast"),
-        (lambda tree: tree.query_ball_tree(tree, 1, p=1), ValueError, "Euclidean"),
         (lambda tree: tree.query_ball_tree(tree.data, 1), TypeError, "KDTree"),
         (lambda tree: tree.query_ball_tree(KDTree([[1]]), 1), ValueError, "dimensionality"),
-        (lambda tree: tree.query_pairs(1, p=1), ValueError, "Euclidean"),
         (lambda tree: tree.query_pairs(1, output_type="list"), ValueError, "output_type"),
-        (lambda tree: tree.count_neighbors(tree, 1, p=1), ValueError, "Euclidean"),
         (lambda tree: tree.count_neighbors(tree, [2, 1], cumulative=False), ValueError, "non-decreasing"),
         (lambda tree: tree.count_neighbors(tree, 1, weights=[1]), ValueError, "each of the 2"),
         (lambda tree: tree.count_neighbors(KDTree(tree.data), 1, weights=[1, 1]), ValueError, "tuple"),
-        (lambda tree: tree.sparse_distance_matrix(tree, 1, p=1), ValueError, "Euclidean"),
         (lambda tree: tree.sparse_distance_matrix(tree, 1, output_type="csr"), ValueError, "output_type"),
     ],
 )

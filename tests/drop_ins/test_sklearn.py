@@ -11,7 +11,6 @@ from tests.conftest import need
 
 need("sklearn")
 
-from scipy import sparse  # noqa: E402
 from sklearn import base, cluster, manifold, model_selection, neighbors, pipeline, preprocessing  # noqa: E402
 from sklearn.metrics import pairwise  # noqa: E402
 from sklearn.utils import estimator_checks  # noqa: E402
@@ -71,31 +70,31 @@ def test_same_arguments_and_defaults(name):
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
-def test_same_attributes_after_pickling(name, blobs, device):
+def test_same_attributes_after_pickling(name, blobs):
     def attributes(estimator):
         return {key: type(value) for key, value in vars(estimator).items() if key.endswith("_") and key[0] != "_"}
 
-    fitted = getattr(drop_ins, name)(device=device).fit(*blobs)
+    fitted = getattr(drop_ins, name)(device="cpu").fit(*blobs)
     stored = pickle.dumps(fitted)
     restored = pickle.loads(stored)
     assert b"nearmost.sklearn._" not in stored
     assert isinstance(restored, original(name))
     assert attributes(restored) == attributes(original(name)().fit(*blobs))
-    assert base.clone(restored).device == device
+    assert base.clone(restored).device == "cpu"
     method = next(method for method in ("predict", "transform", "kneighbors_graph") if hasattr(fitted, method))
     before, after = (getattr(estimator, method)(blobs[0]) for estimator in (fitted, restored))
     assert (before != after).sum() == 0
 
 
-@pytest.mark.parametrize("name", drop_ins.__all__)
-def test_sparse_input_is_refused(name):
-    target, points = getattr(drop_ins, name), sparse.eye(9, format="csr")
-    with pytest.raises(TypeError, match=r"[Ss]parse"):
-        target().fit(points, np.arange(9) % 2) if name in ESTIMATORS else target(points)
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_the_device_is_used(name, blobs):
+    with pytest.raises(ValueError, match="abacus"):
+        getattr(drop_ins, name)(device="abacus").fit(*blobs)
 
 
+@pytest.mark.filterwarnings("ignore:nearmost does not serve p=1")
 def test_grid_search_over_a_pipeline(blobs):
-    grid = {"vote__n_neighbors": [1, 7], "vote__weights": ["uniform", "distance"]}
+    grid = {"vote__p": [2, 1], "vote__n_neighbors": [1, 7], "vote__weights": ["uniform", "distance"]}
     ours, theirs = (
         model_selection.GridSearchCV(
             pipeline.Pipeline([("scale", preprocessing.StandardScaler()), ("vote", module.KNeighborsClassifier())]),

@@ -86,6 +86,20 @@ def test_fit_keeps_a_copy_and_takes_other_searches():
         assert search.kneighbors(np.eye(6), 1, False).ravel().tolist() == list(range(6))
 
 
+@pytest.mark.parametrize("dtype", ["float64", "float32", "float16", "uint8"])
+def test_the_originals_take_a_fitted_drop_in(random, dtype):
+    points, classes = (200 * random.random((30, 3))).astype(dtype), np.arange(30) % 3
+    ours, theirs = both("NearestNeighbors", points)
+    for use in (
+        lambda fitted: neighbors.NearestNeighbors().fit(fitted).kneighbors(points[:4])[1],
+        lambda fitted: neighbors.RadiusNeighborsClassifier(70).fit(fitted, classes).predict(points),
+        lambda fitted: neighbors.LocalOutlierFactor(5).fit(fitted).negative_outlier_factor_.astype(np.float32),
+        lambda fitted: neighbors.kneighbors_graph(fitted, 3).toarray(),
+        lambda fitted: neighbors.radius_neighbors_graph(fitted, 70, include_self=True).toarray(),
+    ):
+        assert_close(use(ours), use(theirs))
+
+
 @pytest.mark.parametrize("name", ["KNeighborsTransformer", "RadiusNeighborsTransformer"])
 @pytest.mark.parametrize("mode", ["distance", "connectivity"])
 def test_transformers(random, name, mode):
@@ -120,23 +134,6 @@ def test_a_sample_with_no_votes():
     classifier = drop_ins.KNeighborsClassifier(1, weights=np.zeros_like).fit(np.eye(2), [0, 1])
     with pytest.raises(ValueError, match="no vote"):
         classifier.predict(None)
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"metric": "cosine"},
-        {"metric": "precomputed"},
-        {"metric": np.dot},
-        {"p": 1},
-        {"metric_params": {"p": 3}},
-        {"metric_params": {"w": [1, 2]}},
-    ],
-)
-def test_other_metrics_are_refused(options):
-    for kind in (drop_ins.NearestNeighbors, drop_ins.KNeighborsRegressor):
-        with pytest.raises(ValueError, match="only Euclidean"):
-            kind(**options).fit(np.eye(2), [0, 1])
 
 
 @pytest.mark.parametrize(

@@ -21,11 +21,6 @@ def floats(value: Any, name: str, *, on_complex: type[Exception] = TypeError) ->
     return np.asarray(array, np.float64, order="C")
 
 
-def check_euclidean(p: float) -> None:
-    if p != 2:
-        raise ValueError(f"nearmost measures only Euclidean distance, so p must be 2, not {p!r}")
-
-
 def squares(radius: Any, name: str = "r") -> Floats:
     """SciPy compares squared distances with r·r, which is not always the same as comparing distances with r."""
     with np.errstate(over="ignore", under="ignore"):

@@ -1,6 +1,7 @@
 """scipy.spatial.distance's cdist and pdist."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,28 +9,31 @@ from numpy.typing import ArrayLike, NDArray
 
 import nearmost
 
-from ._arguments import Floats, check_euclidean, floats
+from .._extras import require
+from .._hand_over import hands_over, unserved_metric
+from ._arguments import Floats, floats
 
 _EUCLIDEAN = ("euclidean", "euclid", "eu", "e")
 _SQUARED = ("sqeuclidean", "sqeuclid", "sqe")
 _MINKOWSKI = ("minkowski", "mi", "m", "pnorm")
 
 
-def _is_squared(metric: Any, options: dict[str, Any]) -> bool:
-    """Refuses whatever is not the Euclidean distance or its square."""
-    is_scipys = getattr(metric, "__module__", None) == "scipy.spatial.distance"
-    name = metric.lower() if isinstance(metric, str) else metric.__name__ if is_scipys else None
-    if name not in _EUCLIDEAN + _SQUARED + _MINKOWSKI:
-        raise ValueError(
-            "nearmost measures only Euclidean distance, so metric must be 'euclidean', 'sqeuclidean', "
-            f"or 'minkowski' with p=2, not {metric!r}"
-        )
-    if options.get("w") is not None:
-        raise ValueError("nearmost measures only unweighted Euclidean distance; multiply the columns by sqrt(w)")
-    if unknown := sorted(options.keys() - ({"w", "p"} if name in _MINKOWSKI else {"w"})):
-        raise TypeError(f"the metric {name!r} takes no argument {unknown[0]!r}")
-    check_euclidean(options.get("p", 2))
-    return name in _SQUARED
+def _name(metric: Any) -> Any:
+    """SciPy takes a metric's name in any case, or its own function of that name. Anything else is left as it is."""
+    if getattr(metric, "__module__", None) == "scipy.spatial.distance":
+        return metric.__name__
+    return metric.lower() if isinstance(metric, str) else metric
+
+
+def _original(function: str, metric: Any, options: dict[str, Any]) -> Callable[..., Floats] | None:
+    """SciPy's `function` if the call is for it, and otherwise None."""
+    name, others = _name(metric), dict(options)
+    p = others.pop("p", 2) if name in _MINKOWSKI else 2
+    unserved = unserved_metric(name, _EUCLIDEAN + _SQUARED + _MINKOWSKI, p, others)
+    if not hands_over(unserved, f"SciPy's {function}"):
+        return None
+    original: Callable[..., Floats] = getattr(require("scipy.spatial.distance", str(unserved)), function)
+    return original
 
 
 def _rows(value: ArrayLike, name: str) -> Floats:
@@ -82,9 +86,12 @@ def cdist(
 ) -> Floats:
     """The float64 distances from each row of `XA` to each row of `XB`, within a relative 1e-12.
 
-    `metric` is "euclidean", "sqeuclidean", or "minkowski" with p=2. NaN and infinity spread as they do in SciPy.
+    NaN and infinity spread as they do in SciPy, which gets any call whose `metric` is not "euclidean", "sqeuclidean",
+    or "minkowski" with p=2.
     """
-    squared = _is_squared(metric, kwargs)
+    if original := _original("cdist", metric, kwargs):
+        return original(XA, XB, metric, out=out, **kwargs)
+    squared = _name(metric) in _SQUARED
     left = _rows(XA, "XA")
     right = left if XB is XA else _rows(XB, "XB")
     if left.shape[1] != right.shape[1]:
@@ -109,7 +116,9 @@ def pdist(
     **kwargs: Any,
 ) -> Floats:
     """The distances between the rows of `X`, in condensed order: (0, 1), (0, 2), ... Otherwise as `cdist`."""
-    squared = _is_squared(metric, kwargs)
+    if original := _original("pdist", metric, kwargs):
+        return original(X, metric, out=out, **kwargs)
+    squared = _name(metric) in _SQUARED
     rows = _rows(X, "X")
     n = len(rows)
     _check_out(out, (math.comb(n, 2),))

@@ -9,8 +9,10 @@ from numpy.typing import ArrayLike
 
 import nearmost
 
+from .._extras import require
+from .._hand_over import hands_over, unserved_power
 from . import _balls
-from ._arguments import Floats, check_euclidean, floats, one_square, ranks, squares, threads
+from ._arguments import Floats, floats, one_square, ranks, squares, threads
 
 _LARGEST_COORDINATE = 1e150
 
@@ -32,11 +34,19 @@ def _weights(weights: ArrayLike | None, n: int) -> Floats | None:
     return found
 
 
+def _is_for_scipy(p: float) -> bool:
+    return hands_over(unserved_power(p), "SciPy's tree")
+
+
+def _as_scipys(tree: Any) -> Any:
+    return tree._scipy_tree if isinstance(tree, cKDTree) else tree
+
+
 class cKDTree:
-    """Points of shape (n, m), searched exactly whatever `eps` is. Only p=2 is served.
+    """Points of shape (n, m), searched exactly whatever `eps` is. A call whose p is not 2 goes to SciPy.
 
     `boxsize` is one period or one for each axis, with 0 for an open one. Unless `copy_data` is set, a float64 array is
-    read in place, and must stay unchanged. The other arguments shape only `tree`, `size` and `indices`.
+    read in place, and must stay unchanged. The other arguments shape only SciPy's tree.
     """
 
     __module__ = "nearmost.scipy"  # the name that pickles keep
@@ -84,7 +94,10 @@ class cKDTree:
         They have the leading shape of `x`, and then an axis of neighbours unless k is the number 1. Neighbours lie
         strictly within `distance_upper_bound`. A missing one has distance inf and index n.
         """
-        check_euclidean(p)
+        if _is_for_scipy(p):
+            workers = 1 if workers is None else workers
+            distances, indices = self._scipy_tree.query(x, k, eps, p, distance_upper_bound, workers=workers)
+            return distances, indices
         queries, shape = self._queries(x)
         most, columns = ranks(k)
         if isinstance(columns, np.ndarray):
@@ -118,7 +131,11 @@ class cKDTree:
         `r` is broadcast to that shape. Lists ascend by index, or by distance if `return_sorted` is False. With
         `return_length`, each is replaced by its length.
         """
-        check_euclidean(p)
+        if _is_for_scipy(p):
+            workers = 1 if workers is None else workers
+            return self._scipy_tree.query_ball_point(
+                x, r, p, eps, workers=workers, return_sorted=return_sorted, return_length=return_length
+            )
         queries, shape = self._queries(x)
         limits = squares(r)
         if limits.size == 1:
@@ -136,12 +153,14 @@ class cKDTree:
 
     def query_ball_tree(self, other: Any, r: float, p: float = 2.0, eps: float = 0.0) -> list[list[int]]:
         """For each point here, the ascending indices of the points of `other` within `r`."""
-        check_euclidean(p)
+        if _is_for_scipy(p):
+            return list(self._scipy_tree.query_ball_tree(_as_scipys(other), r, p, eps))
         return _balls.lists(self._index_of_tree(other), self.data, one_square(r), by_index=True)
 
     def query_pairs(self, r: float, p: float = 2.0, eps: float = 0.0, output_type: str = "set") -> Any:
         """The pairs (i, j) within `r` of each other, with i < j, as a "set" or as the rows of an "ndarray"."""
-        check_euclidean(p)
+        if _is_for_scipy(p):
+            return self._scipy_tree.query_pairs(r, p, eps, output_type)
         if output_type not in ("set", "ndarray"):
             raise ValueError(f"output_type must be 'set' or 'ndarray', not {output_type!r}")
         pairs = _balls.pairs(self._index, one_square(r))
@@ -155,7 +174,8 @@ class cKDTree:
         `weights` is a tuple with an array or None for each tree, or one array if `other` is this tree. A pair then
         counts as the product of its weights. Unless `cumulative`, it counts only for the first radius that holds it.
         """
-        check_euclidean(p)
+        if _is_for_scipy(p):
+            return self._scipy_tree.count_neighbors(_as_scipys(other), r, p, weights, cumulative)
         index, queries = self._index_of_tree(other), self.data
         limits = squares(r)
         if limits.ndim > 1:
@@ -189,13 +209,14 @@ class cKDTree:
         `output_type` is "dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", or "ndarray" for records with
         the fields i, j and v.
         """
-        check_euclidean(p)
+        if _is_for_scipy(p):
+            return self._scipy_tree.sparse_distance_matrix(_as_scipys(other), max_distance, p, output_type)
         limit = one_square(max_distance, "max_distance")
         return _balls.distance_matrix(self._index_of_tree(other), self.data, limit, output_type)
 
     @property
     def tree(self) -> Any:
-        """The root node of SciPy's tree of these points, which is built when first asked for, and never searched."""
+        """The root node of SciPy's tree of these points, which is built when it is first needed."""
         return self._scipy_tree.tree
 
     @property
@@ -217,10 +238,10 @@ class cKDTree:
 
     @cached_property
     def _scipy_tree(self) -> Any:
-        from scipy import spatial
-
+        spatial = require("scipy.spatial", "a tree's nodes, or a p other than 2,")
         original = spatial.KDTree if isinstance(self, KDTree) else spatial.cKDTree
-        return original(self.data, self.leafsize, boxsize=self.boxsize, **self._layout)
+        boxsize = None if self.boxsize is None else np.where(self.boxsize < np.inf, self.boxsize, 0)
+        return original(self.data, self.leafsize, boxsize=boxsize, **self._layout)
 
     def _index_of(self, points: Floats) -> nearmost.Index:
         period = None if self.boxsize is None else np.where(self.boxsize > 0, self.boxsize, np.inf)
@@ -249,11 +270,22 @@ class cKDTree:
         return queries.reshape(-1, self.m), queries.shape[:-1]
 
 
+class _NodeClass:
+    """One of the classes of the nodes under `tree`, which are SciPy's. SciPy is imported when it is read."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        return getattr(require("scipy.spatial", f"KDTree.{self._name}").KDTree, self._name)
+
+
 class KDTree(cKDTree):
     """As `cKDTree`, but as in SciPy, `leafsize` has another default, and a lone index is a NumPy integer."""
 
     __module__ = "nearmost.scipy"
     _lone_index = np.intp
+    node, leafnode, innernode = _NodeClass(), _NodeClass(), _NodeClass()
 
     def __init__(
         self,

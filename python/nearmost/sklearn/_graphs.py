@@ -10,7 +10,10 @@ from ._search import NearestSearch, RadiusSearch
 
 
 class NearestNeighbors(NearestSearch, RadiusSearch, neighbors.NearestNeighbors):
-    """Exact Euclidean neighbours, by number or by radius. `algorithm` and `leaf_size` have no effect."""
+    """Exact Euclidean neighbours, by number or by radius. `algorithm` and `leaf_size` have no effect on them.
+
+    Another metric, or sparse input, goes to scikit-learn.
+    """
 
     __module__ = "nearmost.sklearn"  # the name that pickles keep
 
@@ -124,4 +127,4 @@ class RadiusNeighborsTransformer(RadiusSearch, neighbors.RadiusNeighborsTransfor
 
     def transform(self, X: Any) -> Any:
         """A CSR matrix whose rows are nearest first."""
-        return self.radius_neighbors_graph(X, mode=self.mode)
+        return self.radius_neighbors_graph(X, mode=self.mode, sort_results=True)

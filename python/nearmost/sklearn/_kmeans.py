@@ -1,7 +1,6 @@
 """sklearn.cluster's KMeans."""
 
 import numbers
-import warnings
 from functools import partial
 from typing import Any
 
@@ -13,6 +12,8 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import nearmost
+
+from .._hand_over import hands_over, unserved_input, warn
 
 _POINT_TYPES = [np.float64, np.float32]
 _AUTO_RANDOM_RUNS = 10
@@ -33,13 +34,18 @@ def _weights(sample_weight: Any, n: int) -> NDArray[np.float64] | None:
     return weights
 
 
+def _is_for_original(X: Any) -> bool:
+    return hands_over(unserved_input(X), "scikit-learn's KMeans")
+
+
 class KMeans(cluster.KMeans):
     """Lloyd's algorithm with exact labels and sums, so that one `random_state` gives the same bits on every device.
 
-    `algorithm` and `copy_x` have no effect: the points are never changed.
+    `algorithm` and `copy_x` have no effect: the points are never changed. Sparse input goes to scikit-learn.
     """
 
     __module__ = "nearmost.sklearn"  # the name that pickles keep
+    _n_threads = 1  # the original's fit sets this, and its other methods read it
 
     def __init__(
         self,
@@ -68,14 +74,12 @@ class KMeans(cluster.KMeans):
         )
         self.device = device
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = False
-        return tags
-
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "KMeans":
         """Cluster the rows of `X`. `y` is ignored."""
         self._validate_params()
+        if _is_for_original(X):
+            super().fit(X, y, sample_weight)
+            return self
         points = validate_data(self, X, dtype=_POINT_TYPES)
         if len(points) < self.n_clusters:
             raise ValueError(f"n_clusters={self.n_clusters} needs as many samples, but n_samples={len(points)}")
@@ -83,11 +87,12 @@ class KMeans(cluster.KMeans):
         if self.verbose:
             print(f"The best run took {found.n_iter} iterations, to an inertia of {found.inertia}.")
         if found.n_distinct < self.n_clusters:
+            # This warning and the next start as scikit-learn's do, since its users filter them by their first words.
             message = (
-                f"Number of distinct clusters ({found.n_distinct}) is below n_clusters ({self.n_clusters}), "
+                f"Number of distinct clusters ({found.n_distinct}) found smaller than n_clusters ({self.n_clusters}), "
                 "since X has too few different points"
             )
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn(message, ConvergenceWarning)
         self.cluster_centers_ = found.centers
         self.labels_ = found.labels.astype(np.int32)
         self.inertia_ = found.inertia
@@ -97,18 +102,25 @@ class KMeans(cluster.KMeans):
 
     def predict(self, X: Any) -> Any:
         """Each row's nearest centre; the first, in a tie."""
+        if _is_for_original(X):
+            return super().predict(X)
         return self._nearest(X).indices[:, 0].astype(np.int32)
 
     def transform(self, X: Any) -> Any:
         """The distance from each row to each centre."""
+        if _is_for_original(X):
+            return super().transform(X)
         return nearmost.cdist(self._queries(X), self.cluster_centers_, device=self.device)
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """`fit`, then `transform`."""
-        return self.fit(X, sample_weight=sample_weight).transform(X)
+        self.fit(X, sample_weight=sample_weight)
+        return super().transform(X) if unserved_input(X) else self.transform(X)  # `fit` has given the warning
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of the squared distances from the rows to their nearest centres."""
+        if _is_for_original(X):
+            return float(super().score(X, y, sample_weight))
         squared = self._nearest(X).distances[:, 0]
         weights = _weights(sample_weight, len(squared))
         return -float(np.sum(squared if weights is None else squared * weights))
@@ -133,8 +145,8 @@ class KMeans(cluster.KMeans):
             starts = (self.init(points, self.n_clusters, random_state=random) for _ in range(runs))
             return min((run(init=self._centers(start, points)) for start in starts), key=lambda found: found.inertia)
         if self.n_init not in ("auto", 1):
-            message = f"Explicit initial center positions give the same result each time, so n_init={runs} runs once"
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
+            message = f"Explicit initial center position passed: every run would be alike, so n_init={runs} runs once"
+            warn(message, RuntimeWarning)
         return run(init=self._centers(self.init, points))
 
     def _centers(self, given: Any, points: NDArray[Any]) -> Any:

@@ -1,6 +1,5 @@
 """The estimators that predict from their neighbours' targets."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,9 @@ from sklearn.utils.validation import validate_data
 
 import nearmost
 
-from ._search import POINT_TYPES, NearestSearch, points_of
+from .._hand_over import warn
+from ._search import POINT_TYPES, NearestSearch
+from ._served import points_of
 
 _VOTES_AT_ONCE = 1 << 22
 
@@ -55,7 +56,6 @@ class _Predictor(NearestSearch):
         self.device = device
 
     def _checked(self, X: Any, y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-        self._check_parameters()
         points, targets = validate_data(self, points_of(X), y, dtype=POINT_TYPES, multi_output=True)
         return points, targets.toarray() if sparse.issparse(targets) else targets
 
@@ -83,22 +83,31 @@ class KNeighborsClassifier(_Predictor, neighbors.KNeighborsClassifier):
 
     def fit(self, X: Any, y: Any) -> "KNeighborsClassifier":
         """`y` has a class for each row of `X`, or a column of them for each output."""
+        if self._fit_by_original(X, y):
+            return self
         points, targets = self._checked(X, y)
         if targets.shape[1:] == (1,):
             # scikit-learn's checks look for these first words.
             message = "A column-vector y was passed when a 1d array was expected, and is taken as y.ravel()"
-            warnings.warn(message, DataConversionWarning, stacklevel=2)
+            warn(message, DataConversionWarning)
             targets = targets.ravel()
         check_classification_targets(targets)
         self._keep(points)
         outputs = [np.unique(column, return_inverse=True) for column in targets.reshape(len(targets), -1).T]
         self.outputs_2d_ = targets.ndim == 2
         self.classes_ = [classes for classes, _ in outputs] if self.outputs_2d_ else outputs[0][0]
-        self._labels = [labels for _, labels in outputs]
+        self._keep_labels([labels for _, labels in outputs])
         return self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_labels" in state:  # as release 0.1.0 pickled them
+            self._keep_labels(self.__dict__.pop("_labels"))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the most votes; the first, in a tie. With None, each fitted point's, from the others."""
+        if self._index is None:
+            return np.asarray(super().predict(X))
         indices, weights = self._weighted_neighbors(X)
         columns = []
         for classes, labels in self._outputs():
@@ -111,13 +120,18 @@ class KNeighborsClassifier(_Predictor, neighbors.KNeighborsClassifier):
 
     def predict_proba(self, X: Any) -> Any:
         """Each class's share of the votes, in the order of `classes_`. For several outputs, a list of those."""
+        if self._index is None:
+            return super().predict_proba(X)
         indices, weights = self._weighted_neighbors(X)
         tallies = (_tally(labels[indices], weights, len(classes)) for classes, labels in self._outputs())
         shares = [votes / votes.sum(1, keepdims=True) for votes in tallies]
         return shares if self.outputs_2d_ else shares[0]
 
+    def _keep_labels(self, columns: list[NDArray[np.intp]]) -> None:
+        self._y = np.column_stack(columns) if self.outputs_2d_ else columns[0]
+
     def _outputs(self) -> list[tuple[Any, NDArray[np.intp]]]:
-        return list(zip(self.classes_ if self.outputs_2d_ else [self.classes_], self._labels, strict=True))
+        return list(zip(self.classes_, self._y.T, strict=True)) if self.outputs_2d_ else [(self.classes_, self._y)]
 
 
 class KNeighborsRegressor(_Predictor, neighbors.KNeighborsRegressor):
@@ -127,15 +141,24 @@ class KNeighborsRegressor(_Predictor, neighbors.KNeighborsRegressor):
 
     def fit(self, X: Any, y: Any) -> "KNeighborsRegressor":
         """`y` has a value for each row of `X`, or a column of them for each output."""
+        if self._fit_by_original(X, y):
+            return self
         points, targets = self._checked(X, y)
         self._keep(points)
-        self._targets = targets.astype(np.float64 if targets.dtype == object else targets.dtype)
+        self._y = targets.astype(np.float64 if targets.dtype == object else targets.dtype)
         return self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_targets" in state:  # as release 0.1.0 pickled them
+            self._y = self.__dict__.pop("_targets")
 
     def predict(self, X: Any) -> Any:
         """With None, each fitted point is predicted from the others."""
+        if self._index is None:
+            return super().predict(X)
         indices, weights = self._weighted_neighbors(X)
-        targets = self._targets[indices]
+        targets = self._y[indices]
         if weights is None:
             return targets.mean(1)
         weights = (weights if targets.ndim == 2 else weights[:, :, None]).astype(np.float64, copy=False)

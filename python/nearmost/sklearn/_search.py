@@ -1,7 +1,7 @@
 """The searches that the neighbour estimators share.
 
-Each estimator also derives from its original, for its tags, its checks of parameters and `isinstance`. Every method
-that would reach the original's search is replaced.
+Each estimator also derives from its original, which does whatever nearmost does not. A fit by nearmost leaves the
+private attributes of the original's brute-force fit, so that scikit-learn's own code can take over from it.
 """
 
 import numbers
@@ -13,33 +13,17 @@ import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn import get_config, neighbors
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import nearmost
 
+from .._hand_over import hands_over, unserved_input
+from ._served import points_of, unserved_fit
+
 # These are searched as they are, with the same answers. Anything else becomes the first.
 POINT_TYPES = [np.float64, np.float32, np.float16, np.int16, np.uint16, np.int8, np.uint8]
-
-
-def points_of(X: Any) -> Any:
-    """In place of an array, `fit` takes one of scikit-learn's trees, or another fitted neighbour estimator."""
-    return np.asarray(X.data) if isinstance(X, neighbors.KDTree | neighbors.BallTree) else getattr(X, "_fit_X", X)
-
-
-def _effective_metric(metric: Any, p: float | None, parameters: dict[str, Any] | None) -> str:
-    extra = {name: value for name, value in (parameters or {}).items() if value is not None}
-    p = extra.pop("p", p)
-    if metric not in ("minkowski", "p", "euclidean", "l2", "sqeuclidean"):
-        problem = f"metric={metric!r}"
-    elif metric in ("minkowski", "p") and p != 2:
-        problem = f"p={p!r}"
-    elif extra:
-        problem = f"metric_params with {', '.join(map(repr, extra))}"
-    else:
-        return "euclidean" if metric == "minkowski" else str(metric)
-    raise ValueError(f"nearmost measures only Euclidean distance; for {problem}, use scikit-learn's own estimator")
 
 
 def _check_mode(mode: str) -> None:
@@ -52,40 +36,56 @@ def _ragged(values: NDArray[Any], offsets: NDArray[np.int64]) -> NDArray[np.obje
 
 
 class Search(BaseEstimator):
-    """Holds the fitted points, and their index."""
+    """Holds the fitted points and their index, which is None if the original did the fit."""
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = False
-        return tags
+    _index: Any = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_index"}
+        return {name: value for name, value in super().__getstate__().items() if name != "_index" or value is None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        if "_fit_X" in state:
-            self._index = nearmost.Index(self._fit_X, copy=False, device=self.device)
+        if "_fit_X" in state and "_index" not in state:
+            self._index_points(self._fit_X)
 
-    def _check_parameters(self) -> None:
+    def _hands_over(self, unserved: str | None) -> bool:
+        original = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("sklearn.neighbors"))
+        return hands_over(unserved, f"scikit-learn's {original.__name__}")
+
+    def _fit_by_original(self, X: Any, y: Any) -> bool:
+        """Lets the original fit, if nearmost cannot. Its one warning stands for every later search too."""
         self._validate_params()
-        _effective_metric(self.metric, self.p, self.metric_params)
+        if not self._hands_over(unserved_fit(X, self.metric, self.p, self.metric_params)):
+            return False
+        super().fit(X, y)
+        self._index = None
+        return True
+
+    def _is_for_original(self, X: Any) -> bool:
+        check_is_fitted(self, "n_samples_fit_")
+        return self._index is None or self._hands_over(unserved_input(X))
+
+    def _graph_is_for_original(self, X: Any) -> bool:
+        """With no warning, since the original makes a graph by calling the search, which gives it."""
+        return self._index is None or unserved_input(X) is not None
+
+    def _index_points(self, points: NDArray[Any]) -> None:
+        self._index = nearmost.Index(points, copy=False, device=self.device)
+        self._fit_X: NDArray[Any] = points
+        self._fit_method, self._tree = "brute", None
 
     def _keep(self, points: NDArray[Any]) -> None:
         # A copy, since scikit-learn's trees often make one, and so callers go on to reuse their arrays.
-        points = np.array(points, order="C")
-        self._index = nearmost.Index(points, copy=False, device=self.device)
-        self._fit_X: NDArray[Any] = points  # scikit-learn's name, which other packages read
+        self._index_points(np.array(points, order="C"))
         self.n_samples_fit_ = len(points)
-        self.effective_metric_ = _effective_metric(self.metric, self.p, self.metric_params)
+        self.effective_metric_ = "euclidean" if self.metric == "minkowski" else self.metric
         self.effective_metric_params_: dict[str, Any] = {}
 
     def _fit_points(self, X: Any) -> None:
-        self._check_parameters()
-        self._keep(validate_data(self, points_of(X), dtype=POINT_TYPES))
+        if not self._fit_by_original(X, None):
+            self._keep(validate_data(self, points_of(X), dtype=POINT_TYPES))
 
     def _queries(self, X: Any) -> Any:
-        check_is_fitted(self, "n_samples_fit_")
         return None if X is None else validate_data(self, X, dtype=POINT_TYPES, reset=False)
 
     def _threads(self) -> AbstractContextManager[None]:
@@ -104,6 +104,8 @@ class NearestSearch(Search):
 
         With no `X`, each fitted point is searched among the others.
         """
+        if self._is_for_original(X):
+            return super().kneighbors(X, n_neighbors, return_distance)
         queries = self._queries(X)
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         if not isinstance(k, numbers.Integral):
@@ -123,6 +125,8 @@ class NearestSearch(Search):
     def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity") -> Any:
         """What `kneighbors` finds, as a CSR matrix of ones, or of distances if `mode` is "distance"."""
         _check_mode(mode)
+        if self._graph_is_for_original(X):
+            return super().kneighbors_graph(X, n_neighbors, mode)
         distances, indices = self.kneighbors(X, n_neighbors)
         offsets = np.arange(0, indices.size + 1, indices.shape[1])
         return self._graph(nearmost.Neighborhoods(offsets, distances.ravel(), indices.ravel()), mode)
@@ -137,6 +141,8 @@ class RadiusSearch(Search):
         Each is an array of arrays, nearest first whatever `sort_results` is. With no `X`, each fitted point is
         searched among the others.
         """
+        if self._is_for_original(X):
+            return super().radius_neighbors(X, radius, return_distance, sort_results)
         offsets, distances, indices = self._within(X, radius)
         found = _ragged(indices, offsets)
         return (_ragged(distances, offsets), found) if return_distance else found
@@ -146,6 +152,8 @@ class RadiusSearch(Search):
     ) -> Any:
         """What `radius_neighbors` finds, as a CSR matrix of ones, or of distances if `mode` is "distance"."""
         _check_mode(mode)
+        if self._graph_is_for_original(X):
+            return super().radius_neighbors_graph(X, radius, mode, sort_results)
         return self._graph(self._within(X, radius), mode)
 
     def _within(self, X: Any, radius: Any) -> nearmost.Neighborhoods:
@@ -159,7 +167,7 @@ class RadiusSearch(Search):
         with np.errstate(over="ignore", under="ignore"):
             limits = radii if squared else radii * radii
         with self._threads():
-            found = self._index.within(
+            found: nearmost.Neighborhoods = self._index.within(
                 queries, limits.item() if limits.size == 1 else limits, squared=True, dtype=np.float64
             )
         if not squared:
