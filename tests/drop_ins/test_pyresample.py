@@ -1,6 +1,7 @@
 """nearmost.pyresample beside the original, and on its published values."""
 
 import inspect
+import warnings
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ need("dask")
 ours, theirs = need("nearmost.pyresample"), need("pyresample.kd_tree")
 Swath, Area = pyresample.SwathDefinition, pyresample.AreaDefinition
 
-pytestmark = pytest.mark.filterwarnings("ignore:Possible more than", "ignore::RuntimeWarning")
+pytestmark = pytest.mark.filterwarnings("ignore:Possible more than", "ignore:Searching for", "ignore::RuntimeWarning")
 
 FUNCTIONS = [
     "resample_nearest",
@@ -41,14 +42,14 @@ def source():
     return Swath(lon, lat)
 
 
-def assert_alike(found, expected):
+def assert_alike(found, expected, tolerance=1e-7):
     if isinstance(expected, tuple):
         for pair in zip(found, expected, strict=True):
-            assert_alike(*pair)
+            assert_alike(*pair, tolerance)
         return
     assert (type(found), found.dtype, found.shape) == (type(expected), expected.dtype, expected.shape)
     np.testing.assert_array_equal(np.ma.getmaskarray(found), np.ma.getmaskarray(expected))
-    np.testing.assert_allclose(np.ma.filled(found, 0), np.ma.filled(expected, 0), rtol=1e-7)
+    np.testing.assert_allclose(np.ma.filled(found, 0), np.ma.filled(expected, 0), rtol=tolerance)
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
@@ -98,6 +99,56 @@ def test_neighbour_info(source, device, neighbours):
     lat[:2] = np.nan
     arguments = source, Swath(lon, lat), 1.5e5, neighbours
     assert_alike(ours.get_neighbour_info(*arguments, device=device), theirs.get_neighbour_info(*arguments))
+
+
+@pytest.mark.parametrize("geolocation", ["float32", "float64"])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "uint8", "int32"])
+@pytest.mark.parametrize(("channels", "masked"), [((), False), ((), True), ((1,), False)])
+def test_types_of_weighted_means(random, geolocation, dtype, channels, masked):
+    # Far enough apart that pyresample's float32 search has the same neighbours.
+    source, target = (Swath(*(20 * random.random((2, *shape))).astype(geolocation)) for shape in [(4, 5), (3, 3)])
+    data = _image(random, source, channels, masked, dtype)
+    for name, weight in [
+        ("resample_gauss", 1e6),
+        ("resample_custom", lambda r: 1 / r),
+        ("resample_custom", lambda r: 1.0),
+    ]:
+        found, expected = (
+            getattr(module, name)(source, data, target, 2e6, [weight] if channels else weight, 3, with_uncert=True)
+            for module in (ours, theirs)
+        )
+        assert_alike(found, expected, 1e-3 if geolocation == "float32" else 1e-7)
+    assert_alike(*(each.get_neighbour_info(source, target, 2e6, 3) for each in (ours, theirs)), 1e-4)
+
+
+@pytest.mark.parametrize(("neighbours", "radius", "count"), [(8, 1e6, 1), (2, 1e6, 1), (3, 1e5, 0), (1, 1e6, 0)])
+def test_warnings_of_too_few_and_too_many_neighbours(neighbours, radius, count):
+    source, target = Swath(np.arange(3.0), np.zeros(3)), Swath(np.zeros(1), np.zeros(1))
+
+    def warned(function, *arguments):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            function(*arguments, neighbours)
+        return [(each.category, str(each.message)) for each in caught], {each.filename for each in caught}
+
+    for name, arguments in [
+        ("resample_gauss", (source, np.ones(3, np.float32), target, radius, 1e5)),
+        ("resample_custom", (source, np.ones(3, np.float32), target, radius, lambda r: 1 / (1 + r))),
+        ("get_neighbour_info", (source, target, radius)),
+    ]:
+        (found, files), (expected, _) = (warned(getattr(module, name), *arguments) for module in (ours, theirs))
+        assert found == expected
+        assert len(found) == count
+        assert files <= {__file__}
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill_value"), [("datetime64[s]", np.datetime64("NaT", "s")), ("U2", "--"), (object, 0)]
+)
+def test_nearest_of_dates_and_text(source, random, dtype, fill_value):
+    data = _image(random, source, (), False, int).astype(dtype)
+    found, expected = (each.resample_nearest(source, data, POLAR, 9e4, 0, fill_value, False) for each in (ours, theirs))
+    np.testing.assert_array_equal(found, expected, strict=True)
 
 
 def test_odd_fill_values(source, random):

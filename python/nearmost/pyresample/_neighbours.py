@@ -1,6 +1,5 @@
 """The two-step interface: neighbour arrays, and samples taken with them."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from nearmost import Device, geo
 
+from .._hand_over import warn
 from ._conventions import arc_radius, chords, finish, pixel_rows
 
 WeightFunctions = Callable[[Any], Any] | Sequence[Callable[[Any], Any]]
@@ -24,6 +24,10 @@ def _positions(geo_def: Any) -> tuple[Any, Any, NDArray[np.bool_]]:
     return (lon, lat, valid) if valid.all() else (lon[valid], lat[valid], valid)
 
 
+def _distance_type(source_geo_def: Any) -> type[np.floating[Any]]:
+    return np.float32 if getattr(source_geo_def, "dtype", None) == np.float32 else np.float64
+
+
 def get_neighbour_info(
     source_geo_def: Any,
     target_geo_def: Any,
@@ -35,23 +39,26 @@ def get_neighbour_info(
     segments: int | None = None,
     *,
     device: str | Device = "auto",
-) -> tuple[NDArray[np.bool_], NDArray[np.bool_], NDArray[np.uint32], NDArray[np.float64]]:
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_], NDArray[np.uint32], NDArray[np.floating[Any]]]:
     """(valid_input_index, valid_output_index, index_array, distance_array).
 
     There is a row for each valid target. Indices count the valid source pixels, and their number means no neighbour.
-    Distances are chords in metres. `epsilon`, `reduce_data`, `nprocs` and `segments` have no effect.
+    Distances are chords in metres, rounded to float32 if the source's geolocation is float32. `epsilon`,
+    `reduce_data`, `nprocs` and `segments` have no effect.
     """
     radius = arc_radius(radius_of_influence)
     source_lon, source_lat, valid_input = _positions(source_geo_def)
     target_lon, target_lat, valid_output = _positions(target_geo_def)
     search = geo.Resampler((source_lon, source_lat), (target_lon, target_lat), radius, k=neighbours, device=device)
     indices = np.minimum(search.indices.astype(np.uint32), len(source_lon))
-    distances = chords(search.distances)
+    distances = chords(search.distances).astype(_distance_type(source_geo_def), copy=False)
+    # Both warnings have pyresample's words, by which its users filter them.
+    if len(valid_input) < neighbours:
+        warn(f"Searching for {neighbours} neighbours in {len(valid_input)} data points")
     if neighbours == 1:
         return valid_input, valid_output, indices[:, 0], distances[:, 0]
     if (search.indices[:, -1] >= 0).any():
-        message = f"Possible more than {neighbours} neighbours within {radius_of_influence} m for some data points"
-        warnings.warn(message, stacklevel=2)
+        warn(f"Possible more than {neighbours} neighbours within {radius_of_influence} m for some data points")
     return valid_input, valid_output, indices, distances
 
 
@@ -65,7 +72,9 @@ class _Sample(NamedTuple):
     count: Any
 
 
-def _weigh(image: Any, indices: Any, distances: Any, functions: Sequence[Any], with_spread: bool) -> _Sample:
+def _weigh(
+    image: Any, indices: Any, distances: Any, functions: Sequence[Any], *, with_spread: bool, may_be_narrow: bool
+) -> _Sample:
     """`image` is (pixels + 1, channels), and its last row of zeros stands for no neighbour."""
     present: Any = indices < len(image) - 1
     reach = np.where(present, distances, 1).reshape(-1)
@@ -74,6 +83,9 @@ def _weigh(image: Any, indices: Any, distances: Any, functions: Sequence[Any], w
         for key, function in dict(zip(map(id, functions), functions, strict=True)).items()
     }
     weights = np.stack([by_identity[id(function)] for function in functions], axis=-1)
+    # As in pyresample, the result has the type of a weight times a value. The sums are float64 all the same.
+    dtype = np.result_type(weights.dtype if may_be_narrow and weights.dtype.kind == "f" else np.float64, image.dtype)
+    weights = weights.astype(np.float64, copy=False)
     values = np.ma.getdata(image)[indices]
     total = weights.sum(axis=1)
     count = np.broadcast_to(present.sum(axis=1, keepdims=True), total.shape)
@@ -86,16 +98,17 @@ def _weigh(image: Any, indices: Any, distances: Any, functions: Sequence[Any], w
             # The unbiased variance for reliability weights.
             scatter = np.einsum("tnc,tnc->tc", weights, (values - mean[:, None]) ** 2)
             spread = np.where(count > 1, np.sqrt(scatter * total / (total**2 - (weights**2).sum(axis=1))), np.nan)
-    return _Sample(mean, total > 0, hidden, spread, count)
+    return _Sample(mean.astype(dtype, copy=False), total > 0, hidden, spread, count)
 
 
-def _sample(image: Any, indices: Any, distances: Any, functions: Sequence[Any] | None, with_spread: bool) -> _Sample:
-    if functions is None:
-        found = np.broadcast_to((indices < len(image) - 1)[:, None], (len(indices), image.shape[1]))
-        hidden = np.ma.getmaskarray(image)[indices]
-        return _Sample(np.ma.getdata(image)[indices], found, hidden, np.nan, found)
+def _nearest(image: Any, indices: Any) -> _Sample:
+    found = np.broadcast_to((indices < len(image) - 1)[:, None], (len(indices), image.shape[1]))
+    return _Sample(np.ma.getdata(image)[indices], found, np.ma.getmaskarray(image)[indices], np.nan, found)
+
+
+def _weigh_in_blocks(image: Any, indices: Any, distances: Any, functions: Sequence[Any], **options: bool) -> _Sample:
     blocks = [slice(first, first + _ROWS_AT_ONCE) for first in range(0, max(len(indices), 1), _ROWS_AT_ONCE)]
-    parts = [_weigh(image, indices[block], distances[block], functions, with_spread) for block in blocks]
+    parts = [_weigh(image, indices[block], distances[block], functions, **options) for block in blocks]
     return _Sample(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -141,7 +154,13 @@ def get_sample_from_neighbour_info(
         raise ValueError("an index_array of several neighbours needs 'custom' resampling, and a distance_array")
     indices = np.minimum(index_array, len(image))
     padded = padded if is_masked else np.asarray(padded)
-    sample = _sample(padded, indices, distance_array, functions if index_array.ndim > 1 else None, with_uncert)
+    if index_array.ndim == 1:
+        sample = _nearest(padded, indices)
+    else:
+        is_plain = rows.ndim == 1 and not is_masked  # pyresample's weights for channels or a mask are float64
+        sample = _weigh_in_blocks(
+            padded, indices, distance_array, functions, with_spread=with_uncert, may_be_narrow=is_plain
+        )
 
     def spread_out(part: Any, empty: Any, dtype: Any) -> Any:
         whole = np.full((valid_output_index.size, channels), empty, dtype)

@@ -33,10 +33,13 @@ def resample_nearest(
         image = pixels.T.reshape(*pixels.shape[1:], *source_geo_def.shape)
         return geo.resample(source_geo_def, image, target_geo_def, radius, device=device, **options)
 
-    if np.ma.isMaskedArray(rows):
-        # pyresample keeps the values under a mask, and tells a masked neighbour from none. The library does neither.
+    is_masked = np.ma.isMaskedArray(rows)
+    if is_masked or dtype.kind not in "biufc":
+        # pyresample takes dates and text, keeps the values under a mask, and tells a masked neighbour from none. The
+        # library does none of these.
         positions = resample(np.arange(len(rows)), fill_value=-1)
-        values, hidden = (part.take(positions, axis=0) for part in (rows.data, rows.mask))
+        values = np.ma.getdata(rows).take(positions, axis=0)
+        hidden = rows.mask.take(positions, axis=0) if is_masked else None
         found = np.broadcast_to((positions[..., None] if rows.ndim > 1 else positions) >= 0, shape)
         return finish(values.astype(dtype, copy=False), found, hidden, fill_value)
     result = np.empty(shape, dtype)
