@@ -11,11 +11,17 @@ import nearmost
 __all__ = ["KDTree"]
 
 
+def _numbers(value: ArrayLike) -> NDArray[Any]:
+    """A pandas frame of mixed or nullable types comes as an array of objects."""
+    array = np.asarray(value)
+    return array.astype(np.float64) if array.dtype == object else array
+
+
 class KDTree:
     """Points of shape (n, dims). `leafsize` is accepted, and has no effect."""
 
     def __init__(self, data_pts: ArrayLike, leafsize: int = 16, *, device: str | nearmost.Device = "auto") -> None:
-        points = np.asarray(data_pts)
+        points = _numbers(data_pts)
         if leafsize < 1:
             raise ValueError(f"leafsize must be at least 1, not {leafsize}")
         if points.ndim != 2 or points.size == 0:
@@ -40,7 +46,7 @@ class KDTree:
         Neighbours lie strictly within `distance_upper_bound`, which is never squared. Under a finite bound, a missing
         one has distance inf and index n. Otherwise it has the largest squared distance and index that the types hold.
         """
-        queries = np.asarray(query_pts)
+        queries = _numbers(query_pts)
         if eps < 0 or (distance_upper_bound is not None and distance_upper_bound < 0):
             raise ValueError("eps and distance_upper_bound must not be negative")
         if queries.ndim == 1 and self.ndim > 1:
