@@ -96,7 +96,7 @@ def _area(options: argparse.Namespace, footprint: Footprint) -> geo.Grid:
             raise ValueError(f"{options.area}: pyresample cannot fit {area.area_id} to this swath: {error}") from None
     elif options.resolution:
         raise ValueError(f"{options.area}: the area {area.area_id} is fixed, so --resolution does not apply")
-    grid = geometry(area, "the area")
+    grid = geometry(area, "the area").positions
     assert isinstance(grid, geo.Grid)
     return grid
 

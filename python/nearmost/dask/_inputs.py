@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from .. import _arrays
 from .._homes import home_of
 from .._index import Index
+from ..geo._geometry import is_labelled
 from ._graph import Chunks
-from ._labels import is_labelled
 
 
 def on_host(value: Any) -> Any:
@@ -41,6 +41,11 @@ def _one_chunk(array: Any) -> Any:
 
 def lazy(value: Any, name: str) -> Any:
     """A Dask array whose chunks have known sizes. Anything that is not one yet becomes one chunk."""
+    if not hasattr(dask.array.Array, "__dask_layers__"):
+        raise ValueError(
+            "nearmost.dask cannot build graphs while Dask's array.query-planning is on; "
+            "turn that setting off before dask.array is imported"
+        )
     value = value.data if is_labelled(value) else value
     if not isinstance(value, dask.array.Array):
         return _one_chunk(on_host(value))

@@ -4,18 +4,14 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..geo import Grid
-from ..geo._geometry import Geometry, shape_of
+from ..geo._geometry import Geometry, Layout, is_labelled, stale_labels
 
 
-def is_labelled(value: Any) -> bool:
-    return "xarray" in sys.modules and isinstance(value, sys.modules["xarray"].DataArray)
-
-
-def in_order_of(like: Any, value: Any) -> Any:
-    """Transposed, if both have the same named dimensions."""
-    is_alike = like is not None and is_labelled(value) and set(value.dims) == set(like.dims)
-    return value.transpose(*like.dims) if is_alike else value
+def in_order_of(like: Any, value: Any, shape: tuple[int, ...], name: str) -> Any:
+    """A value for each point of `like`, whose first dimensions have this shape."""
+    if like is None or not is_labelled(value):
+        return value
+    return Layout(Layout.of(like).axes[: len(shape)]).arrange_mask(value, name)
 
 
 def _coords_along(like: Any, dims: Sequence[Any]) -> dict[Any, Any]:
@@ -64,34 +60,23 @@ def label_matrix(values: Any, x: Any, y: Any) -> Any:
     return _labelled(values, y if x is None else x, [rows, columns], coords)
 
 
-def _dims(given: Geometry) -> tuple[Any, ...]:
-    if not isinstance(given, Grid) and is_labelled(given[0]):
-        return tuple(given[0].dims)
-    ndim = len(shape_of(given))
-    return ("y", "x") if ndim == 2 else tuple(f"point_{axis}" for axis in range(ndim))
-
-
-def source_dims(data: Any, source: Geometry) -> tuple[Any, ...]:
-    """Those of the source's lon, or y and x, or else the last ones."""
-    ndim = len(shape_of(source))
-    named = (dims for dims in (_dims(source), ("y", "x")) if len(dims) == ndim and set(dims) <= set(data.dims))
-    return next(named, tuple(data.dims[max(data.ndim - ndim, 0) :]))
-
-
-def pixels_last(data: Any, source: Geometry) -> Any:
-    return data.transpose(..., *source_dims(data, source)) if is_labelled(data) else data
-
-
-def resample_labelled(data: Any, source: Geometry, target: Geometry, resample: Callable[[Any], Any]) -> Any:
-    """The target's dimensions take the place of the source's."""
-    old = source_dims(data, source)
-    kept = [dim for dim in data.dims if dim not in old]
-    new = _dims(target)
-    if set(kept) & set(new):
-        raise ValueError(f"the target's dimensions {new} clash with the data's {tuple(kept)}")
-    coords = {name: coord for name, coord in data.coords.items() if not set(coord.dims) & set(old)}
-    if isinstance(target, Grid):
-        coords |= {"y": target.y, "x": target.x}
-    result = _labelled(resample(pixels_last(data, source).data), data, [*kept, *new], coords)
-    place = min((data.dims.index(dim) for dim in old), default=len(kept))
+def resample_labelled(
+    data: Any, arranged: Any, source: Geometry, target: Geometry, resample: Callable[[], tuple[Any, Any]]
+) -> Any:
+    """The target's dimensions take the place of the source's. `resample` gives the image of `arranged`, and its fill."""
+    split = arranged.ndim - len(source.shape) + source.step_axes
+    leading, old, new = arranged.dims[:split], arranged.dims[split:], target.dims
+    if set(leading) & set(new):
+        raise ValueError(f"the target's dimensions {new} clash with the data's {leading}; rename one of them")
+    stale_coords, stale_attributes = stale_labels(data)
+    coords = {name: each for name, each in _coords_along(arranged, leading).items() if name not in stale_coords}
+    image, fill = resample()
+    result = _labelled(image, data, [*leading, *new], {**coords, **target.coordinates})
+    result.attrs = {key: value for key, value in data.attrs.items() if key not in stale_attributes}
+    if target.mapping_name:
+        result.attrs["grid_mapping"] = target.mapping_name
+    if fill is not None and (fill == fill or "_FillValue" in data.attrs):
+        result.attrs["_FillValue"] = fill
+    kept = [dim for dim in data.dims if dim in leading]
+    place = min((data.dims.index(dim) for dim in old if dim in data.dims), default=len(kept))
     return result.transpose(*kept[:place], *new, *kept[place:])

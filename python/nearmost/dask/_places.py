@@ -8,11 +8,10 @@ import numpy as np
 from dask.array.core import normalize_chunks, slices_from_chunks
 
 from .. import geo
-from ..geo._geometry import Geometry, shape_of
+from ..geo._geometry import Geometry
 from ._graph import Chunks, Layer, keys_of
 from ._images import Window
 from ._inputs import lazy, rechunked, starts
-from ._labels import pixels_last
 from ._search import Piece
 
 _CHUNK_PIXELS = 1 << 22
@@ -25,10 +24,10 @@ def _project(grid: geo.Grid, rows: slice, columns: slice) -> tuple[Any, Any]:
 class Places:
     """A source or a target in chunks: its own if it has several, or else `hint`, or else ones of a useful size."""
 
-    def __init__(self, given: Geometry, name: str, hint: Chunks | None = None) -> None:
-        self.geometry = given
+    def __init__(self, geometry: Geometry, name: str, hint: Chunks | None = None) -> None:
+        self.geometry, given = geometry, geometry.positions
         pair = [] if isinstance(given, geo.Grid) else [lazy(part, f"the {name}") for part in given]
-        self.shape: tuple[int, ...] = pair[0].shape if pair else shape_of(given)
+        self.shape: tuple[int, ...] = geometry.shape
         self.chunks: Chunks = hint or normalize_chunks(
             "auto" if math.prod(self.shape) else -1, self.shape, limit=_CHUNK_PIXELS, dtype=np.uint8
         )
@@ -55,8 +54,7 @@ class Places:
 
 
 def pixel_chunks(data: Any, source: Geometry) -> Chunks | None:
-    """How the data's pixels are chunked, if they are, and if it has the source's shape."""
-    shape = shape_of(source)
-    data = pixels_last(data, source)
+    """How arranged data's pixels are chunked, if they are, and if it has the source's shape."""
+    shape = source.shape
     chunks = tuple(lazy(data, "data").chunks[-len(shape) :]) if shape and getattr(data, "chunks", None) else ()
     return chunks if tuple(map(sum, chunks)) == shape and math.prod(map(len, chunks)) > 1 else None

@@ -6,16 +6,19 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import dask.array
 import numpy as np
 
 from .. import _options
 from .._devices import Device, device_name
-from ..geo._geometry import geometry
+from ..geo._any_type import check_pixels
+from ..geo._geometry import Geometry, Layout, geometry, is_labelled
+from ..geo._values import gaussian_width, with_fill
 from . import _images
 from ._chunks import Array, Question
 from ._graph import Key, Layer, Task, chunk_bytes, keys_of
 from ._inputs import empty_like, lazy, rechunked
-from ._labels import is_labelled, pixels_last, resample_labelled
+from ._labels import resample_labelled
 from ._places import Places, pixel_chunks
 from ._search import NEIGHBOR_BYTES, Search
 
@@ -33,10 +36,11 @@ class Resampler:
     def __init__(
         self, source: Any, target: Any, radius: float, *, k: int = 1, mask: Any = None, device: str | Device = "auto"
     ) -> None:
-        self._plan(Places(geometry(source, "source"), "source"), target, radius, k, mask, device)
+        pixels = Places(geometry(source, "source").without_steps(), "source")
+        self._plan(pixels, Places(geometry(target, "target"), "target"), radius, k, mask, device)
 
-    def _plan(self, source: Places, target: Any, radius: float, k: int, mask: Any, device: str | Device) -> None:
-        self._source, self._target = source, Places(geometry(target, "target"), "target")
+    def _plan(self, source: Places, target: Places, radius: float, k: int, mask: Any, device: str | Device) -> None:
+        self._source, self._target = source, target
         radius, k = _options.distance(radius, "radius"), _options.positive_integer(k, "k")
         self._question = question = Question(k, radius, device_name(device), of_places=True)
         self._mask = None if mask is None else self._lazy_mask(mask)
@@ -68,11 +72,12 @@ class Resampler:
 
     def __call__(self, data: Any, *, fill_value: Any = None) -> Any:
         """Each target's nearest value: a lazy DataArray for a DataArray, and a Dask array for anything else."""
-        return self._resample(data, 0.0, fill_value)
+        return self._apply(data, 0.0, fill_value)
 
     def gauss(self, data: Any, sigma: float, *, fill_value: Any = None) -> Any:
         """The mean of each target's neighbours, weighted by exp(-r² / sigma²)."""
-        return self._resample(data, _options.distance(sigma, "sigma", positive=True), fill_value)
+        width = _options.distance(sigma, "sigma", positive=True)
+        return self._apply(data, gaussian_width(width, self._question.k, data), fill_value)
 
     @property
     def indices(self) -> Any:
@@ -90,7 +95,7 @@ class Resampler:
         return self.indices[..., 0] >= 0
 
     def _lazy_mask(self, mask: Any) -> Any:
-        mask = pixels_last(mask, self._source.geometry)
+        mask = self._source.geometry.layout.arrange_mask(mask)
         array, shape = lazy(mask, "mask"), self._source.shape
         if array.dtype != bool:
             raise TypeError(f"mask must be bool, not {array.dtype}")
@@ -114,14 +119,15 @@ class Resampler:
             tasks.append(last.task(part, found, **constants))
         return last.array(tasks, (*self._target.chunks, (question.k,)), np.empty(0, dtype))
 
+    def _apply(self, data: Any, sigma: float, fill_value: Any) -> Any:
+        def run(values: Any, fill_value: Any) -> Any:
+            return self._resample(values, sigma, fill_value)
+
+        return _on_pixels(data, self._source.geometry, self._target.geometry, sigma, fill_value, False, run)
+
     def _resample(self, data: Any, sigma: float, fill_value: Any, skip_missing: bool = False) -> Any:
-        if is_labelled(data):
-            geometries = self._source.geometry, self._target.geometry
-            return resample_labelled(data, *geometries, lambda x: self._resample(x, sigma, fill_value, skip_missing))
         image, shape = lazy(data, "data"), self._source.shape
-        split = image.ndim - len(shape)
-        if split < 0 or image.shape[split:] != shape:
-            raise ValueError(f"data has shape {image.shape}, which does not end in the source's shape {shape}")
+        split = check_pixels(image.shape, shape)
         how = _images.Blend(self._question, sigma, fill_value)
         # Resampling nothing checks the arguments now, and gives the type and kind of the result.
         sample = _images.pick_values([], 0, empty_like(image, (0,)), (0,), how)
@@ -161,6 +167,24 @@ class Resampler:
         ]
 
 
+def _on_pixels(
+    data: Any,
+    source: Geometry,
+    target: Geometry,
+    sigma: float,
+    fill_value: Any,
+    skip_missing: bool,
+    run: Callable[[Any, Any], Any],
+) -> Any:
+    """`run(values, fill_value)` on the bare image with its pixels last. A DataArray gives a DataArray."""
+    if not is_labelled(data):
+        return run(source.layout.arrange(data), fill_value)
+    arranged = source.layout.arrange(data.copy(deep=False, data=lazy(data, "data")))
+    return resample_labelled(
+        data, arranged, source, target, lambda: with_fill(arranged, sigma, fill_value, skip_missing, run)
+    )
+
+
 def resample(
     source: Any,
     data: Any,
@@ -175,9 +199,24 @@ def resample(
     device: str | Device = "auto",
 ) -> Any:
     """As `nearmost.geo.resample`, with the same bits: a lazy DataArray for a DataArray, or else a Dask array."""
-    width = 0.0 if sigma is None else _options.distance(sigma, "sigma", positive=True)
-    k, places = _options.positive_integer(k, "k"), geometry(source, "source")
-    resampler = Resampler.__new__(Resampler)
-    chunked = Places(places, "source", pixel_chunks(data, places))
-    resampler._plan(chunked, target, radius, k if width else 1, mask, device)
-    return resampler._resample(data, width, fill_value, bool(skip_missing))
+    pixels, k = geometry(source, "source", data), _options.positive_integer(k, "k")
+    width, onto = gaussian_width(sigma, k, data), Places(geometry(target, "target"), "target")
+    left_out = None if mask is None else pixels.layout.arrange_mask(mask)
+
+    def one_step(step: Geometry, values: Any, mask: Any, fill_value: Any) -> Any:
+        resampler = Resampler.__new__(Resampler)
+        bare = Places(step._replace(layout=Layout.plain(step.shape)), "source", pixel_chunks(values, step))
+        resampler._plan(bare, onto, radius, k if width else 1, mask, device)
+        return resampler._resample(values, width, fill_value, bool(skip_missing))
+
+    def run(values: Any, fill_value: Any) -> Any:
+        if not pixels.step_axes:
+            return one_step(pixels, values, left_out, fill_value)
+        values, masks = lazy(values, "data"), None if left_out is None else lazy(left_out, "mask").reshape(pixels.shape)
+        split = check_pixels(values.shape, pixels.shape)
+        images = [
+            one_step(step, values[at], None if masks is None else masks[at], fill_value) for at, step in pixels.steps()
+        ]
+        return dask.array.stack(images, split).reshape(values.shape[: split + pixels.step_axes] + onto.shape)
+
+    return _on_pixels(data, pixels, onto.geometry, width, fill_value, bool(skip_missing), run)

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _arrays
+from ..geo._geometry import Layout, alike, is_labelled
 from ._graph import Layer, keys_of
 from ._inputs import empty_like, lazy, numbered_from, on_host, rechunked, refuse_invalid, starts
-from ._labels import in_order_of, is_labelled
+from ._labels import in_order_of
 
 
 class Rows(NamedTuple):
@@ -31,7 +32,7 @@ class Rows(NamedTuple):
 
     def column(self, value: Any, name: str) -> Any:
         """A value for each point, in chunks like the points'."""
-        array, flat = lazy(in_order_of(self.like, value), name), (math.prod(self.shape),)
+        array, flat = lazy(in_order_of(self.like, value, self.shape, name), name), (math.prod(self.shape),)
         if array.shape not in (self.shape, flat):
             raise ValueError(f"{name} must have one entry for each of the {flat[0]} points, not shape {array.shape}")
         return rechunked(array.reshape(flat), (self.sizes,))
@@ -55,8 +56,9 @@ def _stack(columns: list[Any], name: str, first: int, dtype: Any) -> NDArray[Any
 
 
 def _from_columns(parts: Any, name: str) -> Rows:
+    parts = alike(parts, [f"{name}[{axis}]" for axis in range(len(parts))])
     like = next(filter(is_labelled, parts), None)
-    columns = [lazy(in_order_of(like, part), name) for part in parts]
+    columns = [lazy(part, name) for part in parts]
     shape = columns[0].shape
     if any(column.shape != shape for column in columns):
         raise ValueError(f"the coordinates of {name} must have one shape, not {[column.shape for column in columns]}")
@@ -71,6 +73,22 @@ def _from_columns(parts: Any, name: str) -> Rows:
         for first, *keys in zip(starts(sizes), *map(keys_of, columns), strict=True)
     )
     return Rows(layer.array(tasks, (sizes, (len(columns),)), np.empty((0, 0), dtype)), shape, like)
+
+
+def with_columns_of(points: Rows, value: Any, name: str) -> Any:
+    """A matrix with its columns as those of `points`, where both name that dimension alike."""
+    like = points.like
+    if (
+        like is None
+        or like.ndim != 2
+        or len(points.shape) != 1
+        or not is_labelled(value)
+        or like.dims[1] not in value.dims
+    ):
+        return value
+    return (
+        Layout(Layout.of(like).axes[1:]).arrange(value, name) if value.sizes[like.dims[1]] == like.shape[1] else value
+    )
 
 
 def rows(value: Any, name: str, d: int = 1) -> Rows:

@@ -20,6 +20,13 @@ def check_pixels(shape: tuple[int, ...], source_shape: tuple[int, ...]) -> int:
     return split
 
 
+def copy_out(result: Any, out: Any) -> Any:
+    if out.shape != result.shape or out.dtype != result.dtype:
+        raise ValueError(f"out must be {result.dtype} of shape {result.shape}, not {out.dtype} of shape {out.shape}")
+    out[...] = result
+    return out
+
+
 def _in_parts(data: Any, fill_value: Any, out: Any, resample: _Resample) -> Any:
     """Complex data goes as two channels, which are missing together."""
     fill: Any = None if fill_value is None else fill_element(fill_value, data.dtype.name)
@@ -33,12 +40,7 @@ def _in_parts(data: Any, fill_value: Any, out: Any, resample: _Resample) -> Any:
         result[real.mask] = fill
     if np.ma.isMaskedArray(data) or np.ma.isMaskedArray(out):
         result = np.ma.MaskedArray(result, real.mask, fill_value=fill)
-    if out is None:
-        return result
-    if out.shape != result.shape or out.dtype != result.dtype:
-        raise ValueError(f"out must be {result.dtype} of shape {result.shape}, not {out.dtype} of shape {out.shape}")
-    out[...] = result
-    return out
+    return result if out is None else copy_out(result, out)
 
 
 def any_type(data: Any, source_shape: tuple[int, ...], fill_value: Any, out: Any, resample: _Resample) -> Any:

@@ -18,6 +18,17 @@ def _scalar(fill_value: Any, kinds: str) -> NDArray[Any]:
     return value.reshape(())
 
 
+def as_stored(value: Any, dtype: np.dtype[Any]) -> Any:
+    """A fill for unsigned data. Classic NetCDF has only signed types, and so gives 255 as -1."""
+    is_signed = np.ndim(value) == 0 and np.asarray(value).dtype.kind == "i"
+    bits = 8 * dtype.itemsize
+    return (
+        dtype.type(int(value) + 2**bits)
+        if is_signed and dtype.kind == "u" and -(2 ** (bits - 1)) <= value < 0
+        else value
+    )
+
+
 def fill_element(fill_value: Any, dtype: str) -> NDArray[Any]:
     """A float may be rounded, and an integer may not. bfloat16 comes as the float32 that is still to be rounded."""
     value = _scalar(fill_value, "biufc" if dtype.startswith("complex") else "biuf")

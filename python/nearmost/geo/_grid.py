@@ -65,7 +65,12 @@ class Grid:
 
         Where longitude follows x and latitude y, the arrays are read-only views of one row and one column.
         """
-        x, y = self.x[columns].copy(), self.y[rows].copy()
+        return self._lonlat_at(self.x[columns].copy(), self.y[rows].copy())
+
+    def _lonlat_at(
+        self, x: NDArray[np.float64], y: NDArray[np.float64]
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Of the mesh of these two, which may be overwritten."""
         shape = len(y), len(x)
         projection = self._projection
         if projection.is_separable:

@@ -11,7 +11,8 @@ from .._handle import Handle, Owner, index_options, query_options
 from .._homes import Home
 from .._index import Neighbors
 from .._radius import Neighborhoods, RadiusSearch
-from ._places import Places, pixel_mask, places
+from ._geometry import Layout, is_labelled
+from ._places import Places, layout_of, pixel_mask, places
 
 
 def create_handle(given: Places, device: str | Device, *, copy: bool) -> Handle:
@@ -58,6 +59,7 @@ class Index(Owner):
 
     def __init__(self, lon: Any, lat: Any, *, device: str | Device = "auto") -> None:
         self._create(places(lon, lat), device_name(device))
+        self._layout = layout_of(lon, lat)
 
     def _create(self, given: Places, device: str) -> None:
         self._handle = create_handle(given, device, copy=True)
@@ -84,7 +86,7 @@ class Index(Owner):
         queries = _query_places(lon, lat)
         shape, home = (queries.shape, queries.home) if queries else (self._shape, self._home)
         k = _options.positive_integer(k, "k")
-        left_out = pixel_mask(mask, self._shape)
+        left_out = pixel_mask(mask, self._layout)
         found, distances, indices = new_neighbors(home, shape, k)
         search(handle, queries, max_distance, left_out, distances, indices)
         return Neighbors(*map(home.finish, found))
@@ -96,17 +98,22 @@ class Index(Owner):
         queries' shape. If `lon` and `lat` are None, each place is searched among the others.
         """
         queries = _query_places(lon, lat)  # alive until the search ends
-        return self._radius_search(queries, radius, mask).within("float64")
+        return self._radius_search(queries, self._radii(radius, lon, lat), mask).within("float64")
 
     def count(self, lon: Any, lat: Any, radius: Any, *, mask: Any = None) -> Any:
         """How many places `within` would find for each query, as int64 of the queries' shape."""
         queries = _query_places(lon, lat)
-        return self._radius_search(queries, radius, mask).count()
+        return self._radius_search(queries, self._radii(radius, lon, lat), mask).count()
+
+    def _radii(self, radius: Any, lon: Any, lat: Any) -> Any:
+        if not (is_labelled(radius) and radius.ndim):
+            return radius
+        return (self._layout if lon is None else layout_of(lon, lat)).arrange_mask(radius, "radius")
 
     def _radius_search(self, queries: Places | None, radius: Any, mask: Any) -> RadiusSearch:
         shape, home = (queries.shape, queries.home) if queries else (self._shape, self._home)
         given = queries.struct() if queries else None
-        left_out = pixel_mask(mask, self._shape)
+        left_out = pixel_mask(mask, self._layout)
         return RadiusSearch(self._open_handle(), given, shape, home, radius, left_out, of_places=True)
 
     def __repr__(self) -> str:
@@ -123,6 +130,7 @@ class Index(Owner):
             "lat": lat.reshape(self._shape),
             "types": self._types,
             "device": self._device,
+            "layout": self._layout.to_text(),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -130,3 +138,4 @@ class Index(Owner):
         lon, lat, shape = places(state["lon"], state["lat"])
         lon_type, lat_type = state["types"]
         self._create(Places(lon._replace(type=lon_type), lat._replace(type=lat_type), shape), state["device"])
+        self._layout = Layout.from_text(state.get("layout", ""), shape)

@@ -3,9 +3,12 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .. import _arrays, _binding, _call, _results
 from .._arrays import View
 from .._homes import Home
+from ._geometry import Layout, is_labelled, paired
 
 EARTH_RADIUS = 6_370_997.0
 
@@ -24,6 +27,7 @@ class Places(NamedTuple):
 
 
 def places(lon: Any, lat: Any) -> Places:
+    lon, lat = paired(lon, lat)
     lon_view, lat_view = _arrays.coordinates(lon, "lon"), _arrays.coordinates(lat, "lat")
     shape = lon_view.shape
     if lat_view.shape != shape:
@@ -32,9 +36,16 @@ def places(lon: Any, lat: Any) -> Places:
     return Places(_arrays.fold(lon, lon_view, split, "lon"), _arrays.fold(lat, lat_view, split, "lat"), shape)
 
 
-def pixel_mask(mask: Any, shape: tuple[int, ...]) -> View | None:
+def layout_of(lon: Any, lat: Any) -> Layout:
+    """Of the places as `places` numbers them."""
+    lon, lat = paired(lon, lat)
+    return Layout.of(lon) if is_labelled(lon) else Layout.plain(np.shape(lon))
+
+
+def pixel_mask(mask: Any, layout: Layout) -> View | None:
     if mask is None:
         return None
+    mask, shape = layout.arrange_mask(mask), layout.shape
     found = _arrays.view(mask, "mask")
     if found.shape not in (shape, (math.prod(shape),)):
         raise ValueError(f"mask must have the source's shape {shape}, not {found.shape}")

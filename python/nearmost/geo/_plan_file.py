@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._atomic import replacing
+from ._geometry import Layout
 
 _MARK = "nearmost_resampler"  # this member holds the version
 _VERSION = 1
@@ -22,6 +23,7 @@ class Plan(NamedTuple):
     distances: Any
     indices: Any
     fingerprint: str = ""  # of what was searched; the command sets it
+    layout: str = ""  # the source's, for labelled data
 
 
 class _Refusal(Exception):
@@ -35,6 +37,7 @@ def write(path: str | os.PathLike[str], plan: Plan) -> None:
         "distances": plan.distances,
         "indices": plan.indices.astype(np.int32),
         "fingerprint": np.frombuffer(plan.fingerprint.encode(), np.uint8),
+        "layout": np.frombuffer(plan.layout.encode(), np.uint8),
     }
     with replacing(path) as draft, draft.open("wb") as file:
         np.savez(file, **members)
@@ -66,7 +69,9 @@ def _read(archive: zipfile.ZipFile, size: int) -> Plan:
     if indices.size and not (indices.min() >= -1 and indices.max() < math.prod(shape) and distances.min() >= 0):
         raise ValueError("its neighbours are out of range")
     fingerprint = _member(archive, "fingerprint", "uint8", size).tobytes().decode()
-    return Plan(shape, distances, indices.astype(np.int64), fingerprint)
+    layout = _member(archive, "layout", "uint8", size).tobytes().decode() if "layout.npy" in archive.namelist() else ""
+    Layout.from_text(layout, shape)
+    return Plan(shape, distances, indices.astype(np.int64), fingerprint, layout)
 
 
 def read(path: str | os.PathLike[str]) -> Plan:

@@ -1,16 +1,69 @@
 """Resampling in one streaming pass."""
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from .. import _arrays, _binding, _call, _options
 from .._devices import Device
 from .._handle import optional_matrix
-from ._any_type import any_type
-from ._geometry import for_each_tile, geometry, lonlat_of, shape_of
+from ._any_type import any_type, check_pixels, copy_out
+from ._geometry import Geometry, Layout, geometry, is_labelled
 from ._grid import Grid
 from ._images import Transfer
 from ._index import create_handle
 from ._places import Places, pixel_mask, places
+from ._tiles import for_each_tile
+from ._values import gaussian_width, with_fill
+
+
+class _Job(NamedTuple):
+    target: Geometry
+    radius: float
+    k: int
+    width: float
+    skip_missing: bool
+    device: str | Device
+
+    def one_step(self, source: Geometry, data: Any, mask: Any, fill_value: Any, out: Any) -> Any:
+        source_places, left_out = places(*source.lonlat()), pixel_mask(mask, Layout.plain(source.shape))
+        options = _binding.sized(
+            _binding.ResampleOptions, self.radius, self.k, optional_matrix(left_out), self.skip_missing
+        )
+        handle = create_handle(source_places, self.device, copy=False)
+
+        def run(data: Any, fill_value: Any, out: Any) -> Any:
+            if out is not None:
+                targets = () if isinstance(self.target.positions, Grid) else places(*self.target.positions)[:2]
+                if any(map(_arrays.view(out, "out").overlaps, filter(None, [*source_places[:2], *targets, left_out]))):
+                    raise ValueError("out must not share memory with the longitudes, the latitudes or the mask")
+            transfer = Transfer(data, source_places.shape, self.target.shape, self.width, fill_value, out)
+
+            def run_tile(first: int, count: int, tile: Places) -> None:
+                images = transfer.source_struct(), transfer.target_struct(first, count)
+                _call.run(
+                    lambda call: _binding.library.nmst_geo_resample(
+                        handle.pointer, images[0], tile.struct(), options, transfer.options, call, images[1]
+                    )
+                )
+
+            for_each_tile(self.target, run_tile)
+            return transfer.result()
+
+        return any_type(data, source_places.shape, fill_value, out, run)
+
+    def every_step(self, source: Geometry, data: Any, mask: Any, fill_value: Any) -> Any:
+        if not source.step_axes:
+            return self.one_step(source, data, mask, fill_value, None)
+        data = np.asanyarray(_arrays.keeping_masks(data))
+        split, steps = check_pixels(data.shape, source.shape), source.shape[: source.step_axes]
+        masks, images = None if mask is None else np.reshape(mask, source.shape), []
+        for number, (at, step) in enumerate(source.steps()):
+            with _call.part_of_work(number * math.prod(self.target.shape), math.prod(steps + self.target.shape)):
+                images.append(self.one_step(step, data[at], None if masks is None else masks[at], fill_value, None))
+        image = (np.ma if np.ma.isMaskedArray(data) else np).stack(images, split)
+        return image.reshape(data.shape[:split] + steps + self.target.shape)
 
 
 def resample(
@@ -29,42 +82,28 @@ def resample(
 ) -> Any:
     """Resample `data`, of shape (..., *source shape), to shape (..., *target shape), keeping no neighbours.
 
-    `source` and `target` are (lon, lat) pairs, Grids, or pyresample areas or swaths. Each target takes its nearest
-    source pixel within `radius` metres or, with `sigma`, the Gaussian mean of its k nearest. `mask` is True for source
-    pixels to leave out. With `skip_missing`, each channel also leaves out its own NaN and masked pixels.
+    `source` and `target` are (lon, lat) pairs, Grids, pyresample areas or swaths, or DataArrays or Datasets that hold
+    their geolocation. Each target takes its nearest source pixel within `radius` metres or, with `sigma`, the Gaussian
+    mean of its k nearest. `mask` is True for source pixels to leave out. With `skip_missing`, each channel also leaves
+    out its own NaN and masked pixels. A DataArray is laid on the source by its dimensions and coordinates.
 
     A target with no neighbour gets `fill_value`: by default NaN, or the type's largest value. Masked data gives a
     masked result.
     """
-    source_places = places(*lonlat_of(geometry(source, "source")))
-    target_geometry = geometry(target, "target")
-    left_out = pixel_mask(mask, source_places.shape)
-    width = 0.0 if sigma is None else _options.distance(sigma, "sigma", positive=True)
-    options = _binding.sized(
-        _binding.ResampleOptions,
-        _options.distance(radius, "radius"),
-        _options.positive_integer(k, "k"),
-        optional_matrix(left_out),
-        bool(skip_missing),
-    )
-    handle = create_handle(source_places, device, copy=False)
+    pixels, k = geometry(source, "source", data), _options.positive_integer(k, "k")
+    radius, width = _options.distance(radius, "radius"), gaussian_width(sigma, k, data)
+    job = _Job(geometry(target, "target"), radius, k, width, bool(skip_missing), device)
+    arranged, mask = pixels.layout.arrange(data), None if mask is None else pixels.layout.arrange_mask(mask)
+    if not pixels.step_axes and not (is_labelled(data) and "_FillValue" in data.attrs):
+        return job.one_step(pixels, arranged.data if is_labelled(data) else data, mask, fill_value, out)
 
-    def run(data: Any, fill_value: Any, out: Any) -> Any:
-        if out is not None:
-            targets = () if isinstance(target_geometry, Grid) else places(*target_geometry)[:2]
-            if any(map(_arrays.view(out, "out").overlaps, filter(None, [*source_places[:2], *targets, left_out]))):
-                raise ValueError("out must not share memory with the longitudes, the latitudes or the mask")
-        transfer = Transfer(data, source_places.shape, shape_of(target_geometry), width, fill_value, out)
+    def run(values: Any, fill_value: Any) -> Any:
+        return job.every_step(pixels, values, mask, fill_value)
 
-        def run_tile(first: int, count: int, tile: Places) -> None:
-            images = transfer.source_struct(), transfer.target_struct(first, count)
-            _call.run(
-                lambda call: _binding.library.nmst_geo_resample(
-                    handle.pointer, images[0], tile.struct(), options, transfer.options, call, images[1]
-                )
-            )
-
-        for_each_tile(target_geometry, run_tile)
-        return transfer.result()
-
-    return any_type(data, source_places.shape, fill_value, out, run)
+    if is_labelled(data):
+        image = with_fill(arranged, width, fill_value, job.skip_missing, run)[0]
+        kept = arranged.dims[: image.ndim - len(job.target.shape)]
+        image = np.moveaxis(image, [kept.index(dim) for dim in data.dims if dim in kept], range(len(kept)))
+    else:
+        image = run(data, fill_value)
+    return image if out is None else copy_out(image, out)

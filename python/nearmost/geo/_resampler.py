@@ -9,18 +9,19 @@ from .. import _arrays, _options, _pickles
 from .._devices import Device
 from .._homes import NUMPY, home_of
 from . import _plan_file
-from ._geometry import for_each_tile, geometry, lonlat_of, shape_of
+from ._geometry import Layout, geometry, is_labelled
 from ._grid import Grid
 from ._images import blend
 from ._index import create_handle, new_neighbors, search
 from ._places import Places, pixel_mask, places
+from ._tiles import for_each_tile
+from ._values import gaussian_width, with_fill
 
 
 class Resampler:
     """Each target's k nearest source pixels within `radius` metres, found once and applied to any number of images.
 
-    `source` and `target` are (lon, lat) pairs, Grids, or pyresample areas or swaths. `mask` is True for source pixels
-    to leave out.
+    `source` and `target` are as for `resample`. `mask` is True for source pixels to leave out.
     """
 
     __module__ = "nearmost.geo"
@@ -28,27 +29,32 @@ class Resampler:
     def __init__(
         self, source: Any, target: Any, radius: float, *, k: int = 1, mask: Any = None, device: str | Device = "auto"
     ) -> None:
-        source_places = places(*lonlat_of(geometry(source, "source")))
+        source_geometry = geometry(source, "source").without_steps()
+        source_places = places(*source_geometry.lonlat())
         target_geometry = geometry(target, "target")
         limit, k = _options.distance(radius, "radius"), _options.positive_integer(k, "k")
-        left_out = pixel_mask(mask, source_places.shape)
+        left_out = pixel_mask(mask, source_geometry.layout)
         handle = create_handle(source_places, device, copy=False)
-        home = NUMPY if isinstance(target_geometry, Grid) else home_of(target_geometry[0])
+        positions = target_geometry.positions
+        home = NUMPY if isinstance(positions, Grid) else home_of(positions[0])
         # JAX without x64 cannot hold the distances, which a resampler needs only for itself.
         home = home if home.index_type == "int64" else NUMPY
-        found, distances, indices = new_neighbors(home, shape_of(target_geometry), k)
+        found, distances, indices = new_neighbors(home, target_geometry.shape, k)
 
         def search_tile(first: int, count: int, tile: Places) -> None:
             search(handle, tile, limit, left_out, distances.stretch(0, first, count), indices.stretch(0, first, count))
 
         for_each_tile(target_geometry, search_tile)
-        self._keep(_plan_file.Plan(source_places.shape, *map(home.finish, found)))
+        kept_distances, kept_indices = map(home.finish, found)
+        layout = source_geometry.layout.to_text()
+        self._keep(_plan_file.Plan(source_places.shape, kept_distances, kept_indices, layout=layout))
 
     def _keep(self, plan: _plan_file.Plan) -> None:
         for part in (plan.distances, plan.indices):
             if isinstance(part, np.ndarray):
                 part.flags.writeable = False
         self._plan = plan
+        self._layout = Layout.from_text(plan.layout, plan.source_shape)
         self._copies = {_arrays.view(plan.indices, "indices").location: (plan.distances, plan.indices)}
 
     @property
@@ -76,7 +82,8 @@ class Resampler:
 
     def gauss(self, data: Any, sigma: float, *, fill_value: Any = None) -> Any:
         """The mean of each target's neighbours, weighted by exp(-r² / sigma²). One missing neighbour spoils it."""
-        return self._blend(data, _options.distance(sigma, "sigma", positive=True), fill_value)
+        width = _options.distance(sigma, "sigma", positive=True)
+        return self._blend(data, gaussian_width(width, self.indices.shape[-1], data), fill_value)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the search to a file, which appears whole or not at all."""
@@ -112,4 +119,9 @@ class Resampler:
         return self._copies[image.location]
 
     def _blend(self, data: Any, sigma: float, fill_value: Any) -> Any:
-        return blend(self._beside, data, self._plan.source_shape, tuple(self.indices.shape[:-1]), sigma, fill_value)
+        def run(values: Any, fill_value: Any) -> Any:
+            shapes = self._plan.source_shape, tuple(self.indices.shape[:-1])
+            return blend(self._beside, values, *shapes, sigma, fill_value)
+
+        data = self._layout.arrange(data)
+        return with_fill(data, sigma, fill_value, False, run)[0] if is_labelled(data) else run(data, fill_value)

@@ -1,0 +1,123 @@
+"""Reads a `source` or a `target` argument."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from .._grid import Grid
+from . import marks, orientation
+from .cf import Unlocated, locate
+from .layout import alike
+from .model import Geometry, of_arrays, of_grid, of_labelled, repeats
+
+_KINDS = "a (lon, lat) pair, a Grid, a pyresample area or swath, or a DataArray or Dataset with its geolocation"
+
+
+def _check_marks(lon: Any, lat: Any) -> None:
+    for part, name in ((lon, "lon"), (lat, "lat")):
+        if marks.is_labelled(part) and (marks.is_on_map(part) or (marks.metres(part) and part.name in part.dims)):
+            raise ValueError(
+                f"{name} is {part.name}, an axis of a map and not of the globe; "
+                "give the Dataset that holds its grid mapping, or a Grid"
+            )
+
+    def says(part: Any, axis: str) -> bool:
+        return marks.is_labelled(part) and (marks.is_marked(part, axis) or marks.is_named(part.name, axis))
+
+    if says(lon, "lat") and says(lat, "lon") and not (says(lon, "lon") or says(lat, "lat")):
+        raise ValueError("the first array is labelled as latitudes and the second as longitudes; give (lon, lat)")
+
+
+def paired(lon: Any, lat: Any) -> tuple[Any, Any]:
+    """Longitudes and latitudes in degrees, pixel for pixel. DataArrays stay so, and two axes become a mesh."""
+    if not (marks.is_labelled(lon) or marks.is_labelled(lat)):
+        return lon, lat
+    _check_marks(lon, lat)
+    lon, lat = alike(
+        [marks.in_degrees(part) if marks.is_labelled(part) else part for part in (lon, lat)], ["lon", "lat"]
+    )
+    return lon, lat
+
+
+def _is_granule(part: Any) -> bool:
+    if isinstance(part, tuple | list):
+        return len(part) == 2 and all(getattr(each, "ndim", 0) for each in part) and isinstance(part, tuple)
+    return isinstance(part, Grid) or marks.is_dataset(part) or hasattr(part, "get_lonlats")
+
+
+def _are_granules(parts: Any) -> bool:
+    if any(map(_is_granule, parts[:2])):
+        return True
+    if len(parts) != 2:
+        return False
+    if all(isinstance(part, list) and len(part) == 2 and getattr(part[0], "ndim", 0) > 1 for part in parts):
+        return True
+    if not all(
+        marks.is_labelled(part) and ("area" in part.attrs or orientation.has_own_places(part)) for part in parts
+    ):
+        return False
+    first = parts[0]
+    is_longitude = marks.is_named(first.name, "lon") or marks.is_marked(first, "lon")
+    return first.name is not None and first.name == parts[1].name and not is_longitude
+
+
+def _of_pair(lon: Any, lat: Any, is_source: bool) -> Geometry:
+    lon, lat = paired(lon, lat)
+    labelled = [part for part in (lon, lat) if marks.is_labelled(part)]
+    if labelled and np.shape(lon) == np.shape(lat):
+        lon, lat = (part if marks.is_labelled(part) else labelled[0].copy(deep=False, data=part) for part in (lon, lat))
+        return of_labelled(lon, lat, is_source=is_source)
+    if is_source and getattr(lon, "ndim", 0) > 2 and lon.shape == np.shape(lat) and repeats([lon, lat], 0):
+        warnings.warn(
+            "the source repeats its positions along its first axis, so only the first step of the data will show; "
+            "give (lon[0], lat[0]) to resample each step",
+            stacklevel=4,
+        )
+    return of_arrays(lon, lat)
+
+
+def _of_xarray(value: Any, name: str, data: Any) -> Geometry:
+    if marks.is_labelled(value) and hasattr(value.attrs.get("area"), "get_lonlats"):
+        return _of_area(value.attrs["area"], name)
+    variables = {
+        str(key): each
+        for key, each in (value.coords.variables if marks.is_labelled(value) else value.variables).items()
+    }
+    if marks.is_labelled(value):
+        subject = value
+    elif marks.is_labelled(data) and set(data.dims) & set(value.dims):
+        subject = data
+    else:
+        subject = None
+    try:
+        return locate(variables, subject, f"the {name}", is_source=name == "source")
+    except Unlocated as error:
+        raise ValueError(f"{error}; give the Dataset that holds it, a (lon, lat) pair, or a Grid") from None
+
+
+def _of_area(value: Any, name: str) -> Geometry:
+    if hasattr(value, "area_extent") and hasattr(value, "crs"):
+        if value.area_extent is None or None in value.shape or hasattr(value, "freeze"):
+            raise ValueError(f"{name} is a dynamic area; freeze it first")
+        return of_grid(Grid(value.crs, value.area_extent, value.shape), is_source=name == "source")
+    lon, lat = (value.lons, value.lats) if getattr(value, "lons", None) is not None else value.get_lonlats()
+    return _of_pair(lon, lat, name == "source")
+
+
+def geometry(value: Any, name: str, data: Any = None) -> Geometry:
+    """`name` is "source" or "target". Of a Dataset with several grids, that of `data` is meant."""
+    if isinstance(value, Geometry):
+        return value
+    if isinstance(value, Grid):
+        return of_grid(value, is_source=name == "source")
+    if isinstance(value, tuple | list):
+        if _are_granules(value):
+            raise TypeError(f"{name} is a list of granules, but must be {_KINDS}; resample them one at a time")
+        if len(value) == 2:
+            return _of_pair(value[0], value[1], name == "source")
+    elif marks.is_labelled(value) or marks.is_dataset(value):
+        return _of_xarray(value, name, data)
+    elif any(hasattr(value, key) for key in ("lons", "get_lonlats")) or {"area_extent", "crs"} <= set(dir(value)):
+        return _of_area(value, name)
+    raise TypeError(f"{name} must be {_KINDS}, not {type(value).__name__}")

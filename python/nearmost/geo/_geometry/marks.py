@@ -1,0 +1,113 @@
+"""What a variable's name and attributes say about it. A variable is an xarray Variable or DataArray."""
+
+import math
+import re
+import sys
+from typing import Any
+
+_WORDS = {"lon": "longitude", "lat": "latitude"}
+_NAMES = {
+    "lon": re.compile(r"(lon|longitude)s?|xlong(_[muvc])?|nav_lon|lon(cell|edge|vertex)"),
+    "lat": re.compile(r"(lat|latitude)s?|xlat(_[muvc])?|nav_lat|lat(cell|edge|vertex)"),
+}
+_UNITS = {"lon": re.compile(r"deg(rees?)?(e|east|longitude)"), "lat": re.compile(r"deg(rees?)?(n|north|latitude)")}
+_MAP_AXES = {
+    "x": ("projection_x_coordinate", "projection_x_angular_coordinate", "grid_longitude"),
+    "y": ("projection_y_coordinate", "projection_y_angular_coordinate", "grid_latitude"),
+}
+_AXIS_NAMES = {
+    "x": re.compile(r"x[c0-9]?|rlon|easting|west_east|col(umn)?s?"),
+    "y": re.compile(r"y[c0-9]?|rlat|northing|south_north|rows?"),
+}
+_METRES = {"m": 1, "metre": 1, "meter": 1, "km": 1000, "kilometre": 1000, "kilometer": 1000}
+_METRES_IN_FEET = {"ft": 0.3048, "foot": 0.3048, "feet": 0.3048, "us_survey_foot": 1200 / 3937}
+_RADIANS = {"rad": 1, "radian": 1, "microradian": 1e-6, "urad": 1e-6}
+
+
+def _is_xarray(value: Any, kind: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get("xarray"), kind, ()))
+
+
+def is_labelled(value: Any) -> bool:
+    return _is_xarray(value, "DataArray")
+
+
+def is_dataset(value: Any) -> bool:
+    return _is_xarray(value, "Dataset")
+
+
+def is_lazy(value: Any) -> bool:
+    return bool(getattr(value, "chunks", None))
+
+
+def text(variable: Any, key: str) -> str:
+    """An attribute. xarray moves some into the encoding, and HDF-EOS capitalises them."""
+    found = variable.attrs.get(key, variable.attrs.get(key.title(), variable.encoding.get(key)))
+    return "" if found is None else (found.decode(errors="replace") if isinstance(found, bytes) else str(found)).strip()
+
+
+def word(axis: str) -> str:
+    return _WORDS[axis]
+
+
+def is_on_map(variable: Any) -> bool:
+    """Whether it is an axis of a projection or of a rotated pole, even if it is called lon."""
+    return text(variable, "standard_name") in _MAP_AXES["x"] + _MAP_AXES["y"]
+
+
+def is_marked(variable: Any, axis: str) -> bool:
+    """Whether its attributes make it a longitude ("lon") or a latitude ("lat")."""
+    units = re.sub("[ _]", "", text(variable, "units").lower())
+    names = text(variable, "standard_name"), text(variable, "long_name").lower()
+    return _WORDS[axis] in names or bool(_UNITS[axis].fullmatch(units))
+
+
+def is_named(name: Any, axis: str) -> bool:
+    return bool(_NAMES[axis].fullmatch(str(name).lower()))
+
+
+def runs_along(name: Any, variable: Any, role: str) -> bool:
+    """Whether a dimension, with this coordinate or None, is a map's "x" or "y"."""
+    axis = "lon" if role == "x" else "lat"
+    if _AXIS_NAMES[role].fullmatch(str(name).lower()) or is_named(name, axis):
+        return True
+    return variable is not None and (
+        text(variable, "axis").lower() == role
+        or text(variable, "standard_name") in _MAP_AXES[role]
+        or is_marked(variable, axis)
+    )
+
+
+def is_time(name: Any, variable: Any) -> bool:
+    """Of a dimension, with this coordinate or None."""
+    if re.fullmatch(r"t|(\w+_|x)?times?(_counter)?", str(name).lower()):
+        return True
+    return variable is not None and (
+        variable.dtype.kind == "M" or text(variable, "axis") == "T" or " since " in text(variable, "units")
+    )
+
+
+def is_nameless(dim: Any) -> bool:
+    """The NetCDF library invents these for plain HDF5, and gives axes of one length the same one."""
+    return str(dim).startswith("phony_dim_")
+
+
+def metres(variable: Any) -> float | None:
+    """In its unit, if that is a length. The unit may have a factor, as in "0.3048 metre"."""
+    found = re.fullmatch(r"(\d+(?:\.\d*)?(?:e-?\d+)?)? *([a-z_]+?)s?", text(variable, "units").lower())
+    unit = found and (_METRES | _METRES_IN_FEET).get(found[2])
+    return float(found[1] or 1) * unit if found and unit else None
+
+
+def radians(variable: Any) -> float | None:
+    """In its unit, if that is radians or a part of one."""
+    return _RADIANS.get(text(variable, "units").lower().removesuffix("s"))
+
+
+def in_degrees(variable: Any) -> Any:
+    unit = radians(variable)
+    if unit is None:
+        return variable
+    converted = variable.copy(data=variable.data.astype(float) * math.degrees(unit))
+    converted.attrs["units"] = "degrees"
+    return converted
