@@ -2,79 +2,17 @@
 
 import argparse
 import math
-from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from .. import geo
 from .._extras import require
 from ..geo._geometry import geometry
-from ..geo._projection import Projection, in_threads, read_crs
+from ..geo._projection import read_crs
+from .common import say
+from .footprint import Footprint
 
-_SAMPLE = 4096
-_RING = 8  # the pixels around one, on a square grid
 _FINEST = 1e-12
 _MOST_PIXELS = 2**33
-
-
-class Footprint:
-    """The source pixels that have a position."""
-
-    def __init__(self, lon: Any, lat: Any, device: str) -> None:
-        valid = (lon >= -360) & (lon <= 360) & (lat >= -90) & (lat <= 90)
-        if not valid.any():
-            seen = f"; they run up to {np.nanmax(lon):g} and {np.nanmax(lat):g}" if np.isfinite(lon + lat).any() else ""
-            raise ValueError(f"no pixel has a position: longitudes and latitudes must be in degrees{seen}")
-        self.lon, self.lat = lon[valid], lat[valid]
-        self._whole = lon, lat, valid
-        self._device = device
-
-    @cached_property
-    def _ring_distances(self) -> Any:
-        """For a sample of pixels, the distance to the farthest of the nearest few."""
-        sample = np.linspace(0, len(self.lon) - 1, _SAMPLE).astype(int)
-        index = geo.Index(self.lon, self.lat, device=self._device)
-        distances = index.query(self.lon[sample], self.lat[sample], min(_RING + 1, len(self.lon))).distances[:, -1]
-        if not distances.any():
-            raise ValueError("the pixels' spacing cannot be worked out; give --resolution and --radius")
-        return distances[distances > 0]
-
-    @property
-    def spacing(self) -> float:
-        return float(np.median(self._ring_distances)) / math.sqrt(2)
-
-    @property
-    def radius(self) -> float:
-        """About one pixel, where pixels are largest: enough to leave no holes."""
-        return float(f"{0.75 * np.percentile(self._ring_distances, 98):.2g}")
-
-    def as_swath(self) -> Any:
-        lon, lat, valid = self._whole
-        lon, lat = np.where(valid, (lon + 180) % 360 - 180, np.nan), np.where(valid, lat, np.nan)
-        return require("pyresample", "an area").SwathDefinition(lon, lat)
-
-    def bounds(self, crs: Any) -> tuple[float, float, float, float]:
-        projection = Projection(crs)
-        boxes = []
-
-        def enclose(block: slice) -> None:
-            x, y = projection.from_lonlat(self.lon[block], self.lat[block])
-            seen = np.isfinite(x) & np.isfinite(y)
-            if seen.any():
-                turn = 2 * math.pi / crs.axis_info[0].unit_conversion_factor if crs.is_geographic else 0
-                x, y = x[seen], y[seen]
-                choices = [(x + turn / 2) % turn - turn / 2, x % turn] if turn else [x]
-                boxes.append([(each.min(), y.min(), each.max(), y.max()) for each in choices])
-
-        in_threads(enclose, len(self.lon))
-        if not boxes:
-            raise ValueError("no pixel of the swath can be shown in this CRS")
-        # Across the date line, longitudes from 0 to 360 give a much narrower box.
-        lows, highs = np.min(boxes, axis=0), np.max(boxes, axis=0)
-        widths = highs[:, 2] - lows[:, 0]
-        choice = -1 if widths[-1] < 0.9 * widths[0] else 0
-        return lows[choice, 0], lows[choice, 1], highs[choice, 2], highs[choice, 3]
 
 
 def _area(options: argparse.Namespace, footprint: Footprint) -> geo.Grid:
@@ -101,6 +39,51 @@ def _area(options: argparse.Namespace, footprint: Footprint) -> geo.Grid:
     return grid
 
 
+def _check_size(crs: Any, rows: int, columns: int) -> None:
+    if rows * columns > _MOST_PIXELS:
+        units = crs.axis_info[0].unit_name
+        raise ValueError(
+            f"the grid would be {rows} × {columns}; give an --extent, or a coarser --resolution (in {units})"
+        )
+
+
+def _count(span: float, size: float) -> int:
+    return max(1, math.ceil(round(span / size, 6)))
+
+
+def _covering(low: float, high: float, size: float, limit: float, reach: float) -> tuple[float, float, int]:
+    """The edges and the count of whole pixels over low to high. Within `reach` of ±limit, they end exactly there."""
+    is_low, is_high = low - reach <= -limit, limit <= high + reach and high <= limit
+    if is_low and is_high:
+        return -limit, limit, max(1, round(2 * limit / size))
+    start, end = math.floor(low / size) * size, math.ceil(high / size) * size
+    if is_low:
+        count = _count(high + limit, size)
+        return -limit, count * size - limit, count
+    count = _count(limit - low if is_high else end - start, size)
+    end = limit if is_high else start + count * size
+    return end - count * size, end, count
+
+
+def _around(crs: Any, footprint: Footprint, size: float) -> geo.Grid:
+    left, bottom, right, top = footprint.bounds(crs)
+    half_turn, reach = math.inf, 0.0
+    if crs.is_geographic:
+        unit = crs.axis_info[0].unit_conversion_factor
+        half_turn, reach = round(math.pi / unit, 9), size
+        # A source's pixels reach beyond their centres. Only a wide one can end near a pole or go round the globe.
+        if right - left > half_turn:
+            reach = max(size, 1.5 * footprint.radius / geo.EARTH_RADIUS / unit)
+    is_round = left - reach <= -half_turn and right + reach >= half_turn
+    left, right, columns = _covering(left, right, size, half_turn if is_round else math.inf, reach)
+    bottom, top, rows = _covering(bottom, top, size, half_turn / 2, reach / 2 if is_round else size)
+    _check_size(crs, rows, columns)
+    sizes = (right - left) / columns, (top - bottom) / rows
+    if not all(math.isclose(each, size, rel_tol=1e-6) for each in sizes):
+        say(f"resolution: {sizes[0]:.6g} by {sizes[1]:.6g}, so that whole pixels span the globe")
+    return geo.Grid(crs, (left, bottom, right, top), (rows, columns))
+
+
 def choose_grid(options: argparse.Namespace, footprint: Footprint) -> geo.Grid:
     if options.resolution is not None and not _FINEST < options.resolution < math.inf:
         raise ValueError(f"--resolution must be finite and more than {_FINEST:g}, not {options.resolution:g}")
@@ -111,19 +94,12 @@ def choose_grid(options: argparse.Namespace, footprint: Footprint) -> geo.Grid:
     if size is None:
         metres = crs.axis_info[0].unit_conversion_factor * (geo.EARTH_RADIUS if crs.is_geographic else 1)
         size = float(f"{footprint.spacing / metres:.2g}")
-    if options.extent:
-        left, bottom, right, top = options.extent
-        if not (left < right and bottom < top and max(map(abs, options.extent)) < 1 / _FINEST):
-            raise ValueError("--extent must be XMIN YMIN XMAX YMAX, each minimum below its maximum")
-    else:
-        bounds = footprint.bounds(crs)
-        left, bottom = (math.floor(edge / size) * size for edge in bounds[:2])
-        right, top = (math.ceil(edge / size) * size for edge in bounds[2:])
+    if not options.extent:
+        return _around(crs, footprint, size)
+    left, bottom, right, top = options.extent
+    if not (left < right and bottom < top and max(map(abs, options.extent)) < 1 / _FINEST):
+        raise ValueError("--extent must be XMIN YMIN XMAX YMAX, each minimum below its maximum")
     # Pixels keep their size, so a given extent may grow to the right and downward.
-    rows, columns = (max(1, math.ceil(round(span / size, 6))) for span in (top - bottom, right - left))
-    if rows * columns > _MOST_PIXELS:
-        units = crs.axis_info[0].unit_name
-        raise ValueError(
-            f"the grid would be {rows} × {columns}; give an --extent, or a coarser --resolution (in {units})"
-        )
+    rows, columns = _count(top - bottom, size), _count(right - left, size)
+    _check_size(crs, rows, columns)
     return geo.Grid(crs, (left, top - rows * size, left + columns * size, top), (rows, columns))

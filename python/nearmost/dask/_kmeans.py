@@ -16,7 +16,7 @@ from ._chunks import Array
 from ._graph import Key, Layer, keys_of
 from ._inputs import on_host, starts
 from ._labels import label_centers, label_rows
-from ._rows import Rows, rows, with_columns_of
+from ._rows import Rows, rows
 
 _MERGED_AT_ONCE = 8
 _PERSISTED_SHARE = 2  # of this machine's free memory
@@ -139,7 +139,7 @@ def kmeans(
     k = cluster_count(k, n)
     chunks = _Chunks(given.array, None if weights is None else given.column(weights, "weights"))
     weighing = None if weights is None else _arrays.view(np.empty(0, chunks.weights.dtype), "weights")
-    start = None if isinstance(init, str) else _arrays.rows(on_host(with_columns_of(given, init, "init")), "init")
+    start = None if isinstance(init, str) else _arrays.rows(on_host(init), "init")
     options = kmeans_options(start or init, weighing, n_init, max_iter, tol, seed, device)
     centers = np.empty((k, d), _arrays.distance_type(None, point_view.type, (start or point_view).type))
     found = _binding.KmeansResult(ctypes.sizeof(_binding.KmeansResult))

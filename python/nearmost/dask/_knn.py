@@ -16,7 +16,7 @@ from ._graph import Layer, chunk_bytes, keys_of
 from ._inputs import starts
 from ._labels import label_rows
 from ._merging import Offer, distances, merge
-from ._rows import Rows, rows, with_columns_of
+from ._rows import Rows, rows
 from ._search import Piece, Search, flat_mask
 
 
@@ -105,7 +105,7 @@ def knn(
     """
     source = rows(points, "points")
     d = source.array.shape[1]
-    asked = source if queries is None else rows(with_columns_of(source, queries, "queries"), "queries", d)
+    asked = source if queries is None else rows(queries, "queries", d)
     options: dict[str, Any] = {"method": method, "invalid": invalid, "max_distance": max_distance, "squared": squared}
     # Searching nothing checks the arguments now. The workers' device need not exist here.
     sample = _index.knn(source.nothing, asked.nothing, k, period=period, dtype=dtype, device="cpu", **options)

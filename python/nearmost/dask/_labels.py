@@ -63,7 +63,7 @@ def label_matrix(values: Any, x: Any, y: Any) -> Any:
 def resample_labelled(
     data: Any, arranged: Any, source: Geometry, target: Geometry, resample: Callable[[], tuple[Any, Any]]
 ) -> Any:
-    """The target's dimensions take the place of the source's. `resample` gives the image of `arranged`, and its fill."""
+    """The target's dimensions take the place of the source's. `resample` gives the image and its fill."""
     split = arranged.ndim - len(source.shape) + source.step_axes
     leading, old, new = arranged.dims[:split], arranged.dims[split:], target.dims
     if set(leading) & set(new):

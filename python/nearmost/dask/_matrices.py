@@ -12,7 +12,7 @@ from ._chunks import Array
 from ._graph import Layer, chunk_bytes, keys_of
 from ._inputs import coordinates, numbered_from, rechunked, refuse_invalid, starts
 from ._labels import label_matrix
-from ._rows import Rows, rows, with_columns_of
+from ._rows import Rows, rows
 
 _Plain = Callable[..., Any]
 
@@ -49,7 +49,7 @@ def _block_sizes(x: Rows, y: Rows, itemsize: int) -> tuple[tuple[int, ...], tupl
 
 def _matrix(function: _Plain, x: Any, y: Any, device: str | Device, **options: Any) -> Any:
     left = rows(x, "x")
-    right = left if y is None else rows(with_columns_of(left, y, "y"), "y")
+    right = left if y is None else rows(y, "y")
     # A matrix of nothing checks the arguments now. The workers' device need not exist here.
     sample = function(left.nothing, right.nothing, device="cpu", **options)
     plain = partial(function, device=device_name(device), **options)

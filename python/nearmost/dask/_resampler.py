@@ -12,7 +12,7 @@ import numpy as np
 from .. import _options
 from .._devices import Device, device_name
 from ..geo._any_type import check_pixels
-from ..geo._geometry import Geometry, Layout, geometry, is_labelled
+from ..geo._geometry import Geometry, geometry, is_labelled
 from ..geo._values import gaussian_width, with_fill
 from . import _images
 from ._chunks import Array, Question
@@ -205,7 +205,7 @@ def resample(
 
     def one_step(step: Geometry, values: Any, mask: Any, fill_value: Any) -> Any:
         resampler = Resampler.__new__(Resampler)
-        bare = Places(step._replace(layout=Layout.plain(step.shape)), "source", pixel_chunks(values, step))
+        bare = Places(step.bare(), "source", pixel_chunks(values, step))
         resampler._plan(bare, onto, radius, k if width else 1, mask, device)
         return resampler._resample(values, width, fill_value, bool(skip_missing))
 

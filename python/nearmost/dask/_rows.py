@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _arrays
-from ..geo._geometry import Layout, alike, is_labelled
+from ..geo._geometry import alike, is_labelled
 from ._graph import Layer, keys_of
 from ._inputs import empty_like, lazy, numbered_from, on_host, rechunked, refuse_invalid, starts
 from ._labels import in_order_of
@@ -73,22 +73,6 @@ def _from_columns(parts: Any, name: str) -> Rows:
         for first, *keys in zip(starts(sizes), *map(keys_of, columns), strict=True)
     )
     return Rows(layer.array(tasks, (sizes, (len(columns),)), np.empty((0, 0), dtype)), shape, like)
-
-
-def with_columns_of(points: Rows, value: Any, name: str) -> Any:
-    """A matrix with its columns as those of `points`, where both name that dimension alike."""
-    like = points.like
-    if (
-        like is None
-        or like.ndim != 2
-        or len(points.shape) != 1
-        or not is_labelled(value)
-        or like.dims[1] not in value.dims
-    ):
-        return value
-    return (
-        Layout(Layout.of(like).axes[1:]).arrange(value, name) if value.sizes[like.dims[1]] == like.shape[1] else value
-    )
 
 
 def rows(value: Any, name: str, d: int = 1) -> Rows:

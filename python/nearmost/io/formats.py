@@ -16,6 +16,7 @@ from .raw import read_counted, read_raw
 from .streams import Stream
 from .table import Default, Request, Table
 from .text import read_text
+from .variables import read_netcdf
 from .vecs import read_vecs
 
 _ALONE: dict[str, Callable[[Path], Table]] = {
@@ -33,7 +34,11 @@ _ALONE: dict[str, Callable[[Path], Table]] = {
     "i8bin": partial(read_counted, dtype="i1"),
     "ibin": partial(read_counted, dtype="<i4"),
 }
-_ARCHIVES: dict[str, Callable[[Path, Request, ExitStack], Table]] = {"npz": read_npz, "hdf5": read_hdf5}
+_ARCHIVES: dict[str, Callable[[Path, Request, ExitStack], Table]] = {
+    "npz": read_npz,
+    "hdf5": read_hdf5,
+    "netcdf": read_netcdf,
+}
 _TEXTS = {"text": Default.NUMBERS, "xyz": Default.FIRST_THREE}
 FORMATS = [*_TEXTS, *_ARCHIVES, *_ALONE]
 
@@ -48,6 +53,9 @@ _SIGNATURES = {
     b"\x93NUMPY": "npy",
     b"PK\x03\x04": "npz",
     b"\x89HDF\r\n": "hdf5",
+    b"CDF\x01": "netcdf",
+    b"CDF\x02": "netcdf",
+    b"CDF\x05": "netcdf",
     b"PAR1\x15": "parquet",
     b"LASF": "las",
     b"ply\n": "ply",

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import ExitStack
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -9,26 +10,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._extras import require
-from .archive import choose_array
 from .faults import Refusal, damaged
 from .table import CUT_SHORT, Request, Table, blocks, check_fits
+from .variables import Stored, variables_table
+
+_BARE_DIMENSION = b"This is a netCDF dimension but not a netCDF variable"
+_LINKS = ("DIMENSION_LIST", "REFERENCE_LIST")
+
+
+def _unwritten(dataset: Any) -> Any:
+    """HDF5's own fill, which the NetCDF library sets. The default of 0 is also a value."""
+    return dataset.fillvalue if dataset.dtype.kind in "iuf" and dataset.fillvalue != 0 else None
 
 
 def _check_stored(name: str, dataset: Any, file_size: int) -> None:
     """HDF5 reads what was never written as zeros, and follows a dataset into other files."""
     if dataset.is_virtual or dataset.external:
         raise Refusal(f"{name} is stored in other files, which are not followed")
-    if dataset.ndim not in (1, 2):
+    if not dataset.ndim:
         raise Refusal(f"expected one point to a row, but {name} has shape {dataset.shape}")
-    if {"scale_factor", "add_offset"} & set(dataset.attrs):
-        raise Refusal(f"{name} is packed with a scale or an offset, which is not applied to points")
     stored = dataset.id.get_storage_size()
     if dataset.chunks:
         needed = math.prod(-(-size // chunk) for size, chunk in zip(dataset.shape, dataset.chunks, strict=True))
         is_whole = dataset.id.get_num_chunks() >= needed
     else:
         is_whole = stored >= math.prod(dataset.shape) * dataset.dtype.itemsize
-    if not is_whole or stored > file_size:
+    # Where there is a fill, what was never written is known to be missing.
+    if not (is_whole or _unwritten(dataset) is not None) or stored > file_size:
         raise Refusal(f"{name}: {CUT_SHORT}")
 
 
@@ -51,15 +59,40 @@ def _load(name: str, dataset: Any, file_size: int) -> NDArray[Any]:
     return values
 
 
+def _dims(dataset: Any) -> tuple[str, ...] | None:
+    """By its dimension scales, which are how NetCDF-4 keeps dimensions."""
+    if dataset.is_scale and dataset.ndim == 1:
+        scales = [dataset]
+    else:
+        scales = [axis[0] for axis in dataset.dims if len(axis)] if "DIMENSION_LIST" in dataset.attrs else []
+    names = tuple(str(scale.name).strip("/") for scale in scales)
+    return names if names and len(set(names)) == dataset.ndim else None
+
+
+def _is_variable(h5py: Any, item: Any) -> bool:
+    return isinstance(item, h5py.Dataset) and not (
+        item.is_scale and _BARE_DIMENSION in np.bytes_(item.attrs.get("NAME", b""))
+    )
+
+
 def read_hdf5(path: Path, request: Request, stack: ExitStack) -> Table:
     h5py = require("h5py", "reading HDF5")
     datasets: dict[str, Any] = {}
     with damaged("HDF5"):
         file = stack.enter_context(h5py.File(path, "r"))
-        file.visititems(lambda name, each: datasets.update({str(name): each} if isinstance(each, h5py.Dataset) else {}))
+        file.visititems(lambda name, each: datasets.update({str(name): each} if _is_variable(h5py, each) else {}))
         metric = file.attrs.get("distance", "euclidean")
         metric = metric.decode() if isinstance(metric, bytes) else str(metric)
-    table = choose_array(list(datasets), lambda name: _load(name, datasets[name], path.stat().st_size), request)
+
+    @cache
+    def describe(name: str) -> Stored:
+        dataset = datasets[name]
+        with damaged("HDF5"):
+            attributes = {key: dataset.attrs[key] for key in dataset.attrs if key not in _LINKS}
+            read = partial(_load, name, dataset, path.stat().st_size)
+            return Stored(dataset.shape or (), _dims(dataset), attributes, _unwritten(dataset), read)
+
+    table = variables_table(list(datasets), describe, request)
     if metric != "euclidean":
         table.notes.append(f"warning: it was made for the {metric} distance, and this one is Euclidean")
     return table

@@ -15,8 +15,11 @@ if TYPE_CHECKING:
     from ..geo import Grid
 
 
+GRID_NAMES = ("x", "y", "crs")
+
+
 class Layer(NamedTuple):
-    """One variable. `dims` names its leading axes, and `coordinates` holds xarray variables for some of them."""
+    """One variable. `dims` names its leading axes, and `coordinates` holds xarray variables along them."""
 
     name: str
     values: Any
@@ -71,11 +74,11 @@ def _write_netcdf(path: Path, grid: "Grid", layers: Sequence[Layer], fill_value:
     )
     encoding: dict[str, dict[str, Any]] = {"x": {"_FillValue": None}, "y": {"_FillValue": None}}
     for layer in layers:
-        if {layer.name, *layer.dims} & {"x", "y", "crs"}:
+        if {layer.name, *layer.dims} & set(GRID_NAMES):
             raise ValueError(f"{layer.name} cannot be written: the names x, y and crs belong to the grid")
         values, fill = _filled(layer.values, fill_value)
         dataset[layer.name] = (*layer.dims, "y", "x"), values, {**layer.attributes, "grid_mapping": "crs"}
-        dataset.coords.update({dim: (dim, each.values, each.attrs) for dim, each in layer.coordinates.items()})
+        dataset.coords.update({name: (each.dims, each.values, each.attrs) for name, each in layer.coordinates.items()})
         encoding[layer.name] = {"_FillValue": fill, "zlib": True, "complevel": 1}
     try:
         dataset.to_netcdf(path, engine="netcdf4", encoding=encoding)

@@ -4,6 +4,7 @@
 `layout` lays labelled data on the pixels. `marks` knows what names and attributes say.
 """
 
+from . import marks
 from .cf import Unlocated, locate
 from .given import geometry, paired
 from .layout import Layout, alike
@@ -11,4 +12,15 @@ from .mapping import stale_labels
 from .marks import is_labelled
 from .model import Geometry
 
-__all__ = ["Geometry", "Layout", "Unlocated", "alike", "geometry", "is_labelled", "locate", "paired", "stale_labels"]
+__all__ = [
+    "Geometry",
+    "Layout",
+    "Unlocated",
+    "alike",
+    "geometry",
+    "is_labelled",
+    "locate",
+    "marks",
+    "paired",
+    "stale_labels",
+]

@@ -240,7 +240,7 @@ def _by_lonlat(search: _Search, paths: Sequence[str], is_source: bool) -> Geomet
     is_mesh = lon.ndim == lat.ndim == 1 and lon.dims != lat.dims
     (lat, lon), flips = _upright(lat, lon) if is_mesh and is_source else ((lat, lon), [False, False])
     lon, lat = alike([lon, lat], paths)
-    found = of_labelled(*((lon, lat) if is_source else without_repeats(lon, lat)), is_source=is_source)
+    found = of_labelled(*((lon, lat) if is_source else without_repeats(lon, lat)), has_steps=is_source)
     if not is_source:
         own = {_name(path): part for path, part in zip(paths, parts, strict=True) if set(part.dims) <= set(found.dims)}
         found = found._replace(coordinates={**own, **found.coordinates})

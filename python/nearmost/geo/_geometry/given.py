@@ -62,13 +62,13 @@ def _are_granules(parts: Any) -> bool:
     return first.name is not None and first.name == parts[1].name and not is_longitude
 
 
-def _of_pair(lon: Any, lat: Any, is_source: bool) -> Geometry:
+def _of_pair(lon: Any, lat: Any, *, has_steps: bool) -> Geometry:
     lon, lat = paired(lon, lat)
     labelled = [part for part in (lon, lat) if marks.is_labelled(part)]
     if labelled and np.shape(lon) == np.shape(lat):
         lon, lat = (part if marks.is_labelled(part) else labelled[0].copy(deep=False, data=part) for part in (lon, lat))
-        return of_labelled(lon, lat, is_source=is_source)
-    if is_source and getattr(lon, "ndim", 0) > 2 and lon.shape == np.shape(lat) and repeats([lon, lat], 0):
+        return of_labelled(lon, lat, has_steps=has_steps)
+    if has_steps and getattr(lon, "ndim", 0) > 2 and lon.shape == np.shape(lat) and repeats([lon, lat], 0):
         warnings.warn(
             "the source repeats its positions along its first axis, so only the first step of the data will show; "
             "give (lon[0], lat[0]) to resample each step",
@@ -102,7 +102,7 @@ def _of_area(value: Any, name: str) -> Geometry:
             raise ValueError(f"{name} is a dynamic area; freeze it first")
         return of_grid(Grid(value.crs, value.area_extent, value.shape), is_source=name == "source")
     lon, lat = (value.lons, value.lats) if getattr(value, "lons", None) is not None else value.get_lonlats()
-    return _of_pair(lon, lat, name == "source")
+    return _of_pair(lon, lat, has_steps=False)  # every axis of a swath counts pixels
 
 
 def geometry(value: Any, name: str, data: Any = None) -> Geometry:
@@ -115,7 +115,7 @@ def geometry(value: Any, name: str, data: Any = None) -> Geometry:
         if _are_granules(value):
             raise TypeError(f"{name} is a list of granules, but must be {_KINDS}; resample them one at a time")
         if len(value) == 2:
-            return _of_pair(value[0], value[1], name == "source")
+            return _of_pair(value[0], value[1], has_steps=name == "source")
     elif marks.is_labelled(value) or marks.is_dataset(value):
         return _of_xarray(value, name, data)
     elif any(hasattr(value, key) for key in ("lons", "get_lonlats")) or {"area_extent", "crs"} <= set(dir(value)):

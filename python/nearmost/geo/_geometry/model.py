@@ -37,6 +37,10 @@ class Geometry(NamedTuple):
     def lonlat(self) -> tuple[Any, Any]:
         return self.positions.lonlat() if isinstance(self.positions, Grid) else self.positions
 
+    def bare(self) -> "Geometry":
+        """For data that is already arranged."""
+        return self._replace(layout=Layout.plain(self.shape))
+
     def steps(self) -> Iterator[tuple[tuple[Any, ...], "Geometry"]]:
         """For each step, the index of its pixels in arranged data, and its geometry."""
         if not self.step_axes:
@@ -93,10 +97,10 @@ def repeats(parts: Sequence[Any], axis: int) -> bool:
     return all(are_same) and bool((abs(steps[1][0]) <= 90).any())
 
 
-def of_labelled(lon: Any, lat: Any, *, is_source: bool) -> Geometry:
-    """From two DataArrays that lie alike. A source's steps of time are told from its pixels."""
+def of_labelled(lon: Any, lat: Any, *, has_steps: bool) -> Geometry:
+    """From two DataArrays that lie alike. With `has_steps`, axes that count steps are told from the pixels' own."""
     steps, is_moved = [], False
-    if is_source:
+    if has_steps:
         times = [dim for dim in lon.dims if lon.sizes[dim] > 1 and marks.is_time(dim, coordinate_of(lon, dim))]
         lon, lat = without_repeats(lon, lat)
         # With fewer axes, time counts the scans of a swath or the points of a track.
