@@ -1,5 +1,8 @@
 """nearmost.dask's neighbours, matrices and k-means on the threaded scheduler, against the plain calls."""
 
+import os
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -270,3 +273,11 @@ def test_running_tasks_share_the_cores(monkeypatch):
         thread.join()
     assert shares == [12, 6, 4, 3]
     assert worker.run_task(worker.Terms.here(), _call.thread_count) == 12
+
+
+def test_query_planning_is_named():
+    """Dask reads the setting once, on import."""
+    program = "import dask.array, nearmost.dask; nearmost.dask.knn(dask.array.ones((4, 2))).indices.compute()"
+    environment = os.environ | {"DASK_ARRAY__QUERY_PLANNING": "True"}
+    done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0 or "array.query-planning is on" in done.stderr

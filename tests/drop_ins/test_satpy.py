@@ -54,3 +54,43 @@ def test_pyresample_finds_the_entry_point(random, wrap):
     )
     assert type(image) is type(wrap(data))
     assert_image(np.asarray(image), geo.resample(SOURCE, data, AREA, RADIUS))
+
+
+def _both(data, area, **options):
+    """A dataset as we and as Satpy resample it."""
+    scene = need("satpy").Scene()
+    scene["v"] = data.assign_attrs(area=area)
+    kinds = need("nearmost.pyresample").SatpyResampler, "nearest"
+    return [scene.resample(AREA, resampler=kind, radius_of_influence=RADIUS, **options)["v"] for kind in kinds]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_result_states_its_fill(random):
+    swath = pyresample.SwathDefinition(*map(_labelled, SOURCE))
+    counts = _labelled(random.integers(0, 200, SHAPE, np.uint8), _FillValue=np.int8(-1))
+    for options, fill in [({}, 255), ({"fill_value": 222}, 222)]:
+        ours, theirs = _both(counts, swath, **options)
+        assert_image(ours.values, theirs.values)
+        assert ours.attrs["_FillValue"] == ours.values.max() == fill
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_area_follows_coordinates_only_if_they_are_its_own(random):
+    values = random.random(AREA.shape)
+    area = AREA.copy(area_extent=np.add(AREA.area_extent, 3e5))
+    ours, theirs = _both(_labelled(values).assign_coords(y=area.projection_y_coords * -1e-8), area, reduce_data=False)
+    assert_image(ours.values, theirs.values)
+    ours, _ = _both(_labelled(values).assign_coords(y=area.projection_y_coords)[::-1], area, reduce_data=False)
+    assert_image(ours.values, theirs.values)
+
+
+def test_data_that_does_not_match_the_source_is_refused(random):
+    resampler = need("nearmost.pyresample").NearestResampler(pyresample.SwathDefinition(*map(_labelled, SOURCE)), AREA)
+    data = _labelled(random.random(SHAPE))
+    for wrong, words in [(data.rename(y="line"), "dimensions do not match"), (data[1:], "shape is not equal")]:
+        with pytest.raises(ValueError, match=words):
+            resampler.resample(wrong, radius_of_influence=RADIUS)
+    with pytest.raises(ValueError, match="do not match"):
+        resampler.resample(data.values.T, radius_of_influence=RADIUS)
+    with pytest.raises(ValueError, match="same shape as the source"):
+        resampler.precompute(data[1:] > 0, RADIUS)

@@ -64,11 +64,18 @@ def _axis_attributes(grid: "Grid") -> dict[str, dict[str, Any]]:
     return attributes
 
 
+def _grid_mapping(grid: "Grid") -> Any:
+    try:
+        return grid.crs.to_cf()
+    except KeyError:  # pyproj needs some parameters that PROJ has defaults for
+        return {"crs_wkt": grid.crs.to_wkt()}
+
+
 def _write_netcdf(path: Path, grid: "Grid", layers: Sequence[Layer], fill_value: float | None) -> None:
     xarray = require("xarray", "writing NetCDF")
     axes = _axis_attributes(grid)
     dataset = xarray.Dataset(
-        {"crs": ((), np.int32(0), grid.crs.to_cf())},
+        {"crs": ((), np.int32(0), _grid_mapping(grid))},
         {"y": ("y", grid.y, axes["y"]), "x": ("x", grid.x, axes["x"])},
         {"Conventions": "CF-1.9"},
     )

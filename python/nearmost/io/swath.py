@@ -118,9 +118,10 @@ def _layer(file: _File, path: str, geometry: Geometry, has_range: bool) -> Layer
     labels = {
         dim: file.coordinate(at) for dim, at in axes.items() if at and file.variables[at].sizes == {dim: raw.sizes[dim]}
     }
+    layout = geometry.layout._replace(probes=None)
     # A DataArray cannot hold a mask.
     array = require("xarray", "reading NetCDF").DataArray
-    data, mask = (geometry.layout.arrange(array(part, labels, raw.dims), path) for part in (values.data, values.mask))
+    data, mask = (layout.arrange(array(part, labels, raw.dims), path) for part in (values.data, values.mask))
     dims = data.dims[: data.ndim - len(geometry.shape) + geometry.step_axes]
     return Layer(
         path.rpartition("/")[2],

@@ -84,12 +84,10 @@ def _of_xarray(value: Any, name: str, data: Any) -> Geometry:
         str(key): each
         for key, each in (value.coords.variables if marks.is_labelled(value) else value.variables).items()
     }
-    if marks.is_labelled(value):
-        subject = value
-    elif marks.is_labelled(data) and set(data.dims) & set(value.dims):
-        subject = data
-    else:
-        subject = None
+    subject = value if marks.is_labelled(value) else None
+    if subject is None and marks.is_labelled(data):
+        shared = [dim for dim, size in data.sizes.items() if value.sizes.get(dim) == size]
+        subject = data if len(shared) >= min(data.ndim, 2) else None
     try:
         return locate(variables, subject, f"the {name}", is_source=name == "source")
     except Unlocated as error:
