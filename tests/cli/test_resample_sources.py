@@ -62,6 +62,9 @@ def test_steps_of_time_are_kept(run):
     assert_array_equal(image[..., :6], labelled.moved_values())
     assert image.shape == (3, 6, 8)
     assert "positions change with Time" in messages
+    levels = labelled.wrf(1).assign(v=labelled.wrf(1).v.expand_dims(level=2, axis=1))
+    assert_array_equal(run(levels)[0][:, 1], labelled.moved_values())
+    assert_array_equal(run(still.assign(v=(still.v.dims[1:], VALUES)))[0], VALUES)
     assert "leave it out" in run(labelled.wrf(1), f"{ONTO} --plan plan", status=2)[1]
 
 

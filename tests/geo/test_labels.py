@@ -171,10 +171,23 @@ def test_lazy_data_is_checked_when_it_is_computed():
     assert_array_equal(right, VALUES)
     with pytest.raises(ValueError, match="flipped or transposed against the source"):
         flipped.compute()
+    assert_array_equal(_plain(swath, swath.v[::-1], GRID, RADIUS), VALUES)
+
+
+@every_way
+def test_stations_are_matched_by_their_labels(resample, random):
+    stacked = labelled.swath().stack(place=("scan", "pixel"))
+    times = np.datetime64("2020-01-01", "s") + np.arange(36)
+    plain = stacked.reset_index("place", drop=True)
+    for stations in (stacked, plain.assign_coords(place=times), plain.assign_coords(place=times.astype(str))):
+        data = stations.v[random.permutation(36)]
+        assert_array_equal(resample((stations.lon, stations.lat), data, GRID, RADIUS), VALUES)
 
 
 def test_a_corrected_geolocation_is_not_second_guessed():
     assert_array_equal(_plain((LON + 0.1, LAT - 0.1), labelled.swath().v, GRID, RADIUS), VALUES)
+    nadir = xarray.DataArray(VALUES, {"lon": ("scan", LON[:, 0]), "lat": ("scan", LAT[:, 0])}, ("scan", "pixel"))
+    assert_array_equal(_plain((LON, LAT), nadir, GRID, RADIUS), VALUES)
 
 
 @one_call

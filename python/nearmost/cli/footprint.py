@@ -20,7 +20,9 @@ _MARGIN = 15  # degrees beyond a CRS's area of use, within which its maps are st
 def _is_near(lon: Any, lat: Any, area: Any, margin: float) -> Any:
     width = (area.east - area.west) % 360 or 360
     beyond = abs((lon - area.west - width / 2 + 180) % 360 - 180) - width / 2
-    return (lat >= area.south - margin) & (lat <= area.north + margin) & (beyond * np.cos(np.radians(lat)) <= margin)
+    # Cylindrical projections end short of the poles, and grow without bound towards them.
+    south, north = max(area.south - margin, (area.south - 90) / 2), min(area.north + margin, (area.north + 90) / 2)
+    return (lat >= south) & (lat <= north) & (beyond * np.cos(np.radians(lat)) <= margin)
 
 
 class Footprint:

@@ -153,6 +153,6 @@ def run(options: argparse.Namespace) -> None:
             grid = choose_grid(options, footprint)
             say(f"grid: {grid.shape[0]} × {grid.shape[1]}, extent {' '.join(f'{edge:.10g}' for edge in grid.extent)}")
             images = _resample(options, swath, footprint, grid)
-        layers = [layer._replace(values=image) for layer, image in zip(swath.layers, images, strict=True)]
+        layers = swath.resampled(images)
         _check_images(options, layers)
         write_images(options.output, grid, layers, options.fill_value)

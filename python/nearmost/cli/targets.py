@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import geo
 from .._extras import require
+from .._room import host_shortfall
 from ..geo._geometry import geometry
 from ..geo._projection import read_crs
 from .common import say
@@ -13,6 +14,7 @@ from .footprint import Footprint
 
 _FINEST = 1e-12
 _MOST_PIXELS = 2**33
+_PIXEL_BYTES = 5  # a float32 and its mask
 
 
 def _area(options: argparse.Namespace, footprint: Footprint) -> geo.Grid:
@@ -40,11 +42,11 @@ def _area(options: argparse.Namespace, footprint: Footprint) -> geo.Grid:
 
 
 def _check_size(crs: Any, rows: int, columns: int) -> None:
+    cure = f"give an --extent, or a coarser --resolution (in {crs.axis_info[0].unit_name})"
     if rows * columns > _MOST_PIXELS:
-        units = crs.axis_info[0].unit_name
-        raise ValueError(
-            f"the grid would be {rows} × {columns}; give an --extent, or a coarser --resolution (in {units})"
-        )
+        raise ValueError(f"the grid would be {rows} × {columns}; {cure}")
+    if reason := host_shortfall(rows * columns * _PIXEL_BYTES):
+        raise MemoryError(f"the grid would be {rows} × {columns}, and {reason}; {cure}")
 
 
 def _count(span: float, size: float) -> int:
@@ -76,7 +78,8 @@ def _around(crs: Any, footprint: Footprint, size: float) -> geo.Grid:
             reach = max(size, 1.5 * footprint.radius / geo.EARTH_RADIUS / unit)
     is_round = left - reach <= -half_turn and right + reach >= half_turn
     left, right, columns = _covering(left, right, size, half_turn if is_round else math.inf, reach)
-    bottom, top, rows = _covering(bottom, top, size, half_turn / 2, reach / 2 if is_round else size)
+    width = (right - left) / columns if is_round else size
+    bottom, top, rows = _covering(bottom, top, width, half_turn / 2, reach / 2 if is_round else size)
     _check_size(crs, rows, columns)
     sizes = (right - left) / columns, (top - bottom) / rows
     if not all(math.isclose(each, size, rel_tol=1e-6) for each in sizes):

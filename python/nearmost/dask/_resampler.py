@@ -95,7 +95,7 @@ class Resampler:
         return self.indices[..., 0] >= 0
 
     def _lazy_mask(self, mask: Any) -> Any:
-        mask = self._source.geometry.layout.arrange_mask(mask)
+        mask = self._source.geometry.layout.arrange_mask(mask, stays_lazy=True)
         array, shape = lazy(mask, "mask"), self._source.shape
         if array.dtype != bool:
             raise TypeError(f"mask must be bool, not {array.dtype}")
@@ -179,7 +179,7 @@ def _on_pixels(
     """`run(values, fill_value)` on the bare image with its pixels last. A DataArray gives a DataArray."""
     if not is_labelled(data):
         return run(source.layout.arrange(data), fill_value)
-    arranged = source.layout.arrange(data.copy(deep=False, data=lazy(data, "data")))
+    arranged = source.layout.arrange(data.copy(deep=False, data=lazy(data, "data")), stays_lazy=True)
     return resample_labelled(
         data, arranged, source, target, lambda: with_fill(arranged, sigma, fill_value, skip_missing, run)
     )
@@ -201,7 +201,7 @@ def resample(
     """As `nearmost.geo.resample`, with the same bits: a lazy DataArray for a DataArray, or else a Dask array."""
     pixels, k = geometry(source, "source", data), _options.positive_integer(k, "k")
     width, onto = gaussian_width(sigma, k, data), Places(geometry(target, "target"), "target")
-    left_out = None if mask is None else pixels.layout.arrange_mask(mask)
+    left_out = None if mask is None else pixels.layout.arrange_mask(mask, stays_lazy=True)
 
     def one_step(step: Geometry, values: Any, mask: Any, fill_value: Any) -> Any:
         resampler = Resampler.__new__(Resampler)

@@ -14,7 +14,7 @@ from .faults import Refusal, damaged
 from .table import CUT_SHORT, Request, Table, blocks, check_fits
 from .variables import Stored, variables_table
 
-_BARE_DIMENSION = b"This is a netCDF dimension but not a netCDF variable"
+_BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
 _LINKS = ("DIMENSION_LIST", "REFERENCE_LIST")
 
 
@@ -70,9 +70,7 @@ def _dims(dataset: Any) -> tuple[str, ...] | None:
 
 
 def _is_variable(h5py: Any, item: Any) -> bool:
-    return isinstance(item, h5py.Dataset) and not (
-        item.is_scale and _BARE_DIMENSION in np.bytes_(item.attrs.get("NAME", b""))
-    )
+    return isinstance(item, h5py.Dataset) and not (item.is_scale and _BARE_DIMENSION in str(item.attrs.get("NAME")))
 
 
 def read_hdf5(path: Path, request: Request, stack: ExitStack) -> Table:

@@ -21,6 +21,16 @@ _FLAGS = ("flag_values", "flag_masks")
 class Swath(NamedTuple):
     geometry: Geometry
     layers: list[Layer]  # with the geometry's axes last
+    stored_dims: list[tuple[Any, ...]]  # of each layer
+
+    def resampled(self, images: Sequence[Any]) -> list[Layer]:
+        """The layers with these values, and their other axes back in the file's order."""
+        layers = []
+        for layer, image, stored in zip(self.layers, images, self.stored_dims, strict=True):
+            dims = tuple(dim for dim in stored if dim in layer.dims)
+            values = np.moveaxis(image, [layer.dims.index(dim) for dim in dims], range(len(dims)))
+            layers.append(layer._replace(values=values, dims=dims))
+        return layers
 
 
 class _File:
@@ -161,4 +171,4 @@ def read_swath(
             if not is_one or len({each.rpartition("/")[2] for each in paths}) < len(paths):
                 raise ValueError("the variables differ in geolocation or share a name; resample them one at a time")
             layers = [_layer(file, each, own, has_range) for each, own in zip(paths, geometries, strict=True)]
-        return Swath(geometries[0], layers)
+        return Swath(geometries[0], layers, [file.variables[each].dims for each in paths])

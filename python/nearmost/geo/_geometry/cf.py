@@ -42,7 +42,10 @@ def _nearness(path: str, group: str) -> int:
 
 
 def _shares_dims(variable: Any, data: Any) -> bool:
-    return all(not marks.is_nameless(dim) and size in (data.sizes.get(dim), 1) for dim, size in variable.sizes.items())
+    """Geolocation may have an axis of time that a constant field lacks."""
+    spare = [dim for dim in variable.dims[:-2] if dim not in data.dims and marks.is_time(dim, None)]
+    sizes = {dim: size for dim, size in variable.sizes.items() if dim not in spare}
+    return all(not marks.is_nameless(dim) and size in (data.sizes.get(dim), 1) for dim, size in sizes.items())
 
 
 def _placements(shape: Sequence[int], data: Any) -> list[tuple[Any, ...]]:
@@ -231,7 +234,8 @@ def _by_mapping(search: _Search, is_source: bool, has_lonlat: bool) -> Geometry 
 
 
 def _by_lonlat(search: _Search, paths: Sequence[str], is_source: bool) -> Geometry:
-    lon, lat = search.on_data_dims(*(_long_axes(search.load(path)) for path in paths), paths)
+    lon, lat = (_long_axes(search.load(path)) for path in paths)
+    lon, lat = search.on_data_dims(lon, lat, paths)
     _warn_of_radians(lon, lat, paths)
     parts = [marks.in_degrees(part.to_base_variable()) for part in (lon, lat)]
     labels = {dim: search.coordinate(dim, size) for part in parts for dim, size in part.sizes.items()}
@@ -265,7 +269,9 @@ def locate(
     search = _Search(variables, data, label, group, load or variables.__getitem__)
     paths = [path or search.find(axis) for path, axis in zip(given, _AXES, strict=True)]
     found = [variables[path] for path in paths if path]
-    is_explicit = len(found) == 2 and any(part.ndim > 1 for part in found)
+    is_explicit = len(found) == 2 and any(
+        part.ndim > 1 and (data is None or _shares_dims(part, data)) for part in found
+    )
     if not (any(given) or is_explicit):
         are_axes = len(found) == 2 and found[0].dims != found[1].dims
         if mapped := _by_mapping(search, is_source, are_axes):

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ class Axis(NamedTuple):
 
     size: int
     name: Any = None  # of its dimension
-    labels: NDArray[Any] | None = None  # its coordinate, as float64 or text
+    labels: NDArray[Any] | None = None  # its coordinate, as `_comparable` gives it
     slack: float = 0  # how far a label may be off
     period: float = 0  # of labels that are longitudes
     role: str = ""  # "x" or "y", on a map
@@ -30,7 +31,7 @@ class Axis(NamedTuple):
     def positions_in(self, coordinate: Any) -> NDArray[np.intp] | None:
         """Where each label lies in a coordinate. None unless they are the same labels."""
         assert self.labels is not None
-        wanted, found = self.labels, _comparable(coordinate.values)
+        wanted, found = self.labels, _comparable(coordinate)
         if found.shape != wanted.shape or found.dtype.kind != wanted.dtype.kind:
             return None
         if wanted.dtype.kind == "f":
@@ -56,10 +57,14 @@ class Axis(NamedTuple):
         return bool(((abs(gaps) <= self.slack) | np.isnan(found) & np.isnan(wanted)).all())
 
 
-def _comparable(values: NDArray[Any]) -> NDArray[Any]:
-    if values.dtype.kind == "M":
-        return values.astype("datetime64[ns]").astype(str)
-    return values.astype(float if values.dtype.kind in "iuf" else str)
+def _comparable(coordinate: Any) -> NDArray[Any]:
+    """Numbers as float64, and labels of any other kind as integers."""
+    if coordinate.dtype.kind in "iuf":
+        return np.asarray(coordinate.values, float)
+    if coordinate.dtype.kind in "Mm":
+        return np.asarray(coordinate.values, f"{coordinate.dtype.kind}8[ns]").view(np.int64)
+    hashes = sys.modules["pandas"].util.hash_pandas_object(coordinate.to_index())
+    return np.asarray(hashes).view(np.int64)
 
 
 def named_axis(name: Any, size: int, coordinate: Any) -> Axis:
@@ -67,7 +72,7 @@ def named_axis(name: Any, size: int, coordinate: Any) -> Axis:
     role = next((each for each in "xy" if marks.runs_along(name, coordinate, each)), "")
     if coordinate is None:
         return Axis(size, name, role=role)
-    labels, slack = _comparable(coordinate.values), 0.0
+    labels, slack = _comparable(coordinate), 0.0
     if labels.dtype.kind == "f" and size:
         steps = np.diff(np.unique(labels[np.isfinite(labels)]))
         slack = _LABEL_SLACK * steps.min() if steps.size else _FLOAT32_ERROR * abs(labels[0])
@@ -166,17 +171,17 @@ class Layout(NamedTuple):
             f"{name} has the dimensions {dict(data.sizes)}, which do not match {theirs}the source's shape {self.shape}"
         )
 
-    def arrange(self, data: Any, name: str = "data", *, trusts_order: bool = False) -> Any:
+    def arrange(self, data: Any, name: str = "data", *, stays_lazy: bool = False) -> Any:
         """A DataArray with the pixels last and in order. Any other array is taken to be so already.
 
-        With `trusts_order`, coordinates that are not the geometry's are passed over. Satpy's arrays need that: their
-        `area` attribute places them, and some readers leave other numbers in x and y.
+        Satpy's arrays are placed by their `area` attribute, and some of its readers leave other numbers in x and y.
+        So beside that attribute, coordinates that are not the geometry's are passed over.
         """
         if not marks.is_labelled(data):
             if self.needs_labels and data is not None:
                 raise TypeError(f"{name} must be a DataArray, since the source's axes were put in another order")
             return data
-        trusts_order = trusts_order or "area" in data.attrs
+        trusts_order = hasattr(data.attrs.get("area"), "get_lonlats")
         if data.ndim < len(self.axes):
             data = data.expand_dims([axis.name for axis in self._singles() if axis.name not in data.dims])
         dims = self.dims_in(data, name)
@@ -194,17 +199,17 @@ class Layout(NamedTuple):
             arranged = _taken(arranged, dim, positions)
         if is_settled or trusts_order or self.probes is None:
             return arranged
-        return orientation.turned(arranged, self.probes, len(dims), name)
+        return orientation.turned(arranged, self.probes, len(dims), name, stays_lazy)
 
     def _singles(self) -> list[Axis]:
         return [axis for axis in self.axes if axis.size == 1 and axis.name is not None]
 
-    def arrange_mask(self, mask: Any, name: str = "mask") -> Any:
+    def arrange_mask(self, mask: Any, name: str = "mask", *, stays_lazy: bool = False) -> Any:
         """As `arrange`, but a mask may be flat, and comes back bare."""
         if not marks.is_labelled(mask):
             return self.arrange(mask, name)
         is_flat = mask.ndim == 1 < len(self.axes) - len(self._singles()) and not self.needs_labels
-        return (mask if is_flat else self.arrange(mask, name)).data
+        return (mask if is_flat else self.arrange(mask, name, stays_lazy=stays_lazy)).data
 
     def to_text(self) -> str:
         """Empty if nothing is known but the shape."""
@@ -238,8 +243,9 @@ def _order(axis: Axis, data: Any, dim: Any, name: str, trusts_order: bool) -> ND
     if numbers is not None:
         return numbers
     found, wanted = (f"{part[0]} to {part[-1]}" for part in (coordinate.values, axis.labels))
+    wanted = f", {wanted}" if axis.labels.dtype.kind == "f" else ""
     raise ValueError(
-        f"{name} has {dim} from {found}, which are not the labels that it is paired with, {wanted}; "
+        f"{name} has {dim} from {found}, which are not the labels that it is paired with{wanted}; "
         f"select the same pixels, or pair them by position with .drop_vars({dim!r})"
     )
 
@@ -255,7 +261,8 @@ def alike(arrays: Sequence[Any], names: Sequence[str]) -> list[Any]:
     widest = max(labelled, key=lambda array: array.ndim)
     is_mesh = all(array.ndim == 1 for array in labelled)
     dims = list(dict.fromkeys(dim for array in labelled[::-1] for dim in array.dims)) if is_mesh else widest.dims
-    axes, coordinates = {}, {}
+    axes: dict[Any, Axis] = {}
+    coordinates: dict[Any, Any] = {}
     for array in labelled:
         for dim in array.dims:
             if coordinates.get(dim) is None:
@@ -273,7 +280,8 @@ def alike(arrays: Sequence[Any], names: Sequence[str]) -> list[Any]:
             positions = _order(axes[dim], array, dim, name, trusts_order=False)
             array = array if positions is None else _taken(array, dim, positions)
         if array.ndim == len(dims):
-            return array.transpose(*dims).assign_coords(coordinates) if array.dims != dims or coordinates else array
+            lacking = {dim: each for dim, each in coordinates.items() if dim not in array.coords}
+            return array.transpose(*dims).assign_coords(lacking)
         whole = array.variable.to_base_variable().set_dims({dim: axes[dim].size for dim in dims})
         return type(array)(whole, coordinates, name=array.name)
 

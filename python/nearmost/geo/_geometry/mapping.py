@@ -63,7 +63,7 @@ def _in_units_of(crs: Any, name: Any, axis: Any) -> NDArray[np.float64]:
         factor = marks.metres(axis) if stated else unit
     if factor is None:
         raise ValueError(f"the axis {name} is in {stated}, which does not suit its grid mapping, {crs.name}")
-    return values if math.isclose(factor, unit, rel_tol=1e-12) else values * (factor / unit)
+    return np.asarray(values if math.isclose(factor, unit, rel_tol=1e-12) else values * (factor / unit))
 
 
 def _edges(centres: NDArray[np.float64], dtype: Any) -> tuple[float, float] | None:

@@ -130,17 +130,17 @@ def _checked(block: Any, turn: _Turn | None, label: str) -> Any:
     return block
 
 
-def turned(data: Any, probes: Any, ndim: int, name: str) -> Any:
-    """The data, whose pixels are last, lying as the source does. Lazy data is checked only when it is computed."""
+def turned(data: Any, probes: Any, ndim: int, name: str, stays_lazy: bool) -> Any:
+    """The data, whose pixels are last, lying as the source does. Data that must stay lazy is checked when computed."""
     own, dims = _own(data), data.dims[data.ndim - ndim :]
-    if own is None or not {*own[0].dims, *own[1].dims} <= set(dims):
+    if own is None or {*own[0].dims, *own[1].dims} != set(dims):
         return data
     sizes = {dim: data.sizes[dim] for dim in dims}
     shape = tuple(sizes.values())
     found = probes_of(*(marks.in_degrees(part.to_base_variable()).set_dims(sizes).data for part in own))
     if found is None:
         return data
-    if marks.is_lazy(data) and any(isinstance(part, _Deferred) for part in (*found, *probes)):
+    if stays_lazy and marks.is_lazy(data) and any(isinstance(part, _Deferred) for part in (*found, *probes)):
         pairs = [[part.lazy() if isinstance(part, _Deferred) else part for part in pair] for pair in (found, probes)]
         turn = sys.modules["dask"].delayed(_find_turn, pure=True)(*pairs, shape, name)
         return data.copy(deep=False, data=data.data.map_blocks(_checked, turn, name, meta=data.data._meta))
