@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _arrays
 from ..geo._fill import as_stored
 
 Warn = Callable[[str], object]
@@ -204,8 +205,6 @@ def decode(
     return np.ma.MaskedArray(values, missing)
 
 
-def with_nan(values: Any) -> NDArray[Any]:
+def with_nan(values: Any, name: str) -> NDArray[Any]:
     """Decoded values as a plain array, in a float type if any is missing."""
-    if not np.ma.is_masked(values):
-        return np.asarray(values.data)
-    return np.asarray(values.astype(np.promote_types(np.float32, values.dtype)).filled(np.nan))
+    return np.asarray(_arrays.coordinates(values, name).owner)

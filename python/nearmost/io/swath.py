@@ -73,7 +73,7 @@ class _File:
         if path not in self._coordinates:
             raw = self.variables[path].to_base_variable()
             is_text = raw.dtype.kind not in "iuf"
-            self._coordinates[path] = raw if is_text else raw.copy(deep=False, data=with_nan(self.decoded(path)))
+            self._coordinates[path] = raw if is_text else raw.copy(deep=False, data=with_nan(self.decoded(path), path))
         return self._coordinates[path]
 
     def beside(self, path: str, name: Any) -> str | None:

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._extras import require
-from .._frames import refuse_inexact
 from ..geo._geometry import alike, marks
 from .archive import choose_array
 from .cf import decode, with_nan
@@ -49,10 +48,8 @@ class _Reader:
             decoded = decode(values, stored.attrs, warn, unwritten=stored.unwritten)
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
-        if decoded.dtype.kind in "iu" and decoded.itemsize == 8 and np.ma.is_masked(decoded):
-            refuse_inexact(decoded, name)
         unit = marks.radians(stored) if self._is_angle(name) else None
-        return with_nan(decoded if unit is None else decoded.astype(float) * np.degrees(unit))
+        return with_nan(decoded if unit is None else decoded.astype(float) * np.degrees(unit), name)
 
     def _is_angle(self, name: str) -> bool:
         stored, last = self._describe(name), name.rpartition("/")[2]
