@@ -192,10 +192,13 @@ def test_real_swaths_onto_area_files(data, area, shape):
 )
 def test_bad_input(capsys, arguments, words):
     Path("text.nc").write_text("hello")
-    _dataset().drop_vars("east").to_netcdf("bare.nc")
-    _dataset(LON * 0 + 14255).to_netcdf("milli.nc")
-    _dataset().drop_vars("flag").to_netcdf("cut.nc", format="NETCDF3_CLASSIC")
-    Path("cut.nc").write_bytes(Path("cut.nc").read_bytes()[:-8])
+    if arguments.startswith("bare"):
+        _dataset().drop_vars("east").to_netcdf("bare.nc")
+    if arguments.startswith("milli"):
+        _dataset(LON * 0 + 14255).to_netcdf("milli.nc")
+    if arguments.startswith("cut"):
+        _dataset().drop_vars("flag").to_netcdf("cut.nc", format="NETCDF3_CLASSIC")
+        Path("cut.nc").write_bytes(Path("cut.nc").read_bytes()[:-8])
     assert main(["resample", "-o", "out.nc", *arguments.split()]) == 2
     [line] = capsys.readouterr().err.splitlines()
     assert words in line

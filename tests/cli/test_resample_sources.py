@@ -157,6 +157,23 @@ def test_plain_hdf5_is_paired_by_shape(run):
         assert "warning" not in messages
 
 
+def test_files_that_trouble_the_libraries(run):
+    path = _hdf5(lon=LON, lat=LAT, v=VALUES, half=VALUES.astype("f2"))
+    assert_array_equal(run(path)[0], VALUES)
+    assert "half does not hold numbers of a type" in run(path, name="half", status=2)[1]
+    with netcdf.Dataset("square.nc", "w") as file:
+        file.createDimension("n", 6)
+        for name, values in [("lon", LON), ("lat", LAT), ("v", VALUES)]:
+            file.createVariable(name, "f8", ("n", "n"))[:] = values
+    assert_array_equal(run("square.nc")[0], VALUES)
+    labelled.swath().assign_attrs(history="long " * 1000).to_netcdf("classic.nc", format="NETCDF3_CLASSIC")
+    assert_array_equal(run("classic.nc")[0], VALUES)
+    Path("classic.nc").write_bytes(Path("classic.nc").read_bytes()[:-1])
+    assert "cut short" in run("classic.nc", status=2)[1]
+    Path("modis.hdf").write_bytes(b"\x0e\x03\x13\x01" + bytes(300))
+    assert "it is HDF4; convert it" in run("modis.hdf", status=2)[1]
+
+
 def test_hdf_eos_and_gpm(run):
     with h5py.File("in.he5", "w") as file:
         for name, shift in [("Ozone", 0), ("Aerosol", 3)]:

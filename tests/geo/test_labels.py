@@ -65,6 +65,17 @@ def test_the_parts_of_a_pair_are_matched_by_name(resample):
     assert_array_equal(resample(radians, data, GRID, RADIUS), VALUES)
 
 
+@one_call
+def test_variables_and_lists_have_named_dimensions_too(resample):
+    swath = labelled.swath()
+    source = swath.lon.variable, swath.lat.variable.T
+    assert_array_equal(resample(source, swath.v.T, GRID, RADIUS), VALUES)
+    call = geo.resample if resample is _plain else lazily.resample
+    assert_array_equal(call(source, swath.v.variable.T, GRID, RADIUS), VALUES)
+    assert_array_equal(call(source, [swath.v, swath.v.T], GRID, RADIUS), [VALUES, VALUES])
+    assert_array_equal(call((list(LON[:2]), list(LAT[:2])), VALUES[:2], GRID, RADIUS)[:2], VALUES[:2])
+
+
 def test_places_and_masks_are_matched_by_name():
     grid = labelled.axes()
     index = geo.Index(grid.lon, grid.lat, device="cpu")
@@ -104,6 +115,7 @@ def test_geolocation_with_a_time_axis(resample):
     levels = moving.v.expand_dims(level=2, axis=1)
     assert_array_equal(resample(moving, levels, GRID, RADIUS)[:, 1], labelled.moved_values())
     assert np.isnan(resample(moving, moving.v, GRID, RADIUS, mask=moving.v > 200)[2]).all()
+    assert_array_equal(resample((still.XLONG[:1], still.XLAT[:1]), still.v, GRID, RADIUS), still.v)
     assert_array_equal(resample(still.isel(Time=[0]), still.v, GRID, RADIUS), still.v)
     assert_array_equal(resample(still.rename(Time="member"), still.v.rename(Time="member"), GRID, RADIUS), still.v)
 
@@ -198,6 +210,10 @@ def test_a_corrected_geolocation_is_not_second_guessed():
         (lambda s, a, p: ([[LON, LAT], [LON + 6, LAT]], VALUES), TypeError, "list of granules"),
         (lambda s, a, p: ([(LON, LAT)] * 3, VALUES), TypeError, "list of granules"),
         (lambda s, a, p: ([s.v, s.v], VALUES), TypeError, "list of granules"),
+        (lambda s, a, p: ([s.v, s.v.rename("w")], VALUES), TypeError, "list of granules"),
+        (lambda s, a, p: (s, s), TypeError, "choose one of its variables: v"),
+        (lambda s, a, p: ((LON + 1, LAT), a.v), ValueError, "not the source's"),
+        (lambda s, a, p: ((LON, LAT), s.v.roll(pixel=1, roll_coords=True)), ValueError, "not the source's"),
         (lambda s, a, p: ([s, s], VALUES), TypeError, "list of granules"),
         (lambda s, a, p: ([GRID, LAEA], VALUES), TypeError, "list of granules"),
         (lambda s, a, p: ("orbit.nc", VALUES), TypeError, "source must be a"),

@@ -95,7 +95,7 @@ def resample(
     job = _Job(geometry(target, "target"), radius, k, width, bool(skip_missing), device)
     arranged, mask = pixels.layout.arrange(data), None if mask is None else pixels.layout.arrange_mask(mask)
     if not pixels.step_axes and not (is_labelled(data) and "_FillValue" in data.attrs):
-        return job.one_step(pixels, arranged.data if is_labelled(data) else data, mask, fill_value, out)
+        return job.one_step(pixels, arranged.data if is_labelled(data) else arranged, mask, fill_value, out)
 
     def run(values: Any, fill_value: Any) -> Any:
         return job.every_step(pixels, values, mask, fill_value)
@@ -105,5 +105,5 @@ def resample(
         kept = arranged.dims[: image.ndim - len(job.target.shape)]
         image = np.moveaxis(image, [kept.index(dim) for dim in data.dims if dim in kept], range(len(kept)))
     else:
-        image = run(data, fill_value)
+        image = run(arranged, fill_value)
     return image if out is None else copy_out(image, out)

@@ -1,6 +1,7 @@
 """Opens NetCDF and HDF5 through xarray, with every variable as it is stored."""
 
 import warnings
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -13,28 +14,57 @@ from .cf import netcdf_fill
 from .table import CUT_SHORT
 
 _UNDECODED = ("mask_and_scale", "decode_times", "decode_timedelta", "decode_coords")
+_MOST_HEADER_BYTES = 4 << 20
 _HDF4 = b"\x0e\x03\x13\x01"
 _CURES = {_HDF4: "it is HDF4; convert it with h4tonccf", b"GRIB": "it is GRIB; convert it with grib_to_netcdf"}
 
 
+def _last_values(library: Any, content: Any) -> list[bytes] | None:
+    """Of each variable of a classic file in memory. None if one lies beyond its end."""
+    try:
+        with library.Dataset("mapped", memory=content) as mapped:
+            mapped.set_auto_maskandscale(False)
+            mapped.set_auto_chartostring(False)
+            variables = (each for each in mapped.variables.values() if each.size)
+            return [np.asarray(each[tuple(size - 1 for size in each.shape)]).tobytes() for each in variables]
+    except (OSError, RuntimeError):
+        return None
+
+
 def _check_length(path: Path, library: Any) -> None:
     """From disk, the NetCDF library reads the missing end of a classic file as zeros. From memory, it refuses."""
-    try:
-        with library.Dataset("mapped", memory=np.memmap(path, mode="r")) as mapped:
-            mapped.set_auto_maskandscale(False)
-            for variable in mapped.variables.values():
-                if variable.size:
-                    variable[tuple(size - 1 for size in variable.shape)]
-    except (OSError, RuntimeError):
-        raise ValueError(CUT_SHORT) from None
+    if _last_values(library, np.memmap(path, mode="r")) is not None:
+        return
+    # It reads a header in blocks, and so also refuses a sound file that is nearly all header. Padding lets it read on.
+    if path.stat().st_size < _MOST_HEADER_BYTES:
+        one, other = (_last_values(library, path.read_bytes() + pad * _MOST_HEADER_BYTES) for pad in (b"\0", b"\1"))
+        if one is not None and one == other:
+            return
+    raise ValueError(CUT_SHORT)
 
 
-def _with_stated_dims(variable: Any) -> Any:
-    """GPM's plain HDF5 names its dimensions in an attribute."""
+def _unsafe_names(group: Any) -> Iterator[str]:
+    """The NetCDF library takes HDF5's float16 for text, and crashes when xarray looks at that."""
+    for name, variable in group.variables.items():
+        if variable.dtype is str and all(map(marks.is_nameless, variable.dimensions)):
+            yield name
+    for child in group.groups.values():
+        yield from _unsafe_names(child)
+
+
+def _with_usable_dims(variable: Any) -> Any:
+    """GPM's plain HDF5 names its dimensions in an attribute. One name for two axes tells nothing."""
     names = tuple(marks.text(variable, "DimensionNames").split(","))
-    if all(map(marks.is_nameless, variable.dims)) and all(names) and len(set(names)) == variable.ndim == len(names):
-        variable = variable.to_base_variable() if variable.ndim == 1 else variable.copy(deep=False)
-        variable.dims = names
+    if len(set(variable.dims)) < variable.ndim:
+        names = tuple(f"phony_dim_{axis}" for axis in range(variable.ndim))
+    elif not (
+        all(map(marks.is_nameless, variable.dims)) and all(names) and len(set(names)) == variable.ndim == len(names)
+    ):
+        return variable
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        variable = variable.to_base_variable()
+    variable.dims = names
     return variable
 
 
@@ -46,7 +76,10 @@ def open_variables(path: Path, stack: ExitStack) -> dict[str, Any]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            groups = xarray.open_groups(path.resolve(), engine="netcdf4", **dict.fromkeys(_UNDECODED, False))
+            with library.Dataset(path.resolve()) as root:
+                unsafe = list(_unsafe_names(root))
+            options = dict.fromkeys(_UNDECODED, False)
+            groups = xarray.open_groups(path.resolve(), engine="netcdf4", drop_variables=unsafe, **options)
     except (OSError, ValueError, RuntimeError) as error:
         cause = _CURES.get(head, getattr(error, "strerror", error))
         raise ValueError(f"not a readable NetCDF or HDF5 file: {cause}") from None
@@ -54,8 +87,9 @@ def open_variables(path: Path, stack: ExitStack) -> dict[str, Any]:
         stack.callback(dataset.close)
     if head.startswith(b"CDF"):
         _check_length(path, library)
-    return {
-        f"{group}/{name}".strip("/"): _with_stated_dims(variable)
+    unread = {name: xarray.Variable((), np.array("", object)) for name in unsafe}
+    return unread | {
+        f"{group}/{name}".strip("/"): _with_usable_dims(variable)
         for group, dataset in groups.items()
         for name, variable in dataset.variables.items()
     }

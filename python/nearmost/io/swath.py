@@ -54,6 +54,10 @@ class _File:
         if len(paths) != 1:
             problem = "several variables are" if paths else "no variable is"
             raise ValueError(f"{problem} named {name}; choose from {', '.join(paths or variables)}")
+        if variables[paths[0]].dtype.kind not in "biuf":
+            raise ValueError(
+                f"{paths[0]} does not hold numbers of a type that NetCDF has: integers, float32 or float64"
+            )
         return paths[0]
 
     def decoded(self, path: str, *, has_range: bool = True, range_cure: str = "") -> Any:

@@ -31,6 +31,7 @@ def _check_marks(lon: Any, lat: Any) -> None:
 
 def paired(lon: Any, lat: Any) -> tuple[Any, Any]:
     """Longitudes and latitudes in degrees, pixel for pixel. DataArrays stay so, and two axes become a mesh."""
+    lon, lat = marks.as_labelled(lon), marks.as_labelled(lat)
     if not (marks.is_labelled(lon) or marks.is_labelled(lat)):
         return lon, lat
     _check_marks(lon, lat)
@@ -40,33 +41,34 @@ def paired(lon: Any, lat: Any) -> tuple[Any, Any]:
     return lon, lat
 
 
-def _is_granule(part: Any) -> bool:
-    if isinstance(part, tuple | list):
-        return len(part) == 2 and all(getattr(each, "ndim", 0) for each in part) and isinstance(part, tuple)
-    return isinstance(part, Grid) or marks.is_dataset(part) or hasattr(part, "get_lonlats")
-
-
 def _are_granules(parts: Any) -> bool:
-    if any(map(_is_granule, parts[:2])):
-        return True
-    if len(parts) != 2:
-        return False
-    if all(isinstance(part, list) and len(part) == 2 and getattr(part[0], "ndim", 0) > 1 for part in parts):
-        return True
-    if not all(
-        marks.is_labelled(part) and ("area" in part.attrs or orientation.has_own_places(part)) for part in parts
-    ):
-        return False
-    first = parts[0]
-    is_longitude = marks.is_named(first.name, "lon") or marks.is_marked(first, "lon")
-    return first.name is not None and first.name == parts[1].name and not is_longitude
+    """Whether a list or a tuple holds whole sources, where it should hold longitudes and latitudes."""
+
+    def is_granule(part: Any) -> bool:
+        if isinstance(part, tuple | list):
+            is_pair = len(part) == 2 and all(getattr(each, "ndim", 0) for each in part)
+            # A tuple of two lists may well be the rows of the longitudes and of the latitudes.
+            return is_pair and (isinstance(part, tuple) or isinstance(parts, list) or part[0].ndim > 1)
+        return isinstance(part, Grid) or marks.is_dataset(part) or hasattr(part, "get_lonlats")
+
+    def is_image(part: Any) -> bool:
+        if not marks.is_labelled(part) or part.name is None:
+            return False
+        is_angle = any(axis in str(part.name).lower() or marks.is_marked(part, axis) for axis in ("lon", "lat"))
+        return not is_angle and ("area" in part.attrs or orientation.has_own_places(part))
+
+    return any(map(is_granule, parts[:2])) or (len(parts) > 1 and all(map(is_image, parts[:2])))
 
 
-def _of_pair(lon: Any, lat: Any, *, has_steps: bool) -> Geometry:
+def _of_pair(lon: Any, lat: Any, data: Any = None, *, has_steps: bool) -> Geometry:
     lon, lat = paired(lon, lat)
     labelled = [part for part in (lon, lat) if marks.is_labelled(part)]
     if labelled and np.shape(lon) == np.shape(lat):
         lon, lat = (part if marks.is_labelled(part) else labelled[0].copy(deep=False, data=part) for part in (lon, lat))
+        if has_steps and marks.is_labelled(data):
+            # One step of geolocation serves every step of the data.
+            single = {dim: 0 for dim in lon.dims[:-2] if lon.sizes[dim] == 1 != data.sizes.get(dim)}
+            lon, lat = lon.isel(single, drop=True), lat.isel(single, drop=True)
         return of_labelled(lon, lat, has_steps=has_steps)
     if has_steps and getattr(lon, "ndim", 0) > 2 and lon.shape == np.shape(lat) and repeats([lon, lat], 0):
         warnings.warn(
@@ -113,7 +115,7 @@ def geometry(value: Any, name: str, data: Any = None) -> Geometry:
         if _are_granules(value):
             raise TypeError(f"{name} is a list of granules, but must be {_KINDS}; resample them one at a time")
         if len(value) == 2:
-            return _of_pair(value[0], value[1], has_steps=name == "source")
+            return _of_pair(value[0], value[1], data, has_steps=name == "source")
     elif marks.is_labelled(value) or marks.is_dataset(value):
         return _of_xarray(value, name, data)
     elif any(hasattr(value, key) for key in ("lons", "get_lonlats")) or {"area_extent", "crs"} <= set(dir(value)):

@@ -177,6 +177,12 @@ class Layout(NamedTuple):
         Satpy's arrays are placed by their `area` attribute, and some of its readers leave other numbers in x and y.
         So beside that attribute, coordinates that are not the geometry's are passed over.
         """
+        if marks.is_dataset(data):
+            raise TypeError(f"{name} is a Dataset; choose one of its variables: {', '.join(map(str, data.data_vars))}")
+        if isinstance(data, list | tuple) and data and all(marks.is_labelled(each) for each in data):
+            return np.stack([self.arrange(each, name, stays_lazy=stays_lazy).data for each in data])
+        if (named := marks.as_labelled(data)) is not data:
+            return self.arrange(named, name).data
         if not marks.is_labelled(data):
             if self.needs_labels and data is not None:
                 raise TypeError(f"{name} must be a DataArray, since the source's axes were put in another order")

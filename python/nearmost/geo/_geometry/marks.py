@@ -36,6 +36,11 @@ def is_dataset(value: Any) -> bool:
     return _is_xarray(value, "Dataset")
 
 
+def as_labelled(value: Any) -> Any:
+    """A Variable has named dimensions too, and becomes a DataArray. Anything else stays as it is."""
+    return sys.modules["xarray"].DataArray(value) if _is_xarray(value, "Variable") else value
+
+
 def is_lazy(value: Any) -> bool:
     return bool(getattr(value, "chunks", None))
 

@@ -5,6 +5,7 @@ Only a few pixels are compared, the probes. They lie symmetrically, so that flip
 
 import itertools
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -98,15 +99,15 @@ def on_own_dims(data: Any, shape: tuple[int, ...], name: str) -> Any:
     return data.transpose(..., *next(orders, last))
 
 
-def _gap(one: Any, other: Any) -> float:
-    """A rough mean, in degrees. A probe that has a position on one side only is left out."""
+def _gap(one: Any, other: Any, summary: Callable[[Any], Any] = np.mean) -> float:
+    """Roughly, in degrees. A probe that has a position on one side only is left out."""
     with np.errstate(invalid="ignore"):
         east = abs((one[0] - other[0] + 180) % 360 - 180) * np.cos(np.radians(other[1]))
         gaps = (east + abs(one[1] - other[1]))[(abs(one[1]) <= 90) & (abs(other[1]) <= 90) & np.isfinite(east)]
-    return float(gaps.mean()) if gaps.size else np.nan
+    return float(summary(gaps)) if gaps.size else np.nan
 
 
-def _find_turn(own: Any, probes: Any, shape: tuple[int, ...], name: str) -> _Turn | None:
+def _find_turn(own: Any, probes: Any, shape: tuple[int, ...], leeway: float, name: str) -> _Turn | None:
     own, probes = ([np.ma.filled(part.astype(float), np.nan) for part in pair] for pair in (own, probes))
     as_it_is, axes = _gap(own, probes), range(len(shape))
     if not as_it_is > _SAME:
@@ -116,7 +117,8 @@ def _find_turn(own: Any, probes: Any, shape: tuple[int, ...], name: str) -> _Tur
     for order, flipped in itertools.product(orders, flips):
         if _gap([np.flip(part.transpose(order), flipped) for part in own], probes) < _CLEARLY_BETTER * as_it_is:
             return order, flipped
-    if as_it_is > _ELSEWHERE * _gap([np.flip(part) for part in probes], probes) > 0:
+    spread = _gap([np.flip(part) for part in probes], probes)
+    if _gap(own, probes, np.max) > min(leeway, _ELSEWHERE * spread) > 0:
         raise ValueError(
             f"{name} has longitudes and latitudes that are not the source's; "
             "select the same pixels of both, or drop those coordinates to pair them by position"
@@ -140,11 +142,21 @@ def turned(data: Any, probes: Any, ndim: int, name: str, stays_lazy: bool) -> An
     found = probes_of(*(marks.in_degrees(part.to_base_variable()).set_dims(sizes).data for part in own))
     if found is None:
         return data
+    # The axes of a grid are exact, and a pixel's shift against them is no correction.
+    are_axes = own[0].dims != own[1].dims and all(
+        part.ndim == 1 < part.size and not marks.is_lazy(part) for part in own
+    )
+    steps = [
+        np.median(abs(np.diff(marks.in_degrees(part.to_base_variable()).values.astype(float))))
+        for part in own
+        if are_axes
+    ]
+    leeway = _ELSEWHERE * float(min(steps, default=np.inf))
     if stays_lazy and marks.is_lazy(data) and any(isinstance(part, _Deferred) for part in (*found, *probes)):
         pairs = [[part.lazy() if isinstance(part, _Deferred) else part for part in pair] for pair in (found, probes)]
-        turn = sys.modules["dask"].delayed(_find_turn, pure=True)(*pairs, shape, name)
+        turn = sys.modules["dask"].delayed(_find_turn, pure=True)(*pairs, shape, leeway, name)
         return data.copy(deep=False, data=data.data.map_blocks(_checked, turn, name, meta=data.data._meta))
-    turn = _find_turn(map(np.asarray, found), map(np.asarray, probes), shape, name)
+    turn = _find_turn(map(np.asarray, found), map(np.asarray, probes), shape, leeway, name)
     if turn is None:
         return data
     order = [dims[axis] for axis in turn[0]]
