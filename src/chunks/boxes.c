@@ -1,5 +1,6 @@
-/* Boxes round chunks, and which queries they rule out. Every step of the reference distance is monotone, so the same
- * formula over the gaps between two boxes is an exact lower bound for their points. */
+/* Bounding boxes of a chunk's points, and the queries that they rule out. A run is the points that one box covers.
+ * Every step of the reference distance is monotone, so the same formula over the gaps between two boxes is an exact
+ * lower bound for their points. */
 #include "base/memory.h"
 #include "base/pool.h"
 #include "chunks/chunk.h"
@@ -45,7 +46,7 @@ static double *block_of(const box_job *job, int worker) {
     return (double *)(job->scratch + worker * job->scratch_bytes);
 }
 
-/* Wrapped, as a search would see them. */
+/* Reads points, and wraps them into the periodic box as a search would. */
 static void read_block(const box_job *job, i64 first, i64 count, double *values) {
     int d = job->points.d;
     points_read(&job->points, first, count, values);
@@ -81,7 +82,7 @@ static double longest_side(box some, int d) {
     return longest;
 }
 
-/* Some consecutive points from each of some lines. */
+/* A rectangle of points: `columns` consecutive ones from each of `lines` lines of an image. */
 typedef struct {
     i64 first;
     i64 columns;
@@ -110,7 +111,7 @@ typedef struct {
     double most;
 } interval;
 
-/* Leaves out NaN, which has no position to cover. Column by column, so that the comparisons run in vectors. */
+/* The range of a patch's angles, ignoring NaN. It is kept for each column, so that the comparisons vectorise. */
 static interval range_of(const box_job *job, const nmst_array *angles, window patch) {
     double least[PATCH_COLUMNS];
     double most[PATCH_COLUMNS];
@@ -219,13 +220,14 @@ static bool is_inside(box inner, box outer, int d) {
     return inside;
 }
 
-/* Whether a run in reach of a box is better sent whole. Testing a place takes its sines, a good part of a search. */
+/* Whether to flag all the queries of a run that is in reach of a box, with no test of each. Testing a place means
+ * computing its sines, which is much of what searching for it costs. */
 static bool is_worth_sending(const box_job *job, box run, box source) {
     int d = job->points.d;
     return is_inside(run, source, d) || (job->points.are_places && longest_side(run, d) < longest_side(source, d));
 }
 
-/* The widest limit of queries [first, end). It is finite, which rules out empty boxes. */
+/* The largest limit on D among queries [first, end). It is finite, so an empty box is never in reach. */
 static double limit_of(const box_job *job, i64 first, i64 end) {
     double widest = job->bounds ? 0 : job->limit;
     for (i64 row = first; job->bounds && row < end; row++) {
@@ -335,7 +337,7 @@ nmst_status nmst_private_flag_queries(const nmst_private_chunk *queries, const n
     return for_each_run(&job, call_options, flag_queries_task);
 }
 
-/* Against one box round all the runs, so that the cost is not runs × sources. */
+/* Tests each source against the bounding box of all the runs, so that the cost is not runs × sources. */
 static void flag_boxes(const box_job *job, double *hull) {
     int d = job->points.d;
     empty(hull, d);

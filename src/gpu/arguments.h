@@ -1,5 +1,5 @@
-/* What the host and the kernels agree on. A kernel takes one of these structs by value, then its buffers. Fields
- * stand widest first, with no gaps, so that every compiler lays them out alike. */
+/* What the host and the kernels agree on. A kernel takes one of these structs by value, then its buffers. Fields are
+ * ordered widest first, with no padding, so that every compiler lays them out alike. */
 #ifndef GPU_ARGUMENTS_H
 #define GPU_ARGUMENTS_H
 
@@ -9,7 +9,7 @@
 #define GROUP_SIZE 256
 #define WARP_SIZE 32
 
-/* Kernels that compact a list give each thread a strip of neighbouring items. */
+/* In stream compaction, each thread takes a strip of this many consecutive items. */
 #define STRIP_SIZE 8
 enum {
     STRIP_TILE = GROUP_SIZE * STRIP_SIZE
@@ -22,7 +22,7 @@ typedef struct {
 } array_arguments;
 
 typedef struct {
-    i64 first_invalid; /* element */
+    i64 first_invalid; /* counted in elements */
     double largest;
 } survey_result;
 
@@ -34,8 +34,8 @@ typedef struct {
     i64 columns;
     u32 count;
     i32 d;
-    i32 quads;     /* of a record */
-    u32 tile_rows; /* of a brute-force tile */
+    i32 quads;     /* in a record: see gpu/quad.h */
+    u32 tile_rows; /* in a tile of packed rows */
     i32 wide;
     u32 is_listed; /* whether a list names the rows */
 } pack_arguments;
@@ -44,8 +44,8 @@ typedef struct {
     layout counts;
     layout offsets;
     i64 rows;
-    i64 portion; /* of the rows, for each group */
-    i64 most;    /* that a count may be */
+    i64 portion; /* how many rows each group takes */
+    i64 most;    /* the largest valid count */
 } sum_arguments;
 
 #endif

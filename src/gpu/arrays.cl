@@ -1,4 +1,6 @@
-/* Passes over a caller's array, of any type and strides. Threads stride over the elements in row-major order. */
+/* Passes over a caller's array, of any type and strides: validating, packing, periodic wrapping and prefix sums. The
+ * first three are grid-stride loops over the elements in row-major order. In a prefix sum, each group takes a
+ * contiguous portion of the rows. */
 #include "gpu/prelude.h"
 
 #define LOADS_IN_FLIGHT 8
@@ -73,7 +75,7 @@ wrap_array(array_arguments array, GLOBAL const u8 *source, GLOBAL const double *
     }
 }
 
-/* The sum of this thread's value and the lower threads'. */
+/* An inclusive prefix sum over the group's threads (Hillis-Steele). */
 INLINE i64 running_sum(i64 value, IN_LOCAL i64 *sums, i64 *total) {
     u32 thread = thread_number();
     for (u32 step = 1; step < GROUP_SIZE; step *= 2) {
@@ -93,7 +95,7 @@ INLINE i64 count_at(sum_arguments sum, GLOBAL const u8 *counts, i64 row) {
     return row < sum.rows ? element_load_index(counts + layout_offset(sum.counts, row, 0), sum.counts.type) : 0;
 }
 
-/* Each group totals its portion of the counts, or gives -1 for a bad one. A portion is whole groups' worth of rows. */
+/* Each group totals its portion of the counts, or gives -1 for a bad one. A portion is a multiple of GROUP_SIZE. */
 KERNEL(GROUP_SIZE) total_portions(sum_arguments sum, GLOBAL const u8 *RESTRICT counts, GLOBAL i64 *RESTRICT totals) {
     LOCAL i64 sums[GROUP_SIZE];
     i64 own = 0;

@@ -1,4 +1,5 @@
-/* The reference distance between two of a caller's rows, shared among REFERENCE_SUMS neighbouring threads. */
+/* The reference distance between two of a caller's rows. REFERENCE_SUMS neighbouring threads compute it, one for each
+ * accumulator. */
 #ifndef GPU_MEASURE_H
 #define GPU_MEASURE_H
 
@@ -6,7 +7,7 @@
 
 #define TERMS_IN_FLIGHT 8
 
-/* All the loads of a round start before the first is used. */
+/* Issues a batch of loads before using the first, to hide their latency. */
 INLINE double sum_typed(GLOBAL const u8 *x, layout x_layout, GLOBAL const u8 *y, layout y_layout, int d) {
     double sum = 0;
     for (int first = (int)(thread_number() % REFERENCE_SUMS); first < d; first += TERMS_IN_FLIGHT * REFERENCE_SUMS) {
@@ -31,7 +32,7 @@ INLINE layout layout_as(layout array, int type) {
     return array;
 }
 
-/* This thread's sum. Constant types make the usual case fast. */
+/* This thread's accumulator. Float32, the usual type, gets a specialised loop. */
 INLINE double measure_sum(GLOBAL const u8 *x, layout x_layout, i64 x_row, GLOBAL const u8 *y, layout y_layout,
                           i64 y_row, int d) {
     x += layout_offset(x_layout, x_row, 0);
@@ -42,7 +43,7 @@ INLINE double measure_sum(GLOBAL const u8 *x, layout x_layout, i64 x_row, GLOBAL
     return sum_typed(x, x_layout, y, y_layout, d);
 }
 
-/* For the first of the threads, once each has put its sum in `sums` at its own number. */
+/* The distance. The first of the threads calls this, once each has stored its accumulator in sums[thread_number()]. */
 INLINE double measure_total(IN_LOCAL const double *sums) {
     double total = 0;
     for (u32 i = 0; i < REFERENCE_SUMS; i++) {

@@ -1,5 +1,6 @@
-/* One spelling of what CUDA and OpenCL 1.2 both have. A group is a block or work-group. A warp is 32 neighbouring
- * threads of a group; OpenCL can only synchronise whole groups, so every warp must reach each warp_sync. */
+/* One spelling of what CUDA and OpenCL 1.2 both have. A group is a CUDA thread block or an OpenCL work-group. LOCAL is
+ * CUDA's shared memory, which OpenCL calls local memory. A warp is 32 neighbouring threads of a group; OpenCL can only
+ * synchronise whole groups, so every warp must reach each warp_sync. */
 #ifndef GPU_PRELUDE_H
 #define GPU_PRELUDE_H
 
@@ -21,10 +22,10 @@
 #define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads) void
 /* Also caps the registers, so that this many groups fit a multiprocessor. */
 #define DENSE_KERNEL(threads, groups) extern "C" __global__ __launch_bounds__(threads, groups) void
-#define LOCAL __shared__ /* declares a group's memory */
+#define LOCAL __shared__ /* declares shared memory */
 #define IN_LOCAL         /* points into it */
 #define RESTRICT __restrict__
-/* A last parameter, `sized_local`, whose size the launch sets. */
+/* Dynamic shared memory: a last parameter, `sized_local`, whose size the launch sets. */
 #define SIZED_LOCAL_PARAMETER
 extern __shared__ __align__(128) u64 sized_local[];
 
@@ -40,8 +41,8 @@ extern __shared__ __align__(128) u64 sized_local[];
 #define atomic_or atomicOr
 #define atomic_min atomicMin
 #define atomic_max atomicMax
-#define use_no_sooner(value) asm volatile("" : "+f"(value)) /* keeps the wait for a load from moving up */
-#define store_streaming __stcs                              /* tells the cache that nobody will read it soon */
+#define use_no_sooner(value) asm volatile("" : "+f"(value)) /* delays the wait for a load until here */
+#define store_streaming __stcs                              /* evict first: nobody will read it soon */
 
 INLINE void atomic_add_wide(i64 *sum, i64 value) {
     atomicAdd((unsigned long long *)sum, (unsigned long long)value);
@@ -81,7 +82,7 @@ INLINE float rough_exp2(float value) {
 #define rough_sqrt sqrt
 #define rough_exp2 exp2
 
-/* OpenCL 1.2 has only 32-bit atomics. The sum is whole once every thread has added its carry. */
+/* A 64-bit atomic add from OpenCL 1.2's 32-bit ones. The sum is right only once every thread has added its carry. */
 INLINE void atomic_add_wide(GLOBAL i64 *sum, i64 value) {
     GLOBAL u32 *halves = (GLOBAL u32 *)sum;
     u32 low = (u32)value;

@@ -1,5 +1,6 @@
-/* Records: coordinates in quads of float32, or of float64 if WIDE, padded with zeros. The last lane of the last quad
- * is a 32-bit tag, so a 3-D point and its row number are one load. A box is two records: low edges, then high. */
+/* The layout of points in a GPU tree. A quad is a vector of four float32, or float64 if WIDE. A record is one point as
+ * quads, padded with zeros. The last lane of its last quad is a 32-bit tag, so a 3-D point and its row number are one
+ * load. A box is two records: the low corner, then the high one. */
 #ifndef GPU_QUAD_H
 #define GPU_QUAD_H
 
@@ -48,7 +49,7 @@ INLINE quad_range range_empty(void) {
     return range;
 }
 
-/* A tag's lane comes out meaningless. */
+/* The lane that holds a tag comes out meaningless. */
 INLINE void range_grow(quad_range *range, quad low, quad high) {
     UNROLL
     for (int lane = 0; lane < 4; lane++) {

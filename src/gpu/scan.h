@@ -5,10 +5,10 @@
 #include "gpu/prelude.h"
 
 #define SCAN_ROW 16
-#define SCAN_PITCH (SCAN_ROW + 1) /* the last word holds the row's sum, and spreads the rows over the banks */
+#define SCAN_PITCH (SCAN_ROW + 1) /* the last word holds the row's sum, and avoids bank conflicts */
 #define SCAN_WORDS (GROUP_SIZE / SCAN_ROW * SCAN_PITCH)
 
-/* Returns the sum of the lower threads' values. Every thread of the group must call it. */
+/* Returns the exclusive prefix sum. Every thread of the group must call it. */
 INLINE u32 group_scan(u32 value, IN_LOCAL u32 *words, u32 *total) {
     u32 row = thread_number() / SCAN_ROW;
     words[thread_number() + row] = value;

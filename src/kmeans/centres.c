@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "math/reference.h"
 
-/* The mean of copies of a float64 row takes four roundings, and so may miss the row by this much. */
+/* The computed mean of copies of one float64 row takes four roundings, so it may differ from the row by this much. */
 #define MEAN_ROUNDING 0x1p-50
 
 double kmeans_shift(const nmst_array *from, i64 row, const nmst_array *to, i64 other_row) {
@@ -30,7 +30,8 @@ void kmeans_copy_row(const nmst_array *from, i64 row, const nmst_array *centres,
     }
 }
 
-/* A centre on such a row would only take over the cluster, and empty the one that had it, for ever. */
+/* Whether the row lies on a centre that has points. An empty centre moved there would take over that cluster and leave
+ * its centre empty, and so on for ever. */
 static bool is_served(const nmst_array *rows, i64 row, const nmst_array *centres, const double *shifts) {
     for (i64 centre = 0; centre < centres->rows; centre++) {
         bool is_near = shifts[centre] != SHIFT_OF_EMPTY;
@@ -113,7 +114,7 @@ nmst_status kmeans_refill(const kmeans_task *task, pass_header header, void *bot
 typedef struct {
     const nmst_array *array;
     i64 row;
-    double first; /* value, which nearly always settles the order */
+    double first; /* the row's first value, which nearly always settles the order */
 } listed_row;
 
 static int compare_rows(const void *left, const void *right) {

@@ -1,11 +1,11 @@
-/* The loop's work on centres, on the host: filling empty ones, and counting those that differ. */
+/* The host's work on centres: relocating empty ones, and counting the distinct ones. */
 #ifndef KMEANS_CENTRES_H
 #define KMEANS_CENTRES_H
 
 #include "kmeans/task.h"
 
-/* Finds a position for each centre whose shift is SHIFT_OF_EMPTY, and gives it a true shift, or infinity if it took a
- * row. `both` holds the centres before their update, and then after it. */
+/* Relocates each centre whose shift is SHIFT_OF_EMPTY. Its shift becomes infinity if it moved onto a row, and else 0.
+ * `both` holds the centres before their update, and then after it. */
 nmst_status kmeans_refill(const kmeans_task *task, pass_header header, void *both, double *shifts);
 
 nmst_status kmeans_count_distinct(const nmst_array *centres, i64 *count);

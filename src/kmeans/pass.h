@@ -1,15 +1,15 @@
-/* The one way that k-means reaches its points: it asks for a pass, and gets a result.
+/* The one way that k-means reaches its points: a pass, which is a map over chunks of rows and a reduction.
  *
  * A request's header, its payload and a result are each plain bytes, with no pointers. A result starts as zeros. The
- * results of any division of the rows into chunks merge, in any order, to the same answer. Nothing need be kept
- * between passes, so a chunk may live in another process, and a pass may be run again. */
+ * results of any division of the rows into chunks merge, in any order, to the same answer. Nothing need be kept between
+ * passes, so a chunk may live in another process, and a pass may be run again. */
 #ifndef KMEANS_PASS_H
 #define KMEANS_PASS_H
 
 #include "kmeans/engine.h"
 #include "kmeans/ranking.h"
 
-/* Each comment gives the payload, if there is one, and then the result. */
+/* Each comment reads "payload: result", or gives just the result. */
 typedef enum {
     PASS_RANGE,    /* a pass_range */
     PASS_DRAW,     /* a ranking of the rows with weight, by weight / random draw */
@@ -34,8 +34,8 @@ typedef struct {
     sum_format format;
     i64 k;
     i64 d;
-    i64 count;  /* of rows wanted */
-    u64 stream; /* of random draws */
+    i64 count;  /* how many rows are wanted */
+    u64 stream; /* the seed of the random draws */
 } pass_header;
 
 typedef struct {
@@ -61,7 +61,7 @@ INLINE ranking_rule pass_ranking_rule(const pass_header *header) {
     return (ranking_rule){header->count, header->kind == PASS_FARTHEST};
 }
 
-/* Item `number` of a stream of random bits, by SplitMix64. An item may name another stream. */
+/* Item `number` of the SplitMix64 sequence whose seed is `stream`. An item may seed another sequence. */
 INLINE u64 random_bits(u64 stream, u64 number) {
     u64 bits = stream + (number + 1) * 0x9E3779B97F4A7C15U;
     bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9U;

@@ -1,5 +1,5 @@
-/* The rows with the highest keys, and the lowest rows among equal keys. A ranking is plain bytes, and starts as zeros.
- */
+/* Top-k selection: the rows with the highest keys, with ties going to the lowest row. A ranking is plain bytes, and
+ * starts as zeros. */
 #ifndef KMEANS_RANKING_H
 #define KMEANS_RANKING_H
 
@@ -24,7 +24,7 @@ typedef struct {
 
 i64 ranking_bytes(ranking_rule rule);
 void ranking_offer(ranking *self, ranking_rule rule, ranked_row row);
-/* Leaves the winners alone, best first. They do not depend on the order of the offers. */
+/* Keeps only the winners, best first. They do not depend on the order of the offers. */
 void ranking_settle(ranking *self, ranking_rule rule);
 
 #endif

@@ -11,7 +11,7 @@ enum {
     MEMORY_PER_BATCH_ROW = 512
 };
 
-/* The scratch is these, each of a batch of float64. */
+/* The scratch is three lines of `batch` float64 each. */
 enum {
     SCRATCH_WEIGHTS,
     SCRATCH_STAGING,
@@ -72,7 +72,7 @@ nmst_status source_open(kmeans_source *self) {
     if (!self->scratch) {
         return NMST_ERROR_MEMORY;
     }
-    /* A device's copy of weights takes one line more. */
+    /* The extra line is for a device's copy of the weights. */
     self->owner->memory -= (SCRATCH_LINES + 1) * line_bytes;
     self->has_weight = !self->weights.data && self->points.rows > 0;
     return self->weights.data ? check_weights(self) : NMST_OK;
@@ -177,7 +177,7 @@ static nmst_status assign(kmeans_source *self, const void *centres, i64 *moved) 
     return NMST_OK;
 }
 
-/* `result` is the part's own, and `first` its first row. */
+/* `result` is for this part alone, and `first` is the part's first row. */
 static nmst_status run_on_state(const pass *self, i64 first, void *result) {
     kmeans_source *source = self->source;
     const cluster_engine *clusters = cluster_engine_of(source->serving);
@@ -197,7 +197,7 @@ static nmst_status run_on_state(const pass *self, i64 first, void *result) {
     }
     TRY(assign(source, self->payload, &moved));
     if (kind == PASS_STEP) {
-        /* The same rows would give the state's own centres again. */
+        /* If no row moved, an update would give the same centres again. */
         source->is_assigned = moved == 0 && !self->payload;
         return source->is_assigned ? NMST_OK : clusters->update(state, result);
     }
@@ -234,7 +234,8 @@ static nmst_status run_in_parts(const pass *self, i64 part_rows) {
     return status;
 }
 
-/* Unless the clustering is held, sums come to the host: the loop's, and with several parts also each part's. */
+/* Finds how many rows fit the memory limit. Unless the clustering is held on the device, the host needs room for the
+ * total sums, and with several parts for one part's sums too. */
 static nmst_status plan_parts(const pass *self, i64 *part_rows) {
     const kmeans_source *source = self->source;
     i64 n = source->points.rows;

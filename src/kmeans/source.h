@@ -18,12 +18,12 @@ typedef struct {
     bool has_weight; /* some weight is not 0 */
     i64 batch;       /* rows whose weights or distances are on the host at once */
     double *scratch;
-    clustering *state; /* of a chunk that is one part */
+    clustering *state; /* kept between passes if the whole chunk fits */
     bool is_held;
     bool is_assigned; /* the state's labels are those of its centres */
 } kmeans_source;
 
-/* Refuses invalid rows and weights, and takes the source's own needs off owner->memory. */
+/* Refuses invalid rows and weights, and subtracts the source's scratch from owner->memory. */
 nmst_status source_open(kmeans_source *self);
 /* A pass_callback, whose data is the source. */
 nmst_status source_pass(void *source, const pass_header *header, const void *payload, void *result);

@@ -32,7 +32,7 @@ typedef struct {
     i64 *chosen; /* positions in the sample */
 } start;
 
-/* One row from each of `count` equal stretches, which takes no pass. */
+/* Stratified sampling: one row from each of `count` equal ranges, which needs no pass over the points. */
 static void sample_evenly(start *self) {
     i64 n = self->task->n;
     u64 stream = random_bits(self->stream, STREAM_SAMPLE);

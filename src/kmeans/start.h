@@ -1,4 +1,4 @@
-/* Where a run starts. */
+/* Seeding. */
 #ifndef KMEANS_START_H
 #define KMEANS_START_H
 

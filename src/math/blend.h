@@ -1,4 +1,4 @@
-/* Turns one target's neighbours into its values, on any device. nmst_blend_options states the rules. */
+/* Turns one target's neighbours into its resampled values, on any device. nmst_blend_options states the rules. */
 #ifndef MATH_BLEND_H
 #define MATH_BLEND_H
 
@@ -58,7 +58,7 @@ INLINE i64 blend_column(const blender *self, i64 row) {
     return blend_has(self, BLEND_COLUMNS) ? ELEMENT(i64, blend_at(self, BLEND_COLUMNS, row, 0)) : row;
 }
 
-/* Unlike a coordinate, a value may be rounded. */
+/* Unlike a coordinate, a 64-bit integer here may be rounded. */
 INLINE double blend_value(const blender *self, i64 channel, i64 pixel) {
     GLOBAL const u8 *at = blend_at(self, BLEND_SOURCE, channel, pixel);
     int type = blend_type(self, BLEND_SOURCE);
@@ -111,7 +111,7 @@ INLINE void blend_nearest(const blender *self, i64 row, i64 channel, int size) {
     }
 }
 
-/* Relative to the nearest neighbour's, so that the weights cannot all underflow. */
+/* A Gaussian weight relative to the nearest neighbour's, so that the weights cannot all underflow. */
 INLINE double blend_weight(const blender *self, i64 row, i64 rank) {
     double nearest = element_load(blend_at(self, BLEND_DISTANCES, row, 0), blend_type(self, BLEND_DISTANCES));
     double own = element_load(blend_at(self, BLEND_DISTANCES, row, rank), blend_type(self, BLEND_DISTANCES));

@@ -1,6 +1,6 @@
-/* Keys along a Z curve that is fitted to a box: each bit of the key halves whichever axis is then the widest. Sorting
- * by key is therefore the same as splitting a k-d tree at midpoints, in any number of dimensions. Keys decide only
- * the shape of a tree, never an answer. */
+/* Morton codes (Z order) that are fitted to a box: each bit of the key halves whichever axis is then the widest.
+ * Sorting by key is therefore the same as splitting a k-d tree at midpoints, in any number of dimensions. Keys decide
+ * only the shape of a tree, never an answer. */
 #ifndef MATH_CURVE_H
 #define MATH_CURVE_H
 
@@ -9,8 +9,9 @@
 /* Differences below this square to zero, so splitting them gains nothing. */
 #define CURVE_NARROWEST 1e-200
 
-/* In sorted order, the boundary before each position has a depth: the lower, the nearer to the root the tree splits
- * there. Depth 0 is the start, and DEPTH_TIED stands between rows that no key has told apart. */
+/* The sort records a split depth before each position, which grows with the number of leading bits that the two
+ * adjacent keys share. A node splits where its depth is least. Depth 0 is the start, and DEPTH_TIED lies between rows
+ * that no key has told apart. */
 #define DEPTH_TIED 0xFFFF
 #define DEPTH_BY_POSITION 0xFF00
 
@@ -51,12 +52,12 @@ INLINE u32 curve_cell(GLOBAL const curve_axis *axis, double x) {
     return (u32)MIN(cell, axis->last_cell);
 }
 
-/* The depth between two different keys of one round. Each round re-keys the long ties of the round before. */
+/* The split depth between two different keys of one round. Each round sorts again what the one before left tied. */
 INLINE u16 curve_depth(int round_number, u32 key, u32 next_key) {
     return (u16)(1 + 32 * round_number + leading_zeros(key ^ next_key));
 }
 
-/* Rows that no key separates are halved by position, which keeps duplicates balanced and in index order. */
+/* Rows with equal keys are split by the bits of their positions, which keeps duplicates balanced and in index order. */
 INLINE u32 curve_final_depth(u32 depth, u32 position) {
     return depth != DEPTH_TIED ? depth : DEPTH_BY_POSITION + (u32)leading_zeros(position ^ (position - 1));
 }

@@ -31,7 +31,7 @@ enum {
 #define ELEMENT(type, at) (((struct __attribute__((packed, may_alias)) { type value; } *)(at))->value)
 #endif
 
-/* An array as a kernel knows it, apart from its address. */
+/* An array's strides and type, as a kernel gets them. Its address is passed apart. */
 typedef struct {
     i64 row_stride;
     i64 column_stride;

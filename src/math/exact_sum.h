@@ -1,6 +1,7 @@
-/* Sums of float64 with no rounding until the end, so that no order of adding or taking away can change them.
+/* A superaccumulator: a sum of float64 in fixed point, with no rounding until the end, so that the order of additions
+ * and subtractions cannot change it.
  *
- * A sum is a row of i64 limbs, of which limb j counts units of 2^(lowest + 32j). A term adds at most 2^32 to any
+ * A sum is an array of i64 limbs, of which limb j counts units of 2^(lowest + 32j). A term adds at most 2^32 to any
  * limb, so MOST_POINTS terms need no carry, and limbs can be added atomically, or merged by plain addition. */
 #ifndef MATH_EXACT_SUM_H
 #define MATH_EXACT_SUM_H
@@ -66,7 +67,7 @@ INLINE sum_format exact_format(exponent_range range) {
     return format;
 }
 
-/* The term is 0, or within the range that gave `lowest`. To take a term away, split its negative. */
+/* The term must be 0, or within the range that gave `lowest`. To subtract a term, split its negative. */
 INLINE sum_term exact_split(double term, i32 lowest) {
     u64 bits = bits_of_double(term);
     i32 offset = exact_exponent(bits) - lowest;
@@ -91,8 +92,8 @@ INLINE void exact_add(GLOBAL i64 *limbs, i64 stride, i32 lowest, double term) {
     }
 }
 
-/* The nearest float64 to `top` × 2^(exponent − 63), ties to even. The highest bit of `top` is set, and its lowest
- * stands for all that follow. */
+/* The nearest float64 to `top` × 2^(exponent − 63), ties to even. The highest bit of `top` is set, and its lowest is a
+ * sticky bit. */
 INLINE double exact_compose(u64 top, i32 exponent) {
     if (exponent > 1023) {
         return (double)INFINITY;
@@ -143,8 +144,8 @@ INLINE double exact_mean(double sum, double weight, int type) {
 
 #define SHIFT_OF_EMPTY (-1.0)
 
-/* What an update reports for a centre with weight: the reference distance from its old position, but never 0 if any
- * coordinate differs, though the squares underflow. */
+/* The shift of a centre that has points: its reference distance from where it was, but never 0 if any coordinate
+ * differs, even where the squares underflow. */
 INLINE double exact_shift(double distance, bool differs) {
     return differs && distance == 0 ? double_of_bits(1) : distance;
 }

@@ -1,7 +1,8 @@
-/* The bound that lets a cheap product rule points out. docs/bounds.md derives it.
+/* The error bound that lets a low-precision dot product rule points out. docs/bounds.md derives it.
  *
- * Rows are centred, scaled and rounded to a short type. A pair's score is the product of its rounded rows, less the
- * point's term. Every pair whose reference distance is at most B scores at least filter_threshold(B). */
+ * Rows are centred, scaled and rounded to a short type. Each gets a term: half its squared norm, less a margin for its
+ * errors. A pair's score is the dot product of its rounded rows, minus the point's term. Every pair whose reference
+ * distance is at most B scores at least filter_threshold(B). */
 #ifndef MATH_FILTER_H
 #define MATH_FILTER_H
 
@@ -10,9 +11,9 @@
 /* Beyond this, a long sum's own error leaves a filter nothing to rule out. */
 #define MOST_FILTER_DIMENSIONS (1 << 16)
 
-#define FILTER_NORM_ERROR 0x1p-20    /* of a measured norm, and of a row's passage through float32 */
-#define FILTER_RESIDUAL_ERROR 0x1p-7 /* of a measured residual */
-#define FILTER_UNDERFLOW 0x1p-80     /* of everything in float32 */
+#define FILTER_NORM_ERROR 0x1p-20    /* relative: in a measured norm, and from rounding a row to float32 */
+#define FILTER_RESIDUAL_ERROR 0x1p-7 /* relative: in a measured residual */
+#define FILTER_UNDERFLOW 0x1p-80     /* absolute: from all underflow in float32 */
 #define REFERENCE_ERROR 0x1p-30
 #define REFERENCE_UNDERFLOW 0x1p-1040
 #define LARGEST_FLOAT 0x1.fffffep127F

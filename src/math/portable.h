@@ -1,5 +1,5 @@
-/* The few names that let one header be read by the C, CUDA and OpenCL compilers. All three run with contraction off,
- * so a product is fused with a sum only where the code says fma. */
+/* The few names that let one header be read by the C, CUDA and OpenCL compilers. All three run with floating-point
+ * contraction off, so a product is fused with a sum only where the code says fma. */
 #ifndef MATH_PORTABLE_H
 #define MATH_PORTABLE_H
 

@@ -1,6 +1,6 @@
 /* The reference distance of docs/contract.md, which alone decides every answer.
  *
- * The term of axis j goes to sum j mod REFERENCE_SUMS, in order of j, and the sums are then added left to right.
+ * The term of axis j goes to accumulator j mod REFERENCE_SUMS, in order of j, and those are then added left to right.
  * Every step is monotone, so the distance to a query clamped to a box is an exact lower bound for the box's points. */
 #ifndef MATH_REFERENCE_H
 #define MATH_REFERENCE_H
@@ -27,10 +27,11 @@ INLINE double reference_wrap(double x, double period) {
     return wrapped == period ? 0 : wrapped;
 }
 
-/* The shorter way between two wrapped coordinates. Both of the first arguments are the size of their difference.
+/* The minimum-image distance on one axis. For two wrapped coordinates x and y, pass |x − y| as both of the first
+ * arguments.
  *
- * Over a box, the difference lies between some `least` and `most`. Rounding is monotone, so no point's way is shorter
- * than reference_way(least, most, period), or longer than reference_way(most, least, period). */
+ * Over a box, |x − y| lies between some `least` and `most`. Rounding is monotone, so no point's distance is less than
+ * reference_way(least, most, period), or more than reference_way(most, least, period). */
 INLINE double reference_way(double straight, double round_from, double period) {
     double around = period - round_from;
     return around < straight ? around : straight;

@@ -26,14 +26,15 @@ INLINE double seeding_potential(GLOBAL const double *tile_sums, i64 tiles) {
     return total;
 }
 
-/* Below the potential, which is not 0. The draw is in [0, 1). */
+/* draw × potential, kept strictly below the potential, which is not 0. The draw is in [0, 1). */
 INLINE double seeding_target(double potential, double draw) {
     double target = draw * potential;
     return target < potential ? target : double_of_bits(bits_of_double(potential) - 1);
 }
 
-/* The first tile at whose end the running potential passes the target; and in it, the first row at which the potential
- * before the tile, plus the tile's own running sum, passes it. Both exist, and the row's term is not 0. */
+/* D² sampling, in two levels. Finds the first tile at whose end the running potential exceeds the target; and in it,
+ * the first row at which the potential before the tile, plus the tile's own running sum, exceeds it. Both exist, and
+ * the row's term is not 0. */
 INLINE i64 seeding_draw(GLOBAL const double *tile_sums, GLOBAL const double *weights, GLOBAL const double *nearest,
                         i64 rows, double draw, i64 if_zero) {
     double potential = seeding_potential(tile_sums, divide_up(rows, SEEDING_TILE));

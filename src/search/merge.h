@@ -4,16 +4,16 @@
 
 #include "math/portable.h"
 
-/* The best so far. Missing neighbours may be counted in `length`, since they are at +inf and a real one never is. */
+/* The best neighbours so far. `length` may count missing ones, since they are at +inf and a real one never is. */
 typedef struct {
     double *squares;
     i64 *indices;
-    i64 *slots; /* NULL, or the number of each entry: see `first_slot` */
+    i64 *slots; /* NULL, or where each entry came from: see `first_slot` */
     i64 length;
     i64 room;
 } kept_row;
 
-/* What one part of the points answered. It ends early at a negative index. */
+/* The neighbours found in one part of the points. The row ends early at a negative index. */
 typedef struct {
     const double *squares;
     const i64 *indices;
@@ -29,7 +29,7 @@ INLINE bool offered_precedes(const offered_row *offer, i64 offered, const kept_r
            (square == best->squares[kept] && offer->indices[offered] + offer->first_index < best->indices[kept]);
 }
 
-/* Finds how many of the offered survive, and then merges in place from the back. Returns the new length. */
+/* Counts how many of the offered neighbours survive, and then merges in place from the back. Returns the new length. */
 INLINE i64 merge_rows(kept_row best, offered_row offer) {
     i64 offered = 0;
     i64 kept = 0;

@@ -41,9 +41,9 @@ INLINE void centre_row(const packing *self, row_view row, float *restrict values
 }
 
 typedef struct {
-    float largest;   /* magnitude */
-    float norm;      /* squared, like the next */
-    float half_norm; /* the most of the values that share one half of the words of one segment of int8 */
+    float largest;   /* in magnitude */
+    float norm;      /* squared */
+    float half_norm; /* the largest squared norm of the values that feed one 16-bit sum of PRODUCT_INT8 */
 } row_extent;
 
 INLINE row_extent extent_of(const float *values, i64 d) {
@@ -89,8 +89,9 @@ INLINE row_header round_to_floats(const packing *self, float *values) {
 
 #if HAS_INTEGER_PRODUCTS
 
-/* Two rows' sum fits its type if each one's norm is below the square root of the type's range: 46,340 or 181. The
- * margins are for rounding. PRODUCT_INT8 also needs a sum of two biased products, 2·180·90, to fit in int16. */
+/* By Cauchy-Schwarz, a dot product fits its accumulator if each row's norm is below the square root of that type's
+ * range: 46,340 for int32, and 181 for int16. The margins are for rounding. PRODUCT_INT8 also needs a sum of two biased
+ * products, 2·180·90, to fit in int16. */
 #define INT16_LARGEST 32000
 #define INT16_NORM 46000
 #define INT8_LARGEST 90
@@ -99,7 +100,7 @@ INLINE row_header round_to_floats(const packing *self, float *values) {
 
 typedef u16 half_vec __attribute__((vector_size(sizeof(vec))));
 
-/* What makes a tile's rows unsigned. */
+/* The int8 instructions multiply unsigned bytes by signed ones. Adding this makes a tile's rows unsigned. */
 INLINE int bias_of(product_kind kind) {
     return kind == PRODUCT_INT8 ? INT8_LARGEST : INT8_VNNI_LARGEST;
 }
@@ -148,7 +149,7 @@ INLINE void narrow_integers(const packing *self, const i32 *restrict whole, tile
     }
 }
 
-/* Each sum starts at minus what the rows' bias will add to it. */
+/* Sets each accumulator's first value to minus what the rows' bias will add to it. */
 INLINE void cancel_bias(const packing *self, word *panel, product_kind kind) {
     float_vec biases = (float_vec)(bias_of(kind) * 0x01010101 + (int_vec){0});
     i64 length = kind == PRODUCT_INT8 ? SEGMENT_WORDS : self->depth;
@@ -167,7 +168,7 @@ INLINE void cancel_bias(const packing *self, word *panel, product_kind kind) {
 
 #endif
 
-/* Writes into a panel of zeros, every `width` words. */
+/* Packs one row into a zeroed panel, in which the row's words are `width` apart. */
 INLINE void pack_row(const packing *self, row_view row, tile_side side, word *packed, i64 width, float *values) {
     i64 padded = packing_padded(self->d);
     if (row.wide) {
@@ -177,7 +178,7 @@ INLINE void pack_row(const packing *self, row_view row, tile_side side, word *pa
     }
     row_extent extent = extent_of(values, self->d);
     bool fits = extent.norm <= LARGEST_NORM;
-    /* Only an invalid float64 can be scaled into range. */
+    /* Invalid rows have a norm that does not fit, except that scaling can bring an invalid float64 into range. */
     if ((row.wide || !fits) && !row_is_valid(row, self->d)) {
         packed[WORD_TERM * width].real = NAN;
         return;
@@ -210,7 +211,8 @@ INLINE void pack_row(const packing *self, row_view row, tile_side side, word *pa
     }
 }
 
-/* The scratch holds a row as float32, as int32, and as float64, whose room the short values then take. */
+/* The scratch holds a row three times: as float32, as int32 and as float64. The int8 or int16 values then overwrite the
+ * float64 ones. */
 static void pack(const packing *self, const nmst_array *rows, tile_side side, word *panels, void *scratch) {
     i64 width = side == SIDE_ROWS ? TILE_ROWS : TILE_COLUMNS;
     float *values = memset(scratch, 0, (size_t)packing_scratch_bytes(self->d));

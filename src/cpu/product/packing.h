@@ -1,7 +1,8 @@
-/* Rows rounded to a short type, and laid out for the register tile. docs/bounds.md derives the limits and errors.
+/* Rows quantised to a short type, and packed into panels as in a GEMM. docs/bounds.md derives the limits and errors.
  *
- * A panel holds as many rows as one side of a tile, interleaved word by word. A row's words are its step, its term,
- * the start of each segment's sum, and then its values. A value stands for itself times the step. */
+ * A panel holds as many rows as one side of the register tile, interleaved in 32-bit words. A row's words are its
+ * quantisation step, its filter term, the first value of each segment's accumulator, and then its values. A value
+ * stands for itself times the step. */
 #ifndef CPU_PRODUCT_PACKING_H
 #define CPU_PRODUCT_PACKING_H
 
@@ -20,7 +21,7 @@ enum {
 enum {
     MOST_TILE_ROWS = 12,
     MOST_TILE_COLUMNS = 32,
-    SEGMENT_WORDS = 32 /* of PRODUCT_INT8, which then widens its sums. The other kinds have one segment. */
+    SEGMENT_WORDS = 32 /* PRODUCT_INT8 widens its 16-bit sums after this many. Other kinds have one segment. */
 };
 
 /* Queries are a tile's rows, and points its columns. */
@@ -33,7 +34,7 @@ typedef struct {
     product_kind kind;
     int d;
     i64 depth;       /* words of values */
-    i64 first_value; /* the word that follows the starts */
+    i64 first_value; /* the position of a row's first word of values */
     i64 row_words;
     filter_bound bound;
     const double *centre;
@@ -44,11 +45,12 @@ typedef struct {
     int tile_rows;
     int tile_columns;
     bool has_integers;
-    bool has_vnni; /* in its code; the processor may still lack it */
+    bool has_vnni; /* compiled in; the processor may still lack it */
     /* Packs all the rows, and fills the last panel with rows that never pass. */
     void (*pack)(const packing *self, const nmst_array *rows, tile_side side, word *panels, void *scratch);
-    /* Takes one panel of rows through the panels of columns from `first` to `end`. Returns the first in which some
-     * pair's score reaches its row's threshold, and sets a bit for each such column of each row; or returns `end`. */
+    /* Scores one panel of queries against the panels of points from `first` to `end`. Stops at the first panel in which
+     * a score reaches its query's threshold, and returns its number, with a bit in passed[query] for each such point.
+     * Returns `end` if there is none. */
     i64 (*sift)(const packing *self, const word *rows, const float *thresholds, const word *columns, i64 first, i64 end,
                 u32 *passed);
     /* The reference distance. */
@@ -63,13 +65,13 @@ INLINE bool packing_is_named(filter_kind wanted) {
     return wanted == FILTER_FLOAT32 || wanted == FILTER_INT16 || wanted == FILTER_INT8;
 }
 
-/* `wanted` is one of those. The packing needs a frame before it is used. */
+/* `wanted` must satisfy packing_is_named. Call packing_fit before using the result. */
 nmst_status packing_choose(const filter_kernels *kernels, filter_kind wanted, int d, packing *chosen);
 
-/* What a term of the fastest product costs beside a term of a direct distance, taking that ratio as 1 with VNNI. */
+/* The cost of the fastest product relative to direct distances, term for term. It is 1 with VNNI. */
 double packing_product_time(const filter_kernels *kernels);
 
-/* Fits the frame to a sample of the rows. `centre` is room for one row, and outlives the packing. */
+/* Chooses the centre and scale from a sample of the rows. `centre` is room for one row, and outlives the packing. */
 void packing_fit(packing *self, const nmst_array *rows, double *centre);
 
 /* The first word of a row, in panels of `width` rows. Its others follow every `width` words. */

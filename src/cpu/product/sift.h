@@ -1,4 +1,4 @@
-/* The products of packed panels, and the search's epilogue: which pairs may be near enough. */
+/* The CPU's filter: products of packed panels, with an epilogue that tests each score against a threshold. */
 #ifndef CPU_PRODUCT_SIFT_H
 #define CPU_PRODUCT_SIFT_H
 
@@ -49,8 +49,8 @@ INLINE tile panel_sums(const packing *self, const word *rows, const word *column
     return segment_sums(self, rows, columns, 0, self->depth, kind);
 }
 
-/* For each pair of two panels, the product of its rounded rows less `offsets[row]`. The last step is rounded once, so
- * if the exact value reaches some float32, this does too. */
+/* For each pair of rows from two panels, their dot product minus `offsets[row]`. The last operation rounds once, so a
+ * result is at least any float32 that the exact value is. */
 INLINE tile panel_products(const packing *self, const word *rows, const word *columns, const float *offsets,
                            product_kind kind) {
     tile found = panel_sums(self, rows, columns, kind);

@@ -1,4 +1,4 @@
-/* The register tile: the products of TILE_ROWS rows with TILE_COLUMNS others, in any arithmetic. */
+/* The GEMM microkernel: a register tile of TILE_ROWS × TILE_COLUMNS dot products, in float32, int16 or int8. */
 #ifndef CPU_PRODUCT_TILE_H
 #define CPU_PRODUCT_TILE_H
 

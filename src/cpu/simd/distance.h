@@ -1,5 +1,6 @@
-/* The reference distance from one query to eight points or eight boxes at once. These are the exact values, so the
- * CPU needs no first test and no slack. Callers pass a constant NULL for no period, which leaves no trace of it. */
+/* The reference distance from one query to eight points or eight boxes at once. These are the exact values, so the CPU
+ * needs no rough test and no error margin. For open axes, pass a constant NULL as the period, and its code compiles
+ * away. */
 #ifndef CPU_SIMD_DISTANCE_H
 #define CPU_SIMD_DISTANCE_H
 
@@ -37,7 +38,7 @@ enum {
     MOST_OCTETS = 4
 };
 
-/* One of the reference's sums: the terms of axes first, first + REFERENCE_SUMS, ... */
+/* One of the reference's eight accumulators: the terms of axes first, first + REFERENCE_SUMS, ... */
 INLINE void sum_terms(const double *query, const double *period, const u8 *targets, i64 stride, int first, int d,
                       target_kind kind, int count, octet *sums) {
     vec x = vec_splat(query[first]);

@@ -1,4 +1,4 @@
-/* The reference distance of one pair of rows, with its eight sums across the vector lanes. */
+/* The reference distance of one pair of rows, with its eight accumulators across the vector lanes. */
 #ifndef CPU_SIMD_MEASURE_H
 #define CPU_SIMD_MEASURE_H
 
@@ -9,7 +9,7 @@ INLINE vec row_load(row_view row, i64 axis) {
     return target_load(row.values, axis, row.wide ? WIDE_POINTS : NARROW_POINTS);
 }
 
-/* Adds the terms of the whole eights among the first `count` axes. */
+/* Adds the terms of the first `count` axes, rounded down to a multiple of eight. */
 INLINE octet add_eights(octet lanes, row_view x, row_view y, i64 count) {
     for (i64 axis = 0; axis + REFERENCE_SUMS <= count; axis += REFERENCE_SUMS) {
         for (i64 i = 0; i < OCTET_VECS; i++) {
@@ -20,7 +20,7 @@ INLINE octet add_eights(octet lanes, row_view x, row_view y, i64 count) {
     return lanes;
 }
 
-/* `lanes` holds the sums of any whole eights that came before these axes. */
+/* Finishes a distance. `lanes` holds the accumulators of any earlier axes, whose number is a multiple of eight. */
 INLINE double measure_rest(octet lanes, row_view x, row_view y, i64 d) {
     lanes = add_eights(lanes, x, y, d);
     i64 axis = d & -(i64)REFERENCE_SUMS;
@@ -33,7 +33,7 @@ INLINE double measure_rest(octet lanes, row_view x, row_view y, i64 d) {
     return total;
 }
 
-/* Constant widths give each case its own loop. The distance is symmetric, which saves one of them. */
+/* Each combination of float32 and float64 gets its own loop. By symmetry, the two mixed ones share theirs. */
 static double measure(row_view x, row_view y, int d) {
     octet none = {0};
     if (x.wide != y.wide) {

@@ -1,4 +1,4 @@
-/* The unit of a packed row, and the arithmetics that a product can run in. */
+/* The 32-bit unit of a packed row, and the kinds of arithmetic that a product can use. */
 #ifndef CPU_SIMD_WORD_H
 #define CPU_SIMD_WORD_H
 

@@ -21,7 +21,7 @@ INLINE void floats_store(void *values, float_vec all) {
     memcpy(values, &all, sizeof all);
 }
 
-/* Subtracting zero changes no number, so the compiler only copies. */
+/* Subtracting zero changes no number, so this compiles to a broadcast. */
 INLINE float_vec floats_splat(float value) {
     return value - (float_vec){0};
 }

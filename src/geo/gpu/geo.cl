@@ -1,4 +1,5 @@
-/* Places and images that live on the device. One thread takes one place, one target or one pixel. */
+/* Converts places to unit vectors, and resamples images that live on the device. One thread takes one place, one target
+ * or one source pixel. */
 #include "gpu/source.h"
 #include "math/blend.h"
 

@@ -1,23 +1,24 @@
-/* What the host and the kernels agree on for products of rows, in the manner of gpu/arguments.h.
+/* What the host and the kernels agree on for matrix products, in the manner of gpu/arguments.h.
  *
- * An operand is float16, in tiles of rows. A tile is a run of chunks, and a chunk holds CHUNK_COLUMNS columns of each
- * of the tile's rows. That is the order in which tensor cores read, so any run of chunks is one plain copy. */
+ * An operand is a float16 copy of some rows, cut into tiles of rows. A tile is a sequence of chunks, and a chunk holds
+ * CHUNK_COLUMNS columns of each of the tile's rows. Tensor cores read in that order, so consecutive chunks go to shared
+ * memory in one contiguous copy. */
 #ifndef GPU_PRODUCT_ARGUMENTS_H
 #define GPU_PRODUCT_ARGUMENTS_H
 
 #include "gpu/arguments.h"
 #include "math/filter.h"
 
-#define LEFT_ROWS 128  /* of a tile of the operand that gives the product's rows */
-#define RIGHT_ROWS 256 /* and of the one that gives its columns */
+#define LEFT_ROWS 128  /* in a tile of the left operand, which gives the product's rows */
+#define RIGHT_ROWS 256 /* in a tile of the right operand, which gives its columns */
 #define CHUNK_COLUMNS 8
 #define LARGEST_HALF 65504.0F
-#define STEP_COLUMNS 16 /* a depth is a multiple of this */
-#define ROUND_ROWS 32   /* that one group rounds */
+#define STEP_COLUMNS 16 /* a depth, the GEMM's K, is a multiple of this */
+#define ROUND_ROWS 32   /* rows that one group rounds */
 
 #define MMA_STAGES(capability) ((capability) >= 80 ? 3 : 2)
 #define MMA_STAGE_BYTES (24 << 10)
-#define MOST_COLUMN_THREADS 16 /* that share a row of a product */
+#define MOST_COLUMN_THREADS 16 /* threads that hold the same row of a product */
 #define WGMMA_COLUMN_THREADS 4
 #define WGMMA_GROUP 384
 #define WGMMA_LOCAL_BYTES (209 << 10)
@@ -26,10 +27,10 @@ typedef struct __attribute__((aligned(16))) {
     u32 pairs[CHUNK_COLUMNS / 2];
 } half_chunk;
 
-/* A row's term: a float32 as the sum of three bfloat16, so that a tensor core can subtract it. The rest is 0. */
+/* A row's filter term: a float32 split into three bfloat16, so that a tensor core can subtract it. The rest is 0. */
 typedef half_chunk term_chunk;
 
-/* Of a score's subtraction, beside the larger of the product and the term. See docs/bounds.md. */
+/* The error of subtracting a term from a product, relative to the larger of the two. See docs/bounds.md. */
 #define SUBTRACTION_ERROR 0x1p-20
 
 INLINE term_chunk term_split(float term) {
@@ -45,11 +46,11 @@ INLINE float term_value(term_chunk split) {
     return float_of_bits(split.pairs[0] & 0xFFFF0000U) + rest;
 }
 
-/* A coarse operand is int8, in chunks of the same size. Its depth counts pairs of columns, so it travels like any
- * other. Each row has its own step, which goes with its term. */
+/* A coarse operand is int8, in chunks of the same size. Its depth counts pairs of columns, so the code that copies
+ * float16 serves it too. Each row has its own quantisation step, which is stored with its term. */
 #define COARSE_BALANCE 0x1p-6
 #define COARSE_PRODUCT_ERROR 0x1p-22
-#define COARSE_ROWS 16 /* that one group rounds */
+#define COARSE_ROWS 16 /* rows that one group rounds */
 
 INLINE u32 coarse_depth(u32 depth) {
     return (depth + STEP_COLUMNS) / (2 * STEP_COLUMNS) * STEP_COLUMNS;
@@ -62,7 +63,7 @@ INLINE term_chunk term_with_step(float term, float step) {
     return both;
 }
 
-/* For the thresholds of rows that have been rounded twice. */
+/* The bound for rows that were rounded to float16 and then to int8. */
 INLINE filter_bound coarse_bound(filter_bound fine) {
     fine.balance += COARSE_BALANCE * (1 + fine.balance);
     return fine;
@@ -82,7 +83,7 @@ typedef struct {
     u32 unused;
 } product_arguments;
 
-/* Position p of an operand holds row p × step mod count, so that its first tiles are a fair sample. */
+/* A permutation: position p of an operand holds row p × step mod count, so that its first tiles are a fair sample. */
 typedef struct {
     u32 count;
     u32 step;

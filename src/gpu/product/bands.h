@@ -1,5 +1,5 @@
-/* The order in which groups take a grid of tiles: down each column of a band of rows, so that neighbouring groups find
- * both operands in the cache. */
+/* Thread-block swizzling. Groups take a grid of tiles column by column within a band of rows, so that neighbouring
+ * groups find both operands in the L2 cache. */
 #ifndef GPU_PRODUCT_BANDS_H
 #define GPU_PRODUCT_BANDS_H
 

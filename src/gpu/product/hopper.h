@@ -1,5 +1,5 @@
-/* Hopper's instructions: barriers in local memory, the copy engine (TMA), and warpgroup products. They name
- * local memory by its address. */
+/* Wrappers for Hopper's PTX: mbarriers, bulk copies by the Tensor Memory Accelerator (TMA), and warpgroup products
+ * (wgmma). They take 32-bit addresses in shared memory. */
 #ifndef GPU_PRODUCT_HOPPER_H
 #define GPU_PRODUCT_HOPPER_H
 
@@ -11,12 +11,12 @@ INLINE void barrier_create(u32 barrier, u32 arrivals) {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
 }
 
-/* Lets the copy engine and the tensor cores see what this thread has written. */
+/* Makes this thread's writes to shared memory visible to the TMA and the tensor cores. */
 INLINE void publish_writes(void) {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-/* The same address in the memory of one group of the cluster. */
+/* Maps a shared-memory address to the same one in a given group of the cluster. */
 INLINE u32 address_in(u32 address, u32 group) {
     asm volatile("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(group));
     return address;
@@ -46,7 +46,7 @@ INLINE void bulk_copy(u32 to, const void *from, u32 bytes, u32 barrier) {
                  : "memory");
 }
 
-/* The same to both groups of a cluster of two, each with its own barrier. */
+/* A multicast to both groups of a cluster of two. Each group's own barrier is signalled. */
 INLINE void bulk_copy_to_both(u32 to, const void *from, u32 bytes, u32 barrier) {
     asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster "
                  "[%0], [%1], %2, [%3], %4;" ::"r"(to),
@@ -59,7 +59,7 @@ INLINE void cluster_sync(void) {
     asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
 }
 
-/* Two warpgroups take turns at the hardware's barriers 1 and 2. */
+/* Two warpgroups take turns, through named barriers 1 and 2. */
 INLINE void turn_wait(u32 warpgroup) {
     asm volatile("bar.sync %0, 256;" ::"r"(1 + warpgroup) : "memory");
 }
@@ -98,17 +98,17 @@ INLINE void products_wait_but_last(void) {
 #define SUMS_16(s, j) SUMS_4(s, j), SUMS_4(s, (j) + 2), SUMS_4(s, (j) + 4), SUMS_4(s, (j) + 6)
 #define SUMS_64(s, j) SUMS_16(s, j), SUMS_16(s, (j) + 8), SUMS_16(s, (j) + 16), SUMS_16(s, (j) + 24)
 
-/* Names the sums, so that the compiler reads none of them before the wait. */
+/* Lists the accumulators as operands, so that the compiler reads none of them before the wait. */
 INLINE void products_wait(float (*sums)[64]) {
     asm volatile("wgmma.wait_group.sync.aligned 0;" : SUMS_64(sums, 0), SUMS_64(sums, 32)::"memory");
 }
 
-/* Describes rows with no swizzle: eights of rows are 128 bytes apart, and chunks are `tile_rows` rows apart. */
+/* A wgmma matrix descriptor with no swizzle: blocks of 8 rows are 128 bytes apart, and chunks `tile_rows` rows. */
 INLINE u64 describe_rows(u32 address, u32 tile_rows) {
     return (address >> 4 & 0x3FFF) | tile_rows << 16 | (u64)8 << 32;
 }
 
-/* Rows whose two chunks are one and the same. With a `step` of 0, so are their eights. */
+/* A descriptor with a stride of 0, which reads one chunk twice. A `step` of 0 also repeats one block of 8 rows. */
 INLINE u64 describe_repeated(u32 address, u32 step) {
     return (address >> 4 & 0x3FFF) | (u64)step << 32;
 }
@@ -130,7 +130,7 @@ INLINE u64 describe_repeated(u32 address, u32 step) {
 
 #define AS_GIVEN ", 1, 1, 0, 0" /* neither side is negated or transposed */
 
-/* Starts the product of 64 rows and 256, over two chunks. */
+/* Starts an asynchronous product of 64 left rows and 256 right rows, two chunks deep. */
 INLINE void product_start(float (*sums)[64], u64 left, u64 right, u32 accumulates) {
 #if COARSE
     PRODUCT_START("k32.s32.s8.s8", "", sums, left, right, accumulates);

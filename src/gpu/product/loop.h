@@ -1,10 +1,13 @@
-/* The product of two operands, whose results go to an epilogue and are never stored. LOOP chooses the main loop.
+/* A GEMM with a fused epilogue: the product of two operands, whose results go from registers to the epilogue and are
+ * never stored. LOOP chooses the main loop. A group takes one tile of rows through one slice of the columns.
  *
- * A kernel file includes this, defines `struct epilogue` and its three functions, and calls run_product. A thread
- * holds HELD_ROWS × HELD_COLUMNS scores, at held_row(i) and held_column(j). A score is a product less its column's
- * term. Columns come in neighbouring pairs, and COLUMN_THREADS threads, numbered by column_thread(), share a row.
- * shuffle_highest gives the highest value among some of them, and shuffle_bits adds the bits of some other threads,
- * so that they branch alike. An epilogue may not otherwise synchronise. */
+ * A kernel file includes this, defines `struct epilogue` and its three functions, and calls run_product. A score is a
+ * dot product minus its column's term. A thread holds HELD_ROWS × HELD_COLUMNS scores, at held_row(i) and
+ * held_column(j). Its columns come in adjacent pairs, and COLUMN_THREADS threads, numbered by column_thread(), hold the
+ * same row.
+ *
+ * shuffle_highest gives the maximum over some of a row's threads. shuffle_bits ORs in the bits of some other threads,
+ * so that they do not diverge. Either may be the identity. An epilogue may not otherwise synchronise. */
 #ifndef GPU_PRODUCT_LOOP_H
 #define GPU_PRODUCT_LOOP_H
 
@@ -20,8 +23,8 @@
 #define COARSE 0
 #endif
 
-/* A kernel file sets this to get products and terms apart. Its terms are then floats, and its rows may come in several
- * blocks. */
+/* A kernel file sets this to get the terms beside the dot products, not subtracted from them. Its terms are then
+ * floats, and its rows may come in several blocks. */
 #ifdef KEEPS_TERMS
 typedef float product_term;
 #else
@@ -50,7 +53,7 @@ INLINE void epilogue_begin(epilogue *self, u32 first_row);
 INLINE void epilogue_take(epilogue *self, held_sums *sums, product_part part);
 INLINE void epilogue_end(epilogue *self, u32 slice);
 
-/* A panel is one block of one tile. */
+/* A group's unit of work. A panel is one block of one tile of the right operand. */
 typedef struct {
     u32 row_tile;
     u32 slice;
@@ -128,7 +131,7 @@ INLINE void take_terms(held_sums *sums, GLOBAL const product_term *terms) {
     }
 }
 
-/* Two chains, so that one's latency hides the other's. */
+/* Two dependency chains, so that one's latency hides the other's. */
 INLINE float highest_score(const held_sums *sums, u32 i, u32 first, u32 count) {
     float even = sums->at[i][first];
     float odd = sums->at[i][first + 1];

@@ -1,5 +1,5 @@
-/* The main loop on mma.sync, from Turing on. 2 × 4 warps hold 64 × 64 sums each, and copy the next stages of columns
- * while they multiply this one. */
+/* The main loop on mma.sync, from Turing on. A group is 2 × 4 warps with 64 × 64 accumulators each. From Ampere on,
+ * cp.async fills the next stages of shared memory while they multiply this one. */
 #include "gpu/product/ptx.h"
 
 #define PRODUCT_KERNEL DENSE_KERNEL(GROUP_SIZE, 1)
@@ -47,7 +47,7 @@ INLINE u32 held_column(u32 j) {
     return warp_column() + j / 2 * 8 + thread_number() % 4 * 2 + j % 2;
 }
 
-/* Each thread names one of 32 rows, and gets two columns of every eighth. */
+/* ldmatrix: each thread gives the address of one of 32 rows, and gets two columns of every eighth row. */
 INLINE void load_matrices(u32 *words, const half_chunk *row) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
@@ -55,7 +55,7 @@ INLINE void load_matrices(u32 *words, const half_chunk *row) {
                  : "memory");
 }
 
-/* One step of a warp's rows: two chunks, in eights. */
+/* A warp's 64 rows for one step of the product: two chunks, as 8 × 8 fragments. */
 typedef struct {
     u32 words[2][WARP_SIDE / 8];
 } warp_fragments;
@@ -118,7 +118,7 @@ typedef struct {
     const half_chunk *left;
     const half_chunk *right;
     u32 panel;
-    u32 chunks; /* that remain of the panel */
+    u32 chunks; /* left to copy of the panel */
     u32 slot;
 } copy_cursor;
 

@@ -1,4 +1,4 @@
-/* For kernels that turn a caller's rows into an operand. A group takes ROUND_ROWS positions, with ROW_THREADS threads
+/* For kernels that turn a caller's rows into an operand. A group takes ROUND_ROWS rows, with ROW_THREADS threads for
  * each, and a thread takes a chunk at a time. */
 #ifndef GPU_PRODUCT_OPERAND_H
 #define GPU_PRODUCT_OPERAND_H
@@ -41,7 +41,7 @@ INLINE i64 chunk_at(round_arguments round, u32 position, u32 chunk) {
     return (tile * tile_chunks + chunk) * round.pack.tile_rows + position % round.pack.tile_rows;
 }
 
-/* Centred and scaled. Values past the last column, and those that raise a flag, are 0. */
+/* One chunk of a row, centred and scaled. Values past the last column, and those that set a flag, become 0. */
 INLINE float_chunk read_chunk(round_arguments round, GLOBAL const u8 *row, GLOBAL const double_chunk *centre, u32 chunk,
                               u32 *flags) {
     u32 first = chunk * CHUNK_COLUMNS;
@@ -82,7 +82,7 @@ typedef struct {
     u32 flags;
 } row_summary;
 
-/* The sum over a row's threads. Every thread of the group must call it. */
+/* Reduces over a row's threads, for the first of them. Every thread of the group must call it. */
 INLINE row_summary summarise_row(round_arguments round, row_summary own, IN_LOCAL row_summary *shared) {
     shared[thread_number()] = own;
     group_sync();

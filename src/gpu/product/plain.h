@@ -1,4 +1,5 @@
-/* The main loop in float32, for any device. 16 × 16 threads hold 8 × 8 sums each, so a panel takes two passes. */
+/* The main loop in float32, for any device. A group is 16 × 16 threads with 8 × 8 accumulators each, so the 256 columns
+ * of a panel take two passes. */
 #define PRODUCT_KERNEL KERNEL(GROUP_SIZE)
 #define HELD_ROWS 8
 #define HELD_COLUMNS 8
@@ -23,7 +24,7 @@ INLINE u32 column_thread(void) {
     return thread_number() % COLUMN_THREADS;
 }
 
-/* A thread's rows come in two fours, half a pass apart, so that a warp's loads spread over the banks. */
+/* A thread's rows are two runs of four, half a pass apart, which avoids bank conflicts in a warp's loads. */
 INLINE u32 held_position(u32 thread, u32 i) {
     return thread * 4 + i % 4 + i / 4 * (PASS_ROWS / 2);
 }
@@ -36,7 +37,7 @@ INLINE u32 held_column(u32 j) {
     return held_position(column_thread(), j);
 }
 
-/* Threads here have no cheap way to compare values. */
+/* OpenCL 1.2 has no warp shuffles, so these two are the identity. */
 INLINE float shuffle_highest(float value) {
     return value;
 }
@@ -45,7 +46,7 @@ INLINE u32 shuffle_bits(u32 bits) {
     return bits;
 }
 
-/* Of a float16 in the high half of a word, which is 0 or normal. */
+/* Converts the float16 in the high half of a word, which must be 0 or normal. */
 INLINE float widen_high(u32 word) {
     u32 magnitude = word >> 3 & 0x0FFFE000U;
     return float_of_bits((word & 0x80000000U) | (magnitude ? magnitude + (112U << 23) : 0));

@@ -1,7 +1,7 @@
 /* The self-test of a tensor-core loop. Makers do not promise how these units round, so each device is asked.
  *
  * A row starts with a large pair, and goes on with values so much smaller that their products fall near the last
- * place of the sum, where truncation loses most. The right operand holds the same rows with each pair swapped, so
+ * digit of the sum, where truncation loses most. The right operand holds the same rows with each pair swapped, so
  * the product is also symmetric, unless the order inside a pair matters. Matrices rely on that. Its second half
  * repeats the first, with terms from far below the products to far above. */
 #include "base/memory.h"

@@ -1,4 +1,5 @@
-/* Stores one tile of a product as it is, for the host to check. */
+/* The self-test's kernel: an epilogue that stores one tile of scores unchanged, for probe.c to check. Each thread
+ * stores the scores that it holds. */
 #include "gpu/product/loop.h"
 
 struct epilogue {

@@ -20,7 +20,7 @@ INLINE u32 product_depth(i64 columns) {
     return (u32)(divide_up(columns, STEP_COLUMNS) * STEP_COLUMNS);
 }
 
-/* κ in docs/bounds.md. */
+/* κ in docs/bounds.md: a product's error, relative to its rows' norms. */
 INLINE double product_error(u32 depth) {
     return depth * 0x1p-22;
 }
@@ -35,7 +35,7 @@ double gpu_frame_fit(gpu_queue *work, const nmst_array *rows, void *centre);
 /* The arguments that turn these rows into an operand, in their own order. */
 round_arguments gpu_round_arguments(const gpu_source *rows, filter_bound bound, int tile_rows);
 
-/* With enough slices to fill the device evenly. */
+/* The arguments of a product, with its columns cut into enough slices to fill the device evenly. */
 product_arguments gpu_product_of(const gpu_queue *work, i64 rows, i64 columns, u32 depth, u32 blocks);
 
 typedef struct {

@@ -21,7 +21,7 @@ INLINE u32 shuffle_bits(u32 bits) {
     return bits;
 }
 
-/* Starts to copy 16 bytes to local memory. Before Ampere, the copy is done at once. */
+/* Starts an asynchronous copy of 16 bytes to shared memory. Before Ampere, it is synchronous. */
 INLINE void copy_start(void *to, const void *from) {
 #if __CUDA_ARCH__ >= 800
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(local_address(to)), "l"(from) : "memory");

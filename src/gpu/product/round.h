@@ -1,4 +1,4 @@
-/* Rounding a row to one float16 for each value. */
+/* Rounds a row to float16, and measures its norm and the rounding's residual. */
 #ifndef GPU_PRODUCT_ROUND_H
 #define GPU_PRODUCT_ROUND_H
 
@@ -16,7 +16,7 @@ INLINE u32 half_bits(float rounded) {
     return rounded == 0 ? 0 : (bits >> 16 & 0x8000) | ((bits >> 13 & 0x3FFFF) - (112U << 10));
 }
 
-/* The norm is that of the values before they are rounded, or after. Every thread of the group must call it. */
+/* `norm_after` measures the norm after rounding, not before. Every thread of the group must call it. */
 INLINE row_summary round_row(round_arguments round, GLOBAL const u8 *row, GLOBAL const double_chunk *centre,
                              GLOBAL half_chunk *operand, bool norm_after, IN_LOCAL row_summary *shared) {
     row_summary own = {0, 0, 0};

@@ -1,11 +1,11 @@
-/* The main loop on Hopper. Each multiprocessor keeps one group for the whole launch. One thread has the copy engine
- * fill a ring of stages, and two warpgroups multiply 64 rows each by all 256 columns.
+/* The main loop on Hopper: a persistent, warp-specialised kernel, with one group on each multiprocessor. One producer
+ * thread has the TMA fill a ring of stages, and two consumer warpgroups multiply 64 rows each by all 256 columns.
  *
- * Loading and subtracting the terms would take a warp nearly as long as a product of 128 columns. So the tensor cores
- * do that too, in one more step, whose left side is a constant.
+ * Loading and subtracting the terms would take a warp nearly as long as a product of depth 128. So the tensor cores do
+ * that too, in one more step, whose left operand is a constant.
  *
- * Groups come in pairs, which take neighbouring tiles of rows through the same columns. Each copies half of the columns
- * for both, since the cache could not keep up otherwise. */
+ * Groups come in clusters of two, which take neighbouring tiles of rows through the same columns. Each multicasts half
+ * of the columns to both, since the L2 cache could not keep up otherwise. */
 #include "gpu/product/hopper.h"
 
 #define PRODUCT_KERNEL extern "C" __global__ __launch_bounds__(WGMMA_GROUP, 1) __cluster_dims__(2, 1, 1) void
@@ -15,8 +15,8 @@
 #define MULTIPLIERS (2 * WARPGROUP_SIZE)
 #define STAGE_CHUNKS 8
 #define STAGES 4
-#define FEWEST_PAIRED_TILES 8    /* beside which an odd one matters little */
-#define MINUS_HALVES 0xBF00BF00U /* two bfloat16; a step reads each term twice */
+#define FEWEST_PAIRED_TILES 8    /* from here on, repeating an odd tile costs little */
+#define MINUS_HALVES 0xBF00BF00U /* -0.5 twice, in bfloat16: the step reads each term twice */
 
 struct held_sums {
     float at[HELD_ROWS][HELD_COLUMNS];
@@ -24,10 +24,10 @@ struct held_sums {
     float steps[HELD_ROWS];
 };
 
-/* compute-sanitizer takes a repeated operand for one of full size, so those must not come last. */
+/* compute-sanitizer assumes that an operand of describe_repeated has the full size, so those must not come last. */
 typedef struct {
     half_chunk left[STAGES][STAGE_CHUNKS * LEFT_ROWS];
-    product_term terms[STAGES][RIGHT_ROWS]; /* with a panel's last stage */
+    product_term terms[STAGES][RIGHT_ROWS]; /* copied with a panel's last stage */
     u32 minus_halves[WARP_SIZE];
     half_chunk right[STAGES][STAGE_CHUNKS * RIGHT_ROWS];
     u64 filled[STAGES];
@@ -49,12 +49,12 @@ INLINE u32 held_column(u32 j) {
     return j / 2 * 8 + column_thread() * 2 + j % 2;
 }
 
-/* Both sides count the stages that have gone by. */
+/* A position in the ring. The producer and the consumers each count the stages that have gone by. */
 typedef struct {
-    u32 workspace; /* its address */
+    u32 workspace; /* its address in shared memory */
     u32 stage;
     bool is_paired;
-    u32 told; /* the `emptied` that this thread arrives at, or 0. A warp has one such thread for each group. */
+    u32 told; /* the `emptied` barriers that this thread signals, or 0. Each warp signals each group once. */
 } ring_cursor;
 
 #define FIELD_AT(cursor, field) ((cursor).workspace + (u32)offsetof(product_workspace, field))
@@ -72,7 +72,7 @@ INLINE void copy_columns(ring_cursor cursor, u32 to, const void *from, u32 bytes
 
 INLINE void copy_panel(product_arguments product, product_operands operands, ring_cursor *cursor, product_item item,
                        u32 panel) {
-    /* Where panels divide the ring evenly, each stage meets the same rows again, and still has them. */
+    /* If a panel's stages divide the ring's, a stage always gets the same left chunks, and need not copy them again. */
     u32 chunks = product.depth / CHUNK_COLUMNS;
     u32 stages = (chunks + STAGE_CHUNKS - 1) / STAGE_CHUNKS;
     bool has_left = product_blocks(product) == 1 && (stages <= 2 || stages == STAGES) &&
@@ -97,7 +97,7 @@ INLINE void copy_panel(product_arguments product, product_operands operands, rin
     }
 }
 
-/* An odd tile's partner does the same tile over again, and drops the results. */
+/* With an odd number of tiles, the last one's partner in the cluster repeats it, and drops the results. */
 INLINE product_arguments with_partners(product_arguments product, ring_cursor cursor) {
     product.row_count += cursor.is_paired ? product_row_tiles(product) % 2 * LEFT_ROWS : 0;
     return product;
@@ -120,13 +120,13 @@ INLINE void release_stage(ring_cursor cursor) {
     }
 }
 
-/* Where a panel fits the ring, the warpgroups take turns, so that one's epilogue overlaps the other's products. The
- * shortest products are not worth waiting for. */
+/* Ping-pong scheduling: where a panel fits the ring, the warpgroups take turns, so that one's epilogue overlaps the
+ * other's products. The shortest products are not worth waiting for. */
 INLINE bool takes_turns(product_arguments product) {
     return product.depth >= STAGE_CHUNKS * CHUNK_COLUMNS && product.depth <= STAGES * STAGE_CHUNKS * CHUNK_COLUMNS;
 }
 
-/* `chunks` remain of the panel. */
+/* `chunks` is how many are left of the panel. */
 INLINE void multiply_stage(held_sums *sums, ring_cursor cursor, u32 warpgroup, u32 chunks, bool is_first) {
     u64 left = describe_rows(SLOT_AT(cursor, left) + warpgroup * (LEFT_ROWS / 2 * (u32)sizeof(half_chunk)), LEFT_ROWS);
     u64 right = describe_rows(SLOT_AT(cursor, right), RIGHT_ROWS);
@@ -243,7 +243,7 @@ INLINE void run_product(product_arguments product, product_operands operands, pr
         publish_writes();
     }
     cluster_sync();
-    /* A shuffle tells the compiler that a whole warp agrees, and keeps it from working the value out again. */
+    /* A shuffle tells the compiler that a value is uniform in the warp, and keeps it from recomputing the value. */
     u32 warpgroup = __shfl_sync(~0U, thread_number() / WARPGROUP_SIZE, 0);
     ring_cursor start = {__shfl_sync(~0U, local_address(shared), 0), 0, is_paired, 0};
     u32 lane = thread_number() % WARP_SIZE;
@@ -257,6 +257,6 @@ INLINE void run_product(product_arguments product, product_operands operands, pr
         registers_take();
         multiply_items(product, operands, shared, start, results, warpgroup);
     }
-    /* A group's barriers must last until its partner has done with them. */
+    /* A group must not exit while its partner may still signal its barriers. */
     cluster_sync();
 }

@@ -12,7 +12,7 @@ enum {
     SORT_TILE = GROUP_SIZE * SORT_ITEMS
 };
 
-/* A tie is keyed again when it covers two multiples of this. */
+/* A run of equal keys is sorted again if it covers two positions that are multiples of this. */
 #define TIE_SPAN 32
 #define INVALID_ROW 0x80000000U
 
@@ -22,7 +22,8 @@ typedef struct {
     u32 shift;
 } sort_arguments;
 
-/* How to move a cell number's bits to their positions in a key: in step j, the bits of moves[j] come from 2^j below. */
+/* A bit deposit, like x86's pdep, which moves a cell number's bits to their positions in a Morton code. In step j, the
+ * bits in moves[j] come from 2^j positions lower. */
 #define SPREAD_STEPS 5
 typedef struct {
     u32 moves[SPREAD_STEPS];
@@ -34,7 +35,7 @@ typedef struct {
     i32 d;
     i32 quads;
     i32 round_number;
-    i32 curve_bits; /* the low bits of a key; the run's number stands above them */
+    i32 curve_bits; /* the Morton code's, at the low end of a key; the run's number is above them */
 } order_arguments;
 
 /* Positions in the small buffer that the host reads between steps. */

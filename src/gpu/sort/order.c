@@ -2,7 +2,7 @@
 #include "gpu/sort/order.h"
 
 enum {
-    SPARE_KEY_BITS = 4, /* beyond a cell for each record: a pass of the sort is cheaper than a round */
+    SPARE_KEY_BITS = 4, /* beyond one cell for each record: a radix pass is cheaper than another round */
     MOST_ROUNDS = 32,
     FEWEST_CURVE_BITS = 10
 };
@@ -67,7 +67,7 @@ static void sort_pairs(gpu_queue *work, order_buffers *buffers, u32 count, int b
     }
 }
 
-/* Sorts one round's items, whose runs are in keys[1], and counts the ties that are left. */
+/* Sorts one round's items, whose run numbers are in keys[1], and counts the long runs of equal keys that are left. */
 static void sort_round(gpu_queue *work, const gpu_order *order, order_buffers *buffers, order_arguments *round) {
     const char *program = order_program(order->wide);
     u32 tiles = (u32)divide_up(round->count, STRIP_TILE);

@@ -1,5 +1,7 @@
-/* Ordering records along the curve, in rounds. The first round keys every record within the box of them all. Each
- * later round takes only the long runs of tied keys, and keys each run within its own box.
+/* Sorts records by Morton code, in rounds. The first round fits the code to the bounding box of all the records. Each
+ * later round takes only the long runs of equal keys, and fits a code to each run's own box. In a round, measure_runs
+ * finds the boxes, fit_runs and make_keys make the keys, radix.cl sorts them, scatter_items stores the order, and
+ * gather_ties compacts what is still tied. A thread takes one item, one run, or STRIP_SIZE items of its group's tile.
  *
  * A round's items are described by `rows` (the record), `runs` (its run) and `slots` (its position in the final order).
  * The first round reads none of these: item i is record i, in run 0, at position i. */
@@ -36,8 +38,9 @@ pack_records(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL const
     }
 }
 
-/* A run's box is kept as its reach either way from one of its records, rounded up to a word that sorts as an
- * integer. That needs only 32-bit atomics, and still resolves a tiny run far from the origin. */
+/* A run's box is stored as offsets, or reaches, below and above an anchor, which is one of its records. A reach is
+ * rounded up to a word that sorts as an integer. That needs only 32-bit atomics, and still resolves a tiny run far from
+ * the origin. */
 INLINE u32 encode_reach(double reach) {
     u64 bits = bits_of_double(fabs(reach));
     return reach >= 0 ? ZERO_REACH + (u32)((bits + 0xFFFFFFFFU) >> 32) : ZERO_REACH - (u32)(bits >> 32);
@@ -77,8 +80,8 @@ INLINE void report_range(order_arguments order, GLOBAL const quad *records, GLOB
     }
 }
 
-/* A thread measures a strip of items. The run that the group starts in is gathered in local memory first, since it
- * may be long; any other begins inside the group. */
+/* Finds each run's bounding box. A thread takes a strip of items. The tile's first run may be long, so it is reduced in
+ * shared memory first; any other begins inside the tile, and goes straight to global atomics. */
 KERNEL(GROUP_SIZE)
 measure_runs(order_arguments order, GLOBAL const quad *RESTRICT records, GLOBAL const u32 *RESTRICT rows,
              GLOBAL const u32 *RESTRICT runs, GLOBAL const u32 *RESTRICT anchors, GLOBAL u32 *reaches) {
@@ -126,8 +129,8 @@ measure_runs(order_arguments order, GLOBAL const quad *RESTRICT records, GLOBAL 
     }
 }
 
-/* Bit i must rise by some amount, and does so in steps from the largest power of two down. Higher bits rise no less,
- * so no two ever meet. */
+/* Plans the deposit of a cell number into `key_bits`. Each bit moves left in steps of a power of two, largest first. A
+ * higher bit moves at least as far as a lower one, so no two collide. */
 INLINE bit_spread plan_spread(u32 key_bits) {
     bit_spread spread = {{0}};
     for (int bit = 0; key_bits; bit++, key_bits &= key_bits - 1) {
@@ -149,7 +152,7 @@ INLINE u32 spread_cell(u32 cell, GLOBAL const bit_spread *spread, u32 key_bits) 
     return cell & key_bits;
 }
 
-/* One thread fits keys to one run. */
+/* One thread fits the Morton code to one run's box. */
 KERNEL(GROUP_SIZE)
 fit_runs(order_arguments order, GLOBAL const quad *RESTRICT records, GLOBAL const u32 *RESTRICT anchors,
          GLOBAL const u32 *RESTRICT reaches, GLOBAL curve_axis *axes, GLOBAL bit_spread *RESTRICT spreads,
@@ -218,7 +221,7 @@ INLINE bool may_differ(order_arguments order, GLOBAL const u8 *has_extent, u32 k
 #define IS_TIED 1U
 #define STARTS_RUN 0x10000U
 
-/* Flags for a sorted item, which add up to counts of items and of runs. */
+/* Whether a sorted item is in a long run of equal keys, and whether it starts one. Summing the flags counts both. */
 INLINE u32 tie_flags(order_arguments order, GLOBAL const u32 *keys, GLOBAL const u8 *has_extent, u32 item) {
     u32 key = keys[item];
     u32 mark = item - item % TIE_SPAN;
@@ -233,7 +236,7 @@ INLINE u32 tie_flags(order_arguments order, GLOBAL const u32 *keys, GLOBAL const
     return item == 0 || keys[item - 1] != key ? IS_TIED | STARTS_RUN : IS_TIED;
 }
 
-/* Puts sorted items in their positions with their depths, and counts each tile's long ties. */
+/* Stores sorted items at their final positions, with their split depths, and counts each tile's long ties. */
 KERNEL(GROUP_SIZE)
 scatter_items(order_arguments order, GLOBAL const u32 *RESTRICT keys, GLOBAL const u32 *RESTRICT rows,
               GLOBAL const u32 *RESTRICT slots, GLOBAL const u8 *RESTRICT has_extent, GLOBAL u32 *RESTRICT ordered,
@@ -270,7 +273,7 @@ scatter_items(order_arguments order, GLOBAL const u32 *RESTRICT keys, GLOBAL con
     }
 }
 
-/* Compacts the long ties into the next round's items. Only the sums go by strips, so that memory is read in order. */
+/* Compacts the long ties into the next round's items. Only the prefix sum goes by strips, so that loads coalesce. */
 KERNEL(GROUP_SIZE)
 gather_ties(order_arguments order, GLOBAL const u32 *RESTRICT keys, GLOBAL const u32 *RESTRICT rows,
             GLOBAL const u32 *RESTRICT slots, GLOBAL const u8 *RESTRICT has_extent, GLOBAL const u32 *RESTRICT counts,

@@ -1,4 +1,4 @@
-/* Turns points into records on the device, and sorts them along the curve. */
+/* Turns points into records on the device, and sorts them by Morton code. */
 #ifndef GPU_SORT_ORDER_H
 #define GPU_SORT_ORDER_H
 
@@ -26,7 +26,7 @@ INLINE i64 record_size(int d, bool wide) {
 
 gpu_order gpu_order_pack(gpu_queue *work, const point_set *points, i64 first, i64 count, bool wide);
 
-/* Keys ties again until at most `tolerated` records are left in long ones. */
+/* Repeats rounds until at most `tolerated` records are left in long runs of equal keys. */
 void gpu_order_sort(gpu_queue *work, gpu_order *order, u32 tolerated);
 
 /* Turns each row of `counts` into its exclusive prefix sums, and puts the rows' totals in `totals`. */

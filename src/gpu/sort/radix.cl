@@ -1,5 +1,6 @@
-/* One pass of a stable radix sort of (key, value) pairs: count, scan, scatter. A group takes a tile of SORT_TILE
- * pairs, and no group waits for another. `counts` has a row for each digit and a column for each tile. */
+/* One pass of a stable least-significant-digit radix sort of (key, value) pairs: histogram, prefix sum, scatter. A
+ * group takes a tile of SORT_TILE pairs, and no group waits for another. `counts` has a row for each digit and a column
+ * for each tile. */
 #include "gpu/scan.h"
 #include "gpu/sort/arguments.h"
 
@@ -55,7 +56,8 @@ KERNEL(GROUP_SIZE) scan_rows(sort_arguments pass, GLOBAL u32 *counts, GLOBAL u32
     }
 }
 
-/* How many earlier keys of this warp have the same digit. `holders` is zero before and after. */
+/* How many earlier keys of this warp have the same digit. `holders` is a mask of the lanes with that digit, in place of
+ * CUDA's match_any. It is zero before and after. */
 INLINE u32 rank_in_warp(IN_LOCAL u32 *holders, IN_LOCAL u32 *count) {
     u32 lane = thread_number() % WARP_SIZE;
     atomic_or(holders, 1U << lane);
@@ -71,7 +73,7 @@ INLINE u32 rank_in_warp(IN_LOCAL u32 *holders, IN_LOCAL u32 *count) {
     return rank;
 }
 
-/* Each warp ranks a stretch of the tile. The tile is then sorted in local memory, so that the writes coalesce. */
+/* Each warp ranks its part of the tile. The tile is then sorted in shared memory, so that the writes coalesce. */
 DENSE_KERNEL(GROUP_SIZE, 3)
 scatter_digits(sort_arguments pass, GLOBAL const u32 *RESTRICT keys, GLOBAL const u32 *RESTRICT values,
                GLOBAL const u32 *RESTRICT counts, GLOBAL const u32 *RESTRICT totals, GLOBAL u32 *RESTRICT sorted_keys,

@@ -1,4 +1,4 @@
-/* Which rows an assignment must look at. */
+/* Hamerly bounds, which let an assignment skip the rows whose label cannot have changed. See docs/bounds.md. */
 #ifndef KMEANS_CPU_BOUNDS_H
 #define KMEANS_CPU_BOUNDS_H
 
@@ -13,7 +13,7 @@ typedef struct {
     i32 label;
 } verdict;
 
-/* A bound on the distance to a third point, from `far` and `near`, by the triangle inequality. */
+/* The triangle inequality: a lower bound on |x − b|, if |a − b| ≥ `far` and |x − a| ≤ `near`. */
 INLINE double bound_beyond(double far, double near) {
     return (far - near) * (1 - BOUND_ROUNDING);
 }
@@ -23,7 +23,7 @@ INLINE bool bounds_hold(row_bounds bounds, const centre_drift *drift) {
     return is_surely_nearer(bounds.upper, MAX(bounds.lower, beyond));
 }
 
-/* Loosens the bounds by the centres' moves, and lists the rows that might now change, counted from `first`. */
+/* Loosens the bounds by the centres' shifts, and lists the rows whose label may change, counted from `first`. */
 INLINE int list_doubtful(const cpu_clustering *self, i64 first, i64 count, u8 *doubtful) {
     _Static_assert(ASSIGN_ROWS <= 256, "a row's position fits in a byte");
     i32 *labels = self->labels + first;
@@ -50,7 +50,7 @@ INLINE int list_doubtful(const cpu_clustering *self, i64 first, i64 count, u8 *d
     return listed;
 }
 
-/* Whether the row's true distance to its centre settles it after all. */
+/* Resets the upper bound from `own`, the row's D to its centre, and returns whether that proves the label unchanged. */
 INLINE bool tighten(const cpu_clustering *self, i64 row, double own) {
     self->bounds[row].upper = distance_above(own);
     return bounds_hold(self->bounds[row], self->drifts + self->labels[row]);

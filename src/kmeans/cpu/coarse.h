@@ -1,5 +1,6 @@
-/* A bound for int8 products that suits k-means: see docs/kmeans.md. The search's bound grows with the distance, which
- * is often far more than a centre's norm. This one grows with the product of the two norms instead.
+/* An error bound for int8 products that suits k-means: see "The nearest centre, in int8" in docs/bounds.md. The
+ * search's bound grows with the distance, which is often far more than a centre's norm. This one grows with the product
+ * of the two norms instead.
  *
  * Its terms keep the promise of math/filter.h, with a balance of 0. */
 #ifndef KMEANS_CPU_COARSE_H
@@ -7,17 +8,17 @@
 
 #include "math/filter.h"
 
-/* With so small a balance, the term that packing writes tells its row's residual. */
+/* With so small a balance, the residual dominates the term that packing writes, and can be recovered from it. */
 #define TELLING_BALANCE 0x1p-30
 
-/* Bounds on squared norms, in the frame. */
+/* Bounds on squared norms, after centring and scaling. */
 typedef struct {
-    float least;    /* of the row */
-    float most;     /* of the row, and of its rounding */
-    float residual; /* of their difference, widened by the product's own error */
+    float least;    /* lower, for the row */
+    float most;     /* upper, for the row and its rounded copy */
+    float residual; /* upper, for their difference, widened by the product's own error */
 } row_norms;
 
-/* Any positive values are right. The best are residual / norm, with the norm of the other side. */
+/* α and β of the bound. Any positive values are right. The best are residual / norm, with the other side's norm. */
 typedef struct {
     double for_rows;
     double for_centres;

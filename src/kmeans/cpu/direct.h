@@ -1,5 +1,6 @@
-/* Assignment by the reference distance itself, to eight centres at once. In few dimensions a row looks only at the
- * centres near its own, and walks to a better one's list until the triangle inequality rules out all the rest. */
+/* Assignment by the reference distance itself, to eight centres at once. In few dimensions each centre lists its
+ * nearest others. A row measures its own centre's list, and moves on to a nearer centre's list until the triangle
+ * inequality rules out all the rest. */
 #ifndef KMEANS_CPU_DIRECT_H
 #define KMEANS_CPU_DIRECT_H
 
@@ -18,7 +19,7 @@ static void measure_all(const cpu_clustering *self, const double *row, double *d
     }
 }
 
-/* Of `count` octets. With no `names`, a centre's number is its position. */
+/* The nearest and second nearest among `count` octets of centres. With no `names`, a centre's label is its position. */
 INLINE verdict judge_octets(const double *x, const double *octets, i64 count, const i32 *names, int d,
                             double *distances) {
     vec least = vec_splat(INFINITY);
@@ -100,7 +101,7 @@ INLINE const double *load_row(const nmst_array *points, i64 row, int d, double f
     return few;
 }
 
-/* Shortens the list by the rows that their true distance settles. With no branch to mispredict, their loads overlap. */
+/* Drops the rows that a tightened upper bound settles. The loop has no branch to mispredict, so the loads overlap. */
 INLINE int drop_settled(const cpu_clustering *self, i64 first, u8 *doubtful, int listed, double *spare, int d) {
     const nmst_array points = self->base.job.points;
     int kept = 0;
@@ -121,7 +122,7 @@ INLINE i64 assign_directly(const cpu_clustering *self, i64 first, i64 count, int
     int listed = list_doubtful(self, first, count, doubtful);
     listed = self->has_labels ? drop_settled(self, first, doubtful, listed, spare, d) : listed;
     i64 moved = 0;
-    i32 label = 0; /* the row before's is a fair guess for a row with none */
+    i32 label = 0; /* the previous row's label is a fair first guess for a row with none */
     for (int i = 0; i < listed; i++) {
         double few[REFERENCE_SUMS] = {0};
         i64 row = first + doubtful[i];

@@ -1,5 +1,6 @@
 /* Assignment behind the filter of math/filter.h. A row's distance to its old centre, or else to the centre that scores
- * best, sets its threshold. Whatever else reaches that is measured, and the best score left gives its lower bound. */
+ * best, sets its threshold. Other centres that reach the threshold get the reference distance, and the best score among
+ * the rest gives the row's Hamerly lower bound. */
 #ifndef KMEANS_CPU_FILTER_H
 #define KMEANS_CPU_FILTER_H
 
@@ -18,7 +19,7 @@ typedef struct {
     i64 row;
 } contest;
 
-/* The product takes one rounding more than in a search, which its error has room for. The last step is monotone. */
+/* This rounds once more than a search does, which the product's error allows for. The last subtraction is monotone. */
 INLINE void score_in(const packing *packed, const word *rows, const word *columns, i64 count, float *scores,
                      product_kind kind) {
     static const float no_offsets[TILE_ROWS];
@@ -89,7 +90,7 @@ INLINE void measure_passing(const cpu_clustering *self, contest *one, row_view x
     }
 }
 
-/* Takes a row through the scores of the centres from `first` on. */
+/* Updates a row's contest with the scores of centres [first, first + count). */
 INLINE void judge_scores(const cpu_clustering *self, contest *one, float *scores, i64 first, i64 count, double *spare) {
     i64 own = self->labels[one->row] - first;
     if (own >= 0 && own < count) {
@@ -108,7 +109,8 @@ INLINE void judge_scores(const cpu_clustering *self, contest *one, float *scores
     one->rest = MAX(one->rest, most);
 }
 
-/* Guesses the largest D whose threshold the rest all miss, and lets the filter's own promise confirm it. */
+/* A lower bound on D to the centres that were not measured. It inverts the threshold's formula at their best score, and
+ * checks the result with filter_threshold itself, so the inversion needs no error analysis. */
 INLINE double least_of_rest(filter_bound bound, const contest *one) {
     if (one->rest == -INFINITY) {
         return INFINITY;
@@ -139,8 +141,8 @@ INLINE void gather_panels(const cpu_clustering *self, const contest *contests, i
     }
 }
 
-/* The contests are those of `open` of the `count` rows from `first` on. Gathering a row into a new panel costs about as
- * much as scoring it against GATHER_CENTRES. */
+/* Of the `count` rows from `first` on, `open` have a contest. If they are few, they are gathered into new panels first.
+ * Gathering a row costs about as much as scoring it against GATHER_CENTRES centres. */
 INLINE void judge_all(const cpu_clustering *self, contest *contests, i64 open, i64 first, i64 count, int worker) {
     enum {
         GATHER_CENTRES = 48

@@ -1,4 +1,4 @@
-/* The CPU's k-means: its state, and what each instruction set supplies. docs/kmeans.md derives the bounds. */
+/* The CPU's k-means: its state, and what each instruction set supplies. docs/bounds.md derives the bounds. */
 #ifndef KMEANS_CPU_STATE_H
 #define KMEANS_CPU_STATE_H
 

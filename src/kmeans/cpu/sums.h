@@ -1,4 +1,4 @@
-/* Moves a row between the exact sums of two centres. */
+/* Moves a row from one centre's superaccumulators to another's: see math/exact_sum.h. */
 #ifndef KMEANS_CPU_SUMS_H
 #define KMEANS_CPU_SUMS_H
 
@@ -7,7 +7,7 @@
 #include "cpu/simd/measure.h"
 #include "kmeans/cpu/state.h"
 
-/* Beyond these, most of a term's pieces are 0, and it is quicker to touch only its own three limbs. */
+/* Up to this many limbs, vector code updates them all. With more, it is quicker to touch only a term's own three. */
 enum {
     MOST_SWEPT_LIMBS = 5
 };

@@ -1,4 +1,5 @@
-/* One tile of a round of seeding: which trials gain which rows, and the tile's sum for each trial. */
+/* One tile of a round of greedy k-means++: which trial centres would be nearest to which rows, and each trial's
+ * potential over the tile. See math/seeding.h. */
 #ifndef KMEANS_CPU_TRIALS_H
 #define KMEANS_CPU_TRIALS_H
 

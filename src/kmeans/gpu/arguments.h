@@ -6,21 +6,21 @@
 #include "math/exact_sum.h"
 #include "math/seeding.h"
 
-#define LINKED_COLUMNS 4 /* the most for which centres are found through their neighbours */
+#define LINKED_COLUMNS 4 /* up to this many dimensions, links.cl can assign */
 #define CENTRE_LINKS 32
-#define MOST_SLICE_TILES 4 /* of centres, whose strips fill a report */
+#define MOST_SLICE_TILES 4 /* tiles of centres in a slice: thread_report has bits for no more strips */
 #define MOST_ROW_PAIRS 64
 #define RUN_ENTRIES 32
-#define RUN_COLUMNS 2 /* that one thread sums */
+#define RUN_COLUMNS 2 /* columns that one thread sums */
 #define ORDER_THREADS 32
 #define HELD_TRIALS 8
-#define VALUES_IN_FLIGHT 8 /* of one sum, in seeding */
+#define VALUES_IN_FLIGHT 8 /* loads issued at once for one accumulator, in seeding */
 
 enum {
     COUNT_MOVED,
     COUNT_LEFT, /* of those, the rows that had a label */
     COUNT_FAILED,
-    COUNT_UNDECIDED, /* these two start again with each batch of rows */
+    COUNT_UNDECIDED, /* this and the next are reset for each batch of rows */
     COUNT_PAIRS,
     COUNT_KINDS
 };
@@ -42,7 +42,7 @@ typedef struct {
     i32 d;
     u32 row_threads; /* a power of two */
     u32 is_listed;   /* whether a list names the rows */
-    u32 copies;      /* of each centre's buckets */
+    u32 copies;      /* buckets for each centre: see sums.cl */
     u32 unused;
 } cluster_arguments;
 
@@ -50,7 +50,7 @@ INLINE int run_threads(int d) {
     return d / RUN_COLUMNS + 1;
 }
 
-/* Both rounded up. */
+/* The norms of a row and of its rounding error, both rounded up. */
 typedef struct __attribute__((aligned(8))) {
     float norm; /* infinite for a row too large to round */
     float residual;
@@ -60,14 +60,14 @@ typedef struct {
     product_arguments product;
     float relative;    /* ρ in docs/bounds.md */
     float flushed;     /* φ */
-    float least_error; /* from the lift, and the reference's underflow */
+    float least_error; /* from score_lift, and the reference's underflow */
     float least_cap;
     u32 first;
     u32 k;
     u32 most_pairs;
 } assign_arguments;
 
-/* What one thread knows of one row in one slice: bounds on its best score, and where that may lie. */
+/* One thread's result for one row in one slice: bounds on the best score, and where it may lie. See assign.cl. */
 typedef struct __attribute__((aligned(16))) {
     float lower;
     float upper;
@@ -76,7 +76,7 @@ typedef struct __attribute__((aligned(16))) {
     u16 positions;
 } thread_report;
 
-/* Added to every score, so that the highest is positive for all but the oddest rows. */
+/* K in docs/bounds.md. It is added to every score, to make the highest positive for all but the oddest rows. */
 INLINE double score_lift(int d) {
     return 1024.0 * d;
 }

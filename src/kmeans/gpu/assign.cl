@@ -1,16 +1,17 @@
-/* Assignment by a product. A centre's score is x·c − |c|²/2 plus a lift, and is highest for the nearest. docs/bounds.md
- * bounds its error.
+/* Assigns rows to centres by a float16 product. A centre's score is x·c − |c|²/2 plus score_lift, and is highest for
+ * the nearest. docs/bounds.md bounds its error.
  *
- * A thread sees a row's scores as a grid of strips by positions, and keeps only the highest of each strip and of each
- * position. Its candidates lie where the strips and the positions that come near the best cross: nearly always at one
- * position. label_rows then compares the threads of a row, and lists the pairs that only the reference can tell apart.
- */
+ * score_centres is an epilogue of gpu/product/loop.h, and finds the argmax without tracking indices. A thread sees its
+ * scores for a row as a grid, whose lines are strips and whose columns are positions, and keeps only the maximum of
+ * each strip and of each position. Candidates lie where a near-best strip crosses a near-best position, and nearly
+ * always there is just one. In label_rows, one thread merges the reports for one row, and lists the candidates if only
+ * the reference distance can tell them apart. */
 #include "gpu/product/loop.h"
 #include "kmeans/gpu/arguments.h"
 
 #define POSITIONS (32 / HELD_ROWS)
 #define HELD_STRIPS (HELD_COLUMNS / POSITIONS)
-#define NORM_COLUMNS MIN(HELD_COLUMNS, 16) /* that share the largest of their norms */
+#define NORM_COLUMNS MIN(HELD_COLUMNS, 16) /* columns that use one bound on their norms */
 #define ROUNDING_FRACTION 0x1p-19F
 
 /* A score errs by at most base + slope × norm. No centre with a norm above `cap` is nearest. */
@@ -32,7 +33,7 @@ INLINE float error_of(row_bound bound, float norm) {
     return fma(bound.slope, fmin(norm, bound.cap), bound.base);
 }
 
-/* Right if either is positive, and else just one of them. Hopper compares three integers in one step. */
+/* The maximum if either is positive, and else one of the two. As integers, since Hopper has a three-way integer max. */
 INLINE float higher(float a, float b) {
     return float_of_bits((u32)max((i32)bits_of_float(a), (i32)bits_of_float(b)));
 }
@@ -41,7 +42,7 @@ typedef struct {
     row_size size;
     float lower;
     float upper;
-    float error; /* of the last of the strips, which has the largest */
+    float error; /* of the last strip in `strips`, which is the largest */
     u32 strips;
     float highest[POSITIONS];
 } row_state;
@@ -178,15 +179,15 @@ INLINE u32 list_candidates(assign_arguments assign, GLOBAL const thread_report *
     return count;
 }
 
-/* Only positive scores were compared rightly. And a centre too large to round has no score, which is safe only if it
- * lies beyond the cap. */
+/* Whether the row's error bound holds. `higher` is right only for positive scores. And a centre too large for float16
+ * has no score, which is safe only if it lies beyond the cap. */
 INLINE bool is_bounded(assign_arguments assign, row_size size, GLOBAL const row_size *centre_sizes, float lower) {
     row_bound bound = bound_of(assign, size, centre_sizes[0].norm);
     return lower > error_of(bound, bound.cap) &&
            bound.cap < (centre_sizes[assign.k - 1].norm < INFINITY ? 0x1p30F : LARGEST_HALF);
 }
 
-/* A group asks for room in the lists once, for all its rows. */
+/* One thread labels one row, or lists it as undecided or failed. A group reserves list space once for all its rows. */
 KERNEL(GROUP_SIZE)
 label_rows(assign_arguments assign, GLOBAL const row_size *RESTRICT point_sizes,
            GLOBAL const row_size *RESTRICT centre_sizes, GLOBAL const u32 *RESTRICT order,

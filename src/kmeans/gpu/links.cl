@@ -1,5 +1,6 @@
-/* Assignment in few dimensions, in the reference arithmetic. A centre more than twice as far from a row's own centre
- * as the row is cannot be nearer, so each centre lists its nearest others, and a row looks at the first few. */
+/* Assignment in few dimensions, by the reference distance and the triangle inequality. If a row is at r from its
+ * centre, no centre more than 2r from that one is nearer. So a group links each centre to its nearest others, and one
+ * thread takes one row through the first few links. */
 #include "gpu/prelude.h"
 #include "kmeans/gpu/arguments.h"
 
@@ -36,8 +37,8 @@ load_centres(cluster_arguments cluster, GLOBAL const u8 *RESTRICT centres, GLOBA
     }
 }
 
-/* A group links one centre. Each thread offers the nearest of its portion of the others. The last link holds only a
- * distance, the horizon: every centre nearer than that is among the links. */
+/* A group links one centre. Each thread finds the nearest in its portion of the others, and those are ranked. The last
+ * link holds only a distance: every centre nearer than that is among the links. */
 KERNEL(GROUP_SIZE)
 link_centres(cluster_arguments cluster, GLOBAL const position *RESTRICT positions, GLOBAL centre_link *RESTRICT links) {
     LOCAL double nearest[GROUP_SIZE];
@@ -66,7 +67,8 @@ link_centres(cluster_arguments cluster, GLOBAL const position *RESTRICT position
     }
 }
 
-/* A row steps from centre to nearer centre until one's links cover its reach. If they never do, it is a failure. */
+/* A row moves to nearer and nearer centres until one's links cover twice the row's distance from it. If they never do,
+ * the row is listed as a failure, for the direct kernel. */
 KERNEL(GROUP_SIZE)
 follow_links(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points, GLOBAL const position *RESTRICT positions,
              GLOBAL const centre_link *RESTRICT links, GLOBAL u32 *counts, GLOBAL u32 *RESTRICT failures,

@@ -1,12 +1,14 @@
-/* The operands of assign.cl. The points are rounded once. The centres are rounded in every iteration, in order
- * of their norms, so that neighbouring columns have like errors. */
+/* Makes the float16 operands of assign.cl, with threads mapped as in gpu/product/operand.h. The points are rounded
+ * once. The centres are rounded in every iteration, in order of their norms, so that neighbouring columns have similar
+ * errors. */
 #include "gpu/product/round.h"
 #include "kmeans/gpu/arguments.h"
 
 #define MEAN_ROWS 1024
 #define MEAN_CLAMP 256.0 /* scaled; keeps an outlier from pulling the mean far */
 
-/* Errors grow with the centres' norms, which are small only about the true mean. A group moves one column there. */
+/* Moves the origin from the median to a sample's mean: errors grow with the centres' norms, which are least about the
+ * mean. A group takes one column. */
 KERNEL(GROUP_SIZE)
 refine_centre(round_arguments round, GLOBAL const u8 *RESTRICT source, GLOBAL double *RESTRICT centre) {
     LOCAL double sums[GROUP_SIZE];
@@ -49,7 +51,7 @@ round_sized(round_arguments round, GLOBAL const u8 *RESTRICT source, GLOBAL cons
     }
 }
 
-/* ORDER_THREADS threads count the centres that come before one of them. */
+/* A rank sort by norm: ORDER_THREADS threads count the centres that come before one centre. */
 KERNEL(GROUP_SIZE)
 order_centres(assign_arguments assign, GLOBAL const row_size *RESTRICT sizes, GLOBAL u32 *RESTRICT order) {
     LOCAL u32 counts[GROUP_SIZE];

@@ -1,4 +1,5 @@
-/* The passes of k-means that measure, pick or copy rows. */
+/* The small kernels of k-means: gathering rows, measuring rows against centres, picking the nearest candidate, and
+ * writing labels. One thread takes one element or one row, except that REFERENCE_SUMS threads measure a pair. */
 #include "gpu/measure.h"
 #include "kmeans/gpu/arguments.h"
 
@@ -13,7 +14,7 @@ gather_rows(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points, GLOBAL 
     }
 }
 
-/* The listed pairs, or else each row with its label's centre. */
+/* The reference distance of the listed pairs, or else of each row to its own centre. */
 KERNEL(GROUP_SIZE)
 measure_pairs(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT centres,
               GLOBAL const u32 *RESTRICT labels, GLOBAL const u32 *RESTRICT counts,
@@ -63,7 +64,7 @@ KERNEL(GROUP_SIZE) write_labels(cluster_arguments cluster, GLOBAL const u32 *RES
     }
 }
 
-/* A stretch of the listed rows, or of all rows, as a list of its own. */
+/* Copies a range of the listed row numbers, or of all row numbers, to a list of its own. */
 KERNEL(GROUP_SIZE) cut_list(cluster_arguments cluster, GLOBAL const u32 *RESTRICT rows, GLOBAL u32 *RESTRICT stretch) {
     i64 i = item_number();
     if (i < cluster.count) {

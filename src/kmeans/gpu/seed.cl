@@ -1,5 +1,6 @@
-/* The seeding of math/seeding.h. A round is two launches, and the host waits for none of them. Running sums are kept,
- * so that a draw is two binary searches. */
+/* Greedy k-means++, as math/seeding.h defines it. A round is two launches, and the host waits for neither. In
+ * draw_trials, one group picks the best of the last trial centres and draws new ones. In measure_trials, one thread
+ * measures one row against them all. Prefix sums are kept, so that a draw is two binary searches. */
 #include "gpu/prelude.h"
 #include "kmeans/gpu/arguments.h"
 
@@ -30,7 +31,8 @@ typedef struct __attribute__((aligned(16))) {
     double at[HELD_TRIALS];
 } trial_values;
 
-/* The trials are padded with zeros, so that the loads of a round need no test between them. */
+/* The reference distance from this thread's row to HELD_TRIALS trials. Those are padded with zeros, so that their loads
+ * need no bounds check. */
 INLINE trial_values measure_row(seed_arguments seed, GLOBAL const u8 *tiles, bool wide,
                                 GLOBAL const trial_values *trials) {
     trial_values totals = {{0}};
@@ -65,7 +67,8 @@ INLINE i64 trial_start(seed_arguments seed, u32 trial) {
     return (i64)trial * seed.tiles * SEEDING_TILE;
 }
 
-/* A group takes a tile, and a thread a row. Gives each trial's nearest distances and running sums. */
+/* A group takes a tile, and a thread a row. For each trial, writes the rows' least D if that trial were chosen, and the
+ * prefix sums of those times the weights. */
 DENSE_KERNEL(SEEDING_TILE, 2)
 measure_trials(seed_arguments seed, GLOBAL const u8 *RESTRICT tiles, GLOBAL const double *RESTRICT weights,
                GLOBAL const trial_values *RESTRICT trials, GLOBAL const u32 *RESTRICT picks,
@@ -103,7 +106,7 @@ measure_trials(seed_arguments seed, GLOBAL const u8 *RESTRICT tiles, GLOBAL cons
     }
 }
 
-/* The first of `count` sums, which never fall, that passes the target when it is added to `start`. */
+/* Binary search: the first of `count` non-decreasing sums for which start + sum exceeds the target. */
 INLINE u32 first_passing(GLOBAL const double *sums, u32 count, double start, double target) {
     u32 low = 0;
     for (u32 high = count - 1; low < high;) {
@@ -115,7 +118,7 @@ INLINE u32 first_passing(GLOBAL const double *sums, u32 count, double start, dou
     return low;
 }
 
-/* Turns each trial's tile sums into running ones, and gives thread t the potential of trial t. */
+/* Turns each trial's tile sums into prefix sums, and gives thread t the potential of trial t. */
 INLINE double run_tile_sums(seed_arguments seed, GLOBAL double *tile_sums,
                             IN_LOCAL double (*window)[WINDOW_TILES + 1]) {
     double sum = 0;

@@ -1,7 +1,8 @@
-/* The exact sums of k-means.
+/* The update of k-means: exact sums in superaccumulators (math/exact_sum.h), the new centres, and the inertia.
  *
- * A row that moves makes two entries: one arrives at its new centre, and one leaves the old. Entries are sorted into
- * buckets by centre, so that a thread can add up a run of them before it touches the sums. */
+ * A row that changes label makes two entries: an arrival at its new centre, and a departure from the old. count_moves
+ * and sort_moves, with a thread for each row, are a counting sort of the entries by centre. In apply_moves a thread can
+ * then add up RUN_ENTRIES entries, for RUN_COLUMNS columns, in registers, with few atomics. */
 #include "gpu/measure.h"
 #include "kmeans/gpu/arguments.h"
 
@@ -20,7 +21,7 @@ INLINE bool is_usual(cluster_arguments cluster) {
     return cluster.points.type == TYPE_FLOAT32 && !cluster.weights.present;
 }
 
-/* The same, with constants that make the usual case fast. */
+/* The same arguments with constants in them, so that the compiler specialises the usual case. */
 INLINE cluster_arguments as_usual(cluster_arguments cluster) {
     cluster.points.type = TYPE_FLOAT32;
     cluster.weights.present = false;
@@ -42,7 +43,7 @@ INLINE exponent_range widen_by_rows(cluster_arguments cluster, GLOBAL const u8 *
     return range;
 }
 
-/* `row_threads` threads share a row. */
+/* Finds the range of the terms' exponents, which sets the number of limbs. `row_threads` threads read a row. */
 KERNEL(GROUP_SIZE)
 widen_range(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT weights,
             GLOBAL i32 *extremes) {
@@ -73,7 +74,7 @@ INLINE void add_term(GLOBAL i64 *limbs, i64 stride, sum_term term) {
     }
 }
 
-/* Buckets of arrivals come first. With few centres each has several, so that fewer threads count in the same one. */
+/* Buckets of arrivals come first. With few centres each has several buckets, to lessen contention on the atomics. */
 INLINE u32 bucket_of(cluster_arguments cluster, u32 centre, bool leaves) {
     return ((leaves ? cluster.k : 0) + centre) * cluster.copies + group_number() % cluster.copies;
 }
@@ -90,7 +91,7 @@ count_moves(cluster_arguments cluster, GLOBAL const u32 *RESTRICT fresh, GLOBAL 
     }
 }
 
-/* The buckets now hold where they start. Gives the rows their fresh labels too. */
+/* Scatters the entries, once a prefix sum has turned the buckets' counts into offsets. Also stores the new labels. */
 KERNEL(GROUP_SIZE)
 sort_moves(cluster_arguments cluster, GLOBAL const u32 *RESTRICT fresh, GLOBAL u32 *RESTRICT labels,
            GLOBAL const u32 *RESTRICT buckets, GLOBAL const u32 *RESTRICT ranks, GLOBAL const u32 *RESTRICT counts,
@@ -108,7 +109,7 @@ sort_moves(cluster_arguments cluster, GLOBAL const u32 *RESTRICT fresh, GLOBAL u
     }
 }
 
-/* One centre's limbs, in one column. They are whole multiples of their units, and short enough to add exactly. */
+/* The limbs of one centre and column, in registers. Each is a multiple of its unit, and short enough to add exactly. */
 typedef struct {
     double limbs[HELD_LIMBS];
 } held_sum;
@@ -128,8 +129,8 @@ INLINE void flush_sum(cluster_arguments cluster, held_sum *sum, GLOBAL i64 *colu
     }
 }
 
-/* Adding a large number and taking it away again rounds to a limb's unit, and the rest is exact. So a term splits in a
- * few steps, into pieces of either sign that are no larger than exact_split's. */
+/* Splits a term into limbs in floating point. Adding and subtracting a large constant rounds it to a limb's unit, and
+ * the remainder is exact. The pieces may have either sign, and are no larger than exact_split's. */
 INLINE void hold_term(cluster_arguments cluster, held_sum *sum, double term) {
     double rest = term * power_of_two(-cluster.format.lowest);
     UNROLL
@@ -207,7 +208,7 @@ INLINE void add_run(cluster_arguments cluster, GLOBAL const u8 *points, GLOBAL c
     flush_portion(cluster, &own, sums);
 }
 
-/* A few threads divide the columns of a run. They also empty the buckets for the next time. */
+/* run_threads(d) threads divide the columns of each run of entries. They also zero the buckets for the next time. */
 KERNEL(GROUP_SIZE)
 apply_moves(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT weights,
             GLOBAL const u32 *RESTRICT counts, GLOBAL const row_pair *RESTRICT entries, GLOBAL u32 *RESTRICT buckets,
@@ -229,8 +230,8 @@ apply_moves(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points, GLOBAL 
     }
 }
 
-/* A group finds where one centre goes, a stretch of columns at a time. Its first threads keep the reference's sums of
- * the shift. */
+/* A group computes one new centre, with a thread for each column. Its first REFERENCE_SUMS threads also accumulate the
+ * centre's shift. */
 KERNEL(GROUP_SIZE)
 move_centres(cluster_arguments cluster, GLOBAL const i64 *RESTRICT sums, GLOBAL const u8 *RESTRICT centres,
              GLOBAL u8 *RESTRICT next, GLOBAL iteration_report *RESTRICT report) {
@@ -274,7 +275,7 @@ move_centres(cluster_arguments cluster, GLOBAL const i64 *RESTRICT sums, GLOBAL 
     }
 }
 
-/* Each thread number has a sum of its own, which the host adds up. */
+/* One thread adds one row's term. To lessen contention there are GROUP_SIZE sums, which the host adds up. */
 KERNEL(GROUP_SIZE)
 add_inertia(cluster_arguments cluster, GLOBAL const u8 *RESTRICT weights, GLOBAL const double *RESTRICT distances,
             GLOBAL i64 *limbs) {

@@ -5,10 +5,10 @@
 #include "cpu/isa.h"
 #include "matrix/engine.h"
 
-/* A panel holds a tile's rows of x, or of y, axis by axis. After the d axes come these lines. */
+/* A panel holds a tile's rows of x, or of y, with one line of values for each axis. These lines follow the d axes. */
 enum {
     PANEL_NORM,  /* the row's squared norm, for the product */
-    PANEL_FLOOR, /* an entry is trusted only from the sum of its two rows' floors on */
+    PANEL_FLOOR, /* an entry is trusted only if it is at least the sum of its two rows' floors */
     PANEL_EXTRA_LINES
 };
 
@@ -31,7 +31,7 @@ typedef struct {
     int tile_columns;
     /* Fills an operand's panels, of `width` rows each. */
     void (*pack)(const matrix_frame *frame, const nmst_array *rows, const matrix_operand *operand, int width);
-    /* Writes the entries between two operands. Those of one row are adjacent. */
+    /* Writes the entries between two operands. Each row of the output is contiguous. */
     void (*fill)(const matrix_frame *frame, const matrix_operand *x, const matrix_operand *y, u8 *to, i64 row_stride);
     /* One entry, from the reference distance. */
     double (*entry)(const matrix_job *job, i64 row, i64 column);

@@ -1,11 +1,11 @@
-/* Turns rows into panels, and gives each row its floor. docs/matrices.md derives the constants. */
+/* Packs rows into panels, and gives each row its floor: see kernels.h. docs/bounds.md derives the constants. */
 #ifndef MATRIX_CPU_PACK_H
 #define MATRIX_CPU_PACK_H
 
 #include "matrix/cpu/kernels.h"
 #include "matrix/cpu/real.h"
 
-/* No running sum is longer. The sums of such blocks are added in float64. */
+/* The most terms in one running sum. The sums of such blocks are added in float64. */
 #define SUM_AXES 128
 
 /* The product is trusted where a squared distance is at least this fraction of the two rows' squared norms. */
@@ -61,7 +61,7 @@ static void pack_row(const matrix_frame *frame, const nmst_array *rows, i64 row,
     }
 }
 
-/* Zeros, with a floor that every entry passes. */
+/* A padding row: zeros, with a floor that every entry passes. */
 static void pack_padding(real *to, i64 d, i64 width) {
     for (i64 line = 0; line < d + PANEL_EXTRA_LINES; line++) {
         to[line * width] = line == d + PANEL_FLOOR ? -INFINITY : 0;

@@ -53,7 +53,7 @@ INLINE real_vec pair_sum(const real *x, const real *y, i64 line, int i) {
            real_load(y + line * REAL_COLUMNS + i % TILE_VECS * REAL_LANES);
 }
 
-/* Returns whether any entry is in doubt. `doubts` has a bit for each. */
+/* Returns whether any entry is in doubt: below its floor, above `ceiling`, or NaN. `doubts` has a bit for each. */
 INLINE bool measure_tile(const real *x, const real *y, i64 d, bool is_product, real ceiling, real *squares,
                          u32 doubts[TILE_SUMS]) {
     real_vec sums[TILE_SUMS];

@@ -6,13 +6,14 @@
 
 /* Tiles are square, so that a tile of a symmetric matrix is treated as its mirror image is. */
 #define MATRIX_TILE 128
-/* A tile with more doubtful entries than this is computed again as a whole. */
+/* A doubt is an entry that cancellation may have spoiled. A tile with more than this is recomputed as a whole. */
 #define MOST_DOUBTS 512
 #define FEW_COLUMNS 4        /* up to here, a leaner build of the direct kernel serves */
-#define WIDE_CHUNK_COLUMNS 8 /* of a float64 operand */
+#define WIDE_CHUNK_COLUMNS 8 /* columns in a chunk of a float64 operand */
 
-/* The buffer of marks starts with these totals. Then come a word for each tile, three times over: its number of
- * doubts, the list of the tiles with any, and the list of those that float32 cannot hold. The doubts follow. */
+/* The buffer `marks` holds these two totals, three arrays with a word for each tile, and then each tile's doubts. The
+ * arrays are the tiles' numbers of doubts, the list of tiles with any, and the list of tiles that are unfit: out of
+ * range for float32. */
 enum {
     DOUBTED_TILES,
     UNFIT_TILES,
@@ -30,7 +31,7 @@ typedef struct {
     layout x;
     layout y;
     layout out;
-    i64 condensed_rows; /* of the whole matrix, if the entries go to condensed positions; else 0 */
+    i64 condensed_rows; /* the whole matrix's rows, if the output is condensed; else 0 */
     i64 origin;         /* the condensed position that `out` starts at */
     i64 first_row;
     i64 first_column;

@@ -1,4 +1,4 @@
-/* The host's side of direct.cl, split.cu and centred.cu. docs/matrices.md explains the fractions. */
+/* The host's side of direct.cl, split.cu and centred.cu. docs/bounds.md explains the fractions. */
 #include "matrix/gpu/block.h"
 
 #define USUAL_LARGEST 64   /* of a split row */

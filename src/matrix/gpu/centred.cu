@@ -1,6 +1,6 @@
 /* A float64 matrix from the product of centred rows, on the float64 tensor cores of Ampere and later. A group takes
- * half a tile; its 4 × 2 warps hold 32 × 32 sums each, and copy the next chunks while they multiply this one. Two
- * groups share a multiprocessor, so that one multiplies while the other writes. Doubts are as in split.cu. */
+ * half a tile. Its 4 × 2 warps hold 32 × 32 accumulators each, and prefetch the next chunks with cp.async. Two groups
+ * run on each multiprocessor, so that one multiplies while the other writes. Doubts are marked as in split.cu. */
 #include "gpu/product/bands.h"
 #include "gpu/product/ptx.h"
 #include "matrix/gpu/entries.h"
@@ -21,7 +21,7 @@ typedef struct {
     double2 y[PART_COLUMNS * ROW_PAIRS];
 } wide_stage;
 
-/* Adds the product of two eights of rows and one of columns. Hopper needs the larger instruction for full speed. */
+/* Adds the product of 16 rows and 8 columns. Hopper needs the larger instruction for full speed. */
 INLINE void multiply_eights(double2 *upper, double2 *lower, const double2 *x, double2 y) {
 #if __CUDA_ARCH__ >= 900
     asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
@@ -106,7 +106,7 @@ INLINE void write_row(matrix_arguments matrix, int form, const double2 *sums, u3
     }
 }
 
-/* The rows pass through one copy of the code, which keeps it within the instruction cache. */
+/* The loop is not unrolled, so that it fits the instruction cache. Each turn shifts the next row's accumulators up. */
 INLINE void write_rows(matrix_arguments matrix, int form, wide_sums *sums, u32 first_row, u32 first_column,
                        const double *x_norms, const double *y_norms, u32 *marks, u8 *out) {
     NO_UNROLL

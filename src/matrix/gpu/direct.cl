@@ -1,10 +1,10 @@
-/* A matrix by direct differences, in float32 or, if WIDE, float64. The rows are read where they are.
+/* A matrix by direct differences, in float32 or, if WIDE, float64. The rows are read in place.
  *
  * A group takes a tile in two passes. A warp holds HELD_ROWS rows, and its threads hold neighbouring columns, so that
- * writes coalesce at any alignment. Sums are closed every SUM_COLUMNS columns, which bounds their error.
+ * writes coalesce at any alignment. Summation is blocked, SUM_COLUMNS terms at a time, which bounds its error.
  *
  * In float32, values are scaled by a power of two. While all but zeros lie between NARROW_LEAST and NARROW_MOST, no
- * square or sum can leave the normal range. A tile that meets any other value is listed for the wide kernel. */
+ * square or sum can leave the normal range. A tile that meets any other value is listed for the float64 build. */
 #include "gpu/quad.h"
 #include "matrix/gpu/entries.h"
 
@@ -16,7 +16,7 @@
 #define NARROW_LEAST 0x1p-39F
 #define NARROW_MOST 0x1p50F
 
-/* The spare quad spreads the stores over the banks. */
+/* The extra quad is padding against bank conflicts. */
 typedef struct {
     quad x[STAGED_COLUMNS][PASS_ROWS / 4 + 1];
     quad y[STAGED_COLUMNS][MATRIX_TILE / 4 + 1];
@@ -34,7 +34,7 @@ typedef struct {
     u32 count;
 } row_source;
 
-/* Stages one column of evenly spaced rows, and returns whether float32 can hold them. */
+/* Copies one column of this thread's rows to shared memory, and returns whether they are in range for float32. */
 INLINE bool stage_rows(matrix_arguments matrix, row_source rows, int type, int axis, u32 row_count,
                        IN_LOCAL quad *staged) {
     const u32 step = GROUP_SIZE / STAGED_COLUMNS;

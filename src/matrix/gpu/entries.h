@@ -1,4 +1,4 @@
-/* What the kernels of a matrix share: where an entry goes, its last step, and the marks on tiles. */
+/* What the matrix kernels have in common: where an entry is stored, its final form, and the lists of doubts. */
 #ifndef MATRIX_GPU_ENTRIES_H
 #define MATRIX_GPU_ENTRIES_H
 
@@ -38,7 +38,7 @@ INLINE bool tile_is_unused(matrix_arguments matrix, u32 first_row, u32 first_col
            (matrix.condensed_rows && matrix.first_column + first_column + MATRIX_TILE <= matrix.first_row + first_row);
 }
 
-/* The factor goes in twice, since its square may be beyond float32. */
+/* Turns a scaled squared distance into an entry. The factor is applied twice, since its square may not fit float32. */
 INLINE float finish_narrow(matrix_arguments matrix, int form, float scaled) {
     if (form == FORM_PLAIN) {
         return rough_sqrt(scaled) * matrix.factor;
@@ -63,7 +63,7 @@ INLINE void list_tile(matrix_arguments matrix, GLOBAL u32 *marks, int list, u32 
     tile_list(matrix, marks, list)[atomic_add(marks + list, 1U)] = tile;
 }
 
-/* Makes room for `count` doubts in the tile of this entry. NULL if the tile has become crowded. */
+/* Reserves `count` slots in the list of doubts of this entry's tile. NULL if that takes it over MOST_DOUBTS. */
 INLINE GLOBAL u16 *add_doubts(matrix_arguments matrix, GLOBAL u32 *marks, u32 row, u32 column, u32 count) {
     u32 tile = row / MATRIX_TILE * matrix.tile_pitch + column / MATRIX_TILE;
     u32 slot = atomic_add(doubt_counts(marks) + tile, count);

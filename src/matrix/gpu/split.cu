@@ -1,6 +1,9 @@
-/* A float32 matrix from the product of split rows: D = |x|² + |y|² − 2x·y. Entries that are small beside their norms
- * have lost digits, and are marked as doubts. Between the blocks of a long row, sums wait in the thread's own memory,
- * where they are added with proper rounding. */
+/* A float32 matrix on tensor cores, as D = |x|² + |y|² − 2x·y, from rows that support.cu has split into high and low
+ * float16. It is an epilogue of gpu/product/loop.h, so each thread finishes and stores the entries that it holds.
+ *
+ * An entry that is small beside its rows' norms has lost digits to cancellation, and is listed as a doubt. Long rows
+ * are multiplied in blocks, whose sums are carried in thread-private memory and added there, with rounding where tensor
+ * cores would truncate. */
 #define KEEPS_TERMS 1
 #include "gpu/product/loop.h"
 #include "matrix/gpu/entries.h"
@@ -94,8 +97,8 @@ INLINE void finish_all(const epilogue *self, held_sums *sums, int form) {
     }
 }
 
-/* Memory is slow to take parts of sectors. So where the four threads of a row would not fill one, the warp passes its
- * eight rows through local memory, and writes each in long stretches. */
+/* Writing part of a 32-byte sector is slow. So where a row's four threads would not fill one, the warp transposes its
+ * eight rows through shared memory, and writes each with coalesced stores. */
 INLINE void write_turned(const epilogue *self, const float *values, row_span own, u32 first_column) {
     u32 lane = thread_number() % WARP_SIZE;
     UNROLL

@@ -1,4 +1,5 @@
-/* The steps before and after a matrix's product: making the operands, and replacing doubted entries. */
+/* The kernels around a matrix's product. split_rows and centre_rows make its operands, with threads mapped as in
+ * gpu/product/operand.h. settle_doubts then recomputes the entries in doubt. */
 #include "gpu/measure.h"
 #include "gpu/product/operand.h"
 #include "matrix/gpu/entries.h"
@@ -15,15 +16,16 @@ INLINE float float_of_half(u16 bits) {
     return value;
 }
 
-/* Tensor cores give a thread two neighbouring positions of every eight. With the right operand in this order, those are
- * four neighbouring columns of every sixteen, and so one store. */
+/* Tensor cores give a thread two adjacent positions of every eight. With the right operand permuted like this, those
+ * are four adjacent columns of every sixteen, and so one vector store. */
 INLINE u32 position_of_column(u32 column) {
     return (column & ~14U) | (column & 12) >> 1 | (column & 2) << 2;
 }
 
-/* Splits each value into a high and a low float16. Two thirds of a block are the pairs (low, high), or on the right
- * (high, low), which give both small products; the last third is the high halves. So the small terms come first,
- * and an entry sums the same pairs as its mirror image. A row too large to split gets an infinite norm. */
+/* Splits each value into a high and a low float16, so that one product gives low·high + high·low + high·high. The first
+ * two thirds of a block are pairs: (low, high) on the left, and (high, low) on the right. The last third is the high
+ * halves. So the small terms come first, and an entry sums the same pairs as its transpose. A row too large to split
+ * gets an infinite norm. */
 KERNEL(GROUP_SIZE)
 split_rows(round_arguments round, const u8 *RESTRICT source, const double_chunk *RESTRICT centre,
            half_chunk *RESTRICT operand, float *RESTRICT norms) {
@@ -77,7 +79,7 @@ centre_rows(round_arguments round, const u8 *RESTRICT source, const double *REST
     }
 }
 
-/* Groups divide the tiles that have a few doubts, and give those entries the reference distance. */
+/* A group takes a tile with at most MOST_DOUBTS doubts. REFERENCE_SUMS threads give each its reference distance. */
 KERNEL(GROUP_SIZE)
 settle_doubts(matrix_arguments matrix, const u8 *RESTRICT x, const u8 *RESTRICT y, u32 *marks, u8 *RESTRICT out) {
     LOCAL double sums[GROUP_SIZE];

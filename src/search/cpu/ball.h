@@ -1,4 +1,4 @@
-/* The collector of all that lie within a limit: see best_list. */
+/* Collects all the points within a radius, in the best_list of search/cpu/search.h. */
 #ifndef SEARCH_CPU_BALL_H
 #define SEARCH_CPU_BALL_H
 
@@ -23,7 +23,7 @@ INLINE void ball_offer(best_list *ball, const double *distances, u32 bits, const
     }
 }
 
-/* Writes the count; or sorts the ball and writes it as one row, if that has its length. */
+/* For GOAL_COUNT, writes the count. Otherwise sorts the ball and writes its row, unless the row has another length. */
 INLINE void ball_write(const best_list *ball, const search_batch *batch, i64 row, atomic_bool *is_mismatched) {
     nmst_array indices = batch->indices;
     nmst_array distances = batch->distances;

@@ -1,4 +1,4 @@
-/* The collector of the k best: see best_list. */
+/* Collects the k nearest points, in the best_list of search/cpu/search.h. */
 #ifndef SEARCH_CPU_BEST_H
 #define SEARCH_CPU_BEST_H
 

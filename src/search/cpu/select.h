@@ -29,7 +29,7 @@ INLINE void insertion_sort(const neighbor *from, neighbor *items, i64 count) {
     }
 }
 
-/* Ranks short, distinct keys by counting in vectors. That leaves only near-ties for the insertion sort. */
+/* A rank sort: counts, in vectors, how many truncated keys are below each. An insertion sort then mends near-ties. */
 static void rank_sort(neighbor *items, int count) {
     u64 least = UINT64_MAX;
     u64 most = 0;
@@ -61,7 +61,7 @@ static void rank_sort(neighbor *items, int count) {
     insertion_sort(ranked, items, count);
 }
 
-/* Returns where the pivot ends up. It is drawn by hashing, so that no order of the input is slow. */
+/* Partitions, and returns the pivot's position. The pivot is chosen by a hash, so that no order of input is slow. */
 static i64 partition(neighbor *items, i64 count) {
     u64 hash = (metric_key(items[0].distance) ^ items[count / 2].index ^ (u64)count) * 0x9E3779B97F4A7C15U;
     i64 drawn = (i64)((hash >> 32) % (u64)count);
@@ -79,8 +79,8 @@ static i64 partition(neighbor *items, i64 count) {
     return below;
 }
 
-/* Puts the items of ranks [first, end) in their places, with all lower ones before them. A cancelled call may
- * leave them in any order. */
+/* A partial quicksort: puts the items of ranks [first, end) in position, with all lower ones before them. A cancelled
+ * call may leave them in any order. */
 static void sort_ranks(neighbor *items, i64 count, i64 first, i64 end) {
     while (count > MOST_RANKED && end > 0) {
         if (count >= LONG_LIST && pool_should_stop()) {

@@ -12,10 +12,10 @@
 #define DIRECT_GROUP 128
 #define TILE_QUERIES 32
 #define TILE_POINTS 64
-#define TILE_COLUMNS 32 /* that one group packs */
+#define TILE_COLUMNS 32 /* columns that one group packs */
 #define MERGE_FAN 16
 
-/* Where a tile keeps an axis: see search/gpu/brute/direct.cl. */
+/* The column of a packed tile that holds an axis: see search/gpu/brute/direct.cl. */
 INLINE int packed_column(int d, int axis) {
     int sum = axis % REFERENCE_SUMS;
     return sum * (d / REFERENCE_SUMS) + MIN(sum, d % REFERENCE_SUMS) + axis / REFERENCE_SUMS;
@@ -55,19 +55,21 @@ typedef struct {
 
 #define WRAP_BALANCE 0x1p-10F
 
-/* One neighbour of a ball, before its row is sorted. It is one store, and tells whose it is. */
+/* One neighbour in a search by radius, before sorting. `row` is its query's. It is one 16-byte store. */
 typedef struct __attribute__((aligned(16))) {
     u64 distance;
     u32 index;
     u32 row;
 } ball_slot;
 
-/* Rows are ranked in pieces of this length, which are then merged. A group ranks those that start in its span. */
+/* Rows are sorted in pieces of PIECE_SLOTS, which are then merged. A group loads a window of slots, and sorts the
+ * pieces that start in its first PIECE_SPAN. */
 #define PIECE_SLOTS 128
 #define PIECE_WINDOW 1024
 #define PIECE_SPAN (PIECE_WINDOW - PIECE_SLOTS)
 
-/* The verdict on a batch's rows is the greatest length over PIECE_SLOTS, or 0, or this. */
+/* A batch's `verdict` is the length of its longest row if that is over PIECE_SLOTS, or else 0; or this, for offsets
+ * that do not match the counts. */
 #define ROWS_MISMATCHED 0xFFFFFFFFU
 
 typedef struct {
@@ -75,7 +77,7 @@ typedef struct {
     layout offsets;
     i64 first_entry;
     u32 entry_count;
-    u32 sorted_length; /* of the runs that a pass merges */
+    u32 sorted_length; /* the length of the runs that a pass merges */
 } row_arguments;
 
 #endif

@@ -1,5 +1,5 @@
-/* The collector of all that lie within a query's limit. It counts them in `found`. In a fill it also lists them, in
- * any order, in the slots of their row, which balls.cl then checks and sorts. */
+/* Collects the points within a query's radius, and counts them in `found`. In a fill it also lists them, in any order,
+ * in the slots of the query's row, which balls.cl then checks and sorts. */
 #ifndef SEARCH_GPU_BALL_H
 #define SEARCH_GPU_BALL_H
 

@@ -1,8 +1,8 @@
-/* The rows of a search by radius: checking their offsets, and sorting their slots by (distance, index).
+/* The end of a search by radius: checks the rows' offsets, and sorts each row by (distance, index).
  *
- * Sorting gives a thread to each slot, not to each row, so any mix of lengths keeps the device busy. A slot's position
- * is the number of others that precede it: counted within its piece, and found by bisection when two runs merge. Each
- * row is written to the outputs by the pass that completes it. */
+ * This is a segmented sort with threads mapped to slots, not to rows, so any mix of lengths keeps the device busy.
+ * Short pieces are rank-sorted in shared memory. Longer rows are then merge-sorted: each slot finds its rank in the
+ * other run by binary search. Each row is written to the outputs by the pass that completes it. */
 #define STORE STORE_BALL
 #include "search/gpu/best.h"
 
@@ -12,7 +12,7 @@ INLINE i64 given_offset(row_arguments rows, GLOBAL const u8 *offsets, i64 row) {
     return element_load_index(offsets + layout_offset(rows.offsets, row, 0), rows.offsets.type);
 }
 
-/* Counts the offsets from the batch's first entry. The host has checked the two ends. */
+/* Makes the offsets relative to the batch's first entry. The host has checked the two ends. */
 KERNEL(GROUP_SIZE)
 list_starts(row_arguments rows, GLOBAL const u8 *RESTRICT offsets, GLOBAL u32 *RESTRICT starts, GLOBAL u32 *verdict) {
     i64 row = item_number();
@@ -47,11 +47,11 @@ typedef struct {
     u32 keys[PIECE_WINDOW]; /* the high halves of the distances */
     u32 lows[PIECE_WINDOW];
     u32 indices[PIECE_WINDOW];
-    u32 claims[PIECE_WINDOW]; /* how many slots their keys alone would put in each position */
+    u32 claims[PIECE_WINDOW]; /* how many slots have each rank by key alone; more than 1 is a tie */
     u16 sources[PIECE_WINDOW];
 } piece_workspace;
 
-/* A slot's piece, as places in the window. It is empty if it is another group's. */
+/* The piece that holds a slot, as positions in the window. It is empty if another group sorts it. */
 typedef struct {
     u32 first;
     u32 end;
@@ -95,7 +95,7 @@ INLINE u32 rank_exactly(IN_LOCAL const piece_workspace *shared, piece own, u32 p
     return rank;
 }
 
-/* The pieces of longer rows go to `runs`. */
+/* Sorts each piece. A row of one piece goes to the outputs, and the pieces of longer rows go to `runs`. */
 KERNEL(GROUP_SIZE)
 sort_pieces(row_arguments rows, GLOBAL const u32 *RESTRICT starts, GLOBAL const ball_slot *RESTRICT slots,
             GLOBAL ball_slot *RESTRICT runs, GLOBAL u8 *RESTRICT distances, GLOBAL u8 *RESTRICT indices) {

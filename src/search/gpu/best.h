@@ -1,5 +1,5 @@
-/* The collector of one query's k best: a heap with the worst on top, ordered by exact (distance, index).
- * STORE says where it lives. Neighbouring threads' heaps interleave, so that their accesses coalesce. */
+/* Collects one query's k nearest in a max-heap, ordered by exact (distance, index). STORE says where the heap lives.
+ * Neighbouring threads' heaps interleave, so that their accesses coalesce. */
 #ifndef SEARCH_GPU_BEST_H
 #define SEARCH_GPU_BEST_H
 
@@ -53,7 +53,7 @@ INLINE void heap_set(const best_list *best, u32 slot, neighbor item) {
     best->indices[slot * best->stride] = item.index;
 }
 
-/* Puts `item` at `slot` or below, in a heap of `size` slots. */
+/* Sifts `item` down from `slot`, in a heap of `size` slots. */
 INLINE void heap_sink(const best_list *best, u32 size, u32 slot, neighbor item) {
     for (u32 child = 2 * slot + 1; child < size; child = 2 * slot + 1) {
         neighbor worse = heap_get(best, child);

@@ -1,12 +1,12 @@
-/* The collector of the points near a packet of balls. The packet walks once, as its common box. Each query then scans
- * the one flat list, which takes far fewer branches than a walk of its own. */
+/* Packet traversal for a search by radius. Nearby queries walk the tree once, as their bounding box, and gather the
+ * points in reach of it. Each query then scans that flat list, which takes far fewer branches than its own walk. */
 #ifndef SEARCH_CPU_TREE_NEARBY_H
 #define SEARCH_CPU_TREE_NEARBY_H
 
 #include "search/cpu/ball.h"
 #include "search/cpu/tree/packet.h"
 
-/* A packet that needs more is spread too widely, and its queries walk alone. */
+/* With more points than this, the packet is spread too widely, and its queries walk alone. */
 #define MOST_NEARBY 1024
 #define NEARBY_ROOM (MOST_NEARBY + LEAF_SIZE + BLOCK_SIZE)
 

@@ -1,5 +1,6 @@
-/* A most-significant-digit sort. Each pass fits a short key to the box of one run of records, so outliers and nested
- * clumps cost one more pass and no more. All threads share the passes over long runs; short runs are tasks. */
+/* A most-significant-digit radix sort by Morton code. Each pass fits a short code to the bounding box of one run of
+ * records, so an outlier or a nested cluster costs only one more pass. All threads work together on a long run, and
+ * each short run is a task for one thread. */
 #include "search/cpu/tree/order.h"
 
 #include <string.h>
@@ -88,7 +89,7 @@ static order_run next_run(const sorter *self, u32 position, u32 end, int round) 
     return (order_run){end, 0, round};
 }
 
-/* With `shared`, all the workers do each pass, and short runs are put aside. */
+/* With `shared`, all the workers do each pass together, and short runs are listed for later. */
 static void sort_run(sorter *self, order_run whole, int worker, bool shared) {
     if (shared &&
         (self->workers == 1 || whole.count < MAX(LONG_RUN, self->room.order->valid / (8 * (i64)self->workers)))) {

@@ -1,4 +1,4 @@
-/* Sorts points along the curve of math/curve.h, for building trees and for visiting queries coherently. */
+/* Sorts points by the Morton code of math/curve.h, for building trees and for visiting queries coherently. */
 #ifndef SEARCH_CPU_TREE_ORDER_H
 #define SEARCH_CPU_TREE_ORDER_H
 
@@ -16,7 +16,7 @@ typedef struct {
     i64 valid; /* the valid rows come first, sorted; equal rows keep their order */
     u8 *records;
     u8 *spare;   /* as large as `records`; either may be read ORDER_PADDING bytes past its end */
-    u16 *depths; /* of the boundary before each valid record */
+    u16 *depths; /* the split depth before each valid record: see math/curve.h */
 } ordering;
 
 #define ORDER_PADDING 256

@@ -10,16 +10,16 @@ enum {
     KEY_BITS = 11,
     KEY_COUNT = 1 << KEY_BITS,
     KEYED_ROWS = 512,
-    SLICE_BYTES = 4 << 20 /* of records, between looks at whether the call was cancelled */
+    SLICE_BYTES = 4 << 20 /* of records, between checks for cancelling */
 };
 
-/* Of one part. The first part's also holds the fit. */
+/* One part's scratch. The first part's also holds the fitted Morton code, which all the parts use. */
 typedef struct {
     u32 counts[KEY_COUNT];
     u16 spread[KEY_COUNT + 2 * KEY_BITS]; /* for each used axis in turn, the key bits of each cell */
     int used[KEY_BITS];
     int used_count;
-    double *low; /* these two follow the axes */
+    double *low; /* this and `high` are stored after `axes` */
     double *high;
     curve_axis axes[];
 } scratch;
@@ -72,7 +72,7 @@ typedef struct {
     i64 count;
     u8 *records;
     scratch *scratch;
-    bool is_begun; /* this is the rest of a part, which goes on from the scratch as it is */
+    bool is_begun; /* an earlier slice of this part has already started the scratch */
 } part;
 
 static part part_of(const order_pass *self, i64 number) {
@@ -188,7 +188,7 @@ static bool fit_keys(const order_pass *self) {
     return has_extent;
 }
 
-/* Turns the parts' counts into their first positions, and records the depth before each cell. */
+/* A prefix sum turns the parts' histograms into offsets. Also records the split depth before each cell. */
 static void start_cells(const order_pass *self) {
     u16 *depths = self->room->order->depths;
     i64 stride = order_worker_bytes(self->room->order->shape) / (i64)sizeof(u32);

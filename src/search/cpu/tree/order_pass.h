@@ -1,4 +1,4 @@
-/* One pass of the sort: fits a short key to the box of one run of records, and sorts the run by it. */
+/* One pass of the radix sort: fits a short Morton code to the box of one run of records, and sorts the run by it. */
 #ifndef SEARCH_CPU_TREE_ORDER_PASS_H
 #define SEARCH_CPU_TREE_ORDER_PASS_H
 

@@ -1,5 +1,5 @@
-/* The collector of one neighbour for each of several nearby queries, which lie across the vector lanes. They walk the
- * tree as their common box, under the loosest of their bounds, and so share the cost of its nodes. */
+/* Packet traversal for k = 1, as in ray tracing. Nearby queries lie across the vector lanes, and walk the tree once, as
+ * their bounding box and under the loosest of their bounds. */
 #ifndef SEARCH_CPU_TREE_PACKET_H
 #define SEARCH_CPU_TREE_PACKET_H
 
@@ -9,7 +9,7 @@
 #define PACKET_SIZE 16
 #define PACKET_VECS (PACKET_SIZE / LANES)
 #define PACKET_AXES 3
-/* A packet that needs more is spread too widely, and its queries walk alone. */
+/* With more leaves to scan than this, the packet is spread too widely, and its queries walk alone. */
 #define PACKET_LEAVES 48
 /* A packet scans about this many leaves in the time that its queries would take alone. */
 #define PACKET_WORTH MIN(8 * LANES, PACKET_LEAVES)

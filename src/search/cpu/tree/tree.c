@@ -27,7 +27,7 @@ static u32 depth_at(const ordering *order, u32 position) {
     return position < order->valid ? curve_final_depth(order->depths[position], position) : 0;
 }
 
-/* The end of the largest subtree that starts here and fits a leaf. */
+/* The end of the largest subtree that starts here and fits in a leaf. */
 static u32 leaf_end(const ordering *order, u32 start) {
     u32 own = depth_at(order, start);
     u32 end = start + 1;
@@ -64,7 +64,7 @@ static void join(cpu_tree *tree, group *left, group *right) {
     left->count += right->count;
 }
 
-/* Parses the leaves like an expression, in which a deeper boundary binds tighter. */
+/* Builds the nodes bottom-up with a stack, like an operator-precedence parser: a deeper split binds tighter. */
 static void link_leaves(cpu_tree *tree, const ordering *order, const u8 *sizes, i64 leaf_count, group *stack) {
     group *top = stack;
     *top = (group){.count = 0};

@@ -1,4 +1,4 @@
-/* The CPU's tree: eight children to a node, tight boxes, and leaves stored axis by axis. */
+/* The CPU's tree: an 8-wide BVH with tight boxes, whose leaves store their points axis by axis. */
 #ifndef SEARCH_CPU_TREE_TREE_H
 #define SEARCH_CPU_TREE_TREE_H
 
@@ -10,9 +10,9 @@
 
 typedef struct {
     u32 child[FAN_OUT];  /* a node's number, or a leaf's first position */
-    u32 lowest[FAN_OUT]; /* the lowest row number below: lets the tie rule prune */
-    u32 held[FAN_OUT];   /* the points below: lets a count take them whole */
-    u8 size[FAN_OUT];    /* of a leaf; 0 for a node */
+    u32 lowest[FAN_OUT]; /* the lowest row number in each child, for pruning ties */
+    u32 held[FAN_OUT];   /* the number of points in each child, for counting it whole */
+    u8 size[FAN_OUT];    /* a leaf's number of points; 0 for a node */
     u8 used;             /* a bit for each child */
     /* For each axis, FAN_OUT low edges then FAN_OUT high edges. */
     _Alignas(64) double edges[];

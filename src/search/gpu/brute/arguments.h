@@ -15,7 +15,7 @@ typedef struct __attribute__((aligned(8))) {
 
 typedef struct {
     product_arguments product;
-    u32 capacity; /* of a query's candidates */
+    u32 capacity; /* the most candidates that a query's list holds */
     u32 unused;
 } emit_arguments;
 
@@ -26,7 +26,7 @@ typedef struct {
     filter_bound bound;
     row_shuffle shuffle;
     u32 capacity;
-    u32 rank; /* of the sample's maximum that sets the guess */
+    u32 rank; /* which of the sample's maxima, from the highest, sets the threshold */
     u32 maxima;
     u32 unused;
 } decide_arguments;

@@ -1,11 +1,12 @@
 /* Direct brute force, in the reference arithmetic throughout, so that its time does not depend on the data.
  *
- * Points and queries are packed in tiles of rows, column by column, with the columns grouped by the reference's sums:
- * 0, 8, 16, ..., then 1, 9, 17, ... A pair then needs only one running sum and one total. A group takes one tile of
- * queries through one slice of the points, and each of its threads holds 4 × 4 pairs. Heaps are numbered
- * slice × queries + query, and carry over from one run of points to the next. Slices share a query's ball.
+ * A group takes one tile of queries through one slice of the points, staged in shared memory, and each of its threads
+ * holds 4 × 4 pairs. Pairs under their query's limit are posted to shared memory, where one thread for each query
+ * collects them. Heaps are numbered slice × queries + query, and carry over from one launch's points to the next. In a
+ * search by radius, all slices add to the same ball.
  *
- * Periods come in the order of the packed columns. */
+ * Tiles are packed column by column, with the columns grouped by the reference's accumulators: 0, 8, 16, ..., then 1,
+ * 9, 17, ... A pair then needs only one running sum and one total. Periods come in the same order. */
 #ifndef STORE
 #define STORE STORE_GLOBAL
 #endif
@@ -68,7 +69,7 @@ INLINE void stage(IN_LOCAL double_pair *staged, GLOBAL const u8 *tiles, bool wid
     }
 }
 
-/* A thread's points come in two pairs, half a tile apart, so that a warp's loads spread over the banks. */
+/* A thread's points are two pairs, half a tile apart, which avoids bank conflicts in a warp's loads. */
 INLINE u32 held_point(u32 i) {
     return thread_number() % POINT_THREADS * 2 + i % 2 + i / 2 * (TILE_POINTS / 2);
 }
@@ -81,7 +82,7 @@ typedef struct {
     double sums[HELD][HELD];
     double totals[HELD][HELD];
     int sum;
-    int remaining; /* columns of the current sum */
+    int remaining; /* columns left in the current accumulator */
 } pair_block;
 
 INLINE void add_columns(pair_block *pairs, IN_LOCAL const workspace *shared, GLOBAL const double *periods, int d,
@@ -134,7 +135,7 @@ INLINE u32 batch_row(search_arguments search, GLOBAL const u32 *list, u32 query)
     return search.is_listed ? list[query] : query;
 }
 
-/* What a group does. The thread numbered as a query of the tile collects for it. */
+/* A group's work. Thread i also collects the results of the tile's query i. */
 typedef struct {
     u32 query_tile;
     u32 slice;
@@ -194,7 +195,7 @@ INLINE u32 claim_posts(IN_LOCAL workspace *shared, u32 word) {
     return bits;
 }
 
-/* The one that the lowest of the bits stands for. */
+/* The posted point that the lowest set bit stands for. */
 INLINE neighbor posted(IN_LOCAL const workspace *shared, u32 word, u32 bits, u32 first_point) {
     u32 point = 32 * word + lowest_bit(bits);
     neighbor item = {metric_key(shared->passed[point][thread_number()]), first_point + point};
@@ -238,7 +239,7 @@ scan_balls(search_arguments search, GLOBAL const u8 *RESTRICT points, GLOBAL con
 
 #else
 
-/* Points come in order of index, so a later one must be strictly nearer than a point that is the bound. */
+/* Points come in order of index, so once the heap is full, a later point must be strictly nearer than its worst. */
 INLINE double strict_limit(const best_list *best) {
     return metric_of_key(best->bound.distance + (best->bound.index == NO_INDEX));
 }
@@ -290,7 +291,8 @@ scan_tiles(search_arguments search, GLOBAL const u8 *RESTRICT points, GLOBAL con
     }
 }
 
-/* One thread merges into one heap the next few that are merge_step slices apart. The last merge writes the answers. */
+/* One step of a tree reduction: a thread merges up to MERGE_FAN heaps of one query, which are merge_step slices apart.
+ * The last step writes the answers. */
 KERNEL(DIRECT_GROUP)
 merge_heaps(search_arguments search, GLOBAL const u32 *RESTRICT list, GLOBAL u64 *heap_distances,
             GLOBAL u32 *heap_indices, GLOBAL u8 *RESTRICT distances, GLOBAL u8 *RESTRICT indices) {

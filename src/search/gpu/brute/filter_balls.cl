@@ -1,4 +1,5 @@
-/* A filtered search by radius. The radius gives each query its threshold, so there is nothing to sample or guess. */
+/* The two steps of a filtered search by radius that differ from a k-nearest one. In set_thresholds, one thread turns
+ * one query's radius into its threshold, with no sampling. decide_balls then measures the candidates. */
 #define STORE STORE_BALL
 #include "gpu/measure.h"
 #include "gpu/product/operand.h"
@@ -16,8 +17,8 @@ set_thresholds(decide_arguments decide, GLOBAL const term_chunk *RESTRICT terms,
     }
 }
 
-/* One group measures one query's candidates, with a thread for each sum. A query that has too many, or is too large
- * for the filter to judge, is listed as a failure, for the direct kernel. */
+/* One group measures one query's candidates, with REFERENCE_SUMS threads for each. A query that has too many, or is too
+ * large for the filter, is listed as a failure, for the direct kernel. */
 KERNEL(DECIDE_GROUP)
 decide_balls(decide_arguments decide, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT queries,
              GLOBAL const term_chunk *RESTRICT terms, GLOBAL const u32 *RESTRICT counts,

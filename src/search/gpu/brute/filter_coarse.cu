@@ -1,4 +1,5 @@
-/* Rounds a filter's float16 operands again, to int8, and carries its terms and thresholds over. See docs/bounds.md. */
+/* Quantises a filter's float16 operands to int8, and converts its terms and thresholds to match: see "Rounding twice"
+ * in docs/bounds.md. ROW_THREADS threads take a row, and a warp takes a threshold. */
 #include <cuda_fp16.h>
 
 #include "gpu/prelude.h"
@@ -7,7 +8,7 @@
 #define ROW_THREADS (GROUP_SIZE / COARSE_ROWS)
 #define BYTE_COLUMNS (2 * CHUNK_COLUMNS)
 #define LARGEST_BYTE 127
-#define ROUNDER 0x1.8p23F /* a sum with this has its whole part in its low bits */
+#define ROUNDER 0x1.8p23F /* adding this rounds to an integer, in the low bits */
 
 INLINE __half2 pair_at(const half_chunk *chunk, u32 i) {
     return *(const __half2 *)(chunk->pairs + i);
@@ -43,7 +44,7 @@ INLINE half_chunk round_to_bytes(const half_chunk *halves, float step, float inv
     return bytes;
 }
 
-/* A group takes COARSE_ROWS rows, which are few enough to be in the cache still when their steps are known. */
+/* A group reads its COARSE_ROWS rows to find their steps, and again, from the cache, to quantise them. */
 KERNEL(GROUP_SIZE)
 coarsen_rows(coarse_arguments coarse, const half_chunk *RESTRICT operand, const term_chunk *RESTRICT terms,
              half_chunk *RESTRICT bytes, term_chunk *RESTRICT coarse_terms) {
@@ -100,8 +101,8 @@ coarsen_rows(coarse_arguments coarse, const half_chunk *RESTRICT operand, const 
     }
 }
 
-/* A warp takes one query. It also counts the sample's maxima that would pass, if every point lost as much as it does.
- */
+/* A warp converts one query's threshold. To predict the number of candidates, it also adds to `crowd` the sample's
+ * maxima that would pass, if every point's term fell as much as the query's. */
 KERNEL(GROUP_SIZE)
 coarsen_thresholds(decide_arguments decide, const float *RESTRICT maxima, const term_chunk *RESTRICT terms,
                    const term_chunk *RESTRICT coarse_terms, const float *RESTRICT thresholds,

@@ -1,7 +1,7 @@
-/* The two steps of a filtered search that take a query at a time, one group each: guessing a threshold from the
- * sample, and deciding among the candidates by the reference distance.
+/* Two steps of a filtered search, each with one group for each query. guess_thresholds turns the sample's maxima into a
+ * threshold, and decide_neighbors re-ranks the candidates by the reference distance.
  *
- * The guess can only cost time. An answer stands only if its k-th distance shows that no point below the threshold
+ * A bad guess can only cost time. An answer stands only if its k-th distance shows that no point below the threshold
  * could belong to it. Other queries are listed as failures, for the direct kernel. */
 #define STORE STORE_GLOBAL
 #include "gpu/measure.h"
@@ -18,13 +18,14 @@ typedef struct {
     u32 counts[MOST_HALVINGS + 1];
 } cut_workspace;
 
-/* Grows with the score. Infinite scores, which say nothing of a distance, get 0. */
+/* An integer that sorts as the score does. Infinite scores, which say nothing of a distance, get 0. */
 INLINE u32 score_key(float score) {
     u32 bits = bits_of_float(score);
     return fabs(score) <= LARGEST_FLOAT ? (bits >> 31 ? ~bits : bits | 0x80000000U) : 0;
 }
 
-/* A score that `rank` of the finite ones reach, and, but for ties, few more. The lowest float if there are too few. */
+/* Selection by bisection: a score that `rank` of the finite scores reach and, but for ties, few more do. The lowest
+ * float if there are too few. */
 INLINE float find_cut(GLOBAL const float *scores, u32 stride, u32 count, u32 rank, IN_LOCAL cut_workspace *shared) {
     if (thread_number() <= MOST_HALVINGS) {
         shared->counts[thread_number()] = 0;
@@ -66,7 +67,8 @@ INLINE float find_cut(GLOBAL const float *scores, u32 stride, u32 count, u32 ran
     return reached < rank ? -LARGEST_FLOAT : float_of_bits(low >> 31 ? low & 0x7FFFFFFFU : ~low);
 }
 
-/* About twice what the bound usually gives away, so that the point which scored `cut` would vouch for the guess. */
+/* Lowers `cut` by about twice the bound's usual slack, so that the guess passes the final check even if the point that
+ * scored `cut` is the k-th neighbour. */
 INLINE float lower_cut(decide_arguments decide, float term, float cut) {
     double usual_slack = decide.bound.product_error / 2 + 0x1p-14 * MIN(4.0, 1 + 32.0 / decide.search.d);
     double half_distance = fmax((double)term - cut, 0.0);
@@ -97,7 +99,8 @@ typedef struct {
     u32 listed;
 } decide_workspace;
 
-/* Gives slots [first, end) their distances, with a thread for each sum. Those that cannot be answers get NO_INDEX. */
+/* Gives slots [first, end) their reference distances, with REFERENCE_SUMS threads for each. Those that cannot be
+ * answers get NO_INDEX. */
 INLINE void measure_slots(decide_arguments decide, const best_list *list, u32 first, u32 end, GLOBAL const u8 *points,
                           GLOBAL const u8 *queries, IN_LOCAL double *sums) {
     for (; first < end; first += MEASURED_AT_ONCE) {
@@ -117,7 +120,7 @@ INLINE void measure_slots(decide_arguments decide, const best_list *list, u32 fi
     }
 }
 
-/* A bitonic network whose every exchange puts the lower first, so that slots past `count` need not exist. */
+/* A bitonic sort in which every exchange is ascending, so that `count` need not be padded to a power of two. */
 INLINE void sort_slots(const best_list *list, u32 count) {
     for (u32 size = 1; size < count; size *= 2) {
         for (u32 gap = size; gap > 0; gap /= 2) {
@@ -138,7 +141,8 @@ INLINE void sort_slots(const best_list *list, u32 count) {
     }
 }
 
-/* The first round measures the k that score highest. Their worst sets a threshold for the rest, in the second. */
+/* The first round measures the k candidates that score highest. Their worst distance sets a tighter threshold, and the
+ * second round measures the others that reach it. */
 KERNEL(DECIDE_GROUP)
 decide_neighbors(decide_arguments decide, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT queries,
                  GLOBAL const term_chunk *RESTRICT terms, GLOBAL const float *RESTRICT thresholds,

@@ -1,7 +1,8 @@
-/* The main pass of a filtered search: lists, for each query, the points whose scores reach its threshold.
+/* The main pass of a filtered search: lists, for each query, the points whose scores reach its threshold. It is an
+ * epilogue of gpu/product/loop.h, and each thread tests the scores that it holds, in STRIPS strips.
  *
- * Few do, so a thread tests the highest score of each strip first. It holds its finds back, and asks for slots in the
- * list that it does not use until after another product: nobody waits for the answer. */
+ * Few pass, so a thread tests the maximum of each strip first. It reserves slots in the list with an atomic add, but
+ * stores its finds only after another product, which hides the atomic's latency. */
 #include "gpu/product/loop.h"
 #include "search/gpu/brute/arguments.h"
 
@@ -13,7 +14,7 @@
 typedef struct {
     u32 bits;
     u32 strip;
-    u32 first_column; /* of its part */
+    u32 first_column; /* of the product_part that it came from */
     float highest;
 } strip_find;
 
@@ -58,7 +59,8 @@ INLINE void put_one(const epilogue *self, strip_find found, u32 slot, float scor
 #define IS_ONE_BIT(bits) (!((bits) & ((bits)-1)))
 #endif
 
-/* Candidates that share a strip get an infinite score, which says only that they must be measured. */
+/* Only a strip's maximum is kept, so several candidates in one strip get an infinite score, which means "measure this".
+ * Once a query's list overflows, its threshold becomes NaN. */
 INLINE void put_find(epilogue *self, strip_find found, u32 slot) {
     if (IS_ONE_BIT(found.bits) && slot < self->emit.capacity) {
         put_one(self, found, slot, found.highest);
@@ -94,7 +96,7 @@ INLINE strip_find search_strip(const epilogue *self, const held_sums *sums, cons
     return found;
 }
 
-/* Registers need constant indices. */
+/* Branches on the strip, since registers can only be indexed by constants. */
 INLINE strip_find search_any_strip(const epilogue *self, const held_sums *sums, const float *highest, u32 strip) {
 #define SEARCH_TWO(first)                                                                                              \
     (strip & 1 ? search_strip(self, sums, highest, (first) + 1) : search_strip(self, sums, highest, first))

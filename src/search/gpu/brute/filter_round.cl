@@ -1,5 +1,6 @@
-/* Rounds rows to float16 for a filter, and gives each its term: +inf if it must never pass, and -inf if it is too
- * large to judge. See docs/bounds.md. */
+/* Rounds rows to float16 for a filter, with threads mapped as in gpu/product/operand.h. Each row gets its term: +inf if
+ * it must never pass, and -inf if it is too large for float16. See docs/bounds.md. In mask_terms, one thread copies one
+ * term, or makes it +inf if the point is masked. */
 #include "gpu/product/round.h"
 #include "search/gpu/brute/arguments.h"
 

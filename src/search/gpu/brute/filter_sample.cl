@@ -1,4 +1,6 @@
-/* The first pass of a filtered search: each query's highest scores among SAMPLE_STRIPS parts of each slice. */
+/* The first pass of a filtered search: scores the queries against a sample of the points. It is an epilogue of
+ * gpu/product/loop.h. Each thread keeps running maxima of the scores that it holds, which makes SAMPLE_STRIPS maxima
+ * for each query and slice. */
 #include "gpu/product/loop.h"
 #include "search/gpu/brute/arguments.h"
 

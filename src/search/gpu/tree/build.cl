@@ -1,11 +1,12 @@
-/* Builds the binary tree that the depths of sorted records imply: every range splits at its shallowest boundary.
+/* Builds a linear BVH. The sort records how many leading bits each pair of adjacent Morton codes shares, as a split
+ * depth, and a node splits where they share fewest. One thread takes one point, strip of points, leaf, node or box.
  *
  * Node s is the cut before leaf s. It has boxes 2s and 2s + 1, for the points left and right of the cut, and box 1 is
- * the root. A box's low tag is its child: a node, or a leaf's first position. Its high tag counts its points, and it
- * is a leaf if they are at most LEAF_POINTS.
+ * the root. A box's low tag is its child: a node, or a leaf's first position. Its high tag counts its points, and it is
+ * a leaf if they are at most LEAF_POINTS.
  *
- * No thread waits for another. Each finds what it needs in a pyramid over the leaves, whose boxes are tagged with
- * their least depth and their lowest row number. */
+ * No thread waits for another. Each finds what it needs by range queries on the pyramid: a segment tree over the
+ * leaves, whose entries hold a bounding box, tagged with the least split depth and the lowest row number. */
 #include "gpu/quad.h"
 #include "gpu/scan.h"
 #include "search/gpu/arguments.h"
@@ -20,7 +21,8 @@ gather_points(build_arguments tree, GLOBAL const quad *RESTRICT records, GLOBAL 
     }
 }
 
-/* Marks the boundaries whose range is too large for a leaf: a bit for each item of a thread's strip. */
+/* Marks where leaves start: at each split whose range is too large for one leaf. A thread writes one byte, with a bit
+ * for each position of its strip. */
 KERNEL(GROUP_SIZE)
 find_cuts(build_arguments tree, GLOBAL const u16 *RESTRICT depths, GLOBAL u8 *RESTRICT cuts,
           GLOBAL u32 *RESTRICT counts) {
@@ -171,7 +173,8 @@ INLINE u32 find_shallower(build_arguments tree, GLOBAL const quad *pyramid, u32 
     return at;
 }
 
-/* One thread finds the leaves that one node spans, and the box above it: the deeper of the two bounding cuts. */
+/* One thread finds one node's range of leaves, which ends at the nearest shallower cut on each side. Its parent is the
+ * deeper of those two cuts. */
 KERNEL(GROUP_SIZE)
 link_nodes(build_arguments tree, GLOBAL const quad *RESTRICT pyramid, GLOBAL u32 *RESTRICT far_ends,
            GLOBAL u32 *RESTRICT children, GLOBAL u32 *RESTRICT parents) {
@@ -192,7 +195,7 @@ link_nodes(build_arguments tree, GLOBAL const quad *RESTRICT pyramid, GLOBAL u32
     }
 }
 
-/* One thread makes one box from the pyramid. */
+/* One thread makes one box, by a range query on the pyramid. */
 KERNEL(GROUP_SIZE)
 fill_boxes(build_arguments tree, GLOBAL const quad *RESTRICT pyramid, GLOBAL const u32 *RESTRICT starts,
            GLOBAL const u32 *RESTRICT far_ends, GLOBAL const u32 *RESTRICT children, GLOBAL quad *RESTRICT boxes,
@@ -226,8 +229,8 @@ fill_boxes(build_arguments tree, GLOBAL const quad *RESTRICT pyramid, GLOBAL con
     }
 }
 
-/* The lowest unmasked row number in each box; `lowest` starts as NO_INDEX. A leaf's thread carries its own upward
- * for as long as it wins. */
+/* The lowest unmasked row number in each box; `lowest` starts as NO_INDEX. One thread takes one leaf, and propagates
+ * its minimum towards the root for as long as that lowers a box's. */
 KERNEL(GROUP_SIZE)
 mask_boxes(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL const quad *RESTRICT boxes,
            GLOBAL const u32 *RESTRICT parents, GLOBAL const u8 *RESTRICT mask, GLOBAL u32 *lowest) {

@@ -1,7 +1,7 @@
-/* Distances from a query to a point or a box: a rough one in the records' type, and the reference one.
- * QUADS is the size of a record, or 0 if only the launch knows it.
+/* Distances from a query to a point or a box: a rough one in the records' type, for the first test, and the reference
+ * one. QUADS is the size of a record, or 0 if that is known only at run time.
  *
- * The periods are a float64 for each lane of a record, and then a record of them for rough distances. */
+ * The buffer of periods holds a float64 for each lane of a record, and then a record of periods for rough distances. */
 #ifndef SEARCH_GPU_TREE_DISTANCE_H
 #define SEARCH_GPU_TREE_DISTANCE_H
 
@@ -52,18 +52,18 @@ INLINE quad query_part(const query_point *query, int part) {
     return QUADS ? query->held[part] : query->record[part];
 }
 
-/* A point or a box, as seen from the query. */
+/* The rough distance from the query to a point or a box, and that target's tags. */
 typedef struct {
     real rough;
     u32 tag;
     u32 high_tag;
 } sighting;
 
-/* One quad of a target. A point is all three. */
+/* One quad of a target. For a point, all three are the same. */
 typedef struct {
     quad low;
     quad high;
-    quad nearest; /* to the query, on open axes */
+    quad nearest; /* the query clamped to the box, ignoring periods */
 } target_part;
 
 /* The target's tags go to `seen`. */
@@ -84,7 +84,7 @@ INLINE target_part target_load(const query_point *query, GLOBAL const quad *targ
     return y;
 }
 
-/* As exact_way, but a rough period is a little short, so the way round may need lifting to 0. */
+/* As exact_way. A rough period is a little short, so the distance across the boundary is clamped at 0. */
 INLINE real rough_way(const query_point *query, const target_part *y, target_kind kind, int part, int lane) {
     real x = query_part(query, part).lane[lane];
     real least = x - y->nearest.lane[lane];
@@ -97,7 +97,7 @@ INLINE real rough_way(const query_point *query, const target_part *y, target_kin
     return fmax(fmin(fabs(straight), period - (kind == TO_FAR_CORNER ? fabs(least) : most)), (real)0);
 }
 
-/* The reference's t on one axis, or a bound on it, with either sign. */
+/* The reference's difference on one axis, or for a box a bound on it. Its sign means nothing. */
 INLINE double exact_way(const query_point *query, const target_part *y, target_kind kind, int part, int lane) {
     double x = query_part(query, part).lane[lane];
     double least = x - y->nearest.lane[lane];
@@ -153,7 +153,7 @@ INLINE u64 exact_distance(const query_point *query, GLOBAL const quad *target, t
     return metric_key(total);
 }
 
-/* A rough distance lies between rough_floor and rough_ceiling of the exact one: see "The first test" in
+/* A rough distance lies between rough_floor and rough_ceiling of the exact one: see "The tree's first test" in
  * docs/bounds.md. Only counts rely on rough_floor for their answers. */
 INLINE real rough_slack(const query_point *query) {
     return (real)(4 * query_quads(query) + 8) * REAL_EPSILON;

@@ -19,7 +19,7 @@ static i64 local_heap_bytes(const gpu_search *self) {
     return (i64)self->arguments.k * (WALK_GROUP + 1) * SLOT_BYTES;
 }
 
-/* Of a query, in global memory. Local memory is faster even when it leaves room for only one group at a time. */
+/* Of a query, in global memory. Shared memory is faster even when it leaves room for only one group at a time. */
 static i64 heap_slots(const gpu_search *self) {
     i64 room = MIN(self->shared.device->facts.local_bytes - SPARE_LOCAL_BYTES, MOST_HEAP_BYTES);
     return local_heap_bytes(self) > room ? self->arguments.k : 0;

@@ -1,6 +1,7 @@
-/* The tree walk: one thread for each query, nearest box first. Queries come sorted, so a warp walks much the same
- * path, yet no thread pays for a neighbour that lies far away. The walk knows the metric through distance.h, the
- * collectors through search/gpu/best.h and search/gpu/ball.h, and the tree's layout from build.cl. */
+/* BVH traversal, for the k nearest or within a radius: one thread for each query, depth first with a stack, nearer
+ * child first. Queries come in Morton order, so a warp's threads follow much the same path, yet none visits a box for
+ * another's sake. Distances come from distance.h, results go to search/gpu/best.h or search/gpu/ball.h, and build.cl
+ * gives the tree's layout. */
 #include "search/gpu/ball.h"
 #include "search/gpu/tree/distance.h"
 
@@ -27,7 +28,7 @@ typedef struct {
     best_list best;
     real reject;    /* a rough distance above this is surely beyond the bound */
     real accept;    /* and one below this, surely within */
-    u32 seed_start; /* the points that were offered before the walk */
+    u32 seed_start; /* the seed: the points that were offered before the walk */
     u32 seed_end;
     ball_list ball;
     u32 ball_count;
@@ -60,7 +61,7 @@ INLINE void follow_bound(walker *self) {
     self->accept = rough_floor(&self->query, bound);
 }
 
-/* No point of the box precedes this. */
+/* A lower bound on (distance, index) for the box's points. */
 INLINE neighbor box_bound(const walker *self, u32 box) {
     neighbor bound = {exact_distance(&self->query, box_at(self, box), TO_BOX), self->lowest[box]};
     return bound;
@@ -79,7 +80,7 @@ INLINE bool is_worth_entering(const walker *self, search_arguments search, pendi
     return next.rough < self->accept || holds_better(self, box_bound(self, next.box));
 }
 
-/* A count with no mask need not look at what is surely within the ball. */
+/* A count with no mask adds what is surely within the ball, with no exact test. */
 INLINE bool takes_whole(search_arguments search) {
     return STORE == STORE_BALL && !search.is_fill && !search.mask.present;
 }
@@ -105,8 +106,8 @@ INLINE void offer_point(walker *self, search_arguments search, GLOBAL const quad
     }
 }
 
-/* Offers up to 32 points. First a cheap pass that all threads make in step, then the exact test on the few that it
- * leaves. The pass reads whole steps, for which the points are padded. */
+/* Offers up to 32 points: first the rough test, with no divergence, and then the exact test on the few that pass. The
+ * rough test reads SCAN_STEP points at a time, for which the points are padded. */
 INLINE void scan_points(walker *self, search_arguments search, u32 start, u32 count) {
     int quads = query_quads(&self->query);
     GLOBAL const quad *points = self->points + (i64)start * quads;
@@ -181,7 +182,7 @@ INLINE branch branch_at(const walker *self, u32 node) {
     return fork;
 }
 
-/* The seed covers whole leaves and the ends of their neighbours, so what is left of a leaf is one stretch. */
+/* Removes the seed's points from a leaf. The seed never lies strictly inside one, so what is left is one range. */
 INLINE contents without_seed(const walker *self, contents leaf) {
     u32 end = leaf.child + leaf.count;
     if (leaf.count <= LEAF_POINTS && end > self->seed_start && leaf.child < self->seed_end) {
@@ -231,7 +232,7 @@ INLINE void walk_tree(walker *self, search_arguments search) {
     int top = 0;
     contents inside = without_seed(self, box_contents(self, ROOT_BOX));
     for (;;) {
-        /* Finding the next leaf is a loop of its own, so that a warp's threads scan their leaves together. */
+        /* "While-while" traversal: finding the next leaf is its own loop, so a warp scans its leaves together. */
         do {
             while (inside.count > LEAF_POINTS) {
                 inside = enter_node(self, search, inside.child, stack, &top);
@@ -313,8 +314,8 @@ INLINE void offer_seed(walker *self, search_arguments search) {
     }
 }
 
-/* Far enough away, float64 cannot tell the points apart, and only their row numbers decide. A depth-first walk is
- * slow to find the lowest, so it is then run under a limit on the row number, which rises until k points pass. */
+/* From far enough away, float64 gives every point the same distance, and only row numbers decide. A depth-first walk is
+ * slow to find the lowest, so it then runs under a limit on the row number, which rises until k points pass. */
 INLINE void find_best(walker *self, search_arguments search) {
     follow_bound(self);
     offer_seed(self, search);
@@ -334,7 +335,7 @@ INLINE void find_best(walker *self, search_arguments search) {
 }
 
 #define LOCAL_STRIDE (WALK_GROUP + 1) /* odd, so that one heap's slots fall in different banks */
-#define WRITE_THREADS 8               /* that share the writing of one row */
+#define WRITE_THREADS 8               /* threads that write one row together */
 
 WALK_KERNEL
 search_tree(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL const quad *RESTRICT boxes,
