@@ -11,7 +11,7 @@ from tests.conftest import need
 from tests.geo import swaths
 
 pyresample = need("pyresample")
-need("xarray")
+xarray = need("xarray")
 need("dask")
 ours, theirs = need("nearmost.pyresample"), need("pyresample.kd_tree")
 Swath, Area = pyresample.SwathDefinition, pyresample.AreaDefinition
@@ -151,6 +151,37 @@ def test_nearest_of_dates_and_text(source, random, dtype, fill_value):
     np.testing.assert_array_equal(found, expected, strict=True)
 
 
+@pytest.mark.parametrize("on_area", [False, True])
+@pytest.mark.parametrize(("name", "sigmas"), [("resample_nearest", ()), ("resample_gauss", (1e5,))])
+def test_a_data_array_is_laid_on_the_source_by_its_labels(random, on_area, name, sigmas):
+    square = Area(*("square",) * 3, "EPSG:3995", 9, 9, (-1e6, -1e6, 1e6, 1e6))
+    labels = {"y": square.projection_y_coords, "x": square.projection_x_coords, "band": [1, 2]}
+    lon, lat = (xarray.DataArray(part, {dim: labels[dim] for dim in "yx"}) for part in square.get_lonlats())
+    source, data = square if on_area else Swath(lon, lat.T), xarray.DataArray(random.random((9, 9, 2)), labels)
+
+    def resample(source, data):
+        return getattr(ours, name)(source, data, POLAR, 3e5, *sigmas)
+
+    expected = resample(Swath(lon.values, lat.values), data.values)
+    unnamed, listed = xarray.DataArray(data.values), xarray.DataArray(data.values.reshape(81, 2))
+    for variant in (data, data.transpose("band", "x", "y"), data.sortby("y"), data.chunk(), unnamed, listed):
+        assert_alike(resample(source, variant), expected)
+    for variant in (data[..., 0].T, data[..., 0].expand_dims("time")):
+        assert_alike(resample(source, variant), expected[..., 0])
+    assert_alike(resample(Swath(lon.values.ravel(), lat.values.ravel()), data), expected)
+    with pytest.raises(ValueError, match="not the labels"):
+        resample(source, data.assign_coords(x=data.x + 1e6))
+
+
+def test_the_resampler_warns_of_numpy_data():
+    resampler, data = ours.NearestResampler(POLAR, POLAR), np.ones(POLAR.shape)
+    with pytest.warns(need("pyresample.utils.errors").PerformanceWarning, match="converted to Dask"):
+        assert_alike(resampler.resample(data), data)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        resampler.resample(need("dask.array").from_array(data))
+
+
 def test_odd_fill_values(source, random):
     data = _image(random, source, (2,), False, "int16")
     assert_alike(*(each.resample_nearest(source, data, POLAR, 9e4, 0, [1, 2], False) for each in (ours, theirs)))
@@ -200,7 +231,7 @@ def _real_swath(data, name):
         return tuple(rows[(rows > -1e9).all(axis=1)].T)
     need("netCDF4")
     path = next((data / "swaths").glob("ascat*" if name == "ascat" else "SS_AMSR2*"))
-    with need("xarray").open_dataset(path, decode_timedelta=False) as file:
+    with xarray.open_dataset(path, decode_timedelta=False) as file:
         return tuple(file[part].values.astype(float).ravel() for part in ("lon", "lat", "wind_speed"))
 
 

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from nearmost.geo import EARTH_RADIUS
 
+from ..geo._geometry import geometry, is_labelled
+
 _DIAMETER = 2 * EARTH_RADIUS
 _JUST_UNDER = 1 - 2**-50
 
@@ -27,6 +29,25 @@ def chords(arcs: NDArray[np.float64]) -> NDArray[np.float64]:
     np.sin(arcs / _DIAMETER, out=result, where=np.isfinite(arcs))
     result *= _DIAMETER
     return result
+
+
+def _is_flattened(data_shape: tuple[int, ...], shape: tuple[int, ...]) -> bool:
+    """Whether the pixels are an image in the data and a list in the source, or the other way round."""
+    if len(shape) == 1:
+        return shape[0] not in data_shape
+    return data_shape[: len(shape)] != shape and data_shape[:1] == (math.prod(shape),)
+
+
+def on_pixels_of(source_geo_def: Any, data: Any) -> Any:
+    """A DataArray is laid on the source by its labels, with channels last. Flattened pixels are taken in order."""
+    shape = tuple(source_geo_def.shape)
+    if not is_labelled(data) or _is_flattened(data.shape, shape):
+        return data
+    while data.ndim > len(shape) and data.shape[0] == 1 < shape[0]:  # a lone time step is not a channel
+        data = data[0]
+    # Where labels do not tell, the last dimensions are taken for the pixels', and pyresample's are the first.
+    arranged = geometry(source_geo_def, "source").layout.arrange(data.transpose(*data.dims[len(shape) :], ...))
+    return arranged.transpose(*arranged.dims[arranged.ndim - len(shape) :], ...).values
 
 
 def pixel_rows(data: Any, pixels: int) -> Any:

@@ -9,17 +9,16 @@ from numpy.typing import NDArray
 from nearmost import Device, geo
 
 from .._hand_over import warn
+from ..geo._geometry import geometry
 from ._conventions import arc_radius, chords, finish, pixel_rows
 
 WeightFunctions = Callable[[Any], Any] | Sequence[Callable[[Any], Any]]
 _ROWS_AT_ONCE = 1 << 15
 
 
-def _positions(geo_def: Any) -> tuple[Any, Any, NDArray[np.bool_]]:
+def _positions(geo_def: Any, name: str) -> tuple[Any, Any, NDArray[np.bool_]]:
     """The places that have a position, and which they are."""
-    is_area = hasattr(geo_def, "area_extent")
-    pair = geo.Grid(geo_def.crs, geo_def.area_extent, geo_def.shape).lonlat() if is_area else geo_def.get_lonlats()
-    lon, lat = (np.asanyarray(part).reshape(-1) for part in pair)
+    lon, lat = (np.asanyarray(part).reshape(-1) for part in geometry(geo_def, name).lonlat())
     valid = np.ma.filled((lon >= -360) & (lon <= 360) & (lat >= -90) & (lat <= 90), False)
     return (lon, lat, valid) if valid.all() else (lon[valid], lat[valid], valid)
 
@@ -47,8 +46,8 @@ def get_neighbour_info(
     `reduce_data`, `nprocs` and `segments` have no effect.
     """
     radius = arc_radius(radius_of_influence)
-    source_lon, source_lat, valid_input = _positions(source_geo_def)
-    target_lon, target_lat, valid_output = _positions(target_geo_def)
+    source_lon, source_lat, valid_input = _positions(source_geo_def, "source")
+    target_lon, target_lat, valid_output = _positions(target_geo_def, "target")
     search = geo.Resampler((source_lon, source_lat), (target_lon, target_lat), radius, k=neighbours, device=device)
     indices = np.minimum(search.indices.astype(np.uint32), len(source_lon))
     distances = chords(search.distances).astype(_distance_type(source_geo_def), copy=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearmost import Device, geo
 
-from ._conventions import arc_radius, finish, pixel_rows
+from ._conventions import arc_radius, finish, on_pixels_of, pixel_rows
 from ._neighbours import WeightFunctions, get_neighbour_info, get_sample_from_neighbour_info
 
 
@@ -26,7 +26,7 @@ def resample_nearest(
 ) -> Any:
     """Each target's nearest value, channels last. `fill_value=None` gives a masked array."""
     radius = arc_radius(radius_of_influence)
-    rows = pixel_rows(data, source_geo_def.size)
+    rows = pixel_rows(on_pixels_of(source_geo_def, data), source_geo_def.size)
     shape, dtype = (*target_geo_def.shape, *rows.shape[1:]), rows.dtype.newbyteorder("=")
 
     def resample(pixels: Any, **options: Any) -> Any:
@@ -68,6 +68,7 @@ def resample_custom(
     device: str | Device = "auto",
 ) -> Any:
     """The mean of each target's neighbours, weighted by a function of the chord in metres, or one for each channel."""
+    data = on_pixels_of(source_geo_def, data)
     info = get_neighbour_info(source_geo_def, target_geo_def, radius_of_influence, neighbours, device=device)
     return get_sample_from_neighbour_info(
         "custom", target_geo_def.shape, data, *info, weight_funcs, fill_value, with_uncert

@@ -9,9 +9,11 @@ import xarray
 from pyresample.future.resamplers.resampler import Resampler, update_resampled_coords
 from pyresample.geometry import SwathDefinition
 from pyresample.resampler import BaseResampler
+from pyresample.utils.errors import PerformanceWarning
 
 import nearmost.dask
 
+from .._hand_over import warn
 from ..geo._fill import as_stored
 from ..geo._geometry import Geometry, geometry, is_labelled
 from ._conventions import arc_radius
@@ -140,6 +142,9 @@ class NearestResampler(Resampler):
             if tuple(sizes.values()) != source.shape:
                 raise ValueError(f"the data's shape is not equal to the source's: {sizes} against {source.shape}")
         image = data if is_labelled(data) else xarray.DataArray(data)
+        if not image.chunks:
+            message = "NumPy data will be converted to Dask and back; give a Dask array, or use resample_nearest"
+            warn(message, PerformanceWarning)
         result = self._searches.apply(image, mask_area, fill_value, radius_of_influence, self._device)
         result = result if image.chunks else result.compute()
         return result if is_labelled(data) else result.data
