@@ -45,6 +45,7 @@ def test_a_satpy_scene(random, monkeypatch, options):
     assert 0 < sum(searched) < 1.5 * for_one
 
 
+@pytest.mark.filterwarnings("ignore:NumPy data will be converted")
 @pytest.mark.parametrize("wrap", [np.asarray, lazy, _labelled])
 def test_pyresample_finds_the_entry_point(random, wrap):
     create = need("pyresample.future.resamplers").create_resampler
@@ -84,6 +85,7 @@ def test_an_area_follows_coordinates_only_if_they_are_its_own(random):
     assert_image(ours.values, theirs.values)
 
 
+@pytest.mark.filterwarnings("ignore:NumPy data will be converted")
 def test_data_that_does_not_match_the_source_is_refused(random):
     resampler = need("nearmost.pyresample").NearestResampler(pyresample.SwathDefinition(*map(_labelled, SOURCE)), AREA)
     data = _labelled(random.random(SHAPE))

@@ -1,0 +1,1 @@
+"""Runs the installed test suites of SciPy, scikit-learn, pyresample and pykdtree against the drop-ins."""
