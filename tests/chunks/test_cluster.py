@@ -29,6 +29,7 @@ PATIENCE = 120  # seconds, on a loaded machine
 def cluster(folder, **options):
     settings = {
         "distributed.nanny.pre-spawn-environ.OMP_NUM_THREADS": 4,  # the default of 1 would hide oversubscription
+        "distributed.deploy.lost-worker-timeout": "1h",  # or a worker that is killed twice is not restarted
         "distributed.worker.profile.enabled": False,
         "temporary-directory": str(folder),
     }
