@@ -7,6 +7,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+_scratch: set[Path] = set()
+
+
+@contextmanager
+def scratch(folder: Path, suffix: str = "") -> Iterator[Path]:
+    """A new name in `folder`, whose file is removed when the block ends."""
+    path = folder / f".nearmost-{secrets.token_hex(8)}{suffix}"
+    _scratch.add(path)
+    try:
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
+        _scratch.discard(path)
+
+
+def remove_scratch() -> None:
+    """For a process that is about to end without leaving its blocks."""
+    for path in list(_scratch):
+        path.unlink(missing_ok=True)
+
 
 def check_writable(path: str | os.PathLike[str]) -> Path:
     """The file that `path` names, links followed. Fails now if it could not be replaced later."""
@@ -24,15 +44,13 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Give a draft path beside `path`, which takes its place if the block succeeds."""
     target = check_writable(path)
-    draft = target.with_name(f".nearmost-{secrets.token_hex(8)}{Path(path).suffix}")
     try:
-        yield draft
-        with draft.open("rb") as file:
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
+        with scratch(target.parent, Path(path).suffix) as draft:
+            yield draft
+            with draft.open("rb") as file:
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
     except OSError as error:
         raise OSError(f"cannot write {path}: {error.strerror or error}") from error
-    finally:
-        draft.unlink(missing_ok=True)

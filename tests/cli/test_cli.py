@@ -44,10 +44,9 @@ def test_lonlat(folder, capsys):
     assert capsys.readouterr().out.splitlines()[1].startswith("0,0,0,222389.7")
 
 
-def test_two_real_scans(folder, data, device):
-    need("plyfile")
+def test_two_real_scans(folder, data):
     scans = [str(data / f"scans/lidar_{name}.ply") for name in ("target", "source")]
-    assert main(["knn", *scans, "--device", device, "--method", "tree", "-o", "out.npz"]) == 0
+    assert main(["knn", *scans, "--device", "cpu", "--method", "tree", "-o", "out.npz"]) == 0
     distances = np.load("out.npz")["distances"]
     assert np.median(distances[distances > 0]) == pytest.approx(0.0688, abs=2e-4)
 
@@ -68,10 +67,12 @@ def test_two_real_scans(folder, data, device):
         ("", "required"),
     ],
 )
-def test_bad_input_is_one_line(folder, arguments, words):
-    run = subprocess.run([sys.executable, "-m", "nearmost", *arguments.split()], capture_output=True, text=True)
-    assert (run.returncode, run.stdout, run.stderr.count("\n")) == (2, "", 1)
-    assert words in run.stderr
+def test_bad_input_is_one_line(folder, capsys, arguments, words):
+    with pytest.raises(SystemExit) as stop:
+        sys.exit(main(arguments.split()))
+    printed = capsys.readouterr()
+    assert (stop.value.code, printed.out, printed.err.count("\n")) == (2, "", 1)
+    assert words in printed.err
 
 
 def test_a_closed_pipe_is_quiet(folder):

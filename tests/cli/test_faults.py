@@ -9,6 +9,8 @@ import sys
 import numpy as np
 import pytest
 
+from nearmost.cli import main, make_parser
+
 COMMAND = [sys.executable, "-m", "nearmost"]
 
 
@@ -79,14 +81,61 @@ def test_a_signal_while_writing(folder, number):
     _assert_untouched(folder, "out.csv")
 
 
+STUCK_WRITERS = {
+    "in its own clean-up": "lock.acquire()\n    try: ready(); lock.acquire()\n    finally: lock.acquire()",
+    "in one long call": "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1]); ready(); threading.Event().wait()",
+}
+
+
+@pytest.mark.parametrize("body", STUCK_WRITERS.values(), ids=STUCK_WRITERS)
+def test_a_signal_ends_a_library_that_would_never_return(folder, body):
+    script = (
+        "import signal, threading, numpy\nfrom nearmost.cli import main\n"
+        "lock, ready = threading.Lock(), lambda: print(flush=True)\n"
+        f"def savez(*_, **__):\n    {body}\n"
+        "numpy.savez = savez\nmain('knn - --device cpu -o out.npz'.split())"
+    )
+    (folder / "out.npz").write_text("old")
+    settings = {"stdout": subprocess.PIPE, "env": os.environ | {"TMPDIR": str(folder)}}
+    with (
+        open("points.npy") as points,
+        subprocess.Popen([sys.executable, "-c", script], stdin=points, **settings) as run,
+    ):
+        try:
+            run.stdout.readline()
+            assert any(folder.glob(".nearmost-*"))
+            run.send_signal(signal.SIGUSR1)
+            assert run.wait(60) == 128 + signal.SIGUSR1
+        finally:
+            run.kill()
+    _assert_untouched(folder, "out.npz")
+
+
+@pytest.mark.parametrize("streams", ["<&- >&- 2>&-", "2>/dev/full"])
+def test_a_file_is_written_whatever_the_standard_streams(folder, streams):
+    subprocess.run(f"{sys.executable} -m nearmost kmeans points.npy -k 2 -o out.npy {streams}", shell=True, check=True)
+    assert np.load("out.npy").shape == (2, 2)
+
+
+def test_a_result_with_nowhere_to_go_is_refused(folder, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdout", None)
+    assert main(["knn", "points.npy"]) == 2
+    assert "standard output is closed; give -o FILE" in capsys.readouterr().err
+
+
+def test_memory_takes_units(capsys):
+    sizes = {"4096": 4096, "512M": 512 << 20, "2g": 2 << 30, "2 GiB": 2 << 30, "1.5GB": 1_500_000_000, "1e6": 10**6}
+    parser = make_parser()
+    assert {text: parser.parse_args(["knn", "p", "--memory", text]).memory for text in sizes} == sizes
+    with pytest.raises(SystemExit):
+        parser.parse_args(["knn", "p", "--memory", "1,5G"])
+    assert "not a size such as" in capsys.readouterr().err
+
+
 def test_ctrl_c_while_reading_what_has_no_end(folder):
     with _start("knn -", stdin=subprocess.PIPE, bufsize=0) as process:
         process.stdin.write(b"0.5,0.25\n" * 200_000)  # more than a pipe holds, so the reading has begun
         process.send_signal(signal.SIGINT)
-        # Python sees a signal that falls between two reads only when the next one returns.
-        with pytest.raises(BrokenPipeError):  # noqa: PT012
-            while True:
-                process.stdin.write(b"0.5,0.25\n" * 100)
         assert (process.wait(), process.stderr.read()) == (128 + signal.SIGINT, b"")
 
 

@@ -6,7 +6,8 @@ import argparse
 def _value(action):
     if action.nargs == 0:
         return "switch"
-    kind = "choice" if action.choices else action.type.__name__ if action.type in (int, float) else "text"
+    gives = int if action.metavar == "SIZE" else action.type  # a size is an integer that may have a unit
+    kind = "choice" if action.choices else gives.__name__ if gives in (int, float) else "text"
     count = {None: "", "?": "optional "}.get(action.nargs, f"{action.nargs} of ")
     repeats = ", repeated" * isinstance(action, argparse._AppendAction)
     return f"{count}{kind}{repeats}" + f", default {action.default}" * (action.default is not None)

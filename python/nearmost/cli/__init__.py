@@ -1,18 +1,17 @@
 """The `nearmost` command. Each subcommand is a module with `add_arguments` and `run`. Internal: not for import."""
 
 import argparse
-import os
 import re
 import signal
 import sys
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import nearmost
 
 from . import demo, devices, distances, kmeans, knn, resample, within
+from .common import say
+from .process import SIGNALLED, ending_on_signals, fill_closed_streams, silence
 
 _COMMANDS = {
     "knn": knn,
@@ -25,7 +24,6 @@ _COMMANDS = {
 }
 _BAD_INPUT = 2
 _FAILED = 1
-_SIGNALLED = 128
 
 
 class _Parser(argparse.ArgumentParser):
@@ -49,50 +47,31 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _drop_output() -> None:
-    """Python flushes once more at exit, and would complain, or wait on a full pipe, then."""
-    if sys.__stdout__ and sys.stdout is sys.__stdout__:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
 def _complain(error: BaseException, status: int) -> int:
     text = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
-    print(f"nearmost: {' '.join(text.split()) or type(error).__name__}", file=sys.stderr)
+    say(f"nearmost: {' '.join(text.split()) or type(error).__name__}")
     try:
         sys.stdout.flush()
     except OSError:
-        _drop_output()
+        silence(sys.stdout)
     return status
 
 
-@contextmanager
-def _unwinding_on_signals() -> Iterator[None]:
-    """By default these end the process at once, and would leave a draft of the output behind."""
-    is_main = threading.current_thread() is threading.main_thread()
-    fatal = [each for each in (signal.SIGTERM, signal.SIGHUP) if is_main and signal.getsignal(each) is signal.SIG_DFL]
-    for each in fatal:
-        signal.signal(each, lambda number, _: sys.exit(_SIGNALLED + number))
-    try:
-        yield
-    except (KeyboardInterrupt, SystemExit):
-        _drop_output()
-        raise
-    finally:
-        for each in fatal:
-            signal.signal(each, signal.SIG_DFL)
-
-
 def main(arguments: Sequence[str] | None = None) -> int:
+    can_print = sys.stdout is not None
+    fill_closed_streams()
     options = make_parser().parse_args(arguments)
     try:
-        with _unwinding_on_signals():
+        if not can_print and options.command != "distances" and not getattr(options, "output", None):
+            raise OSError(f"standard output is closed{'; give -o FILE' * ('output' in options)}")
+        with ending_on_signals():
             _COMMANDS[options.command].run(options)
             sys.stdout.flush()
     except BrokenPipeError:
-        _drop_output()
-        return _SIGNALLED + signal.SIGPIPE
+        silence(sys.stdout)
+        return SIGNALLED + signal.SIGPIPE
     except KeyboardInterrupt:
-        return _SIGNALLED + signal.SIGINT
+        return SIGNALLED + signal.SIGINT
     except (ValueError, TypeError, OSError, ImportError) as error:
         return _complain(error, _BAD_INPUT)
     except (MemoryError, nearmost.DeviceError) as error:

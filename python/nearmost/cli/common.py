@@ -2,25 +2,38 @@
 
 import argparse
 import io
+import re
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
+from fractions import Fraction
 from pathlib import Path
 
 import nearmost
 
 from .._atomic import check_writable
 from ..io.plots import require_drawing
+from .process import silence
 
 _QUIET_SECONDS = 0.5
 _BAR_WIDTH = 30
+_SIZE = re.compile(r"\+?([0-9]*\.?[0-9]+(?:e[0-9]{1,2})?) ?(?:([kmgt])(ib?|b)?|b)?")
+
+
+def _size(text: str) -> int:
+    """As in the GNU tools, G and GiB are powers of 1024, and GB of 1000."""
+    found = _SIZE.fullmatch(text.strip().lower().replace("_", ""))
+    if not found:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 500000, 512M, 1.5GB or 2GiB")
+    power = " kmgt".index(found[2] or " ")
+    return int(Fraction(found[1]) * (1000 if found[3] == "b" else 1024) ** power)
 
 
 def add_device_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda[:N] or opencl[:N]")
     parser.add_argument("--threads", type=int, metavar="N", help="the most CPU threads to use")
-    parser.add_argument("--memory", type=int, metavar="BYTES", help="the most memory for temporaries")
+    parser.add_argument("--memory", type=_size, metavar="SIZE", help="the most memory for temporaries, such as 512M")
 
 
 def add_plot_argument(parser: argparse.ArgumentParser, subject: str) -> None:
@@ -61,8 +74,12 @@ def naming_files(options: argparse.Namespace, roles: Sequence[str]) -> Iterator[
         raise
 
 
-def say(message: str) -> None:
-    print(message, file=sys.stderr)
+def say(message: str, end: str = "\n") -> None:
+    """The work goes on even if nobody can hear."""
+    try:
+        print(message, end=end, file=sys.stderr, flush=True)
+    except OSError:
+        silence(sys.stderr)
 
 
 @contextmanager
@@ -71,7 +88,7 @@ def holding_messages() -> Iterator[None]:
     held = io.StringIO()
     with redirect_stderr(sys.stderr if sys.stderr.isatty() else held):
         yield
-    sys.stderr.write(held.getvalue())
+    say(held.getvalue(), end="")
 
 
 @contextmanager
@@ -85,11 +102,11 @@ def working(options: argparse.Namespace, label: str) -> Iterator[None]:
         if total and time.monotonic() - start > _QUIET_SECONDS:
             shown = True
             bar = "#" * (_BAR_WIDTH * done // total)
-            print(f"\r{label}: {done / total:4.0%} [{bar:<{_BAR_WIDTH}}]", end="", file=sys.stderr, flush=True)
+            say(f"\r{label}: {done / total:4.0%} [{bar:<{_BAR_WIDTH}}]", end="")
 
     try:
         with nearmost.limits(options.threads, options.memory), nearmost.progress(show if sys.stderr.isatty() else None):
             yield
     finally:
         if shown:
-            print(file=sys.stderr)
+            say("")

@@ -9,6 +9,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
 
+from .._atomic import scratch
+
 _GZIP = b"\x1f\x8b\x08"
 _HEAD_BYTES = 16
 
@@ -57,12 +59,13 @@ class Stream:
 
 def spool(source: IO[bytes], stack: ExitStack) -> Path:
     """A temporary copy, which has a true size to check a header against. A map of it outlives the stack."""
-    path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nearmost-"))) / "input"
+    path = stack.enter_context(scratch(Path(tempfile.gettempdir())))
     try:
+        path.touch(0o600, exist_ok=False)
         with path.open("wb") as copy:
             shutil.copyfileobj(source, copy)
     except OSError as error:
         if error.errno is None:
             raise
-        raise ValueError(f"cannot unpack it in {path.parent.parent}: {error.strerror}; set TMPDIR") from None
+        raise ValueError(f"cannot unpack it in {path.parent}: {error.strerror}; set TMPDIR") from None
     return path
