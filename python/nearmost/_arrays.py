@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _binding
+from . import _binding, _frames
 from ._homes import NUMPY, Home, home_of
 
 # Results are float32 when every input is one of these.
 NARROW_TYPES = frozenset({"float32", "float16", "bfloat16", "bool", "int8", "uint8", "int16", "uint16"})
 _NATIVE_TYPES = {np.dtype(name): name for name in _binding.TYPES if name != "bfloat16"}
 ITEM_BYTES = {"bfloat16": 2} | {name: dtype.itemsize for dtype, name in _NATIVE_TYPES.items()}
-_LARGEST_EXACT_INTEGER = 2**53
 
 
 class View(NamedTuple):
@@ -73,23 +72,14 @@ def _host_view(array: NDArray[Any], home: Home) -> View:
     return View(array, array.ctypes.data, name, _binding.HOST, array.shape, array.strides, home)
 
 
-def _as_numpy(value: Any, name: str) -> NDArray[Any]:
-    if hasattr(value, "tocsr"):
-        raise TypeError(f"{name} is a sparse matrix; make it dense with .toarray()")
-    try:
-        return np.asarray(value)
-    except ValueError as error:
-        raise ValueError(f"{name} is not an array of numbers: {error}") from None
-
-
 def view(value: Any, name: str, home: Home | None = None) -> View:
     """Any array of a type that the library reads. A mask on it is ignored."""
-    if type(value) is np.ndarray:
+    if type(value) is np.ndarray and not value.dtype.hasobject:
         found = _host_view(value, NUMPY)
     else:
         home = home or home_of(value)
         exported = home.export(value, name)
-        found = View(*exported, home) if exported else _host_view(_as_numpy(value, name), home)
+        found = View(*exported, home) if exported else _host_view(_frames.as_numpy(value, name), home)
     if found.type not in _binding.TYPES:
         raise TypeError(f"{name} must hold real numbers of at most 64 bits, not {found.type}")
     return found
@@ -123,9 +113,7 @@ def coordinates(value: Any, name: str) -> View:
     if not has_masked_entries(value):
         return found
     if found.type in ("int64", "uint64"):
-        inexact = np.ma.filled((value > _LARGEST_EXACT_INTEGER) | (value < -_LARGEST_EXACT_INTEGER), False)
-        if inexact.any():
-            raise ValueError(f"{name}: row {np.argwhere(inexact)[0][0]} is invalid: it holds an integer beyond 2^53")
+        _frames.refuse_inexact(value, name)
     return view(value.astype("float32" if found.type in NARROW_TYPES else "float64").filled(np.nan), name)
 
 

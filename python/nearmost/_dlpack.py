@@ -1,6 +1,7 @@
 """Reads the description of an array from its DLPack capsule."""
 
 import ctypes
+import math
 from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ _CUDA_DEVICES = {2, 13}  # plain and managed
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
 _BOOL = 6
 # The producer makes this stream wait for the array's pending work, and the library waits for this stream.
-_DEFAULT_STREAM = 1
+DEFAULT_STREAM = 1
 
 
 class _Tensor(ctypes.Structure):
@@ -44,7 +45,13 @@ class Export(NamedTuple):
 
 
 def is_on_device(value: Any) -> bool:
-    return hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] not in _HOST_DEVICES
+    if hasattr(value, "__dlpack_device__"):
+        return value.__dlpack_device__()[0] not in _HOST_DEVICES
+    return hasattr(value, "__cuda_array_interface__")
+
+
+def packed_strides(shape: tuple[int, ...], item_bytes: int) -> list[int]:
+    return [item_bytes * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
 
 
 def export(value: Any, name: str) -> Export:
@@ -53,16 +60,11 @@ def export(value: Any, name: str) -> Export:
         raise TypeError(f"{name} is on a device that is neither the CPU nor CUDA (DLPack type {int(device_type)})")
     on_cuda = device_type in _CUDA_DEVICES
     # The capsule is never marked as consumed, so dropping it releases the array.
-    capsule = value.__dlpack__(stream=_DEFAULT_STREAM) if on_cuda else value.__dlpack__()
+    capsule = value.__dlpack__(stream=DEFAULT_STREAM) if on_cuda else value.__dlpack__()
     tensor = _capsule_tensor(capsule, b"dltensor").contents
     shape = tuple(tensor.shape[: tensor.ndim]) if tensor.ndim else ()
     size = tensor.bits // 8
-    if tensor.strides:
-        strides = [step * size for step in tensor.strides[: tensor.ndim]]
-    else:
-        strides = [size] * tensor.ndim
-        for axis in range(tensor.ndim - 1, 0, -1):
-            strides[axis - 1] = strides[axis] * shape[axis]
+    strides = [step * size for step in tensor.strides[: tensor.ndim]] if tensor.strides else packed_strides(shape, size)
     kind = _KINDS.get(tensor.code, f"DLPack type {tensor.code} of width ")
     return Export(
         capsule,

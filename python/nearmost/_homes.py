@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from . import _dlpack
+from . import _cuda, _dlpack
+from ._frames import as_numpy, is_a
 
 
 class Home:
@@ -16,7 +17,9 @@ class Home:
 
     def export(self, value: Any, name: str) -> _dlpack.Export | None:
         """The array's description, or None if NumPy should read it."""
-        return _dlpack.export(value, name) if _dlpack.is_on_device(value) else None
+        if not _dlpack.is_on_device(value):
+            return None
+        return _dlpack.export(value, name) if hasattr(value, "__dlpack_device__") else _cuda.export(value, name)
 
     def empty(self, shape: tuple[int, ...], dtype: str) -> Any:
         try:
@@ -29,10 +32,11 @@ class Home:
         return array
 
     def can_write(self, array: Any) -> bool:
-        return isinstance(array, np.ndarray) and array.flags.writeable and array.dtype.isnative
+        return isinstance(array, np.ndarray) and array.flags.writeable and array.dtype.isnative and array.dtype != "O"
 
     def to_numpy(self, array: Any) -> Any:
-        return np.from_dlpack(array, device="cpu") if _dlpack.is_on_device(array) else np.asarray(array)
+        exported = self.export(array, "the array")
+        return _cuda.to_host(exported) if exported else as_numpy(array, "the array")
 
     def from_numpy(self, array: Any) -> Any:
         return array
@@ -121,15 +125,11 @@ class _Jax(Home):
 NUMPY = Home()
 
 
-def _is_a(value: Any, module: str, name: str) -> bool:
-    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name, ()))
-
-
 def home_of(value: Any) -> Home:
-    if _is_a(value, "torch", "Tensor"):
+    if is_a(value, "torch", "Tensor"):
         return _Torch(value.device)
-    if _is_a(value, "cupy", "ndarray"):
+    if is_a(value, "cupy", "ndarray"):
         return _CuPy(value.device)
-    if _is_a(value, "jax", "Array"):
+    if is_a(value, "jax", "Array"):
         return _Jax(value)
     return NUMPY

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _arrays, _call, _options, _pickles, _results
+from . import _arrays, _call, _frames, _options, _pickles, _results
 from ._binding import library
 from ._devices import Device, device_name
 from ._handle import Handle, Owner, index_options, optional_matrix, query_options
@@ -31,6 +31,7 @@ class _Queries(NamedTuple):
     rows: _arrays.View | None  # None for the points themselves
     m: int
     home: Home  # of the results
+    labels: Any  # of the rows, if they came in a frame
 
 
 def _periods(period: Any) -> tuple[float, ...] | None:
@@ -39,7 +40,15 @@ def _periods(period: Any) -> tuple[float, ...] | None:
         return None
     if hasattr(period, "ndim") and period.ndim:
         period = home_of(period).to_numpy(period).tolist()
-    return tuple(_options.number(length, "period") for length in (period if _options.is_many(period) else [period]))
+    lengths = period if _options.is_many(period) else [period]
+    if any(map(_options.is_many, lengths)):
+        raise TypeError(
+            "period takes the box's lengths, not a matrix of cell vectors: for a rectangular cell, pass its diagonal; "
+            "a skewed one cannot be searched"
+        )
+    if any(isinstance(length, bool) or "bool" in str(getattr(length, "dtype", "")) for length in lengths):
+        raise TypeError("period cannot be True or False; give the box's lengths, with inf for an open axis")
+    return tuple(_options.number(length, "period") for length in lengths)
 
 
 class Index(Owner):
@@ -68,6 +77,8 @@ class Index(Owner):
         device: str | Device = "auto",
     ) -> None:
         rows = _arrays.rows(points, "points")
+        self._columns, self._rows = _frames.column_labels(points), _frames.row_labels(points)
+        period = _frames.in_column_order(period, self._columns, "period", "the points")
         self._create(
             rows, {"method": method, "invalid": invalid, "device": device_name(device)}, _periods(period), copy
         )
@@ -124,7 +135,7 @@ class Index(Owner):
         overrides the type of the distances.
         """
         handle = self._open_handle()
-        rows, m, home = self._queries(queries)
+        rows, m, home, _ = self._queries(queries)
         shape = m, _options.positive_integer(k, "k")
         left_out = self._mask(mask)
         options = query_options(max_distance, left_out, squared)
@@ -167,6 +178,8 @@ class Index(Owner):
             "type": self._type,
             "dtype": self._dtype.name,
             "settings": self._settings,
+            "columns": self._columns,
+            "rows": None if self._rows is None else np.asarray(self._rows),
         }
         return state | {"version": _pickles.PERIODIC_VERSION, "period": self._period} if self._period else state
 
@@ -175,9 +188,11 @@ class Index(Owner):
         rows = _arrays.view(state["points"], "points")._replace(type=state["type"])
         self._create(rows, state["settings"], state.get("period"), copy=False)
         self._dtype = np.dtype(state["dtype"])
+        self._columns, self._rows = state.get("columns"), state.get("rows")
 
     def _radius_search(self, asked: _Queries, radius: Any, mask: Any, squared: bool) -> RadiusSearch:
-        rows, m, home = asked
+        rows, m, home, labels = asked
+        radius = _frames.in_row_order(radius, labels, "radius")
         matrix = rows.matrix() if rows else None
         return RadiusSearch(self._open_handle(), matrix, (m,), home, radius, self._mask(mask), squared=squared)
 
@@ -185,20 +200,24 @@ class Index(Owner):
         return _arrays.distance_type(dtype, self._type, rows.type if rows else self._type)
 
     def _mask(self, mask: Any) -> _arrays.View | None:
-        left_out = None if mask is None else _arrays.view(mask, "mask")
+        left_out = None if mask is None else _arrays.view(_frames.in_row_order(mask, self._rows, "mask"), "mask")
         if left_out is not None and left_out.shape != (self.n,):
             raise ValueError(f"mask must have one entry for each of the {self.n} points, not shape {left_out.shape}")
         return left_out
 
     def _queries(self, queries: Any) -> _Queries:
         if queries is None:
-            return _Queries(None, self.n, self._home)
-        rows = _arrays.rows(queries, "queries")
+            return _Queries(None, self.n, self._home, self._rows)
+        if isinstance(queries, int | np.integer):
+            raise ValueError(
+                f"queries must have shape (rows, columns), not be a number; for neighbours, pass k={queries}"
+            )
+        rows = _arrays.rows(_frames.in_column_order(queries, self._columns, "queries", "the points"), "queries")
         if rows.shape == (0,):
             rows = rows._replace(shape=(0, self.d), strides=(0, 0))
         elif len(rows.shape) == 1 and self.d > 1:
             rows = rows.as_row()
-        return _Queries(rows, rows.shape[0], rows.home)
+        return _Queries(rows, rows.shape[0], rows.home, _frames.row_labels(queries))
 
 
 def knn(

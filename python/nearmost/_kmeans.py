@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from . import _arrays, _binding, _call, _options, _results
+from . import _arrays, _binding, _call, _frames, _options, _results
 from ._binding import library
 from ._devices import Device, device_name
 from ._handle import optional_matrix
@@ -80,6 +80,8 @@ def kmeans(
     rows = _arrays.rows(points, "points")
     n = rows.shape[0]
     k = cluster_count(k, n)
+    init = _frames.in_column_order(init, _frames.column_labels(points), "init", "the points")
+    weights = _frames.in_row_order(weights, _frames.row_labels(points), "weights")
     given = None if isinstance(init, str) else _arrays.rows(init, "init")
     weighing = None if weights is None else _weights(weights, n)
     options = kmeans_options(given or init, weighing, n_init, max_iter, tol, seed, device)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _arrays, _binding, _call, _options, _results
+from . import _arrays, _binding, _call, _frames, _options, _results
 from ._binding import library
 from ._devices import Device, device_name
 
@@ -18,7 +18,17 @@ def _matrix_options(device: str | Device, squared: bool) -> _binding.MatrixOptio
 
 
 def _inputs(x: Any, y: Any) -> tuple[_arrays.View, _arrays.View | None]:
-    return _arrays.rows(x, "x"), None if y is None else _arrays.rows(y, "y")
+    left = _arrays.rows(x, "x")
+    if y is None:
+        return left, None
+    right = _arrays.rows(_frames.in_column_order(y, _frames.column_labels(x), "y", "x"), "y")
+    for name, flat, other in (("x", left, right), ("y", right, left)):
+        if len(flat.shape) == 1 and math.prod(other.shape[1:]) > 1:
+            raise ValueError(
+                f"{name} is 1-D, which is so many points on a line, but the others have {other.shape[1]} columns; "
+                f"for one point, pass {name}[None]"
+            )
+    return left, right
 
 
 def _writable(out: Any, shape: tuple[int, ...]) -> _arrays.View:

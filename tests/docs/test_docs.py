@@ -49,6 +49,16 @@ def test_python_sample(page, number, tmp_path, monkeypatch, request):
     run_python(code, names, request)
 
 
+def test_the_gradient_recipe_matches_torchs_own(request):
+    torch, names = need("torch"), {"nearmost": need("nearmost")}
+    torch.manual_seed(0)
+    [code] = [code for code in blocks(ROOT / "docs/peers.md", "python") if ".backward()" in code]
+    run_python(code, names, request)
+    x = names["x"].detach().double().requires_grad_()
+    torch.cdist(x[:100], x).topk(10, largest=False).values[:, 1:].mean().backward()
+    torch.testing.assert_close(names["x"].grad.double(), x.grad, rtol=1e-4, atol=1e-8)
+
+
 @samples("c")
 def test_c_sample(page, number, tmp_path):
     code = blocks(page, "c")[number]

@@ -10,6 +10,7 @@ from dask.base import get_scheduler
 
 from .. import _arrays, _binding, _room
 from .._devices import Device, device_name
+from .._frames import column_labels, in_column_order
 from .._kmeans import Clustering, cluster_count, kmeans_options
 from . import _passes, _private
 from ._chunks import Array
@@ -135,6 +136,7 @@ def kmeans(
     stay a lazy array in the points' chunks.
     """
     given = rows(points, "points")
+    init = in_column_order(init, column_labels(points), "init", "the points")
     (n, d), point_view = given.array.shape, _arrays.view(given.nothing, "points")
     k = cluster_count(k, n)
     chunks = _Chunks(given.array, None if weights is None else given.column(weights, "weights"))

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from .. import _index, _options
 from .._devices import Device, device_name
+from .._frames import column_labels, in_column_order
 from .._index import Invalid, Method, Neighbors
 from ._chunks import Array, Found, Question, Source
 from ._exchange import Bag, received
@@ -105,6 +106,7 @@ def knn(
     """
     source = rows(points, "points")
     d = source.array.shape[1]
+    queries = in_column_order(queries, column_labels(points), "queries", "the points")
     asked = source if queries is None else rows(queries, "queries", d)
     options: dict[str, Any] = {"method": method, "invalid": invalid, "max_distance": max_distance, "squared": squared}
     # Searching nothing checks the arguments now. The workers' device need not exist here.

@@ -8,6 +8,7 @@ from typing import Any
 
 from .. import _matrices
 from .._devices import Device, device_name
+from .._frames import column_labels, in_column_order
 from ._chunks import Array
 from ._graph import Layer, chunk_bytes, keys_of
 from ._inputs import coordinates, numbered_from, rechunked, refuse_invalid, starts
@@ -49,7 +50,7 @@ def _block_sizes(x: Rows, y: Rows, itemsize: int) -> tuple[tuple[int, ...], tupl
 
 def _matrix(function: _Plain, x: Any, y: Any, device: str | Device, **options: Any) -> Any:
     left = rows(x, "x")
-    right = left if y is None else rows(y, "y")
+    right = left if y is None else rows(in_column_order(y, column_labels(x), "y", "x"), "y")
     # A matrix of nothing checks the arguments now. The workers' device need not exist here.
     sample = function(left.nothing, right.nothing, device="cpu", **options)
     plain = partial(function, device=device_name(device), **options)
