@@ -35,7 +35,7 @@ def _from_objects(array: NDArray[Any], name: str) -> NDArray[Any]:
         return as_numpy(array.tolist(), name)
     missing = {type(None), type(getattr(sys.modules.get("pandas"), "NA", None))} if array.ndim else set()
     for kind in kinds - missing:
-        if not issubclass(kind, _NUMBERS) or kind is np.longdouble:
+        if kind is np.longdouble or not issubclass(kind, _NUMBERS):
             raise TypeError(f"{name} must hold real numbers of at most 64 bits, not {kind.__name__}")
     if kinds and kinds <= {bool, np.bool_}:
         return array.astype(bool)

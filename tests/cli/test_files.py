@@ -182,7 +182,7 @@ def test_gzip_on_standard_input():
     arguments = [sys.executable, "-m", "nearmost", "knn", "-", "--at", "3,3"]
     run = subprocess.run(arguments, input=content, capture_output=True, check=True)
     assert run.stdout.splitlines()[1:] == [b"0,0,1,1.0"]
-    assert run.stderr == b"standard input: columns x, y (not name, depth)\n"
+    assert run.stderr == b"standard input: columns x, y (not name, depth); --columns chooses others\n"
 
 
 @pytest.mark.parametrize(
@@ -206,3 +206,25 @@ def test_the_nearest_airport(command, data, name, flags, columns):
         assert row[4] == table[haversines.argmin()][columns[0]]
         assert float(row[3]) == pytest.approx(2 * EARTH_RADIUS * np.arcsin(haversines.min() ** 0.5))
     assert "San Francisco Int" in rows[1][4]
+
+
+@pytest.mark.parametrize("other", ["knn turned.csv bare.txt", "knn bare.txt turned.csv", "knn turned.csv --at 1,2"])
+def test_reordered_columns_beside_unnamed_ones_are_warned_of(command, tmp_path, other):
+    (tmp_path / "turned.csv").write_text("y,x\n0,-179\n")
+    assert "warning: the columns of turned.csv are taken in the order x, y" in command(other)[1]
+    assert "warning" not in command(other.replace("turned", "wells"))[1]
+
+
+def test_two_dimensional_places_and_arrays_that_only_share_their_names(command):
+    lon, lat = np.meshgrid([10, 11, 12], [50, 51])
+    np.savez("swath.npz", lon=lon, lat=lat)
+    assert command("knn swath.npz --at lat=51,lon=11")[0][1][2:] == ["4", "0.0"]
+    np.savez("learning.npz", X=lon, y=[0, 1])
+    assert "more than one number to a point; choose with --array" in command("knn learning.npz", 2)[1]
+
+
+def test_an_invalid_row_names_the_cure_that_the_command_has(command):
+    np.save("gap.npy", [[0, 0], [np.nan, 1]])
+    for name in ("gap.npy", "gap.csv"):
+        assert "; --invalid skip leaves" in command(f"knn {name}", 2)[1]
+        assert "; mend or remove the row" in command(f"kmeans {name} -k 1", 2)[1]

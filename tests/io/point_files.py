@@ -60,7 +60,6 @@ def ply(points, **options):
 
 def pcd(points, encoding):
     """With padding and a field of two values before the coordinates."""
-    need("pypcd4")
     rows = np.zeros(len(points), [("_", "u1", 3), ("pair", "<f4", 2), ("x", "<f8"), ("y", "<f8"), ("z", "<f8")])
     rows["x"], rows["y"], rows["z"] = points.T
     header = (
@@ -79,6 +78,15 @@ def pcd(points, encoding):
 def csv(points):
     rows = "".join(f'"p, {row}",{x!r},{y!r},{z!r}\n' for row, (x, y, z) in enumerate(points.tolist()))
     return f"name,x,y,z\n{rows}".encode()
+
+
+def xlsx(**sheets):
+    book = need("openpyxl").Workbook(write_only=True)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    return _saved(book.save)
 
 
 def counted(points):
@@ -106,6 +114,7 @@ WRITERS = {
     "text.pcd": lambda points: pcd(points, "ascii"),
     "binary.pcd": lambda points: pcd(points, "binary"),
     "packed.pcd": lambda points: pcd(points, "binary_compressed"),
+    "a.xlsx": lambda points: xlsx(wells=[["x", "y", "z"], *points.tolist()]),
     "a.csv": csv,
     "a.csv.gz": lambda points: gzip.compress(csv(points), mtime=0),
 }

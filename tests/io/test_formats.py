@@ -31,7 +31,7 @@ def test_survey_coordinates_survive(tmp_path, name):
             assert (points.dtype.itemsize, points.tolist()) == (8, CLOUD.tolist())
 
 
-@pytest.mark.parametrize("name", [name for name in WRITERS if name != "a.csv"])
+@pytest.mark.parametrize("name", [name for name in WRITERS if name not in ("a.csv", "binary.ply")])
 def test_a_cut_file_is_refused(tmp_path, name):
     with pytest.raises(ValueError, match=name):
         read_points(_write(tmp_path, name, WRITERS[name](CLOUD)[:-12]))
@@ -139,12 +139,12 @@ def test_refusals(tmp_path, name, write, options, words):
 
 @pytest.mark.parametrize(
     ("name", "module"),
-    [("a.h5", "h5py"), ("a.las", "laspy"), ("a.laz", "lazrs"), ("text.ply", "plyfile"), ("text.pcd", "pypcd4")],
+    [("a.h5", "h5py"), ("a.las", "laspy"), ("a.laz", "lazrs"), ("a.xlsx", "openpyxl"), ("packed.pcd", "lzf")],
 )
 def test_a_missing_library_is_named(tmp_path, monkeypatch, name, module):
     path = _write(tmp_path, name, WRITERS[name](CLOUD))
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(ImportError, match=f"pip install {module}"):
+    with pytest.raises(ImportError, match=f"pip install .*{module}"):
         read_points(path)
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 from unittest import mock
 
 import numpy as np
@@ -64,7 +65,13 @@ def test_a_saved_table_reads_back(tmp_path, rows, data):
     content = ("\n".join(text) + one_of("\n", "")).replace("\n", one_of("\n", "\r\n", "\r"))
     content = one_of(bytes, gzip.compress)(content.encode(one_of("utf-8", "utf-8-sig", "utf-16")))
     with mock.patch.object(lines, "_BLOCK_CHARACTERS", one_of(1, 30, 4096)):
-        found = _outcome(tmp_path / "a.csv", content, id=str(order.index(0)) if has_names else None)
+        # Among blanks, a name such as n;1;m can be told from three cells only by a header.
+        stated = (
+            " "
+            if delimiter == " " and not has_header and re.search("[;,\t]", "".join(row[0] for row in rows))
+            else None
+        )
+        found = _outcome(tmp_path / "a.csv", content, id=str(order.index(0)) if has_names else None, delimiter=stated)
     points = np.array([row[1:] for row in rows])
     if isinstance(found, str):
         assert "thousands" in found or (not has_header and ("counts upward" in found or "--header" in found))

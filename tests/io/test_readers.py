@@ -5,7 +5,6 @@ import pytest
 
 from nearmost._atomic import replacing
 from nearmost.io.points import read_points
-from tests.conftest import need
 
 ROWS = [[1, 2, 3], [4, 5, 6]]
 PLY = "ply\nformat ascii 1.0\nelement vertex 2\n{}end_header\n1 2 3\n4 5 6\n".format(
@@ -18,8 +17,6 @@ def _vecs(rows, dtype):
 
 
 def _read(folder, name, content):
-    if name.lower().endswith(".ply"):
-        need("plyfile")
     path = folder / name
     if isinstance(content, np.ndarray):
         np.save(path, content)
@@ -61,7 +58,7 @@ def test_forms_of_one_table(tmp_path, name, content):
         ("a.fvecs", _vecs(ROWS, "f4")[:-1], "cut short in row 1"),
         ("a.fvecs", _vecs([[1, 2], [3], [4, 5, 6]], "f4"), "row 1 claims 1 values"),
         ("a.fvecs", b"\xff\xff\xff\x7f" * 3, "claims 2147483647 values"),
-        ("a.ply", PLY.replace("vertex 2", "vertex 99999999999"), "more than the file holds"),
+        ("a.ply", PLY.replace("vertex 2", "vertex 99999999999"), "counts 99,999,999,999 rows"),
         ("a.ply", PLY.replace("vertex 2", "vertex 3"), "counts 3 rows, but the file holds 2"),
         ("a.ply", PLY.replace("vertex 2", "vertex 1"), "counts 1 rows, but the file holds 2"),
         ("a.ply", PLY.replace("4 5", "4,0 5"), "row 1"),
@@ -98,7 +95,6 @@ def test_a_cut_npy(tmp_path):
     ],
 )
 def test_public_samples(data, pattern, shape, low, high):
-    need("plyfile")
     paths = list(data.glob(pattern))
     assert paths
     for points in map(read_points, paths):

@@ -1,5 +1,6 @@
 """A table of text reads the same however it was saved, or is refused with its line and the cause."""
 
+import re
 import tracemalloc
 
 import numpy as np
@@ -7,9 +8,11 @@ import pytest
 
 from nearmost.io.points import read_inputs, read_points
 from nearmost.io.table import Request
+from tests.io.point_files import xlsx
 
 ROWS = [[1.5, -2], [30, 4.25], [5, 6]]
 PLAIN = "1.5,-2\n30,4.25\n5,6\n"
+WHOLE = "".join(f"{row * 7 % 91};{row * 13 % 83}\n" for row in range(400))  # more than decide the layout
 
 
 def _read(folder, content, name="a.csv", **options):
@@ -31,6 +34,9 @@ def _read(folder, content, name="a.csv", **options):
         ("\ufeffX\tY\n" + PLAIN.replace(",", "\t")).encode("utf-16-be"),
         "Survey of 3 May, 2024\n\nx,y\nm,m\n" + PLAIN,
         "length,width\nmm,-\n" + PLAIN,
+        '"length\nin mm",width\n' + PLAIN,
+        "name,x,y\n-,-,-\na,1.5,-2\nb,30,4.25\nc,5,6\n",
+        "name,x,y\n,mean,sd\na,1.5,-2\nb,30,4.25\nc,5,6\n",
         "Survey,\n,\n" + PLAIN + ",\n",
         "Survey 2024\nx y\n" + PLAIN.replace(",", " "),
         "sep=;\nx;y\n1,5;-2\n30;4,25\n5;6\n",
@@ -67,6 +73,10 @@ def test_forms_of_one_table(tmp_path, content):
         ("x,y\n1,2\n".encode("utf-16-le"), {"encoding": "utf-16-le"}, [[1, 2]]),
         ("x,y\nNA,1\n2,\n#N/A,3\n4,5\n", {"allows_missing": True}, [[np.nan, 1], [2, np.nan], [np.nan, 3], [4, 5]]),
         ("nan,nan\n1,2\n", {"allows_missing": True}, [[np.nan, np.nan], [1, 2]]),
+        ("name,x,y\nA,-,-\nB,1,2\n", {"allows_missing": True}, [[np.nan, np.nan], [1, 2]]),
+        ("a;1;b 0.5 0.25\n", {"delimiter": " "}, [[0.5, 0.25]]),
+        ("name x y\na;1;b 0.5 0.25\n", {}, [[0.5, 0.25]]),
+        ("A,,\nB,1,2\n", {"allows_missing": True}, [[np.nan, np.nan], [1, 2]]),
         ("a,b,c\n1,2,3\n", {"columns": "C,0"}, [[3, 1]]),
         ("lat,lon\n1,2\n", {"columns": "lat,lon"}, [[2, 1]]),
     ],
@@ -93,7 +103,12 @@ def test_what_the_user_says_holds(tmp_path, content, options, expected):
         ("1,234\t5,678\n", "fraction or thousands"),
         ("0,1\n2.5,3.5\n", "a point or a header"),
         ('n,x,y\na,1,2\n"b,3,4\nc,5,6\n', "line 3: a quote is not closed"),
-        ("n,x,y\na,1,2\n#2,3,4\n", "line 3 could be a comment or a row"),
+        ("name,a,b\nA,TBD,unknown\nB,1,2\nC,3,5\n", "line 2, column a: 'TBD' is not a number"),
+        ("a,b\nTBD,TBD\n1,2\n3,5\n", "line 2, column a: 'TBD' is not a number"),
+        ("A,,\nB,1,2\nC,3,5\n", "line 1, column 1: the cell is empty.*--skip-lines"),
+        ("#ff0000,255,0\n#00ff00,0,255\n", "no rows of numbers.*--comments no"),
+        pytest.param("x;y\n" + WHOLE + "1.500;2\n", "1.500 could be a fraction or thousands", id="late thousands"),
+        pytest.param("x;y\n" + WHOLE + "1,5;2\n1.5;2\n", "line 403, column x: .* decimal comma", id="late marks"),
         ("n,x,y\na,1,2\nb,3,5\nTotal,4,7\n", "line 4 is the total"),
         ("n,x,y\na,one,two\nb,3,5\nc,4,7\n", "line 2, column x"),
         ("n,m,x,y\na,b,,\nb,c,3,5\n", "line 2, column x"),
@@ -116,13 +131,93 @@ def test_refusals(tmp_path, content, words):
         _read(tmp_path, content)
 
 
-def test_what_was_passed_over_is_reported(tmp_path):
-    points = _read(tmp_path, "Wells\nId;Y;X;depth\n007;1,5;2;9\n;;;\n", id="id")
-    assert (points.values.tolist(), points.ids) == ([[2, 1.5]], ["007"])
-    assert "; ".join(points.notes) == (
-        "columns X, Y (not Id, depth); line 1 is passed over; decimal commas; "
-        "rows of empty cells, which are not counted: 1"
-    )
+@pytest.mark.parametrize("above", [0, 400])
+@pytest.mark.parametrize(
+    ("lines", "count", "words", "flag", "counts"),
+    [
+        ("% Arabica,3,4", 0, "passed over as a comment", "comments", {True: 0, False: 1}),
+        ("#7,3,4", 1, "taken for a row", "comments", {True: 0, False: 1}),
+        ("//,3,4", 1, "taken for a row", "comments", {True: 0, False: 1}),
+        ('#7 "a",3,4', 1, "taken for a row", "comments", {True: 0, False: 1}),
+        ("b,3,4 # or 5", 1, "cut at the #", "comments", {True: 1}),
+        (",,", 0, "empty, and given no index", "empty_rows", {"skip": 0, "keep": 1}),
+        ('"b,3,4\nc",5,6', 1, "joined with the lines below", "quotes", {True: 1, False: 2}),
+    ],
+)
+def test_a_doubtful_line_is_named_wherever_it_lies(tmp_path, above, lines, count, words, flag, counts):
+    content = "name,x,y\n" + "a,0.5,1\n" * (above + 1) + lines + "\nz,0.5,1\n" * 3
+    points = _read(tmp_path, content)
+    assert len(points.values) == above + 4 + count
+    assert points.notes[-1].startswith(f"warning: line {above + 3}: {words}")
+    assert f"--{flag.replace('_', '-')} " in points.notes[-1]
+    for answer, count in counts.items():
+        points = _read(tmp_path, content, allows_missing=True, **{flag: answer})
+        assert (len(points.values), points.notes) == (above + 4 + count, ["columns x, y (not name)"])
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("Wells\nx,y\nm,m\n1,2\n3,4\n", "lines 1, 3: passed over, as a title or units; --skip-lines"),
+        ("A,TBD,TBD\nB,1,2\nC,3,5\n", "line 1: taken for names, not a row; --header"),
+        ("1,2\n#3,4\n5,7\n", "line 2: passed over as a comment; --comments"),
+        ("a;1;b 0.5 0.25\n", "cells are parted at ';', though blanks part numbers too; --delimiter"),
+        ("1.5\n\n2.5\n", "line 2: empty, and given no index; --empty-rows"),
+        ("1,234;5,678\n", "1,234 is taken for a fraction, not thousands; --decimal"),
+        ("a,b,target\n1.5,2.5,7\n", "the numbers in column target are left out; --columns"),
+        ("a;b;c\n" + WHOLE.replace("\n", ";\n") + "1;2;3\n", "column c is left out, but holds numbers.*--columns"),
+        ("lat_deg,lat_min,lon_deg,lon_min\n48,1,2,1\n", "column lat_min, lon_min seems to hold minutes"),
+        ("lat,min,lon,min\n48,1,2,1\n", "column min, min seems to hold minutes"),
+        ("lat,a,lon,b\n33.9,S,151.2,E\n", "column a, b seems to hold .* a hemisphere"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_what_could_be_data_is_warned_of(tmp_path, content, words):
+    assert re.search(f"warning: {words}", "\n".join(_read(tmp_path, content).notes))
+
+
+@pytest.mark.parametrize("content", ["# Wells of 2024\nx,y\n1,2\n\n# end\n", "lat,lon,temp_min\n1,2,3\n", "1 2,5\n"])
+def test_what_is_beyond_doubt_is_not(tmp_path, content):
+    assert "warning" not in "".join(_read(tmp_path, content).notes)
+
+
+def test_a_decimal_mark_may_first_appear_late(tmp_path):
+    for last in ("1.5;2", "1,5;2"):
+        assert _read(tmp_path, WHOLE + last).values[-1].tolist() == [1.5, 2]
+
+
+WORDS = ['"', "#", "the", "2010", "%d", "total", "a\u00a0b", "of"]
+
+
+@pytest.mark.parametrize(
+    ("name", "width", "has_counts"), [("a.vec", 2, True), ("a.txt", 2, False), ("a.txt", 25, False)]
+)
+def test_word_vectors(tmp_path, random, name, width, has_counts):
+    words = [*WORDS * 8, ". . ."][width > 2 :]
+    vectors = random.normal(size=(len(words), width))
+    rows = "".join(f"{word} {' '.join(map(str, row))} \n" for word, row in zip(words, vectors.tolist(), strict=True))
+    points = _read(tmp_path, f"{len(words)} {width}\n" * has_counts + rows, name, id="0")
+    assert (points.values.tolist(), points.ids, points.notes[1:]) == (vectors.tolist(), words, ["word vectors"])
+
+
+def test_faulty_word_vectors(tmp_path):
+    assert "counts 3 words, but it holds 2" in _read(tmp_path, "3 2\n7 1 2\n9 3 4\n").notes[-1]
+    for last in ("b 3", "b 3 4 5", "b 3 nan", "b"):
+        with pytest.raises(ValueError, match="line 3 is not a word and 2 finite numbers"):
+            _read(tmp_path, f"2 2\na 1 2\n{last}\n")
+
+
+def test_a_workbook(tmp_path):
+    wells = [["Wells"], ["name", "y", "x"], ["007", 0.1, 1.234], ['a, "b"', 2, 3]]
+    content = xlsx(cover=[["Made in", 2024]], wells=wells, probes=[["x", "y"], [5, 6], [7, "=1+1"]])
+    points = _read(tmp_path, content, "a.xlsx", id="name")
+    assert (points.values.tolist(), points.ids) == ([[1.234, 0.1], [3, 2]], ["007", 'a, "b"'])
+    assert "warning: only one sheet is read, and not cover, probes; --array chooses it" in points.notes
+    assert "line 1" not in "".join(_read(tmp_path, content, "no_ending", skip_lines=1).notes)
+    with pytest.raises(ValueError, match="line 3, column y: the cell is empty"):  # a formula that was never worked out
+        _read(tmp_path, content, "a.xlsx", array="probes")
+    with pytest.raises(ValueError, match="no sheet b; choose from cover, wells, probes"):
+        _read(tmp_path, content, "a.xlsx", array="b")
 
 
 def test_a_label_among_fractions_is_remarked_on(tmp_path, random):

@@ -14,6 +14,7 @@ import nearmost
 
 from .._atomic import check_writable
 from ..io.plots import require_drawing
+from ..io.table import MEND_ROW
 from .process import silence
 
 _QUIET_SECONDS = 0.5
@@ -48,7 +49,7 @@ def check_output(path: Path, suffixes: Sequence[str], inputs: Sequence[Path | No
         raise ValueError(f"cannot write {path}: the name must end in {' or '.join(suffixes)}")
     target = check_writable(path)
     if target.exists() and any(source and source.exists() and target.samefile(source) for source in inputs):
-        raise ValueError(f"cannot write {path}: it is also an input")
+        raise ValueError(f"cannot write {path}: it is also an input; choose another name")
 
 
 def check_plot(options: argparse.Namespace, inputs: Sequence[Path | None]) -> None:
@@ -63,14 +64,15 @@ def check_plot(options: argparse.Namespace, inputs: Sequence[Path | None]) -> No
 
 
 @contextmanager
-def naming_files(options: argparse.Namespace, roles: Sequence[str]) -> Iterator[None]:
+def naming_files(options: argparse.Namespace, roles: Sequence[str], cure_for_invalid: str = MEND_ROW) -> Iterator[None]:
     """Put its file's name in front of a complaint about an array. `roles` name both the arrays and their options."""
     try:
         yield
     except (ValueError, TypeError) as error:
         role = str(error).partition(" ")[0].rstrip(":")
         if role in roles:
-            raise ValueError(f"{getattr(options, role)}: {str(error).removeprefix(f'{role}: ')}") from None
+            cure = f"; {cure_for_invalid}" * (" is invalid" in str(error))
+            raise ValueError(f"{getattr(options, role)}: {str(error).removeprefix(f'{role}: ')}{cure}") from None
         raise
 
 

@@ -13,7 +13,7 @@ import nearmost
 from .._atomic import replacing
 from ..io.points import Points
 from ..io.spreadsheet import encoding_for, id_cells
-from ..io.table import blocks
+from ..io.table import SKIP_ROWS, blocks
 from .common import add_device_arguments, check_output, naming_files, working
 from .inputs import FILE_HELP, Inputs, add_input_arguments, reading
 
@@ -86,12 +86,13 @@ def _save(found: Found, inputs: Inputs, path: Path) -> None:
 def _places(points: Points, invalid: str) -> tuple[Any, Any]:
     count, width = points.values.shape
     if width != 2:
-        raise ValueError(f"{points.label}: --lonlat needs two columns, longitude then latitude, not {width}")
+        raise ValueError(f"{points.label}: places are two columns, longitude then latitude, not {width}; see --columns")
     lon, lat = points.values.T
     for block in blocks(count if invalid == "raise" else 0, _VECTOR_BYTES):
         for row in block.start + np.flatnonzero(np.isnan(nearmost.geo.unit_vectors(lon[block], lat[block])[:, 0]))[:1]:
             raise ValueError(
-                f"{points.label}: row {row} is invalid: no place has longitude {lon[row]} and latitude {lat[row]}"
+                f"{points.label}: row {row} is invalid: no place has longitude {lon[row]} and latitude {lat[row]}; "
+                f"check which column is which, or {SKIP_ROWS}"
             )
     return lon, lat
 
@@ -108,7 +109,10 @@ def _search(options: argparse.Namespace, inputs: Inputs, ask: Callable[..., Foun
         return ask(places, _places(queries, options.invalid) if queries else (None, None))
     settings = {name: getattr(options, name) for name in ("method", "period", "invalid", "device")}
     labels = argparse.Namespace(points=points.label, queries=(queries or points).label)
-    with naming_files(labels, ("points", "queries")), nearmost.Index(points.values, copy=False, **settings) as index:
+    with (
+        naming_files(labels, ("points", "queries"), SKIP_ROWS),
+        nearmost.Index(points.values, copy=False, **settings) as index,
+    ):
         return ask(index, (queries and queries.values,), squared=options.squared, dtype=options.dtype)
 
 

@@ -15,6 +15,7 @@ _POSITIONS = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
 _MOST_LISTED = 14
 _LEAST_ID_ROWS = 3
 _SURE_ID_ROWS = 10
+_HEMISPHERES = ({"N", "S", "NORTH", "SOUTH"}, {"E", "W", "EAST", "WEST"})
 
 
 class Choice(NamedTuple):
@@ -43,7 +44,7 @@ def locate(table: Table, word: str) -> Sequence[int]:
     if span and int(span[1]) <= int(span[2] or span[1]) < table.width:
         return range(int(span[1]), int(span[2] or span[1]) + 1)
     known = f"are {listing(table, range(table.width))}" if table.names else f"are numbered 0 to {table.width - 1}"
-    raise ValueError(f"it has no column {word}: its columns {known}")
+    raise ValueError(f"it has no column {word}: its columns {known}; choose among those")
 
 
 def words_of(columns: str) -> list[str]:
@@ -79,15 +80,16 @@ def _ordered(positions: Sequence[int], names: Sequence[str]) -> Choice:
 
 
 def given(table: Table, columns: str) -> Choice:
+    own = dict(enumerate(table.names or ())) | dict(zip(table.axes, naming.SPACE, strict=False))
     positions: list[int] = []
     names: list[str] = []
     for word in words_of(columns):
         alias, _, source = ("", "", word) if word in (table.names or ()) else word.rpartition("=")
         found = locate(table, source.strip())
         positions += found
-        names += [alias.strip() or (table.names[at] if table.names else "") for at in found]
+        names += [alias.strip() or own.get(at, "") for at in found]
     if len(set(positions)) < len(positions):
-        raise ValueError(f"{columns} takes a column twice")
+        raise ValueError(f"{columns} takes a column twice; name each once")
     return _ordered(positions, names)
 
 
@@ -133,7 +135,7 @@ def _check_content(table: Table, positions: Sequence[int], flag: str) -> None:
 
 
 def _by_content(table: Table, id_position: int | None, flag: str) -> Choice:
-    left_out = naming.attributes(table.names or ()) | {id_position}
+    left_out = naming.attributes(table.names or ()) | {id_position, *table.labels}
     kinds = {at: kind for at, kind in enumerate(table.kinds) if at not in left_out}
     vectors, numbers, mixed = (
         [at for at in kinds if kinds[at] is kind] for kind in (Kind.VECTOR, Kind.NUMBER, Kind.MIXED)
@@ -160,25 +162,67 @@ def _by_content(table: Table, id_position: int | None, flag: str) -> Choice:
     return _ordered(numbers, [table.names[at] if table.names else "" for at in numbers])
 
 
+def _could_be_data(table: Table, used: set[int | None]) -> list[int]:
+    rest = (at for at in range(table.width) if at not in used and at not in table.labels)
+    return [at for at in rest if not table.kinds or table.kinds[at] not in (Kind.TEXT, Kind.EMPTY)]
+
+
 def found(table: Table, request: Request, id_position: int | None, prefers_places: bool) -> Choice:
     """The coordinates of a table about which the user said nothing."""
     flag = request.flag("columns")
     if table.default is Default.ALL:
         everything = range(table.width)
         return Choice(everything if id_position is None else [at for at in everything if at != id_position], None)
+    if table.axes:
+        axes = table.axes[:2] if prefers_places and table.system else table.axes
+        return Choice(axes, naming.SPACE[: len(axes)])
     families = (naming.PLACE, naming.SPACE) if prefers_places else (naming.SPACE, naming.PLACE)
     if choice := by_axes(table, families, flag):
-        return choice
+        return (
+            Choice(choice.positions[:2], naming.SPACE[:2])
+            if prefers_places and table.system and not choice.is_places
+            else choice
+        )
     if table.default is Default.NONE:
         raise ValueError(
             "expected columns named x, y and maybe z, or lon and lat, "
             f"but found {listing(table, range(table.width)) or 'none'}; choose with {flag}"
         )
-    return _by_content(table, id_position, flag)
+    choice = _by_content(table, id_position, flag)
+    if lost := _could_be_data(table, {*choice.positions, id_position}):
+        table.notes.append(f"warning: the numbers in column {listing(table, lost)} are left out; {flag} decides")
+    return choice
 
 
-def describe(table: Table, choice: Choice) -> str:
-    chosen = set(choice.positions)
+def _parts_of_angles(table: Table, choice: Choice, rest: Sequence[int]) -> list[int]:
+    """The columns that seem to hold the minutes, the seconds or the hemisphere of a place."""
+
+    def is_part(at: int) -> bool:
+        cells = {row[at].strip().upper() for row in table.cells} - {""}
+        is_beside = at - 1 in choice.positions
+        if cells and (is_beside or at + 1 in choice.positions) and any(cells <= each for each in _HEMISPHERES):
+            return True
+        return bool(table.names and naming.is_part_of_angle(table.names[at], is_beside))
+
+    return list(filter(is_part, rest))
+
+
+def describe(table: Table, choice: Choice, request: Request, id_position: int | None) -> list[str]:
+    chosen, flag = set(choice.positions), request.flag("columns")
     rest = [at for at in range(table.width) if at not in chosen]
     used = f"column{'s' * (len(chosen) > 1)} {listing(table, choice.positions)}"
-    return f"{used} (not {listing(table, rest)})" if rest else used
+    notes = [f"{used} (not {listing(table, rest)})" if rest else used]
+    if request.columns is None and _could_be_data(table, {*chosen, id_position}):
+        notes.append(f"{flag} chooses others")
+    if choice.is_places and (parts := _parts_of_angles(table, choice, rest)):
+        notes.append(
+            f"warning: column {listing(table, parts)} seems to hold minutes, seconds or a hemisphere, which are not "
+            f"applied; work out signed decimal degrees, and choose them with {flag}"
+        )
+    return notes
+
+
+def has_axes(table: Table, choice: Choice) -> bool:
+    """Whether x or y, to which the table's CRS applies, is among the chosen."""
+    axes = table.axes[:2] or [claims[0] for claims in naming.find_axes(table.names or (), naming.SPACE[:2]) or ()]
+    return not set(axes).isdisjoint(choice.positions)

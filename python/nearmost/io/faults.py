@@ -4,13 +4,15 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from .table import AGAIN
+
 
 class Refusal(ValueError):
     """One of ours, which already names the cause."""
 
 
 @contextmanager
-def damaged(format_name: str) -> Iterator[None]:
+def damaged(format_name: str, cure: str = AGAIN) -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -21,4 +23,4 @@ def damaged(format_name: str) -> Iterator[None]:
         # A panic in a library written in Rust is no Exception.
         if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
             raise
-        raise Refusal(f"not a readable {format_name} file: {str(error)[:300] or type(error).__name__}") from None
+        raise Refusal(f"not a readable {format_name} file: it is damaged, or of another format; {cure}") from None

@@ -12,6 +12,8 @@ _UNIT = re.compile(r"[(\[].*[)\]]")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+")
 _NOT_DEGREES = {"rad", "radian", "radians", "min", "sec", "minutes", "seconds", "dms", "err", "error", "std", "sigma"}
 _NOT_DEGREES |= {"w", "west", "s", "south"}  # the sign would be the wrong way round
+_ANGLE_PARTS = {"min", "mins", "minute", "minutes", "sec", "secs", "second", "seconds"}
+_ANGLE_PARTS |= {"ns", "ew", "hem", "hemi", "hemisphere", "dir", "direction", "ref", "sign"}
 _ID_WORDS = {"no", "nr", "id", "idx", "index", "uid", "uuid", "unnamed"}
 _ID_NAMES = {"", "#", "name", "key", "number", "row", "fid", "gid", "objectid", "rowid", "pointid", "code", "zip"}
 _ATTRIBUTES = {"label", "class", "classification", "cluster", "target", "intensity", "rgb", "rgba", "color", "colour"}
@@ -64,6 +66,13 @@ def has_axes(names: Sequence[str]) -> bool:
 
 def hints_at_place(name: str) -> bool:
     return any(_AXES.get(word) in PLACE and word != "long" for word in _words(name))
+
+
+def is_part_of_angle(name: str, is_beside: bool) -> bool:
+    """As in lat_min or LonHemisphere; or a bare min or NS, if it stands just after a coordinate."""
+    words = _words(name.replace("/", ""))
+    rest = [word for word in words if _AXES.get(word) not in PLACE and not word.isdecimal()]
+    return bool(_ANGLE_PARTS.intersection(rest)) and (len(rest) < len(words) or (is_beside and len(rest) == 1))
 
 
 def is_id(name: str) -> bool:

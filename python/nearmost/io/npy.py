@@ -1,5 +1,7 @@
 """NumPy's .npy: mapped rather than loaded, and never unpickled."""
 
+import io
+import math
 from pathlib import Path
 from typing import Any
 
@@ -7,25 +9,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .faults import Refusal, damaged
-from .table import CUT_SHORT, Table, array_table
+from .streams import Stream
+from .table import Table, array_table
+
+HEADER_BYTES = 1 << 16
+
+
+def promised_bytes(head: bytes) -> int:
+    """Those of the whole file, by its header."""
+    file = io.BytesIO(head)
+    with damaged(".npy"):
+        is_first = np.lib.format.read_magic(file) == (1, 0)
+        shape, _, dtype = (np.lib.format.read_array_header_1_0 if is_first else np.lib.format.read_array_header_2_0)(
+            file
+        )
+    if dtype.hasobject:
+        raise Refusal(
+            "it holds pickled Python objects, which are never loaded; save it as numbers, with .astype(float)"
+        )
+    return file.tell() + math.prod(shape) * dtype.itemsize
 
 
 def map_npy(path: Path) -> NDArray[Any]:
     with damaged(".npy"):
-        try:
-            array: NDArray[Any] = np.lib.format.open_memmap(path, mode="r")
-        except ValueError as error:
-            if "Python objects" in str(error):
-                raise Refusal("it holds pickled Python objects, which are never loaded") from None
-            if "mmap length" in str(error):
-                raise Refusal(CUT_SHORT) from None
-            raise
+        array: NDArray[Any] = np.lib.format.open_memmap(path, mode="r")
     return array
 
 
-def read_npy(path: Path) -> Table:
-    array = map_npy(path)
-    table = array_table(array)
-    if isinstance(array, np.memmap) and (rest := path.stat().st_size - array.offset - array.nbytes):
-        table.notes.append(f"warning: {rest:,} bytes after the first array are not read")
+def read_npy(stream: Stream) -> Table:
+    size = promised_bytes(stream.peek(HEADER_BYTES))
+    path = stream.on_disk(size, size)
+    table = array_table(map_npy(path))
+    if path.stat().st_size > size:
+        table.notes.append("warning: the bytes after its first array are not read; save each array in its own file")
     return table

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from .archive import choose_array
 from .faults import Refusal, damaged
-from .npy import map_npy
-from .streams import spool
+from .npy import HEADER_BYTES, map_npy, promised_bytes
+from .streams import MOST_DEFLATE_GROWTH, spool
 from .table import CUT_SHORT, Request, Table
+from .xlsx import read_xlsx
 
-_MOST_GROWTH = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
+_MOST_GROWTH = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: MOST_DEFLATE_GROWTH}
 
 
 def read_npz(path: Path, request: Request, stack: ExitStack) -> Table:
@@ -26,11 +27,17 @@ def read_npz(path: Path, request: Request, stack: ExitStack) -> Table:
     def load(name: str) -> NDArray[Any]:
         member = members[name]
         if member.compress_type not in _MOST_GROWTH:
-            raise Refusal(f"{name} is compressed in a way that NumPy does not write")
+            raise Refusal(f"{name} is compressed in a way that NumPy does not write; unzip it first")
         most = min(member.compress_size, path.stat().st_size) * _MOST_GROWTH[member.compress_type]
-        if member.file_size > most:
-            raise Refusal(CUT_SHORT)
         with damaged(".npz"), archive.open(member) as source:
-            return map_npy(spool(source, stack))
+            size = promised_bytes(source.read(HEADER_BYTES))
+            if not size <= member.file_size <= most:
+                raise Refusal(CUT_SHORT)
+            source.seek(0)
+            return map_npy(spool(source, stack, size, size))
 
+    if "xl/workbook.xml" in archive.namelist():
+        return read_xlsx(path, request, stack)
+    if not members and archive.namelist():
+        raise Refusal(f"it is a zip of {archive.namelist()[0][:60]}, not of arrays; unzip it, or save it as CSV")
     return choose_array(list(members), load, request)

@@ -14,7 +14,7 @@ from . import columns
 from .columns import Choice
 from .formats import open_table
 from .names import PLACE, SPACE
-from .table import Default, Request, Table
+from .table import AGAIN, Default, Request, System, Table
 
 
 class Points(NamedTuple):
@@ -23,6 +23,8 @@ class Points(NamedTuple):
     keys: tuple[str, ...] | None  # what the columns are, where they are named
     ids: Sequence[Any] | NDArray[Any] | None = None
     notes: Sequence[str] = ()  # for the user: what was read, and how
+    system: System | None = None  # the CRS that its file states
+    is_reordered: bool = False  # whether the columns' names, and not the user, put them out of the file's order
 
     @property
     def is_places(self) -> bool:
@@ -35,17 +37,20 @@ class _Input(NamedTuple):
     id_position: int | None
 
 
+def _with_own_flags(text: str, request: Request) -> str:
+    return re.sub("--(header|skip-lines|array|columns)", lambda flag: request.flag(flag[1]), text)
+
+
 @contextmanager
 def _blaming(request: Request) -> Iterator[None]:
     try:
         yield
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise ValueError(f"{request.label}: the gzip data is damaged or cut short: {error}") from None
-    except UnicodeError as error:
-        raise ValueError(f"{request.label}: the text is not in its encoding: {error}") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise ValueError(f"{request.label}: the gzip data is damaged or cut short; {AGAIN}") from None
+    except UnicodeError:
+        raise ValueError(f"{request.label}: the text is cut short, or not in its encoding; see --encoding") from None
     except ValueError as error:
-        cause = re.sub("--(header|skip-lines)", lambda flag: request.flag(flag[1]), str(error))
-        raise ValueError(f"{request.label}: {cause}") from None
+        raise ValueError(f"{request.label}: {_with_own_flags(str(error), request)}") from None
     except MemoryError as error:
         raise MemoryError(f"{request.label}: {str(error) or 'out of memory'}") from None
 
@@ -75,6 +80,9 @@ def _follow(first: _Input, choice: Choice, second: _Input) -> Choice:
     """The second input's columns, where the user chose only the first's."""
     given, table = first.request.columns or "", second.table
     try:
+        if table.axes and choice.keys and (choice.is_places or set(choice.keys) <= set(SPACE[: len(table.axes)])):
+            keys = SPACE[:2] if choice.is_places else choice.keys
+            return Choice([table.axes[SPACE.index(key)] for key in keys], keys)
         if table.names and choice.keys:
             axes = PLACE if choice.is_places else SPACE
             found = columns.by_axes(table, [axes], "--query-columns") if set(choice.keys) <= set(axes) else None
@@ -103,16 +111,17 @@ def _match(first: _Input, second: _Input, prefers_places: bool, by_position: boo
     other = _choose(second, prefers_places or one.is_places)
     if other.is_places and not prefers_places:
         again = _choose(first, prefers_places=True) if first.table.default is not Default.ALL and one.keys else one
-        one = again if again.is_places and not by_position else one
+        one = again if (again.is_places and not by_position) or first.table.system else one
     if not (one.keys and other.keys) or one.keys == other.keys:
         return [one, other]
     are_given = first.request.columns is not None and second.request.columns is not None
     if not are_given and sorted(one.keys) == sorted(other.keys) and len(set(one.keys)) == len(one.keys):
         return [one, Choice([other.positions[other.keys.index(key)] for key in one.keys], one.keys)]
+    can_be_places = prefers_places or (second if one.is_places else first).table.system
     if (
         second.request.columns is not None
         or by_position
-        or (prefers_places and {one.keys, other.keys} <= {PLACE, SPACE[:2]})
+        or (can_be_places and {one.keys, other.keys} <= {PLACE, SPACE[:2]})
     ):
         return [one, other]
     raise ValueError(
@@ -126,11 +135,21 @@ def _load(source: _Input, choice: Choice) -> Points:
     request, table, id_position = source
     with _blaming(request):
         if not choice.positions and table.width:
-            raise ValueError("no column is left for the coordinates")
+            raise ValueError("no column is left for the coordinates; see --id and --columns")
         values, ids = table.load(choice.positions, id_position)
+        if request.columns is None and choice.keys in (SPACE, SPACE[:2]) and values.shape[1] != len(choice.positions):
+            raise ValueError("its x or y holds more than one number to a point; choose with --array or --columns")
     is_plain = table.default is Default.ALL and request.columns is None and id_position is None
-    notes = [] if is_plain else [columns.describe(table, choice)]
-    return Points(request.label, values, choice.keys, ids, list(dict.fromkeys([*notes, *table.notes])))
+    notes = [*([] if is_plain else columns.describe(table, choice, request, id_position)), *table.notes]
+    return Points(
+        request.label,
+        values,
+        choice.keys,
+        ids,
+        list(dict.fromkeys(_with_own_flags(note, request) for note in notes)),
+        table.system if table.system and columns.has_axes(table, choice) else None,
+        request.columns is None and list(choice.positions) != sorted(choice.positions),
+    )
 
 
 def read_inputs(
@@ -138,7 +157,7 @@ def read_inputs(
 ) -> list[Points]:
     """One input or two. With `by_position`, columns of different names are paired in order rather than refused."""
     if [str(request.path) for request in requests] == ["-", "-"]:
-        raise ValueError("only one input can be standard input")
+        raise ValueError("only one input can be standard input; save the other as a file")
     with ExitStack() as stack:
         sources = [_open(requests[0], stack, None)]
         sources += [_open(request, stack, sources[0]) for request in requests[1:]]
@@ -154,7 +173,8 @@ def aligned(points: Points, like: Points) -> Points:
     if points.keys and like.keys and points.keys != like.keys:
         if sorted(points.keys) != sorted(like.keys):
             raise ValueError(
-                f"{points.label} has {', '.join(points.keys)}, but {like.label} has {', '.join(like.keys)}"
+                f"{points.label} has {', '.join(points.keys)}, but {like.label} has {', '.join(like.keys)}; "
+                "name them alike"
             )
         return points._replace(values=points.values[:, [points.keys.index(key) for key in like.keys]], keys=like.keys)
     return points

@@ -1,6 +1,6 @@
 """What a reader is asked, and what it gives: a table whose columns can be chosen before any is loaded."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import partial
@@ -11,10 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._room import host_shortfall, size_text
+from .names import PLACE, find_axes
 
 MOST_COLUMNS = 1 << 20
 SAMPLE_ROWS = 300
-CUT_SHORT = "the file is cut short: its header promises more data than it holds"
+AGAIN = "copy, download or export it again"
+CUT_SHORT = f"the file is cut short: its header promises more data than it holds; {AGAIN}"
+MEND_ROW = "mend or remove the row"
+SKIP_ROWS = "--invalid skip leaves such rows out"
 _BLOCK_BYTES = 8 << 20  # Python sees Ctrl-C only between two calls to NumPy
 _CHECKED_BYTES = 256 << 20
 
@@ -33,7 +37,12 @@ class Request(NamedTuple):
     skip_lines: int = 0
     decimal: str | None = None
     encoding: str | None = None
-    allows_missing: bool = False
+    delimiter: str | None = None  # a space for any run of blanks
+    comments: bool | None = None
+    quotes: bool | None = None
+    empty_rows: str | None = None
+    ignore_crs: bool = False
+    allows_missing: bool | None = None  # None in a command that cannot skip rows
 
     @property
     def label(self) -> str:
@@ -60,6 +69,14 @@ class Default(Enum):
     NONE = auto()
 
 
+class System(NamedTuple):
+    """A coordinate system, as a file states it."""
+
+    text: str  # for pyproj
+    heights: str | None = None  # a vertical CRS, and z's unit, where they are stated apart from it
+    z_metres: float | None = None
+
+
 Loaded = tuple[NDArray[Any], Sequence[Any] | NDArray[Any] | None]  # the coordinates, and the ids if they were asked for
 
 
@@ -72,6 +89,10 @@ class Table:
     kinds: Sequence[Kind] = ()  # with `sample`, only where the default depends on them
     sample: NDArray[np.float64] | None = None  # the first rows, with NaN for what is no number
     notes: list[str] = field(default_factory=list)
+    cells: Sequence[Sequence[str]] = ()  # the first rows of a text
+    axes: Sequence[int] = ()  # x, y and maybe z, where the file's metadata names them
+    labels: Collection[int] = ()  # the columns that its metadata says are not data
+    system: System | None = None
 
 
 def check_fits(size: int) -> None:
@@ -104,9 +125,11 @@ class Rows:
 def side_by_side(columns: Sequence[NDArray[Any]]) -> NDArray[Any]:
     """One matrix from columns, each of which holds a number or a vector to a row."""
     if any(column.ndim not in (1, 2) or column.dtype.kind not in "biuf" for column in columns):
-        raise ValueError("the coordinate columns must each hold one number, or one vector, to a row")
+        raise ValueError("the coordinate columns must each hold one number, or one vector, to a row; see --columns")
     if len({len(column) for column in columns}) > 1:
-        raise ValueError(f"the columns differ in length: {', '.join(str(len(column)) for column in columns)}")
+        raise ValueError(
+            f"the columns differ in length: {', '.join(str(len(column)) for column in columns)}; see --columns"
+        )
     parts = [column[:, None] if column.ndim == 1 else column for column in columns]
     dtype = np.result_type(*{part.dtype for part in parts})
     count, width = len(parts[0]), sum(part.shape[1] for part in parts)
@@ -120,7 +143,13 @@ def side_by_side(columns: Sequence[NDArray[Any]]) -> NDArray[Any]:
 def named_table(names: Sequence[str], column: Callable[[str], NDArray[Any]]) -> Table:
     def load(positions: Sequence[int], id_position: int | None) -> Loaded:
         ids = None if id_position is None else column(names[id_position])
-        values = side_by_side([column(names[position]) for position in positions])
+        columns = [column(names[position]) for position in positions]
+        if len(columns) == 2 and find_axes([names[at] for at in positions], PLACE) and columns[0].ndim > 1:
+            shape = columns[0].shape  # of a swath, whose places are numbered in row-major order
+            if columns[1].shape != shape:
+                raise ValueError(f"lon and lat must have one shape, not {shape} and {columns[1].shape}")
+            columns, ids = [each.reshape(-1) for each in columns], ids.reshape(-1) if ids is not None else None
+        values = side_by_side(columns)
         if ids is not None and ids.shape != (len(values),):
             raise ValueError(f"{len(values)} points cannot have ids of shape {ids.shape}")
         return values, ids
@@ -141,7 +170,7 @@ def _load_columns(array: NDArray[Any], positions: Sequence[int], id_position: in
 def array_table(array: NDArray[Any]) -> Table:
     """A matrix, a single column, or records. A mapped one stays mapped if its chosen columns are adjacent."""
     if array.ndim not in ((1,) if array.dtype.names else (1, 2)):
-        raise ValueError(f"expected one point to a row, but the array has shape {array.shape}")
+        raise ValueError(f"expected one point to a row, but the array has shape {array.shape}; reshape it")
     if array.dtype.names:
         return named_table(array.dtype.names, array.__getitem__)
     matrix = array[:, None] if array.ndim == 1 else array

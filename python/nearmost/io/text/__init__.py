@@ -1,103 +1,99 @@
-"""Tables of text: CSV, TSV, XYZ and their kin. The first lines decide the layout, and every other line must fit it."""
+"""Tables of text: CSV, TSV, XYZ and their kin. The first lines decide the layout, and every other line must fit it.
 
-import codecs
-import io
+No line, column or part of a cell that could be data is dropped or reinterpreted without a warning that names it and the
+flag that decides, wherever in the file it lies.
+"""
+
 import re
 from collections.abc import Sequence
-from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..streams import Stream
-from ..table import SAMPLE_ROWS, Default, Loaded, Request, Table
-from . import numbers
+from .. import names as naming
+from ..doubts import Doubts
+from ..table import MOST_COLUMNS, SAMPLE_ROWS, Default, Kind, Loaded, Request, Rows, Table
 from .body import Body
-from .cells import is_comment
-from .delimiter import split_sample
-from .layout import Layout, find_layout
+from .cells import COMMENT, Record
+from .delimiter import best_split
+from .layout import find_layout
 from .lines import LONGEST_LINE, Lines
+from .numbers import NUMBER_LIKE, parse_either
 
-_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32", codecs.BOM_UTF8: "utf-8-sig"} | dict.fromkeys(
-    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"
-)
-_TOTAL = re.compile(r'(?i)(^|[,;|\t"])((grand )?totals?|summe|sum|gesamt|mean|average):?([,;|\t"]| +[-0-9]|$)')
+_TOTAL = re.compile(r'(?i)[" ]*((grand )?totals?|summe|sum|gesamt|mean|average):?[" ]*')
 _SAMPLE_CHARACTERS = 1 << 16
 _LEAST_SAMPLE_ROWS = 12
-
-
-def _decoded(stream: Stream, encoding: str | None) -> IO[str]:
-    marked = next((name for mark, name in _MARKS.items() if stream.head.startswith(mark)), None)
-    try:
-        # Bytes that are not UTF-8 do no harm in a column that is not used.
-        return io.TextIOWrapper(stream.file, marked or encoding or "utf-8", "surrogateescape")
-    except LookupError:
-        raise ValueError(f"no text encoding is named {encoding}") from None
 
 
 def _sample(lines: Lines) -> list[str]:
     sample: list[str] = []
     rows = size = total = 0
-    while rows < SAMPLE_ROWS and (size < _SAMPLE_CHARACTERS or rows < _LEAST_SAMPLE_ROWS) and total < LONGEST_LINE:
-        line = lines.take()
-        if line is None:
-            break
+    for line in iter(lines.take, None):
         if "\0" in line:
             raise ValueError(f"line {lines.number} is not text; give --raw for bare numbers, or --encoding for UTF-16")
         sample.append(line)
         total += len(line) + 1
-        if line.strip() and not is_comment(line):
+        if line.strip() and not COMMENT.match(line):
             rows, size = rows + 1, size + len(line)
+        if rows >= SAMPLE_ROWS or (size >= _SAMPLE_CHARACTERS and rows >= _LEAST_SAMPLE_ROWS) or total >= LONGEST_LINE:
+            break
     lines.put_back(sample)
     return sample
 
 
-def _numbers(layout: Layout) -> NDArray[np.float64]:
-    """Good enough to tell an id or a colour by, whichever the decimal mark."""
-    rows = [row.cells for row in layout.rows if len(row.cells) == layout.width]
-    values = [list(map(numbers.parse_either, cells)) for cells in rows]
-    return np.array(values, np.float64).reshape(len(rows), layout.width)
-
-
-def _check_count(layout: Layout, count: int) -> None:
-    """.pts and some .xyz files begin with the number of points."""
-    for title in layout.titles[:1]:
-        word = title.cells[0].strip()
-        if len(title.cells) == 1 and word.isdecimal() and word.lstrip("0") != str(count) and not layout.names:
-            raise ValueError(f"line {title.line} is neither a whole row nor the number of rows, which is {count}")
-
-
-def _check_total(number: int, line: str, values: NDArray[np.float64]) -> list[str]:
+def _check_total(last: Record, values: NDArray[np.float64], doubts: Doubts) -> None:
     """A spreadsheet's last row is often its totals."""
-    if len(values) < 2 or not _TOTAL.search(line):
-        return []
-    with np.errstate(all="ignore"):
-        if np.allclose(values[:-1].sum(axis=0), values[-1], rtol=1e-3, atol=0):
-            raise ValueError(f"line {number} is the total of the rows above it, not a point; remove it")
-    return [f"warning: line {number} looks like a summary, but is taken for a point"]
+    if len(values) > 1 and any(map(_TOTAL.fullmatch, last.cells)):
+        with np.errstate(all="ignore"):
+            if np.allclose(values[:-1].sum(axis=0), values[-1], rtol=1e-3, atol=0):
+                raise ValueError(f"line {last.line} is the total of the rows above it, not a point; remove it")
+        doubts.add(None, last.line, "taken for a point, though it looks like a summary; remove it if it is one")
 
 
-def read_text(stream: Stream, request: Request, default: Default) -> Table:
-    lines = Lines(_decoded(stream, request.encoding))
-    while lines.number < request.skip_lines and lines.take() is not None:
-        pass
-    split = split_sample(_sample(lines), lines.number + 1, request.decimal)
-    layout = find_layout(split, request.header)
-    notes = [f"line {title.line} is passed over" for title in layout.titles[:1]]
-    if len(layout.titles) > 1:
-        notes = [f"{len(layout.titles)} lines above the first row, line {layout.rows[0].line}, are passed over"]
+def _load(body: Body, lines: Lines, id_position: int | None, watched: dict[int, str], doubts: Doubts) -> Loaded:
+    """The `watched` columns were left out for holding no numbers in the first rows."""
+    rows, ids, texts = Rows(), list[str](), [at for at in (id_position, *watched) if at is not None]
+    for values, words in body.blocks(lines, texts):
+        rows.add(values)
+        ids += [] if id_position is None else map(str.strip, words[0])
+        for at, cells in zip(texts, map("\n".join, words), strict=True):
+            if at == id_position and re.search("[\udc80-\udcff]", cells):
+                raise ValueError("its ids are not UTF-8; give --encoding, such as cp1252")
+            if at != id_position and NUMBER_LIKE.search(cells):
+                doubts.add("columns", None, f"column {watched[at]} is left out, but holds numbers further down")
+    return rows.finish(np.float64, len(body.positions)), None if id_position is None else ids
+
+
+def read_text(lines: Lines, request: Request, default: Default) -> Table:
+    sample, first, doubts = _sample(lines), lines.number + 1, Doubts(request)
+    if sample and (stated := re.fullmatch(r"sep=([,;|\t]) *", sample[0])):  # Excel's way to name the delimiter
+        request, sample, first = request._replace(delimiter=stated[1]), sample[1:], first + 1
+    split = best_split(sample, first, request, doubts)
+    rows = [each for each in split.records if not each.is_comment and "".join(each.cells).strip()]
+    if not 0 < split.width <= MOST_COLUMNS:
+        where = f" (line {rows[-1].line} is {sample[rows[-1].line - first][:60]!r})" if rows else ""
+        cause = f"over {MOST_COLUMNS:,} columns" if split.width else f"no rows of numbers{where}"
+        raise split.fault or ValueError(f"it holds {cause}; see --skip-lines, --comments no and --format")
+    # .pts and some .xyz files begin with the number of points.
+    is_count = len(rows[0].cells) == 1 < split.width and rows[0].cells[0].strip().isdecimal() and not request.header
+    layout, notes = find_layout(split, rows[is_count:], request.header, doubts), list[str]()
+    top = max((row.line for row in [*rows[:is_count], *layout.above]), default=0)
+    lines.skip_to(next(each.line for each in split.records if each.line > top))
 
     def load(positions: Sequence[int], id_position: int | None) -> Loaded:
-        while lines.number + 1 < layout.rows[0].line:
-            lines.take()
-        body = Body(layout, request, positions, id_position)
-        values, ids = body.read(
-            lines, [each for each in split.records if each.is_comment and each.line <= lines.number]
-        )
-        _check_count(layout, len(values))
-        notes.extend(_check_total(*body.last, values))
-        notes.extend(["decimal commas"] * (body.decimal == ","))
-        notes.extend([f"rows of empty cells, which are not counted: {body.empty_rows:,}"] * bool(body.empty_rows))
+        body, is_named = Body(layout, request, doubts, positions), naming.has_axes(layout.names or ())
+        idle = [at for at, kind in enumerate(layout.kinds) if kind in (Kind.TEXT, Kind.EMPTY) and at != id_position]
+        watched = {} if is_named or request.columns else {at: layout.name(at) for at in idle}
+        values, ids = _load(body, lines, id_position, watched, doubts)
+        if is_count and rows[0].cells[0].strip().lstrip("0") != str(len(values)):
+            cause = f"line {rows[0].line} is neither a whole row nor the number of rows, {len(values)}"
+            if not layout.names:
+                raise ValueError(f"{cause}; mend it, or give --skip-lines")
+            doubts.add(None, None, f"{cause}; --skip-lines decides")
+        _check_total(body.last, values, doubts)
+        notes.extend(["decimal commas"] * (body.decimal == ",") + doubts.warnings())
         return values, ids
 
-    return Table(layout.width, load, default, layout.names, layout.kinds, _numbers(layout), notes)
+    cells = [row.cells for row in layout.rows if len(row.cells) == split.width]
+    numbers = np.array([list(map(parse_either, row)) for row in cells], np.float64).reshape(len(cells), split.width)
+    return Table(split.width, load, default, layout.names, layout.kinds, numbers, notes, cells=cells)

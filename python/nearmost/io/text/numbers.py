@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from ..doubts import Doubts
+
 MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n", "-", "?"])
 _SPACES = " \u00a0\u202f\u2009'’"
 _PLAIN = {
@@ -14,9 +16,11 @@ _GROUPED = {
     mark: re.compile(rf"[+-]?[1-9][0-9]{{0,2}}([{other}{_SPACES}])[0-9]{{3}}(?:\1[0-9]{{3}})*(?:[{mark}][0-9]+)?")
     for mark, other in (".,", ",.")
 }
-_LONGEST_MEASURE = 40
 _EITHER = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
-_MEASURE = re.compile(r"[^\w\s]?\s?[+-]?[0-9]+([.,][0-9]+)?\s?[%°€$£].*|[$€£(]\s?-?[0-9.,]+\)?|-?[0-9.,]+ ?(k|c|m)?m")
+# A line that is a number, or one with a unit or stray punctuation, which should not pass for a label.
+NUMBER_LIKE = re.compile(
+    r"(?m)^ *[\[{($€£;,|'*]{0,2} ?[+-]?[0-9.,]{0,30}[0-9]([eE][+-]?[0-9]+)?( ?[%°€$£].{0,30}| ?[kcm]?m|[\]});,|'*]*) *$"
+)
 
 
 def _clean(cell: str) -> str:
@@ -47,24 +51,20 @@ def is_missing(cell: str) -> bool:
     return cell.strip().lower() in MISSING
 
 
-def is_measure(cell: str) -> bool:
-    """A number with a unit or stray punctuation, which should not pass for a label."""
-    text = cell.strip()
-    return len(text) < _LONGEST_MEASURE and (bool(_MEASURE.fullmatch(text)) or is_number(text.strip("[]{}();,|'*")))
+def is_value(cell: str) -> bool:
+    return is_number(cell) or is_missing(cell)
 
 
-def decimal_mark(cells: Iterable[str], delimiter: str | None) -> str:
-    """By the first cell that can be read in only one way."""
+def decimal_mark(cells: Iterable[str], delimiter: str | None, doubts: Doubts) -> str | None:
+    """By the first cell that can be read in only one way. Semicolons go with commas, and the rest with points."""
     doubt = None
-    for cell in cells:
-        if _EITHER.fullmatch(text := _clean(cell)):
+    for text in map(_clean, cells):
+        if _EITHER.fullmatch(text):
             doubt = doubt or text
-        elif ("." in text or "," in text) and len(
-            marks := [mark for mark in ".," if parse(cell, mark) is not None]
-        ) == 1:
-            return marks[0]
-    # Semicolons go with decimal commas, and every other delimiter with points.
-    usual = "," if delimiter == ";" else "."
-    if doubt and usual not in doubt:
+        elif (parse(text, ".") is None) != (parse(text, ",") is None) and ("." in text or "," in text):
+            return "." if parse(text, ",") is None else ","
+    if doubt and ("," in doubt) != (delimiter == ";"):
         raise ValueError(f"{doubt} could be a fraction or thousands; give --decimal point or --decimal comma")
-    return usual if doubt else "."
+    if doubt and delimiter == ";":
+        doubts.add("decimal", None, f"{doubt} is taken for a fraction, not thousands")
+    return "." if delimiter != ";" else doubt and ","
