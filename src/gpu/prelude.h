@@ -12,7 +12,13 @@
 #endif
 #define METRIC (PERIODIC ? METRIC_PERIODIC : METRIC_EUCLIDEAN)
 
+/* Unrolling keeps arrays in a GPU's registers. For an OpenCL CPU device it only makes compiling several times slower.
+ */
+#if !defined(__CUDACC__) && (defined(__x86_64__) || defined(__aarch64__))
+#define UNROLL
+#else
 #define UNROLL _Pragma("unroll")
+#endif
 #define NO_UNROLL _Pragma("unroll 1")
 
 #ifdef __CUDACC__
