@@ -1,34 +1,49 @@
-# The tests link the library's objects, so that they can reach the allocator and the pool.
-add_library(nearmost_testing STATIC ${objects} support.c)
-target_link_libraries(nearmost_testing PUBLIC nearmost_settings)
-target_include_directories(nearmost_testing PUBLIC .)
+# The tests link the library's objects, so that they can reach the allocator and the pool. device/located.c can then
+# stand in for the CUDA driver.
+add_library(nearmost_located OBJECT device/located.c)
+target_link_libraries(nearmost_located PUBLIC nearmost_settings)
+target_include_directories(nearmost_located PUBLIC .)
+target_link_options(nearmost_located PUBLIC LINKER:--wrap=cuda_driver)
 
-set(SKIPPED 77)
+add_library(nearmost_testing STATIC ${objects} support.c)
+target_link_libraries(nearmost_testing PUBLIC nearmost_located)
+
+# For device/located.py.
+add_library(located MODULE ${objects})
+target_link_libraries(located PRIVATE nearmost_located)
+target_link_options(located PRIVATE -fno-fast-math)
+
+# add_run(name device [argument ...])
+function(add_run name device)
+  add_test(NAME ${name}-${device} COMMAND test_${name} ${device} ${ARGN})
+  # Otherwise PoCL compiles each kernel a second time, which takes longer than the tests.
+  set_tests_properties(${name}-${device} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT POCL_WORK_GROUP_SPECIALIZATION=0)
+endfunction()
+
 function(add_c_test folder name)
   add_executable(test_${name} ${folder}/test_${name}.c)
   target_link_libraries(test_${name} PRIVATE nearmost_testing)
   foreach(device IN LISTS ARGN)
-    add_test(NAME ${name}-${device} COMMAND test_${name} ${device})
-    set_tests_properties(${name}-${device} PROPERTIES SKIP_RETURN_CODE ${SKIPPED})
+    add_run(${name} ${device})
   endforeach()
 endfunction()
 
 add_c_test(base arguments cpu)
 add_c_test(math elementary cpu)
 add_c_test(base threads cpu opencl cuda)
-add_c_test(search search cpu opencl cuda)
+add_c_test(search search cpu opencl located cuda)
 add_c_test(geo geo cpu opencl cuda)
-add_c_test(matrix matrix cpu opencl cuda)
-add_c_test(kmeans kmeans cpu opencl cuda)
-add_c_test(base faults cpu opencl cuda)
+add_c_test(matrix matrix cpu opencl located cuda)
+add_c_test(kmeans kmeans cpu opencl located cuda)
+add_c_test(base faults cpu opencl located cuda)
 add_c_test(base endurance cpu cuda)
-# On an OpenCL CPU device, the usual 10,000 cycles take half a minute.
-add_test(NAME endurance-opencl COMMAND test_endurance opencl 200)
-set_tests_properties(endurance-opencl PROPERTIES SKIP_RETURN_CODE ${SKIPPED})
-# It takes "opencl" too, which then builds nearly every program.
 add_c_test(fuzz fuzz cpu cuda)
 file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.c)
 target_sources(test_fuzz PRIVATE ${fuzz_sources})
+# An OpenCL CPU device is slow, and so gets fewer cycles and cases.
+add_run(endurance opencl 200)
+add_run(fuzz opencl 150)
+add_run(fuzz located 300 1000)
 
 # These jobs are too small to reach the CPU's filter unless it is forced.
 foreach(name threads search faults)

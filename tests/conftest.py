@@ -11,8 +11,10 @@ import pytest
 
 import nearmost
 from tests import oracle
+from tests.device import libraries, located
 
 BACKENDS = ["generic", "avx2", "avx512", "opencl", "cuda"]
+LOCATED = "opencl-located"
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("NEARMOST_TEST_DATA", ROOT.parent / "shared" / "data"))
 
@@ -76,6 +78,28 @@ def cuda(request, monkeypatch):
 @pytest.fixture
 def opencl(request, monkeypatch):
     return select("opencl", request, monkeypatch)
+
+
+def _gpu_module(name, request, monkeypatch):
+    if name != LOCATED:
+        monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        select("cuda", request, monkeypatch)
+        return need(name)
+    if problem := located.install(monkeypatch):
+        (pytest.fail if "opencl" in request.config.getoption("--require") else pytest.skip)(problem)
+    return located
+
+
+@pytest.fixture(params=["cupy", LOCATED])
+def cupy(request, monkeypatch):
+    """CuPy on a GPU, and then its stand-in on an OpenCL device that passes for `cuda`."""
+    return _gpu_module(request.param, request, monkeypatch)
+
+
+@pytest.fixture(params=[*libraries.ADAPTERS, LOCATED])
+def library(request, monkeypatch):
+    """Each library of GPU arrays, and the stand-in."""
+    return libraries.ADAPTERS.get(request.param, libraries.CuPy)(_gpu_module(request.param, request, monkeypatch))
 
 
 @pytest.fixture(params=["tree", "brute"])

@@ -20,6 +20,10 @@ void expect_at(bool holds, const char *text, const char *file, int line) {
 
 const char *device_or_skip(int count, char **arguments) {
     const char *device = count > 1 ? arguments[1] : "cpu";
+    if (strcmp(device, "located") == 0) {
+        located_install();
+        device = "cuda";
+    }
     if (nmst_device_check(device) != NMST_OK) {
         fprintf(stderr, "%s\n", nmst_message());
         _Exit(SKIPPED);
@@ -127,26 +131,29 @@ void trial_free(trial *self) {
     free(self->offsets.data);
 }
 
-static nmst_radius_options radius_options(const trial *self) {
-    return (nmst_radius_options){sizeof(nmst_radius_options), 0, self->radii, self->is_masked ? &self->mask : NULL, 1};
+nmst_status trial_create(const trial *self, nmst_index **index) {
+    return nmst_index_create(LOCATED(self->points), &self->options, &self->call, index);
 }
 
 nmst_status trial_fill(const trial *self, nmst_index *index) {
-    nmst_radius_options options = radius_options(self);
+    nmst_radius_options options = {sizeof options, 0, LOCATED(*self->radii),
+                                   self->is_masked ? LOCATED(self->mask) : NULL, 1};
     int64_t room = self->indices.rows * self->indices.columns;
     nmst_array distances = nmst_host_array(self->distances.data, NMST_FLOAT64, room, 1);
     nmst_array indices = nmst_host_array(self->indices.data, NMST_INT64, room, 1);
-    return nmst_index_within(index, self->is_self ? NULL : &self->queries, &options, &self->call, &self->offsets,
-                             &distances, &indices);
+    return nmst_index_within(index, self->is_self ? NULL : LOCATED(self->queries), &options, &self->call,
+                             LOCATED(self->offsets), LOCATED(distances), LOCATED(indices));
 }
 
 static nmst_status count_then_fill(const trial *self, nmst_index *index) {
-    nmst_radius_options options = radius_options(self);
-    nmst_array counts = nmst_host_array((int64_t *)self->offsets.data + 1, NMST_INT64, self->queries.rows, 1);
+    nmst_radius_options options = {sizeof options, 0, LOCATED(*self->radii),
+                                   self->is_masked ? LOCATED(self->mask) : NULL, 1};
+    const nmst_array *counts =
+        LOCATED(nmst_host_array((int64_t *)self->offsets.data + 1, NMST_INT64, self->queries.rows, 1));
     int64_t total = 0;
-    nmst_status status = nmst_index_count(index, self->is_self ? NULL : &self->queries, &options, &self->call, &counts);
-    status = status == NMST_OK ? nmst_offsets(&counts, &self->call, &self->offsets, &total) : status;
-    return status == NMST_OK ? trial_fill(self, index) : status;
+    TRY(nmst_index_count(index, self->is_self ? NULL : LOCATED(self->queries), &options, &self->call, counts));
+    TRY(nmst_offsets(counts, &self->call, LOCATED(self->offsets), &total));
+    return trial_fill(self, index);
 }
 
 nmst_status trial_query(const trial *self, nmst_index *index) {
@@ -155,14 +162,14 @@ nmst_status trial_query(const trial *self, nmst_index *index) {
     }
     nmst_query_options options = NMST_QUERY_OPTIONS_INIT;
     options.squared = 1;
-    options.mask = self->is_masked ? &self->mask : NULL;
-    return nmst_index_query(index, self->is_self ? NULL : &self->queries, &options, &self->call, &self->distances,
-                            &self->indices);
+    options.mask = self->is_masked ? LOCATED(self->mask) : NULL;
+    return nmst_index_query(index, self->is_self ? NULL : LOCATED(self->queries), &options, &self->call,
+                            LOCATED(self->distances), LOCATED(self->indices));
 }
 
 nmst_status trial_run(const trial *self) {
     nmst_index *index = NULL;
-    nmst_status status = nmst_index_create(&self->points, &self->options, &self->call, &index);
+    nmst_status status = trial_create(self, &index);
     status = status == NMST_OK ? trial_query(self, index) : status;
     nmst_index_destroy(index);
     return status;

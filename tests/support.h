@@ -3,12 +3,14 @@
 #define TESTS_SUPPORT_H
 
 #include "base/array.h"
+#include "device/located.h"
 
 void expect_at(bool holds, const char *text, const char *file, int line);
 #define EXPECT(condition) expect_at(condition, #condition, __FILE__, __LINE__)
 #define EXPECT_OK(call) EXPECT((call) == NMST_OK)
 
-/* The device named on the command line. Exits with CTest's code for a skip if it is absent. */
+/* The device named on the command line. Exits with CTest's code for a skip if it is absent.
+ * "located" stands for the "cuda" of device/located.h. */
 const char *device_or_skip(int count, char **arguments);
 
 /* A zeroed, packed host array, to be freed by its `data`. */
@@ -20,8 +22,13 @@ nmst_array random_points(nmst_type type, int64_t rows, int64_t columns);
 /* A view that repeats one number. */
 nmst_array repeated(const double *value, int64_t rows);
 
+/* An element of an array on the host, or on the located device. */
+INLINE u8 *host_at(const nmst_array *array, i64 row, i64 column) {
+    return host_address(array_at(array, row, column));
+}
+
 INLINE double real_at(const nmst_array *array, i64 row, i64 column) {
-    return element_load(array_at(array, row, column), array->type);
+    return element_load(host_at(array, row, column), array->type);
 }
 
 /* The reference distance. NaN if either row is invalid. `period` may be NULL. */
@@ -31,7 +38,8 @@ double oracle_squared(const nmst_array *x, i64 row, const nmst_array *y, i64 oth
  * reported, and must leak nothing. Returns how many there were. */
 int fail_each_allocation(nmst_status (*attempt)(void *context), void *context);
 
-/* One search, with its inputs and the room for its answers. */
+/* One search, with its inputs and the room for its answers. With the located driver, the calls get them on its device.
+ */
 typedef struct {
     nmst_array points;
     nmst_array queries;
@@ -48,6 +56,7 @@ typedef struct {
 
 trial trial_new(const char *device, nmst_method method, nmst_type type, int n, int m, int d, int k);
 void trial_free(trial *self);
+nmst_status trial_create(const trial *self, nmst_index **index);
 nmst_status trial_query(const trial *self, nmst_index *index);
 /* The second half of a search by radius, with the trial's offsets as they are. */
 nmst_status trial_fill(const trial *self, nmst_index *index);

@@ -9,7 +9,7 @@
 static nmst_status search_and_recover(void *context) {
     const trial *search = context;
     nmst_index *index = NULL;
-    nmst_status status = nmst_index_create(&search->points, &search->options, NULL, &index);
+    nmst_status status = trial_create(search, &index);
     if (status == NMST_OK) {
         status = trial_query(search, index);
         EXPECT(status == NMST_OK || trial_query(search, index) == NMST_OK);
@@ -76,7 +76,7 @@ static void strain_balls(const char *device, nmst_method method, double length) 
     search.radii = &radii;
     search.call.threads = 5;
     nmst_index *index = NULL;
-    EXPECT_OK(nmst_index_create(&search.points, &search.options, NULL, &index));
+    EXPECT_OK(trial_create(&search, &index));
     EXPECT_OK(trial_query(&search, index));
     stay_within_limits(&search, index);
     nmst_index_destroy(index);
@@ -93,7 +93,7 @@ static void refuse_wrong_offsets(const char *device, nmst_method method) {
     nmst_array radii = repeated(&squared_radius, 3);
     search.radii = &radii;
     nmst_index *index = NULL;
-    EXPECT_OK(nmst_index_create(&search.points, &search.options, NULL, &index));
+    EXPECT_OK(trial_create(&search, &index));
     for (size_t i = 0; i < sizeof wrong / sizeof wrong[0]; i++) {
         memcpy(search.offsets.data, wrong[i], sizeof wrong[i]);
         EXPECT(trial_fill(&search, index) == NMST_ERROR_VALUE && strstr(nmst_message(), "offsets"));
@@ -124,7 +124,7 @@ static void fail_in_filters_and_parts(const char *device) {
     bool is_cpu = strcmp(device, "cpu") == 0;
     nmst_device_info cpu = NMST_DEVICE_INFO_INIT;
     EXPECT_OK(nmst_device_get(0, &cpu));
-    const char *filters[] = {"float32", strcmp(device, "cuda") == 0 ? "auto" : NULL, NULL};
+    const char *filters[] = {"float32", strcmp(device, "cuda") == 0 && !located_is_installed() ? "auto" : NULL, NULL};
     if (is_cpu && !strstr(cpu.description, "generic")) {
         filters[1] = "int8";
         filters[2] = "int16";
@@ -150,7 +150,7 @@ int main(int count, char **arguments) {
         search = trial_new(device, method, NMST_FLOAT32, 2000, 20000, 3, 5);
         search.call.threads = 5;
         nmst_index *index = NULL;
-        EXPECT_OK(nmst_index_create(&search.points, &search.options, NULL, &index));
+        EXPECT_OK(trial_create(&search, &index));
         EXPECT_OK(trial_query(&search, index));
         stay_within_limits(&search, index);
         cancel(&search, index);

@@ -23,10 +23,13 @@ static nmst_kmeans_result check_centres(const nmst_array *points, nmst_kmeans_op
                                         const nmst_array *centres) {
     nmst_call_options alone = NMST_CALL_OPTIONS_INIT;
     nmst_kmeans_result result = NMST_KMEANS_RESULT_INIT;
+    draw_at(NMST_HOST);
     nmst_array plain = draw_output(centres->type, centres->rows, centres->columns);
     alone.threads = 1;
     options.device = "cpu";
-    EXPECT_OK(nmst_kmeans(points, &options, &alone, &plain, NULL, &result));
+    options.weights = options.weights ? ON_HOST(*options.weights) : NULL;
+    options.init = options.init ? ON_HOST(*options.init) : NULL;
+    EXPECT_OK(nmst_kmeans(ON_HOST(*points), &options, &alone, &plain, NULL, &result));
     for (i64 i = 0; i < array_size(centres); i++) {
         i64 d = centres->columns;
         EXPECT(real_at(centres, i / d, i % d) == real_at(&plain, i / d, i % d));
@@ -60,7 +63,9 @@ void fuzz_kmeans(const char *device) {
     const nmst_kmeans_options *given = draw_options(&options, &defaults);
     bool is_wide = element_is_wide(drawn.type) || element_is_wide(init_type) || draw_one_in(4);
     const nmst_array *points = bent_or_null(drawn);
-    const nmst_array *centres = bent_or_null(draw_output(is_wide ? NMST_FLOAT64 : NMST_FLOAT32, k, d));
+    nmst_array room = draw_output(is_wide ? NMST_FLOAT64 : NMST_FLOAT32, k, d);
+    /* A device takes only packed centres. */
+    const nmst_array *centres = bent_or_null(array_is_packed(&room) || draw_folly() ? room : on_host(room));
     const nmst_array *labels = draw_one_in(5) ? NULL : bent(draw_output(draw_index_type(), n, 1));
     const nmst_kmeans_result empty = NMST_KMEANS_RESULT_INIT;
     nmst_kmeans_result whole = empty;

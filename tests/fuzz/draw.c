@@ -28,7 +28,9 @@ static struct {
     i64 done;
     double scale;
     double shift;
-    i64 levels; /* of a coordinate */
+    i64 levels;       /* of a coordinate */
+    i64 device_share; /* of four arrays, how many are on the located device */
+    int location;     /* of the arrays to come */
     i64 held;
     int block_count;
     block blocks[MOST_BLOCKS];
@@ -74,13 +76,15 @@ void case_begin(u64 seed) {
     now.levels = ANY_OF(levels);
     now.scale = ANY_OF(scales);
     now.shift = draw_one_in(4) ? 1000 : -0.5;
+    now.device_share = located_is_installed() ? 2 + 2 * draw_below(2) : 0;
+    now.location = ANYWHERE;
     now.held = memory_in_use();
 }
 
 void case_end(void) {
     for (block *own = now.blocks; own < now.blocks + now.block_count; own++) {
         for (i64 i = 0; i < array_size(&own->written); i++) {
-            const u8 *at = array_at(&own->written, i / own->written.columns, i % own->written.columns);
+            const u8 *at = host_at(&own->written, i / own->written.columns, i % own->written.columns);
             memcpy(own->before + (at - own->data), at, (size_t)element_size(own->written.type));
         }
         EXPECT(!own->before || memcmp(own->before, own->data, own->bytes) == 0);
@@ -142,18 +146,25 @@ nmst_type draw_type(void) {
     return draw_one_in(2) ? draw_real_type() : (nmst_type)(NMST_FLOAT32 + draw_below(NMST_UINT64));
 }
 
+void draw_at(int location) {
+    now.location = location;
+}
+
 /* The block ends where the view does, so that the sanitizers see any step beyond. */
 static nmst_array draw_view(nmst_type type, i64 rows, i64 columns) {
     nmst_array view = nmst_host_array(NULL, type, rows, columns);
     i64 size = element_size(type);
     i64 margin = 0;
+    bool is_located =
+        now.location == ANYWHERE ? now.device_share && draw_below(4) < now.device_share : now.location != NMST_HOST;
+    i64 grain = is_located && !draw_folly() ? size : 1; /* a device's arrays must be aligned */
     if (draw_one_in(2)) {
         bool by_rows = draw_one_in(2);
-        i64 inner = size + (draw_one_in(2) ? draw_below(9) : 0);
-        i64 outer = inner * (by_rows ? columns : rows) + (draw_one_in(2) ? draw_below(17) : 0);
+        i64 inner = size + (draw_one_in(2) ? grain * draw_below(9) : 0);
+        i64 outer = inner * (by_rows ? columns : rows) + (draw_one_in(2) ? grain * draw_below(17) : 0);
         view.row_stride = (by_rows ? outer : inner) * (draw_one_in(3) ? -1 : 1);
         view.column_stride = (by_rows ? inner : outer) * (draw_one_in(3) ? -1 : 1);
-        margin = draw_below(9);
+        margin = grain * draw_below(9);
     }
     bool is_empty = rows == 0 || columns == 0;
     i64 down = !is_empty ? (rows - 1) * view.row_stride : 0;
@@ -161,7 +172,7 @@ static nmst_array draw_view(nmst_type type, i64 rows, i64 columns) {
     block *own = new_block((size_t)(margin + llabs(down) + llabs(across) + (!is_empty ? size : 0)));
     memset(own->data, (int)draw_below(256), own->bytes);
     view.data = is_empty && draw_one_in(2) ? NULL : own->data + margin - MIN(down, 0) - MIN(across, 0);
-    return view;
+    return is_located ? located(view) : view;
 }
 
 nmst_array draw_output(nmst_type type, i64 rows, i64 columns) {
@@ -193,12 +204,12 @@ nmst_array draw_between(nmst_type type, i64 rows, i64 columns, double low, doubl
     nmst_array view = draw_view(type, rows, columns);
     for (i64 i = 0; i < rows * columns; i++) {
         double unit = (0.5 + (double)draw_below(now.levels)) / (double)now.levels;
-        store(array_at(&view, i / columns, i % columns), type, low + unit * (high - low), unit);
+        store(host_at(&view, i / columns, i % columns), type, low + unit * (high - low), unit);
     }
     for (int i = 0; i < 4 && rows * columns > 0; i++) {
         if (draw_folly()) {
             i64 row = draw_below(rows);
-            store(array_at(&view, row, draw_below(columns)), type, odd_real(), 1);
+            store(host_at(&view, row, draw_below(columns)), type, odd_real(), 1);
         }
     }
     view.row_stride = draw_one_in(30) ? 0 : view.row_stride;

@@ -26,6 +26,10 @@ nmst_type draw_type(void);
 nmst_type draw_real_type(void);
 nmst_type draw_index_type(void);
 
+/* Where the arrays to come are. A case starts with ANYWHERE: the host or, if it is installed, the located device. */
+#define ANYWHERE (-2)
+void draw_at(int location);
+
 /* Any strides and alignment, and arbitrary contents. */
 nmst_array draw_output(nmst_type type, i64 rows, i64 columns);
 /* Arrays of one case share their scale, and are full of ties. */
@@ -48,7 +52,7 @@ bool succeeded(nmst_status status);
 i64 success_count(void);
 
 INLINE i64 index_at(const nmst_array *array, i64 row, i64 column) {
-    return element_load_index(array_at(array, row, column), array->type);
+    return element_load_index(host_at(array, row, column), array->type);
 }
 
 #endif

@@ -20,6 +20,7 @@ typedef struct {
     double distances[MOST_NEIGHBORS];
 } neighborhood;
 
+/* The arrays drawn next are where the source is. */
 static blending draw_blending(i64 pixels, i64 targets) {
     static const u64 zero = 0;
     const nmst_blend_options defaults = NMST_BLEND_OPTIONS_INIT;
@@ -30,6 +31,7 @@ static blending draw_blending(i64 pixels, i64 targets) {
     self.given = draw_options(&self.options, &defaults);
     nmst_type type = draw_type();
     self.source.values = *bent(draw_between(type, channels, pixels, 1, 100));
+    draw_at(self.source.values.location);
     self.source.masked = draw_mask(channels, pixels);
     self.target.values = *bent(draw_output(self.options.sigma > 0 ? draw_real_type() : type, channels, targets));
     self.target.masked = draw_one_in(2) ? bent(draw_output(NMST_BOOL, channels, targets)) : NULL;
@@ -70,7 +72,7 @@ static void check_pixel(const blending *self, i64 channel, i64 column, neighborh
     } else if (self->options.sigma > 0) {
         check_mean(self, channel, column, &near);
     } else {
-        EXPECT(!memcmp(array_at(target, channel, column), array_at(&self->source.values, channel, near.pixels[0]),
+        EXPECT(!memcmp(host_at(target, channel, column), host_at(&self->source.values, channel, near.pixels[0]),
                        element_size(target->type)));
     }
 }
@@ -83,8 +85,8 @@ void fuzz_blend(const char *device) {
     nmst_array drawn = draw_output(draw_index_type(), m, k);
     nmst_array metres = draw_output(draw_real_type(), m, k);
     for (i64 i = 0; i < m * k; i++) {
-        element_store_count(array_at(&drawn, i / k, i % k), drawn.type, draw_integer(draw_size(0, 200) - 1));
-        element_store_real(array_at(&metres, i / k, i % k), metres.type, draw_real(1e4 * (double)(i % k)));
+        element_store_count(host_at(&drawn, i / k, i % k), drawn.type, draw_integer(draw_size(0, 200) - 1));
+        element_store_real(host_at(&metres, i / k, i % k), metres.type, draw_real(1e4 * (double)(i % k)));
     }
     const nmst_array *indices = bent_or_null(drawn);
     const nmst_array *distances = bent_or_null(metres);
@@ -112,6 +114,7 @@ void fuzz_resample(nmst_index *index, question asked, const nmst_places *places)
     nmst_resample_options options = defaults;
     i64 m = asked.queries.rows;
     blending self = draw_blending(asked.points.rows, m);
+    draw_at(ANYWHERE);
     options.radius = draw_real(draw_radius(&asked));
     options.k = draw_integer(draw_size(1, MOST_NEIGHBORS));
     options.k = asked.points.rows > MOST_NEIGHBORS ? MIN(options.k, MOST_NEIGHBORS) : options.k;

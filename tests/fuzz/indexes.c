@@ -16,19 +16,25 @@ static void expect_same_elements(const nmst_array *found, const nmst_array *expe
     for (i64 i = 0; i < array_size(expected); i++) {
         i64 row = i / expected->columns;
         i64 column = i % expected->columns;
-        EXPECT(!memcmp(array_at(found, row, column), array_at(expected, row, column), element_size(expected->type)));
+        EXPECT(!memcmp(host_at(found, row, column), host_at(expected, row, column), element_size(expected->type)));
     }
 }
 
 static nmst_array output_like(const nmst_array *array) {
-    return *bent(draw_output(array->type, array->rows, array->columns));
+    draw_at(NMST_HOST);
+    nmst_array output = *bent(draw_output(array->type, array->rows, array->columns));
+    draw_at(ANYWHERE);
+    return output;
 }
 
 static const nmst_array *draw_period(const nmst_array *points) {
     double usual = array_size(points) ? fabs(real_at(points, 0, 0)) : 1;
     usual = usual > 1e-30 && usual < 1e30 ? usual : 1;
     i64 rows = draw_one_in(2) ? 1 : points->columns;
-    return bent(draw_between(draw_real_type(), rows, 1, usual / 4, usual * 4));
+    draw_at(NMST_HOST);
+    const nmst_array *period = bent(draw_between(draw_real_type(), rows, 1, usual / 4, usual * 4));
+    draw_at(ANYWHERE);
+    return period;
 }
 
 void fuzz_points(const char *device) {
@@ -71,7 +77,9 @@ static nmst_places draw_places(double spread) {
     i64 columns = draw_size(0, 140);
     nmst_places places;
     places.lon = *bent(draw_between(draw_type(), rows, columns, 180 - 550 * spread, 180 + 190 * spread));
+    draw_at(places.lon.location);
     places.lat = *bent(draw_between(draw_type(), rows, columns, 89 - 181 * spread, 89 + 3 * spread));
+    draw_at(ANYWHERE);
     return places;
 }
 
@@ -79,7 +87,9 @@ static nmst_places draw_places(double spread) {
 static bool fuzz_vectors(const nmst_places *places, nmst_array *vectors) {
     const nmst_array *lon = &places->lon;
     bool is_possible = lon->rows >= 0 && lon->rows < INT32_MAX && lon->columns >= 0 && lon->columns < INT32_MAX;
+    draw_at(lon->location);
     *vectors = *bent(draw_output(NMST_FLOAT64, is_possible ? array_size(lon) : 0, 3));
+    draw_at(ANYWHERE);
     bool has_places = !draw_folly();
     if (!succeeded(nmst_geo_unit_vectors(has_places ? places : NULL, draw_call(), vectors))) {
         return false;

@@ -54,7 +54,9 @@ static void fuzz_nearest(nmst_index *index, question asked, const nmst_places *p
 
 /* NULL if the call fails. */
 static const nmst_array *fuzz_offsets(const nmst_array *counts, i64 *total) {
+    draw_at(counts->location);
     const nmst_array *offsets = bent_or_null(draw_output(draw_index_type(), counts->rows + 1, 1));
+    draw_at(ANYWHERE);
     bool has_total = !draw_folly();
     if (!succeeded(nmst_offsets(counts, draw_call(), offsets, has_total ? total : NULL))) {
         return NULL;
@@ -70,12 +72,12 @@ static const nmst_array *fuzz_offsets(const nmst_array *counts, i64 *total) {
 static i64 move_offsets(const nmst_array *offsets, i64 total) {
     i64 start = draw_one_in(4) ? draw_below(9) : 0;
     for (i64 row = 0; row < offsets->rows; row++) {
-        element_store_count(array_at(offsets, row, 0), offsets->type, index_at(offsets, row, 0) + start);
+        element_store_count(host_at(offsets, row, 0), offsets->type, index_at(offsets, row, 0) + start);
     }
     for (int i = 0; i < 3; i++) {
         i64 row = draw_below(offsets->rows);
         i64 moved = draw_folly() ? draw_below(total + 2) : index_at(offsets, row, 0);
-        element_store_count(array_at(offsets, row, 0), offsets->type, draw_integer(moved));
+        element_store_count(host_at(offsets, row, 0), offsets->type, draw_integer(moved));
     }
     return start + total + draw_below(2);
 }

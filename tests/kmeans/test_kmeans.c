@@ -47,7 +47,11 @@ static void fit_free(fit *self) {
 
 static nmst_status fit_run(void *context) {
     fit *self = context;
-    return nmst_kmeans(&self->points, &self->options, &self->call, &self->centres, &self->labels, &self->result);
+    if (strcmp(self->options.device, "cpu") == 0) {
+        return nmst_kmeans(&self->points, &self->options, &self->call, &self->centres, &self->labels, &self->result);
+    }
+    return nmst_kmeans(LOCATED(self->points), &self->options, &self->call, LOCATED(self->centres),
+                       LOCATED(self->labels), &self->result);
 }
 
 static double oracle_distance(const fit *self, i64 row, i64 centre) {

@@ -10,11 +10,9 @@ import pytest
 import nearmost
 from tests import shapes
 from tests.conftest import need
+from tests.device import located
 from tests.kmeans import oracle as kmeans_oracle
 from tests.kmeans.oracle import assert_same_clustering
-from tests.search.test_gpu_arrays import library  # noqa: F401
-
-# ruff: noqa: F811
 
 SUMS_OF_SQUARES = {
     "s1": 8.917650007e12,
@@ -205,14 +203,15 @@ def test_too_little_memory(device, memory):
 
 @pytest.mark.parametrize(("d", "dtype"), [(3, "float32"), (70, "float32"), (70, "float16"), (70, "uint8")])
 def test_gpu_arrays(library, random, d, dtype):
-    points = (random.random((20_000, d)) * 200).astype(dtype)
-    weights = random.random(20_000, np.float32)
+    n, limit = (1500, 300_000) if library.kind is located.ndarray else (20_000, 2 << 20)  # the stand-in is slow
+    points = (random.random((n, d)) * 200).astype(dtype)
+    weights = random.random(n, np.float32)
     on_gpu = library.put(np.repeat(points.T, 2, axis=1)).T[::2]
     for options in [{}, {"weights": weights}, {"init": points[[0, 0, *range(28)]], "weights": weights}]:
         expected = nearmost.kmeans(points, 30, max_iter=4, device="cpu", **options)
         for given, memory in [
             ({name: library.put(value) for name, value in options.items()}, None),
-            (options, 2 << 20),
+            (options, limit),
         ]:
             with nearmost.limits(memory=memory):
                 found = nearmost.kmeans(on_gpu, 30, max_iter=4, **given)

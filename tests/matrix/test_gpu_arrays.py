@@ -8,10 +8,8 @@ import pytest
 import nearmost
 from tests import oracle, shapes
 from tests.conftest import need
+from tests.device.libraries import Jax
 from tests.matrix.errors import assert_within, upper
-from tests.search.test_gpu_arrays import Jax, library  # noqa: F401
-
-# ruff: noqa: F811
 
 
 @pytest.mark.parametrize(("d", "dtype"), [(3, "float32"), (70, "float32"), (70, "float16"), (70, "uint8")])
@@ -57,8 +55,7 @@ def test_views_and_out(library, random, d, dtype):
         assert_within(nearmost.cdist(strided, out=np.empty((261, 261), dtype)), squared)
 
 
-def test_refusals_on_the_gpu(cuda):
-    cupy = need("cupy")
+def test_refusals_on_the_gpu(cupy):
     x = cupy.zeros((4, 4), "f4")
     with pytest.raises(ValueError, match="out must not share memory with x"):
         nearmost.cdist(x, out=x)

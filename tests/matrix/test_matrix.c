@@ -60,13 +60,15 @@ static void matrix_free(matrix *self) {
 
 static nmst_status matrix_run(void *context) {
     const matrix *self = context;
-    const nmst_array *y = self->shape.n ? &self->y : NULL;
+    const nmst_array *x = LOCATED(self->x);
+    const nmst_array *y = self->shape.n ? LOCATED(self->y) : NULL;
+    const nmst_array *out = LOCATED(self->out);
     memset(self->out.data, 0xFF, (size_t)(self->out.rows * self->out.row_stride));
     if (self->shape.form == CONDENSED) {
-        return nmst_pdist(&self->x, &self->options, &self->call, &self->out);
+        return nmst_pdist(x, &self->options, &self->call, out);
     }
-    return self->shape.form == RBF ? nmst_rbf(&self->x, y, GAMMA, &self->options, &self->call, &self->out)
-                                   : nmst_cdist(&self->x, y, &self->options, &self->call, &self->out);
+    return self->shape.form == RBF ? nmst_rbf(x, y, GAMMA, &self->options, &self->call, out)
+                                   : nmst_cdist(x, y, &self->options, &self->call, out);
 }
 
 static void matrix_verify(const matrix *self) {

@@ -12,43 +12,6 @@ from tests.conftest import assert_same, need
 from tests.geo import swaths
 
 
-class Torch:
-    def __init__(self):
-        self.module = need("torch")
-        self.kind = self.module.Tensor
-
-    def put(self, array):
-        return self.module.as_tensor(array, device="cuda")
-
-    def get(self, array):
-        assert array.is_cuda
-        return array.cpu().numpy()
-
-
-class CuPy:
-    def __init__(self):
-        self.module = need("cupy")
-        self.kind = self.module.ndarray
-        self.put, self.get = self.module.asarray, self.module.asnumpy
-
-
-class Jax:
-    def __init__(self):
-        self.module = need("jax")
-        self.kind = self.module.Array
-        self.put = self.module.numpy.asarray
-
-    def get(self, array):
-        assert next(iter(array.devices())).platform == "gpu"
-        return np.asarray(array).astype(np.int64) if array.dtype == np.int32 else np.asarray(array)
-
-
-@pytest.fixture(params=[Torch, CuPy, Jax])
-def library(request, cuda, monkeypatch):
-    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    return request.param()
-
-
 def assert_result(library, found, expected):
     assert all(isinstance(part, library.kind) for part in found)
     assert_same([library.get(part) for part in found], expected)
@@ -118,8 +81,7 @@ def test_torch_bfloat16_with_gradients(request, place):
     assert index.query(dtype=torch.float64).distances.dtype == torch.float64
 
 
-def test_reversed_cupy_view(cuda, random):
-    cupy = need("cupy")
+def test_reversed_cupy_view(cupy, random):
     points = random.random((400, 3))
     found = nearmost.knn(cupy.asarray(points)[::-1, ::-1], None, 2)
     assert_same([part.get() for part in found], oracle.knn(points[::-1, ::-1], None, 2))
@@ -134,8 +96,7 @@ def test_jax_without_x64(monkeypatch):
     assert (found.indices.dtype, found.distances.tolist()) == (np.int32, [[5], [5]])
 
 
-def test_unit_vectors_have_the_same_bits(cuda, random):
-    cupy = need("cupy")
+def test_unit_vectors_have_the_same_bits(cupy, random):
     lon, lat = random.uniform(-361, 361, (2, 400, 500)), random.uniform(-91, 91, (2, 400, 500)).astype("f4")
     found = geo.unit_vectors(cupy.asarray(lon)[:, ::2, 1:], cupy.asarray(lat)[:, ::2, 1:]).get()
     np.testing.assert_array_equal(found, geo.unit_vectors(lon[:, ::2, 1:], lat[:, ::2, 1:]))

@@ -88,14 +88,10 @@ def test_places(gpu, random, shape):
     assert_same(found, expected)
 
 
-def test_queries_on_the_gpu(cuda, random, monkeypatch):
+def test_queries_on_the_gpu(cupy, random, monkeypatch):
     monkeypatch.setenv("NEARMOST_INDEX_MEMORY", _PART_BYTES)
     points, queries = shapes.draw("gaussian", random, 5000, 100, 20)
-    index, expected, remote = (
-        nearmost.Index(points),
-        nearmost.Index(points, device="cpu"),
-        need("cupy").asarray(queries),
-    )
+    index, expected, remote = nearmost.Index(points), nearmost.Index(points, device="cpu"), cupy.asarray(queries)
     assert_same([part.get() for part in index.query(remote, 4)], expected.query(queries, 4))
     assert_same([part.get() for part in index.within(remote, 4.5)], expected.within(queries, 4.5))
 

@@ -51,7 +51,7 @@ static void search_balls(const char *name, nmst_method method) {
         nmst_array radii = repeated(&ball_cases[i].squared_radius, attempt.queries.rows);
         attempt.options.period = &period;
         nmst_index *index = NULL;
-        EXPECT_OK(nmst_index_create(&attempt.points, &attempt.options, NULL, &index));
+        EXPECT_OK(trial_create(&attempt, &index));
         if (attempt.is_self) {
             EXPECT_OK(trial_query(&attempt, index));
             trial_verify(&attempt);

@@ -7,10 +7,7 @@ import nearmost
 from nearmost import geo
 from tests import oracle, shapes
 from tests.conftest import assert_same, need
-from tests.search import test_gpu_arrays
 from tests.search.test_gpu_arrays import assert_result
-
-library = test_gpu_arrays.library
 
 
 @pytest.mark.parametrize("period", [None, 1, [0.7, np.inf, 0.9]])
@@ -39,8 +36,7 @@ def test_a_bad_radius_is_named(library):
         nearmost.Index(library.put(np.eye(3, dtype=np.float32))).count(None, library.put(np.float32([1, 1, -1])))
 
 
-def test_places(cuda, random):
-    cupy = need("cupy")
+def test_places(cupy, random):
     lon, lat, radii = random.uniform(-180, 180, 900), random.uniform(-90, 90, 900), random.uniform(0, 2e6, 900)
     found = geo.Index(cupy.asarray(lon), cupy.asarray(lat)).within(None, None, cupy.asarray(radii))
     offsets, distances, indices = oracle.geo_within(geo.unit_vectors(lon, lat), None, radii)
