@@ -110,3 +110,18 @@ def test_grids_and_swaths_are_points_row_by_row(tmp_path, capsys, form):
         assert (row["index"], float(row["id"])) == ("11", 12)
         assert float(row["distance"]) < 1e-6
         assert "numbered row by row" in notes
+
+
+@pytest.mark.parametrize("form", ["NETCDF4", "NETCDF3_CLASSIC"])
+def test_a_grid_mapping_is_the_crs_of_points(tmp_path, capsys, form):
+    need("netCDF4")
+    labelled = need("tests.geo.labelled")
+    grid = labelled.LAEA
+    labelled.mapped(grid.crs.to_cf(), grid.x / 1000, grid.y / 1000, "km").to_netcdf(tmp_path / "a.nc", format=form)
+    lon, lat = (part[1, 5] for part in grid.lonlat())
+    assert main(["knn", str(tmp_path / "a.nc"), "--at", f"lat={lat},lon={lon}", "--device", "cpu"]) == 0
+    out, notes = capsys.readouterr()
+    *_, index, distance = out.split(",")
+    assert (index, round(float(distance), 3)) == ("11", 0)
+    assert "LAEA Europe" in notes
+    assert read_points(tmp_path / "a.nc", ignore_crs=True)[0].tolist() == [4350, 3550]

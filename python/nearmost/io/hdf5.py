@@ -69,6 +69,12 @@ def _dims(dataset: Any) -> tuple[str, ...] | None:
     return names if names and len(set(names)) == dataset.ndim else None
 
 
+def _plain(attribute: Any) -> Any:
+    """As the NetCDF library gives it: text as a string, and one number as a scalar."""
+    value = attribute.flat[0] if isinstance(attribute, np.ndarray) and attribute.size == 1 else attribute
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
 def _is_variable(h5py: Any, item: Any) -> bool:
     return isinstance(item, h5py.Dataset) and not (item.is_scale and _BARE_DIMENSION in str(item.attrs.get("NAME")))
 
@@ -86,7 +92,7 @@ def read_hdf5(path: Path, request: Request, stack: ExitStack) -> Table:
     def describe(name: str) -> Stored:
         dataset = datasets[name]
         with damaged("HDF5"):
-            attributes = {key: dataset.attrs[key] for key in dataset.attrs if key not in _LINKS}
+            attributes = {key: _plain(dataset.attrs[key]) for key in dataset.attrs if key not in _LINKS}
             read = partial(_load, name, dataset, path.stat().st_size)
             return Stored(dataset.shape or (), _dims(dataset), attributes, _unwritten(dataset), read)
 

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._extras import require
-from ..geo._geometry import alike, marks
+from ..geo._geometry import alike, in_units_of, marks, read_mapping
 from .archive import choose_array
 from .cf import decode, with_nan
 from .faults import damaged
-from .names import has_axes
+from .names import SPACE, find_axes, has_axes
 from .netcdf import open_variables, unwritten_value
-from .table import Loaded, Request, Table, check_fits, named_table
+from .table import Loaded, Request, System, Table, check_fits, named_table
 
 
 class Stored(NamedTuple):
@@ -34,6 +34,26 @@ class _Reader:
     def __init__(self, names: Sequence[str], describe: Callable[[str], Stored], request: Request) -> None:
         self._names, self._describe, self._request = names, describe, request
         self.notes: list[str] = []
+        self._crs: Any = None
+        self._map_axes: list[str] = []
+
+    def obey_mapping(self) -> System | None:
+        """The CRS of the variables x and y, if the file has one grid mapping. They are then loaded in its unit."""
+        axes = [self._names[claims[0]] for claims in find_axes(self._names, SPACE[:2]) or ()]
+        if not axes or self._request.ignore_crs:
+            return None
+        stated = {marks.text(self._describe(name), "grid_mapping").partition(":")[0] for name in self._names}
+        mappings = [name for name in self._names if name.rpartition("/")[2] in stated]
+        try:
+            if len(mappings) > 1:
+                raise ValueError(f"it has several grid mappings, {' and '.join(mappings)}")
+            for name in (name for name in mappings if self._describe(name).attrs):
+                self._crs = read_mapping(name, self._describe(name), self._describe(axes[0]))
+                self._map_axes = axes
+                return System(self._crs.to_wkt())
+        except (ValueError, ImportError) as error:
+            self.notes.append(f"warning: its CRS is ignored: {error}")
+        return None
 
     def load(self, name: str) -> NDArray[Any]:
         stored = self._describe(name)
@@ -48,6 +68,8 @@ class _Reader:
             decoded = decode(values, stored.attrs, warn, unwritten=stored.unwritten)
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
+        if name in self._map_axes:
+            return in_units_of(self._crs, name, stored, with_nan(decoded, name))
         unit = marks.radians(stored) if self._is_angle(name) else None
         return with_nan(decoded if unit is None else decoded.astype(float) * np.degrees(unit), name)
 
@@ -105,7 +127,9 @@ def variables_table(names: Sequence[str], describe: Callable[[str], Stored], req
     table = choose_array(names, reader.load, request)
     reader.notes[:0] = table.notes
     is_columns = table.names is not None and list(table.names) == list(names) and not table.notes
-    return replace(table, load=reader.load_columns if is_columns else table.load, notes=reader.notes)
+    if is_columns:
+        table = replace(table, load=reader.load_columns, system=reader.obey_mapping())
+    return replace(table, notes=reader.notes)
 
 
 def read_netcdf(path: Path, request: Request, stack: ExitStack) -> Table:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from . import marks
-from .layout import alike
+from .axes import alike
 from .mapping import is_mapping, of_mapping, read_mapping
 from .model import Geometry, of_labelled, without_repeats
 

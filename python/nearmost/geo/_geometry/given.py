@@ -7,8 +7,8 @@ import numpy as np
 
 from .._grid import Grid
 from . import marks, orientation
+from .axes import alike
 from .cf import Unlocated, locate
-from .layout import alike
 from .model import Geometry, of_arrays, of_grid, of_labelled, repeats
 
 _KINDS = "a (lon, lat) pair, a Grid, a pyresample area or swath, or a DataArray or Dataset with its geolocation"

@@ -10,7 +10,8 @@ from ..._extras import require
 from .._grid import Grid
 from .._projection import Projection, read_crs
 from . import marks
-from .layout import Layout, named_axis
+from .axes import named_axis
+from .layout import Layout
 from .model import Geometry, of_arrays, of_grid, satellite_height
 
 _WHOLE_CRS = ("crs_wkt", "spatial_ref")
@@ -33,7 +34,7 @@ def stale_labels(data: Any) -> tuple[set[Any], set[str]]:
 
 def read_mapping(name: str, variable: Any, x: Any) -> Any:
     """A pyproj.CRS."""
-    if variable.dtype == object and is_mapping(variable) and not variable.attrs:
+    if not variable.attrs and is_mapping(variable):
         return read_crs(variable.values.item())
     pyproj, attributes = require("pyproj", "a grid mapping"), dict(variable.attrs)
     # CF gives these in the unit of the axes, and pyproj takes them for metres.
@@ -48,14 +49,13 @@ def read_mapping(name: str, variable: Any, x: Any) -> Any:
         raise ValueError(f"the grid mapping {name} is not understood: {cause}") from None
 
 
-def _in_units_of(crs: Any, name: Any, axis: Any) -> NDArray[np.float64]:
-    values, unit = axis.values.astype(float), crs.axis_info[0].unit_conversion_factor
+def in_units_of(crs: Any, name: Any, axis: Any, values: NDArray[Any]) -> NDArray[np.float64]:
+    """The values of an axis, in the unit of its CRS."""
+    values, unit = values.astype(float), crs.axis_info[0].unit_conversion_factor
     stated, height = marks.text(axis, "units"), satellite_height(crs)
-    if not np.isfinite(values).all():
-        raise ValueError(f"the axis {name} has missing values")
     if crs.is_geographic:
         factor = marks.radians(axis) or (None if marks.metres(axis) else unit)
-    elif height and (marks.radians(axis) or (stated in ("", "1") and abs(values).max() < 1)):
+    elif height and (marks.radians(axis) or (stated in ("", "1") and not (abs(values) >= 1).any())):
         factor = (marks.radians(axis) or 1) * height
     elif height and stated.startswith("deg"):
         factor = math.radians(height)
@@ -78,7 +78,7 @@ def _edges(centres: NDArray[np.float64], dtype: Any) -> tuple[float, float] | No
 
 def of_mapping(crs: Any, y: Any, x: Any) -> Geometry:
     """A Grid if the axes, which are xarray variables, are evenly spaced."""
-    rows, columns = (_in_units_of(crs, axis.dims[0], axis) for axis in (y, x))
+    rows, columns = (in_units_of(crs, axis.dims[0], axis, axis.values) for axis in (y, x))
     down, across = _edges(rows, y.dtype), _edges(columns, x.dtype)
     if down and across:
         found = of_grid(Grid(crs, (across[0], down[1], across[1], down[0]), (y.size, x.size)), is_source=True)

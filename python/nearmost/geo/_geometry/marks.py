@@ -5,6 +5,8 @@ import re
 import sys
 from typing import Any
 
+from ..._frames import is_a
+
 _WORDS = {"lon": "longitude", "lat": "latitude"}
 _NAMES = {
     "lon": re.compile(r"(lon|longitude)s?|xlong(_[muvc])?|nav_lon|lon(cell|edge|vertex)"),
@@ -24,21 +26,17 @@ _METRES_IN_FEET = {"ft": 0.3048, "foot": 0.3048, "feet": 0.3048, "us_survey_foot
 _RADIANS = {"rad": 1, "radian": 1, "microradian": 1e-6, "urad": 1e-6}
 
 
-def _is_xarray(value: Any, kind: str) -> bool:
-    return isinstance(value, getattr(sys.modules.get("xarray"), kind, ()))
-
-
 def is_labelled(value: Any) -> bool:
-    return _is_xarray(value, "DataArray")
+    return is_a(value, "xarray", "DataArray")
 
 
 def is_dataset(value: Any) -> bool:
-    return _is_xarray(value, "Dataset")
+    return is_a(value, "xarray", "Dataset")
 
 
 def as_labelled(value: Any) -> Any:
     """A Variable has named dimensions too, and becomes a DataArray. Anything else stays as it is."""
-    return sys.modules["xarray"].DataArray(value) if _is_xarray(value, "Variable") else value
+    return sys.modules["xarray"].DataArray(value) if is_a(value, "xarray", "Variable") else value
 
 
 def is_lazy(value: Any) -> bool:

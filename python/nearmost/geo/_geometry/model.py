@@ -8,7 +8,8 @@ import numpy as np
 
 from .._grid import Grid
 from . import marks, orientation
-from .layout import Axis, Layout, coordinate_of
+from .axes import Axis, coordinate_of
+from .layout import Layout
 
 _HALF_A_PIXEL = 0.501  # labels may be a pixel's edge
 
