@@ -66,6 +66,11 @@ endmacro()
 foreach(walk singles lists periodic balls)
   add_kernels(${walk} search/cpu/tree WALK=walk_${walk})
 endforeach()
+# To a linter the four builds are the same code.
+foreach(isa IN LISTS instruction_sets)
+  set_target_properties(nearmost_lists_${isa} nearmost_periodic_${isa} nearmost_balls_${isa}
+                        PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endforeach()
 add_kernels(brute search/cpu/brute)
 add_kernels(product cpu/product)
 add_kernels(kmeans kmeans/cpu)

@@ -1,21 +1,33 @@
 # Every target sets up what it needs in .venv. CMAKE_ARGS reaches CMake, and PYTEST_ARGS and BENCH_ARGS their tools.
 PYTHON ?= python3
+# A path, or a version for uv to find.
+OLDEST_PYTHON ?= 3.10
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 export CMAKE_ARGS
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
 NATIVE := CMakeLists.txt $(shell find cmake include src -type f)
 STYLED := $(shell find include src tests examples -name '*.[ch]' -o -name '*.c[lu]')
 
-.PHONY: demo test test-install test-aarch64 dist bench lint format interface c-tests clean
+.PHONY: demo test test-address test-thread test-oclgrind release-check test-install test-aarch64 test-oldest test-peers
+.PHONY: dist bench lint format interface c-tests clean
 
 demo: .venv/built .venv/with-all
 	$(BIN)/nearmost devices
 	$(BIN)/nearmost demo -o build/demo.png
 
-test: .venv/built .venv/with-test c-tests
-	$(BIN)/ctest --test-dir build/package --output-on-failure
-	$(BIN)/pytest -q -n auto --maxprocesses 8 $(PYTEST_ARGS)
+test: .venv/with-test c-tests
+	$(BIN)/ctest --test-dir build/package --parallel $(shell nproc) --output-on-failure
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal $(PYTEST_ARGS)
+
+test-address test-thread: test-%: .venv/build-tools
+	.ci/sanitize $*
+
+test-oclgrind: c-tests
+	.ci/oclgrind build/package
+
+release-check: test-install test-aarch64 test-oldest test-peers
 
 test-install: .venv/packaging
 	tests/install/c.sh
@@ -23,6 +35,12 @@ test-install: .venv/packaging
 
 test-aarch64: c-tests
 	tests/install/aarch64.sh build/package
+
+test-oldest: .venv/built
+	tests/install/oldest.sh $(OLDEST_PYTHON)
+
+test-peers: .venv/built .venv/with-test
+	$(BIN)/python -m tests.peers
 
 # GLIBC=2.17 builds for systems as old as that.
 dist: .venv/packaging
@@ -37,7 +55,7 @@ lint: .venv/built .venv/with-test .venv/with-lint
 	$(BIN)/mypy
 	clang-format --dry-run --Werror $(STYLED)
 	$(BIN)/python .ci/layers.py build/package
-	.ci/tidy
+	.ci/tidy build/package
 
 format: .venv/with-lint
 	$(BIN)/ruff format
@@ -52,23 +70,22 @@ clean:
 c-tests: .venv/built
 	$(BIN)/cmake --build build/package
 
-.venv/tools:
+.venv/build-tools:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet scikit-build-core cmake ninja
+	$(BIN)/pip install --quiet uv
+	$(INSTALL) scikit-build-core cmake ninja
 	touch $@
 
-.venv/packaging: .venv/tools
-	$(BIN)/pip install --quiet auditwheel build patchelf 'pip>=22.3'
+.venv/packaging: .venv/build-tools
+	$(INSTALL) auditwheel build patchelf 'pip>=22.3'
 	touch $@
 
-INSTALL = $(BIN)/pip install --quiet --no-build-isolation --config-settings=cmake.define.NEARMOST_TESTS=ON \
-	--config-settings=build.targets=nearmost
-
-.venv/built: .venv/tools pyproject.toml $(NATIVE)
+.venv/built: .venv/build-tools pyproject.toml $(NATIVE)
 	@echo "Building nearmost; with CUDA this takes a few minutes the first time"
-	$(INSTALL) --editable .
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --config-settings=cmake.define.NEARMOST_TESTS=ON \
+		--config-settings=build.targets=nearmost --editable .
 	touch $@
 
-.venv/with-%: pyproject.toml | .venv/built
-	$(INSTALL) --editable '.[$*]'
+.venv/with-%: .venv/build-tools pyproject.toml
+	$(INSTALL) --requirements pyproject.toml --extra $*
 	touch $@

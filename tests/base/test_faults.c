@@ -141,13 +141,14 @@ static void fail_in_filters_and_parts(const char *device) {
 
 int main(int count, char **arguments) {
     const char *device = device_or_skip(count, arguments);
+    bool is_slow = strcmp(device, "opencl") == 0 || located_is_installed();
     for (nmst_method method = NMST_METHOD_TREE; method <= NMST_METHOD_BRUTE; method++) {
         trial search = trial_new(device, method, NMST_FLOAT32, 200, 1100, 3, 3);
         search.is_masked = true;
         fail_search(&search);
         trial_free(&search);
 
-        search = trial_new(device, method, NMST_FLOAT32, 2000, 20000, 3, 5);
+        search = trial_new(device, method, NMST_FLOAT32, is_slow ? 1030 : 2000, is_slow ? 5000 : 20000, 3, 5);
         search.call.threads = 5;
         nmst_index *index = NULL;
         EXPECT_OK(trial_create(&search, &index));

@@ -203,7 +203,7 @@ def test_too_little_memory(device, memory):
 
 @pytest.mark.parametrize(("d", "dtype"), [(3, "float32"), (70, "float32"), (70, "float16"), (70, "uint8")])
 def test_gpu_arrays(library, random, d, dtype):
-    n, limit = (1500, 700_000) if library.kind is located.ndarray else (20_000, 2 << 20)  # the stand-in is slow
+    n, limit = (1500, 1 << 20) if library.kind is located.ndarray else (20_000, 2 << 20)  # the stand-in is slow
     points = (random.random((n, d)) * 200).astype(dtype)
     weights = random.random(n, np.float32)
     on_gpu = library.put(np.repeat(points.T, 2, axis=1)).T[::2]

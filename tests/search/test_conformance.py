@@ -29,10 +29,16 @@ TYPES = [
 ]
 
 
+@pytest.fixture
+def is_slow(backend, method):
+    """Brute force on an OpenCL CPU device is slow, and so gets little more than the queries that are checked."""
+    return backend == "opencl" and method == "brute"
+
+
 @pytest.mark.parametrize("family", shapes.LOW_DIMENSIONAL)
-def test_low_dimensional_shapes(check, random, family):
+def test_low_dimensional_shapes(check, is_slow, random, family):
     for d, k in [(3, 1), (3, 16), (2, 5)]:
-        check(*shapes.draw(family, random, 9000, 1100, d), k, sample=100)
+        check(*shapes.draw(family, random, 9000, 130 if is_slow else 1100, d), k, sample=100)
 
 
 @pytest.mark.parametrize("family", shapes.HIGH_DIMENSIONAL)
@@ -41,8 +47,8 @@ def test_high_dimensional_shapes(check, random, family):
 
 
 @pytest.mark.parametrize("family", ["clustered", "few-levels", "nested-clumps"])
-def test_300000_points(check, random, family):
-    check(*shapes.draw(family, random, 300_000, 1200, 3), 4, sample=20)
+def test_300000_points(check, is_slow, random, family):
+    check(*shapes.draw(family, random, 300_000, 20 if is_slow else 1200, 3), 4, sample=20)
 
 
 @pytest.mark.parametrize("d", [1, 2, 3, 4, 5, 7, 8, 9, 11, 12, 15, 16, 17, 31, 33, 129, 5000])

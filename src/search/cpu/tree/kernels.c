@@ -1,22 +1,24 @@
 /* One walk of the tree, for one instruction set. Each takes long to compile, so WALK picks which this build holds. */
 #include "search/cpu/tree/queries.h"
 
-INLINE void walk_singles(const walker *self, i64 count) {
+#define WALK_FUNCTION INLINE __attribute__((unused))
+
+WALK_FUNCTION void walk_singles(const walker *self, i64 count) {
     WITH_SHAPE(self->tree->shape, answer_singles, self, count);
 }
 
-INLINE void walk_lists(const walker *self, i64 count) {
+WALK_FUNCTION void walk_lists(const walker *self, i64 count) {
     WITH_SHAPE(self->tree->shape, answer_lists, self, count, NULL);
 }
 
-INLINE void walk_periodic(const walker *self, i64 count) {
+WALK_FUNCTION void walk_periodic(const walker *self, i64 count) {
     const double *period = self->request->points.period;
     if (period) {
         WITH_SHAPE(self->tree->shape, answer_lists, self, count, period);
     }
 }
 
-INLINE void walk_balls(const walker *self, i64 count) {
+WALK_FUNCTION void walk_balls(const walker *self, i64 count) {
     WITH_SHAPE(self->tree->shape, answer_balls, self, count);
 }
 
