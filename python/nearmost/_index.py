@@ -43,8 +43,8 @@ def _periods(period: Any) -> tuple[float, ...] | None:
     lengths = period if _options.is_many(period) else [period]
     if any(map(_options.is_many, lengths)):
         raise TypeError(
-            "period takes the box's lengths, not a matrix of cell vectors: for a rectangular cell, pass its diagonal; "
-            "a skewed one cannot be searched"
+            "period must be the box's lengths, not a matrix of cell vectors: for a rectangular cell, pass its "
+            "diagonal; a skewed one cannot be searched"
         )
     if any(isinstance(length, bool) or "bool" in str(getattr(length, "dtype", "")) for length in lengths):
         raise TypeError("period cannot be True or False; give the box's lengths, with inf for an open axis")

@@ -92,8 +92,8 @@ def test_a_signal_ends_a_library_that_would_never_return(folder, body):
     script = (
         "import signal, threading, numpy\nfrom nearmost.cli import main\n"
         "lock, ready = threading.Lock(), lambda: print(flush=True)\n"
-        f"def savez(*_, **__):\n    {body}\n"
-        "numpy.savez = savez\nmain('knn - --device cpu -o out.npz'.split())"
+        f"def write(*_, **__):\n    {body}\n"
+        "numpy.lib.format.write_array = write\nmain('knn - --device cpu -o out.npz'.split())"
     )
     (folder / "out.npz").write_text("old")
     settings = {"stdout": subprocess.PIPE, "env": os.environ | {"TMPDIR": str(folder)}}

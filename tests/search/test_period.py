@@ -1,6 +1,7 @@
 """Periodic boxes equal the oracle, on every back end and method."""
 
 import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -108,6 +109,9 @@ def test_a_pickle_keeps_the_period_and_the_points_as_given(random):
     assert (state["version"], nearmost.Index(points).__getstate__()["version"]) == (2, 1)
 
 
-def test_a_pickle_from_before_periods_opens():
+def test_a_pickle_from_before_periods_opens(monkeypatch):
+    if np.__version__.startswith("1."):  # NumPy 2 made it, under its own name for this module
+        monkeypatch.setitem(sys.modules, "numpy._core", np.core)
+        monkeypatch.setitem(sys.modules, "numpy._core.multiarray", np.core.multiarray)
     index = pickle.loads((ROOT / "tests/stored/index-1.pickle").read_bytes())
     assert_same(index.within([0, 0], 9), (np.array([0, 3]), np.array([0.0, 5, 9]), np.array([0, 1, 2])))

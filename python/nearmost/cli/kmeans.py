@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 import nearmost
 
-from .._atomic import replacing
+from .._atomic import replacing, write_arrays
 from ..io.plots import draw_clusters
 from ..io.points import Points
 from ..io.spreadsheet import encoding_for, id_cells
@@ -71,7 +71,7 @@ def _save(found: nearmost.Clustering, ids: Any, path: Path) -> None:
         elif suffix == ".npy":
             np.save(file, found.centers)
         else:
-            np.savez(file, **vars(found))
+            write_arrays(file, vars(found))
 
 
 def _cluster(options: argparse.Namespace, points: Points) -> nearmost.Clustering:

@@ -10,7 +10,7 @@ import numpy as np
 
 import nearmost
 
-from .._atomic import replacing
+from .._atomic import replacing, write_arrays
 from ..io.points import Points
 from ..io.spreadsheet import encoding_for, id_cells
 from ..io.table import SKIP_ROWS, blocks
@@ -75,7 +75,7 @@ def _save(found: Found, inputs: Inputs, path: Path) -> None:
     with replacing(path) as draft:
         if path.suffix.lower() == ".npz":
             with draft.open("wb") as binary:
-                np.savez(binary, **found._asdict())
+                write_arrays(binary, found._asdict())
         else:
             with draft.open(
                 "w", encoding=encoding_for(inputs.points.ids, (inputs.queries or inputs.points).ids)

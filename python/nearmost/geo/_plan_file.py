@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._atomic import replacing
+from .._atomic import replacing, write_arrays
 from ._geometry import Layout
 
 _MARK = "nearmost_resampler"  # this member holds the version
@@ -40,7 +40,7 @@ def write(path: str | os.PathLike[str], plan: Plan) -> None:
         "layout": np.frombuffer(plan.layout.encode(), np.uint8),
     }
     with replacing(path) as draft, draft.open("wb") as file:
-        np.savez(file, **members)
+        write_arrays(file, members)
 
 
 def _member(archive: zipfile.ZipFile, name: str, dtype: str, file_size: int) -> NDArray[Any]:
