@@ -9,7 +9,6 @@ import pytest
 import nearmost
 from nearmost.io.points import read_points
 from tests import oracle, shapes
-from tests.conftest import need
 from tests.matrix.arithmetics import every_arithmetic, set_arithmetic  # noqa: F401
 from tests.matrix.errors import assert_within, check_matrices
 
@@ -206,7 +205,6 @@ def _real(folder, name):
 
 
 def test_real_sets(backend, arithmetic, data):
-    need("plyfile")
     for name in _REAL_SETS:
         print(name)
         check_matrices(*_real(data, name), backend)

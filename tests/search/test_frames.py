@@ -100,6 +100,7 @@ def test_other_names_are_paired_in_order_only_if_none_contradicts_it(frame):
 
 def test_a_series_follows_the_rows_labels(frame):
     backwards = frame[::-1]
+    assert not geo.Index(frame.x, backwards.y).query(frame.x, frame.y).distances.any()
     assert nearmost.knn(frame, frame, mask=backwards.x > 5).indices.tolist() == [[0], [1], [1]]
     assert nearmost.Index(frame).count(frame, backwards.x).tolist() == [1, 1, 3]
     assert nearmost.kmeans(frame.x, 1, weights=backwards.y).centers.tolist() == [[4.6]]

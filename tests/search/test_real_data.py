@@ -4,14 +4,11 @@ import numpy as np
 import pytest
 
 from nearmost.io.points import read_points
-from tests.conftest import need
 
 _cache = {}
 
 
 def _read(path):
-    if path.suffix == ".ply":
-        need("plyfile")
     if path not in _cache:
         _cache[path] = read_points(path)
     return _cache[path]

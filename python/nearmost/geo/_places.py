@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _arrays, _binding, _call, _results
+from .. import _arrays, _binding, _call, _frames, _results
 from .._arrays import View
 from .._homes import Home
 from ._geometry import Layout, is_labelled, paired
@@ -28,6 +28,7 @@ class Places(NamedTuple):
 
 def places(lon: Any, lat: Any) -> Places:
     lon, lat = paired(lon, lat)
+    lat = _frames.in_row_order(lat, _frames.row_labels(lon), "lat")
     lon_view, lat_view = _arrays.coordinates(lon, "lon"), _arrays.coordinates(lat, "lat")
     shape = lon_view.shape
     if lat_view.shape != shape:
