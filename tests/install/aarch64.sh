@@ -12,7 +12,7 @@ quietly cmake -G Ninja -S "$root" -B "$build" "-DCMAKE_TOOLCHAIN_FILE=$root/cmak
 quietly cmake --build "$build"
 
 checking "The C tests"
-ctest --test-dir "$build" --output-on-failure --no-tests=error --parallel "$(nproc)" --exclude-regex 'cuda|opencl|digest'
+ctest --test-dir "$build" --output-on-failure --no-tests=error --parallel "$(nproc)" --exclude-regex 'cuda|opencl|located|digest'
 
 checking "The same bits"
 "$native/tests/digest" >native

@@ -87,6 +87,13 @@ def test_reversed_cupy_view(cupy, random):
     assert_same([part.get() for part in found], oracle.knn(points[::-1, ::-1], None, 2))
 
 
+def test_an_index_keeps_its_own_copy(cupy):
+    points = cupy.asarray(np.float32([[0], [1]]))
+    index = nearmost.Index(points)
+    points[0] = 5
+    assert index.query([[0.0]]).indices.item() == 0
+
+
 def test_jax_without_x64(monkeypatch):
     monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     points = need("jax").numpy.asarray([[0, 0], [3, 4]])
