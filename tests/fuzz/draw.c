@@ -303,7 +303,10 @@ const nmst_call_options *draw_call(void) {
 bool succeeded(nmst_status status) {
     memory_fail_after(-1);
     EXPECT(status <= NMST_CANCELLED && (status == NMST_CANCELLED) == now.was_stopped);
-    EXPECT(status == NMST_OK || now.was_stopped || now.is_foolish || (status == NMST_ERROR_MEMORY && now.may_run_out));
+    /* Whether an index comes in parts is the library's choice. */
+    bool wants_packed = status == NMST_ERROR_VALUE && strstr(nmst_message(), "must be packed when the points are");
+    EXPECT(status == NMST_OK || now.was_stopped || now.is_foolish || wants_packed ||
+           (status == NMST_ERROR_MEMORY && now.may_run_out));
     EXPECT(status == NMST_OK || nmst_message()[0]);
     message_set("%s", "");
     successes += status == NMST_OK;
