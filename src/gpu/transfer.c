@@ -32,7 +32,7 @@ static gpu_view borrow(gpu_queue *self, const nmst_array *array) {
 
 gpu_view transfer_output(gpu_queue *self, const nmst_array *array) {
     if (array_size(array) == 0) {
-        return (gpu_view){0};
+        return (gpu_view){.layout.type = array->type}; /* a kernel may size its writes by it */
     }
     if (array->location != NMST_HOST) {
         return borrow(self, array);

@@ -94,6 +94,13 @@ def test_an_index_keeps_its_own_copy(cupy):
     assert index.query([[0.0]]).indices.item() == 0
 
 
+def test_an_image_with_no_pixels_gives_the_fill_value(library):
+    nowhere, target = (np.zeros(0), np.zeros(0)), (np.zeros(5), np.zeros(5))
+    for dtype in ("uint8", "int16"):
+        found = geo.resample(nowhere, library.put(np.zeros((2, 0), dtype)), target, 1e3, fill_value=7)
+        assert library.get(found).tolist() == [[7] * 5] * 2
+
+
 def test_jax_without_x64(monkeypatch):
     monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     points = need("jax").numpy.asarray([[0, 0], [3, 4]])
