@@ -23,6 +23,7 @@ static struct {
     i64 folly_odds; /* 0 for none */
     bool is_foolish;
     bool may_run_out;
+    bool may_be_on_cpu; /* options have been cut short of their device */
     bool was_stopped;
     i64 reports_left;
     i64 done;
@@ -265,6 +266,7 @@ void *draw_options(void *options, const void *defaults) {
     size_t whole = *(const size_t *)defaults;
     size_t kept = draw_one_in(8) ? sizeof(size_t) * (size_t)draw_below((i64)(whole / sizeof(size_t))) : whole;
     memcpy((u8 *)options + kept, (const u8 *)defaults + kept, whole - kept);
+    now.may_be_on_cpu |= kept <= sizeof(size_t);
     if (kept == 0) {
         return NULL;
     }
@@ -300,12 +302,16 @@ const nmst_call_options *draw_call(void) {
     return draw_options(&options, &defaults);
 }
 
+/* Sound arrays on a device may still be refused, if the library has chosen the CPU or an index in parts. */
+static bool is_out_of_reach(nmst_status status) {
+    return (status == NMST_ERROR_DEVICE && now.may_be_on_cpu && strstr(nmst_message(), "which cpu cannot reach")) ||
+           (status == NMST_ERROR_VALUE && strstr(nmst_message(), "must be packed when the points are too many"));
+}
+
 bool succeeded(nmst_status status) {
     memory_fail_after(-1);
     EXPECT(status <= NMST_CANCELLED && (status == NMST_CANCELLED) == now.was_stopped);
-    /* Whether an index comes in parts is the library's choice. */
-    bool wants_packed = status == NMST_ERROR_VALUE && strstr(nmst_message(), "must be packed when the points are");
-    EXPECT(status == NMST_OK || now.was_stopped || now.is_foolish || wants_packed ||
+    EXPECT(status == NMST_OK || now.was_stopped || now.is_foolish || is_out_of_reach(status) ||
            (status == NMST_ERROR_MEMORY && now.may_run_out));
     EXPECT(status == NMST_OK || nmst_message()[0]);
     message_set("%s", "");

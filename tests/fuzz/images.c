@@ -114,12 +114,13 @@ void fuzz_resample(nmst_index *index, question asked, const nmst_places *places)
     nmst_resample_options options = defaults;
     i64 m = asked.queries.rows;
     blending self = draw_blending(asked.points.rows, m);
-    draw_at(ANYWHERE);
     options.radius = draw_real(draw_radius(&asked));
     options.k = draw_integer(draw_size(1, MOST_NEIGHBORS));
     options.k = asked.points.rows > MOST_NEIGHBORS ? MIN(options.k, MOST_NEIGHBORS) : options.k;
-    options.mask = draw_mask(asked.points.rows, 1);
     options.skip_missing = draw_integer(draw_below(2));
+    /* The mask is then merged with the image's missing pixels, and so must be beside it. */
+    draw_at(options.skip_missing ? self.source.values.location : ANYWHERE);
+    options.mask = draw_mask(asked.points.rows, 1);
     const nmst_resample_options *given = draw_options(&options, &defaults);
     const nmst_image *target = draw_folly() ? NULL : &self.target;
     if (!succeeded(nmst_geo_resample(index, &self.source, places, given, self.given, draw_call(), target))) {
