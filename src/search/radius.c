@@ -7,13 +7,25 @@
 #include "device/devices.h"
 
 enum {
-    STEP_RADII = 1 << 14
+    STEP_RADII = 1 << 14,
+    ROUNDING_STEPS = 8 /* in the last place of a chord, on its way to an arc and back */
 };
 
-/* From half way round there is no limit: rounding could make the longest chord exceed 2. */
+/* From half way round there is no limit: rounding could make the longest chord exceed 2.
+ *
+ * The sine and the reported arc both round. So the chord is lengthened to the last that is reported as within the
+ * radius, and a distance that comes back as a radius finds its own neighbour. */
 static double chord_of(double metres) {
     double half_angle = metres / (2 * SPHERE_RADIUS);
-    return half_angle < M_PI / 2 ? 2 * sin(half_angle) : INFINITY;
+    if (half_angle >= M_PI / 2) {
+        return INFINITY;
+    }
+    u64 least = bits_of_double(fabs(2 * sin(half_angle)));
+    u64 chord = least + ROUNDING_STEPS;
+    while (chord > least && sphere_arc(double_of_bits(chord)) > metres) {
+        chord--;
+    }
+    return double_of_bits(chord);
 }
 
 double radius_limit(double radius, int form) {

@@ -161,3 +161,13 @@ def test_grids_compare_by_value():
     grid = geo.Grid("EPSG:3995", (0, 0, 4, 2), (2, 4))
     assert {grid, pickle.loads(pickle.dumps(grid)), geo.Grid(3995, [0.0, 0, 4, 2], [2, 4])} == {grid}
     assert grid != geo.Grid("EPSG:3031", grid.extent, grid.shape)
+
+
+@pytest.mark.parametrize("spread", [1e-6, 1e-2, 1, 89])
+def test_a_distance_given_back_as_the_radius_finds_its_neighbour(random, spread):
+    lon, lat = random.uniform(-2, 2, 20_000) * spread, random.uniform(-1, 1, 20_000) * spread
+    index = geo.Index([0.0], [0.0], device="cpu")
+    distances = index.query(lon, lat).distances.ravel()
+    assert index.count(lon, lat, distances).all()
+    assert not index.count(lon, lat, distances * (1 - 1e-12)).any()
+    assert all(index.query(lon[i], lat[i], max_distance=distances[i]).indices.item() == 0 for i in range(100))
