@@ -18,11 +18,15 @@ def size_text(size: int) -> str:
 
 
 def _group_limits() -> list[int]:
-    """Those of version 1, and of this process's version 2 group and its ancestors."""
-    files = [_GROUPS / "memory/memory.limit_in_bytes"]
+    """Those of this process's groups and their ancestors, in either version."""
+    files = []
     with suppress(OSError):
-        for own in map(Path, re.findall(r"^0::/(.*)", _OWN_GROUPS.read_text(), re.MULTILINE)):
-            files += [_GROUPS / group / "memory.max" for group in (own, *own.parents)]
+        for controllers, path in re.findall(r"^\d+:([^:]*):/(.*)", _OWN_GROUPS.read_text(), re.MULTILINE):
+            groups = [Path(path), *Path(path).parents]
+            if not controllers:
+                files += [_GROUPS / group / "memory.max" for group in groups]
+            elif "memory" in controllers.split(","):
+                files += [_GROUPS / "memory" / group / "memory.limit_in_bytes" for group in groups]
     limits = []
     for file in files:
         with suppress(OSError, ValueError):

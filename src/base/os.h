@@ -57,6 +57,18 @@ void os_free(void *block);
 /* The cores that this process may use, by its affinity and its quota. At least 1. */
 i64 os_cores(void);
 
+/* The bytes that this process may hold, or INT64_MAX if only the machine limits them. */
+i64 os_memory_quota(void);
+
+/* The tightest quotas of a process's control groups and their ancestors, in either version; INT64_MAX for none. The
+ * paths are those of /proc/self/cgroup and /sys/fs/cgroup, but in tests. */
+typedef struct {
+    i64 cores;
+    i64 memory;
+} os_quota;
+
+os_quota os_read_quota(const char *membership, const char *root);
+
 /* The processor's name, or "CPU". */
 void os_processor_model(char *model, size_t size);
 

@@ -242,14 +242,21 @@ def test_a_result_that_cannot_fit_is_refused_with_its_size():
         nearmost.rbf(np.broadcast_to(0.0, (2**40, 1)))
 
 
-def test_a_result_is_refused_even_if_the_system_would_grant_it(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("line", "folder", "name", "endless"),
+    [
+        ("0::/job/step", ".", "memory.max", "max"),
+        ("4:memory:/job/step", "memory", "memory.limit_in_bytes", 2**63 - 4096),
+    ],
+)
+def test_a_result_is_refused_even_if_the_system_would_grant_it(tmp_path, monkeypatch, line, folder, name, endless):
     (tmp_path / "meminfo").write_text("MemAvailable: 8000000 kB\nSwapFree: 0 kB\n")
-    (tmp_path / "cgroup").write_text("0::/job/step\n")
-    (tmp_path / "job/step").mkdir(parents=True)
-    (tmp_path / "job/step/memory.max").write_text("max\n")
-    (tmp_path / "job/memory.max").write_text("200000000\n")
-    for name, path in {"_MEMINFO": "meminfo", "_OWN_GROUPS": "cgroup", "_GROUPS": "."}.items():
-        monkeypatch.setattr(nearmost._room, name, tmp_path / path)
+    (tmp_path / "cgroup").write_text(f"7:pids:/other\n{line}\n")
+    (tmp_path / folder / "job/step").mkdir(parents=True)
+    (tmp_path / folder / "job/step" / name).write_text(f"{endless}\n")
+    (tmp_path / folder / "job" / name).write_text("200000000\n")
+    for constant, path in {"_MEMINFO": "meminfo", "_OWN_GROUPS": "cgroup", "_GROUPS": "."}.items():
+        monkeypatch.setattr(nearmost._room, constant, tmp_path / path)
     with pytest.raises(MemoryError, match=r"takes 800.0 MB, and the host has room for 200.0 MB"):
         nearmost.cdist(np.zeros(10_000))
 

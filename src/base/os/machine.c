@@ -7,17 +7,17 @@
 #include "base/os.h"
 
 enum {
-    PATH_SIZE = 1024
+    LINE_SIZE = 1024
 };
 
-static i64 quota_threads = INT32_MAX;
+static os_quota own_quota;
 static os_once quota_once = OS_ONCE_INIT;
 
 /* The first two numbers of a file; 0 where there is none. */
 static void read_pair(const char *folder, const char *name, i64 pair[2]) {
-    char text[2 * PATH_SIZE];
-    snprintf(text, sizeof text, "/sys/fs/cgroup%s/%s", folder, name);
-    FILE *file = fopen(text, "re");
+    char text[2 * OS_PATH_SIZE];
+    snprintf(text, sizeof text, "%s/%s", folder, name);
+    FILE *file = os_file_open(text);
     pair[0] = 0;
     pair[1] = 0;
     if (file) {
@@ -29,52 +29,93 @@ static void read_pair(const char *folder, const char *name, i64 pair[2]) {
     }
 }
 
-static void apply_quota(i64 quota, i64 period) {
-    if (quota > 0 && period > 0) {
-        quota_threads = MIN(quota_threads, divide_up(quota, period));
+static void tighten(i64 *quota, i64 amount, i64 unit) {
+    if (amount > 0 && unit > 0) {
+        *quota = MIN(*quota, amount / unit + (amount % unit > 0));
     }
 }
 
-static void find_own_cgroup(char folder[PATH_SIZE]) {
-    char line[PATH_SIZE];
-    FILE *file = fopen("/proc/self/cgroup", "re");
+/* A group has only the files of its own version and controllers. */
+static void read_group(const char *folder, os_quota *quota) {
+    i64 pair[2];
+    i64 period[2];
+    read_pair(folder, "cpu.max", pair);
+    tighten(&quota->cores, pair[0], pair[1]);
+    read_pair(folder, "cpu.cfs_quota_us", pair);
+    read_pair(folder, "cpu.cfs_period_us", period);
+    tighten(&quota->cores, pair[0], period[0]);
+    read_pair(folder, "memory.max", pair);
+    tighten(&quota->memory, pair[0], 1);
+    read_pair(folder, "memory.limit_in_bytes", pair);
+    tighten(&quota->memory, pair[0], 1);
+}
+
+static void read_lineage(const char *root, const char *controller, const char *group, os_quota *quota) {
+    char folder[OS_PATH_SIZE];
+    int top = snprintf(folder, sizeof folder, "%s/%s", root, controller);
+    snprintf(folder + top, sizeof folder - (size_t)top, "%s", group);
+    for (char *end = folder + strlen(folder); end; end = strrchr(folder + top, '/')) {
+        *end = 0;
+        read_group(folder, quota);
+    }
+}
+
+/* Whether a list such as "cpu,cpuacct" has the name. */
+static bool is_listed(const char *list, const char *name) {
+    for (const char *at = list; at; at = strchr(at, ',')) {
+        at += *at == ',';
+        if (strcspn(at, ",") == strlen(name) && strncmp(at, name, strlen(name)) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Each line is "number:controllers:group". Version 2 names no controllers. */
+os_quota os_read_quota(const char *membership, const char *root) {
+    static const char *const controllers[] = {"", "cpu", "memory"};
+    os_quota quota = {INT64_MAX, INT64_MAX};
+    char line[LINE_SIZE];
+    FILE *file = os_file_open(membership);
     while (file && fgets(line, sizeof line, file)) {
-        if (strncmp(line, "0::", 3) == 0) {
-            snprintf(folder, PATH_SIZE, "%.*s", (int)strcspn(line + 3, "\n"), line + 3);
+        line[strcspn(line, "\n")] = 0;
+        char *list = strchr(line, ':');
+        char *group = list ? strchr(++list, ':') : NULL;
+        if (!group) {
+            continue;
+        }
+        *group++ = 0;
+        for (size_t i = 0; i < sizeof controllers / sizeof controllers[0]; i++) {
+            if (is_listed(list, controllers[i])) {
+                read_lineage(root, controllers[i], group, &quota);
+            }
         }
     }
     if (file) {
         fclose(file);
     }
+    return quota;
 }
 
-/* The tightest quota of the version 1 controller, and of this process's version 2 group and its ancestors. */
-static void read_quota(void) {
-    i64 quota[2];
-    i64 period[2];
-    read_pair("/cpu", "cpu.cfs_quota_us", quota);
-    read_pair("/cpu", "cpu.cfs_period_us", period);
-    apply_quota(quota[0], period[0]);
+static void read_own_quota(void) {
+    own_quota = os_read_quota("/proc/self/cgroup", "/sys/fs/cgroup");
+}
 
-    char folder[PATH_SIZE] = "";
-    find_own_cgroup(folder);
-    for (char *end = folder + strlen(folder); end; end = strrchr(folder, '/')) {
-        *end = 0;
-        read_pair(folder, "cpu.max", quota);
-        apply_quota(quota[0], quota[1]);
-    }
+i64 os_memory_quota(void) {
+    os_run_once(&quota_once, read_own_quota);
+    return own_quota.memory;
 }
 
 i64 os_cores(void) {
-    os_run_once(&quota_once, read_quota);
+    os_run_once(&quota_once, read_own_quota);
 #ifdef CPU_COUNT
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-        return MIN(quota_threads, CPU_COUNT(&allowed));
+        return MIN(own_quota.cores, CPU_COUNT(&allowed));
     }
 #endif
     i64 online = sysconf(_SC_NPROCESSORS_ONLN);
-    return MIN(quota_threads, MAX(online, 1));
+    return MIN(own_quota.cores, MAX(online, 1));
 }
 
 void os_processor_model(char *model, size_t size) {
