@@ -117,10 +117,14 @@ typedef struct nmst_call_options {
     nmst_progress_fn progress;
     void *progress_data;
     void *cuda_stream; /* CUDA arrays are touched only after the work already in this stream */
+    /* NULL, or room for text that says how the call ran: lines of "name: value", such as "device: cuda:0". Whole lines
+     * are written while they fit; 2,048 bytes are plenty. It is for people and tests: any release may change it. */
+    char *explanation;
+    size_t explanation_size;
 } nmst_call_options;
 
 #define NMST_CALL_OPTIONS_INIT                                                                                         \
-    { sizeof(nmst_call_options), NMST_DEFAULT, NMST_DEFAULT, NULL, NULL, NULL }
+    { sizeof(nmst_call_options), NMST_DEFAULT, NMST_DEFAULT, NULL, NULL, NULL, NULL, 0 }
 
 /* The process-wide thread count of calls that name none. NMST_DEFAULT goes back to NEARMOST_THREADS, else
  * OMP_NUM_THREADS, else the affinity and cgroup limits. */

@@ -18,6 +18,8 @@ void expect_at(bool holds, const char *text, const char *file, int line) {
     }
 }
 
+static bool is_on_gpu_engine;
+
 const char *device_or_skip(int count, char **arguments) {
     const char *device = count > 1 ? arguments[1] : "cpu";
     if (strcmp(device, "located") == 0) {
@@ -28,6 +30,7 @@ const char *device_or_skip(int count, char **arguments) {
         fprintf(stderr, "%s\n", nmst_message());
         _Exit(SKIPPED);
     }
+    is_on_gpu_engine = strcmp(device, "cpu") != 0;
     return device;
 }
 
@@ -101,7 +104,9 @@ int fail_each_allocation(nmst_status (*attempt)(void *context), void *context) {
             EXPECT(status == NMST_OK && failures > 0);
             return failures;
         }
-        EXPECT(status == NMST_ERROR_MEMORY && strstr(nmst_message(), "memory"));
+        /* A GPU tries again with smaller batches, and the attempt then checks the answer. */
+        EXPECT((status == NMST_OK && is_on_gpu_engine) ||
+               (status == NMST_ERROR_MEMORY && strstr(nmst_message(), "memory")));
     }
 }
 

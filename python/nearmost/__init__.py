@@ -3,7 +3,7 @@
 from . import _threadpool, geo
 from ._binding import DeviceError
 from ._binding import library as _library
-from ._call import limits, progress
+from ._call import explain, limits, progress
 from ._devices import Device, devices
 from ._index import Index, Neighbors, knn
 from ._kmeans import Clustering, kmeans
@@ -20,6 +20,7 @@ __all__ = [
     "Neighbors",
     "cdist",
     "devices",
+    "explain",
     "geo",
     "kmeans",
     "knn",

@@ -61,6 +61,8 @@ class CallOptions(Structure):
         ("progress", ProgressFunction),
         ("progress_data", c_void_p),
         ("cuda_stream", c_void_p),
+        ("explanation", c_void_p),
+        ("explanation_size", c_size_t),
     )
 
 

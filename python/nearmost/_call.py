@@ -1,4 +1,4 @@
-"""The calling thread's limits and progress callback, and the one way into a long library call."""
+"""The calling thread's limits, progress callback and explanations, and the one way into a long library call."""
 
 import ctypes
 import os
@@ -7,7 +7,8 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from . import _binding, _options
+from . import _binding, _explanation, _options
+from ._explanation import Explanation
 
 Callback = Callable[[int, int], object]
 
@@ -16,6 +17,7 @@ class _Settings(threading.local):
     threads = _binding.DEFAULT
     memory = _binding.DEFAULT
     callback: Callback | None = None
+    listeners: tuple[list[Explanation], ...] = ()
 
 
 _settings = _Settings()
@@ -48,6 +50,17 @@ def progress(callback: Callback | None) -> AbstractContextManager[None]:
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be callable, not {callback!r}")
     return _changed(callback=callback)
+
+
+@contextmanager
+def explain() -> Iterator[list[Explanation]]:
+    """Collect how this thread's calls inside a `with` block ran: a list, which gains a dict for each.
+
+    The dicts are for people and tests, and any release may change their keys.
+    """
+    calls: list[Explanation] = []
+    with _changed(listeners=(*_settings.listeners, calls)):
+        yield calls
 
 
 def part_of_work(before: int, total: int) -> AbstractContextManager[None]:
@@ -95,11 +108,18 @@ def run(function: Callable[[_binding.CallOptions], int]) -> None:
     reporter = _report(callback, raised)
     next(reporter)
     report = _binding.ProgressFunction(reporter.send)
+    options = _binding.sized(_binding.CallOptions, _settings.threads, _settings.memory, report)
+    if listeners := _settings.listeners:
+        text = ctypes.create_string_buffer(_explanation.TEXT_BYTES)
+        options.explanation, options.explanation_size = ctypes.addressof(text), len(text)
     try:
         _settings.callback = None  # or a callback that calls the library would report to itself without end
-        status = function(_binding.sized(_binding.CallOptions, _settings.threads, _settings.memory, report))
+        status = function(options)
     finally:
         _settings.callback = callback
+    if listeners and text.value:
+        for calls in listeners:
+            calls.append(_explanation.parse(text.value))
     if raised:
         raise raised.pop()
     _binding.check(status)

@@ -29,6 +29,11 @@ INLINE i64 array_bytes(const nmst_array *array) {
     return array_size(array) * element_size(array->type);
 }
 
+/* What must travel if a GPU is to read or write the array. */
+INLINE double array_host_bytes(const nmst_array *array) {
+    return array->location == NMST_HOST ? (double)array_bytes(array) : 0;
+}
+
 nmst_array array_rows(const nmst_array *array, i64 first, i64 count);
 nmst_array array_columns(const nmst_array *array, i64 first, i64 count);
 

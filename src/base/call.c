@@ -42,22 +42,32 @@ nmst_status call_begin(call *self, const nmst_call_options *given) {
                    .cuda_stream = options.cuda_stream,
                    .callback = options.progress,
                    .progress = {.data = options.progress_data},
-                   .next_report = os_clock() + SECONDS_BETWEEN_REPORTS};
+                   .next_report = os_clock() + SECONDS_BETWEEN_REPORTS,
+                   .explanation = explanation_start(options.explanation, options.explanation_size)};
     fegetenv(&self->caller_mode);
     os_use_default_arithmetic();
     return NMST_OK;
 }
 
 nmst_status call_end(call *self, nmst_status status) {
+    explanation_finish(&self->explanation);
     fesetenv(&self->caller_mode);
     return status;
+}
+
+static void count_turn(call *self) {
+    if (self->callback_turns) {
+        ++*self->callback_turns;
+    }
 }
 
 static void run_callback(call *self) {
     if (self->callback && !self->cancelled) {
         nmst_progress progress = self->progress;
         progress.done = MIN(progress.done + self->advanced, self->ceiling);
+        count_turn(self);
         self->cancelled = self->callback(&progress) != 0;
+        count_turn(self);
         self->next_report = os_clock() + SECONDS_BETWEEN_REPORTS;
         os_use_default_arithmetic();
     }

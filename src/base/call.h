@@ -4,13 +4,14 @@
 
 #include <stdatomic.h>
 
+#include "base/explanation.h"
 #include "base/os.h"
 #include "base/status.h"
 #include "math/portable.h"
 
 typedef struct {
     int threads;
-    i64 memory; /* NMST_DEFAULT leaves it to the device */
+    i64 memory; /* NMST_DEFAULT until the planner settles it */
     void *cuda_stream;
     nmst_progress_fn callback;
     nmst_progress progress;
@@ -18,6 +19,8 @@ typedef struct {
     i64 ceiling;          /* on the work reported, for steps that go over their rows again */
     double next_report;
     atomic_bool cancelled;
+    atomic_uint *callback_turns; /* NULL, or a count that rises as the callback starts, and again as it ends */
+    explanation explanation;
     fenv_t caller_mode;
 } call;
 

@@ -62,11 +62,15 @@ nmst_status nmst_threads_set(int64_t threads) {
     return NMST_OK;
 }
 
-nmst_status settings_filter(filter_kind *kind) {
+const char *filter_name(filter_kind kind) {
     static const char *const names[] = {"auto", "off", "float32", "int16", "int8", "mma", "wgmma"};
+    return names[kind];
+}
+
+nmst_status settings_filter(filter_kind *kind) {
     const char *text = settings_text("NEARMOST_FILTER");
     for (*kind = FILTER_BEST; *kind <= FILTER_WGMMA; ++*kind) {
-        if (!text || strcmp(text, names[*kind]) == 0) {
+        if (!text || strcmp(text, filter_name(*kind)) == 0) {
             return NMST_OK;
         }
     }

@@ -27,6 +27,8 @@ typedef enum {
     FILTER_WGMMA
 } filter_kind;
 
+const char *filter_name(filter_kind kind);
+
 /* NEARMOST_FILTER. A filter that is named is used even where the job is too small to repay it. */
 nmst_status settings_filter(filter_kind *kind);
 

@@ -3,6 +3,7 @@
 
 #include "chunks/private.h"
 #include "device/devices.h"
+#include "device/planner.h"
 #include "kmeans/kmeans.h"
 #include "kmeans/source.h"
 
@@ -70,14 +71,31 @@ nmst_status nmst_private_kmeans_check(const nmst_private_portion *portion, const
     return call_end(&owner, status);
 }
 
-/* The chunk travels to a GPU for each pass, so `auto` weighs it as a run of no iterations. */
-static nmst_status choose_device(const nmst_private_portion *portion, call *owner, const pass_header *header,
-                                 device **serving) {
+typedef struct {
+    const nmst_private_portion *portion;
+    call *owner;
+    const pass_header *header;
+    const void *payload;
+    void *result;
+} planned_pass;
+
+/* The chunk travels to a GPU for each pass, so it is weighed as a run of no iterations. */
+static double seconds_on(void *context, const device *on) {
+    const planned_pass *self = context;
+    const nmst_array *points = &self->portion->points;
     kmeans_task one_pass = {
-        .owner = owner, .n = portion->points.rows, .shape = *header, .options = {.init = &portion->points}};
-    TRY(device_named(portion->device, serving));
-    *serving = *serving ? *serving : kmeans_choose_gpu(&one_pass, &portion->points);
-    return *serving ? NMST_OK : device_at(NMST_HOST, serving);
+        .owner = self->owner, .n = points->rows, .shape = *self->header, .options = {.init = points}};
+    return kmeans_seconds(&one_pass, points, on);
+}
+
+/* A pass adds to its result, so each try starts from zeros. */
+static nmst_status run_on(void *context, device *on) {
+    const planned_pass *self = context;
+    memset(self->result, 0, (size_t)pass_result_bytes(self->header));
+    kmeans_source source = source_of(self->portion, self->owner, on);
+    nmst_status status = source_open(&source);
+    return source_close(&source,
+                        status == NMST_OK ? source_pass(&source, self->header, self->payload, self->result) : status);
 }
 
 static nmst_status run_pass(const nmst_private_portion *portion, call *owner, const pass_header *header,
@@ -89,10 +107,10 @@ static nmst_status run_pass(const nmst_private_portion *portion, call *owner, co
                     array_type_name(header->point_type), (long long)header->d);
     }
     device *serving = NULL;
-    TRY(choose_device(portion, owner, header, &serving));
-    kmeans_source source = source_of(portion, owner, serving);
-    nmst_status status = source_open(&source);
-    return source_close(&source, status == NMST_OK ? source_pass(&source, header, payload, result) : status);
+    TRY(device_named(portion->device, &serving));
+    planned_job planned = {"kmeans pass", &(planned_pass){portion, owner, header, payload, result}, seconds_on, run_on,
+                           false};
+    return planner_run(owner, &planned, serving);
 }
 
 /* The bytes may not be aligned. */

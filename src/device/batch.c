@@ -20,6 +20,7 @@ nmst_status batch_loop(call *owner, i64 start, i64 end, i64 rows, batch_step *st
         if (first > start) {
             TRY(call_report(owner, first));
         }
+        owner->explanation.notes.batches++;
         TRY(step(context, first, MIN(rows, end - first)));
     }
     return NMST_OK;

@@ -12,16 +12,29 @@ typedef enum {
 
 typedef struct array_engine array_engine;
 
+/* Operations a second, where a fused multiply-add is two, and bytes a second. The CPU's are those of one thread. */
+typedef struct {
+    double float32;
+    double float64;
+    double tensor;      /* in products of float16 on tensor cores, or the CPU's best product; else 0 */
+    double wide_tensor; /* in products of float64 on tensor cores; else 0 */
+    double bandwidth;   /* of its own memory */
+    double link;        /* from host arrays to that memory, or back */
+} device_rates;
+
 typedef struct {
     engine_kind kind;
     const array_engine *arrays;
     char name[24];
     char description[200];
     bool is_gpu;
+    bool is_integrated; /* its memory is the host's */
+    bool has_watchdog;  /* it drives a display, and a long launch is killed */
+    int units;          /* multiprocessors */
+    int capability;     /* CUDA's, as 90 for 9.0; else 0 */
+    device_rates rates;
     int location;              /* of the arrays that it reads in place; every device takes host arrays too */
-    i64 default_memory;        /* the memory limit of calls that set none */
-    double speed;              /* in CPU threads, roughly; 0 for the CPU itself */
-    double product_time;       /* the CPU's only: see packing_product_time */
+    i64 default_memory;        /* the memory limit of calls that set none, unless less is free */
     _Atomic i64 avoided_until; /* the time at which `auto` may try it again, after a failure */
 } device;
 
@@ -34,6 +47,8 @@ typedef struct {
 struct array_engine {
     /* Starts the device, and tries what every call needs of it. NULL where nothing can go wrong. */
     nmst_status (*check)(device *self);
+    /* The bytes that a call could take now, or -1 if that is not known. NULL on the CPU. */
+    i64 (*free_memory)(device *self);
 
     /* These serve arrays at the device's own location. Where it says so, an array may be on the host instead. */
     nmst_status (*allocate)(device *self, call *owner, i64 bytes, void **data, void **handle);
@@ -54,7 +69,7 @@ struct array_engine {
 typedef struct {
     const char *name;
     nmst_status (*list)(device *const **devices, int *count);
-    bool (*is_started)(void);
+    bool (*is_listed)(void); /* so that listing starts nothing */
 } backend;
 
 extern const backend cpu_backend;

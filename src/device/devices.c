@@ -7,8 +7,7 @@
 
 static const backend *const backends[] = {&cpu_backend, &cuda_backend, &opencl_backend};
 enum {
-    BACKEND_COUNT = sizeof backends / sizeof backends[0],
-    AVOIDED_SECONDS = 60 /* a failure can take as long as a start, and its cause may pass */
+    BACKEND_COUNT = sizeof backends / sizeof backends[0]
 };
 
 static nmst_status find_in(const backend *family, const char *name, device **found) {
@@ -81,33 +80,11 @@ nmst_status device_copy(call *owner, const nmst_array *from, const nmst_array *t
     return home->arrays->copy(home, owner, from, to);
 }
 
-static nmst_status check(device *found) {
+nmst_status device_check(device *found) {
     if (found && found->arrays->check && found->arrays->check(found) != NMST_OK) {
         return FAIL(NMST_ERROR_DEVICE, "%s is not available: %s", found->name, nmst_message());
     }
     return NMST_OK;
-}
-
-bool device_let_down(device *chosen, nmst_status status) {
-    if (!chosen || !chosen->is_gpu) {
-        return false;
-    }
-    /* A lack of memory says little about the next job, which may be smaller. */
-    if (status == NMST_ERROR_DEVICE) {
-        chosen->avoided_until = (i64)os_clock() + AVOIDED_SECONDS;
-    }
-    return status == NMST_ERROR_DEVICE || status == NMST_ERROR_MEMORY;
-}
-
-device *device_best_gpu(void) {
-    for (int i = 0; i < BACKEND_COUNT; i++) {
-        device *first = NULL;
-        if (find_in(backends[i], backends[i]->name, &first) == NMST_OK && first->is_gpu &&
-            (i64)os_clock() >= first->avoided_until && !device_let_down(first, check(first))) {
-            return first;
-        }
-    }
-    return NULL;
 }
 
 /* Returns the number of devices, and sets *found if `position` is among them. */
@@ -158,5 +135,5 @@ nmst_status nmst_device_get(int32_t position, nmst_device_info *info) {
 nmst_status nmst_device_check(const char *name) {
     device *found = NULL;
     TRY(device_named(name, &found));
-    return check(found);
+    return device_check(found);
 }

@@ -16,11 +16,7 @@ nmst_status device_reach(device **serving, const nmst_array *array, const char *
 /* Copies by whichever device is the home of one of the arrays. The other is on the host, or there too. */
 nmst_status device_copy(call *owner, const nmst_array *from, const nmst_array *to);
 
-/* The first CUDA device, else the first OpenCL GPU, else NULL. Starts the drivers. */
-device *device_best_gpu(void);
-
-/* Whether a GPU that `auto` chose has failed in a way that the CPU may not, so that the job should be done again
- * there. `chosen` may be NULL. A broken device is then avoided for a while. */
-bool device_let_down(device *chosen, nmst_status status);
+/* Starts the device, and tries what every call needs of it. NULL passes. */
+nmst_status device_check(device *found);
 
 #endif

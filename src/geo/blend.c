@@ -4,6 +4,7 @@
 
 #include "device/batch.h"
 #include "device/devices.h"
+#include "device/planner.h"
 
 enum {
     BATCH_ROWS = 1 << 25
@@ -104,13 +105,13 @@ static nmst_status blend_batch(void *context, i64 first, i64 count) {
     return geo_engine_of(self->plan.home)->blend(self->plan.home, self->owner, &part);
 }
 
-static nmst_status blend_all(kept_blend *self) {
+static nmst_status blend_all(void *context, device *on) {
+    kept_blend *self = context;
     call *owner = self->owner;
     i64 total = self->indices.rows;
     /* Neighbours on the host pass through the memory of a GPU. */
-    batch_cost cost = {.row_bytes = self->plan.home->is_gpu ? 17 * self->indices.columns : 0, .best_rows = BATCH_ROWS};
+    batch_cost cost = {.row_bytes = on->kind == ENGINE_GPU ? 17 * self->indices.columns : 0, .best_rows = BATCH_ROWS};
     i64 rows = 0;
-    owner->memory = owner->memory == NMST_DEFAULT ? self->plan.home->default_memory : owner->memory;
     call_expect(owner, total);
     TRY(batch_rows(owner, cost, total, &rows));
     TRY(batch_loop(owner, 0, total, rows, blend_batch, self));
@@ -137,5 +138,6 @@ nmst_status nmst_geo_blend(const nmst_array *distances, const nmst_array *indice
         self.distances = *distances;
     }
     TRY(call_begin(&owner, call_options));
-    return call_end(&owner, blend_all(&self));
+    planned_job planned = {.name = "blend", .context = &self, .run = blend_all};
+    return call_end(&owner, planner_run(&owner, &planned, self.plan.home));
 }

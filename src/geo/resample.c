@@ -156,7 +156,20 @@ static nmst_status allocate_temporaries(resampling *self, i64 *rows) {
     return NMST_OK;
 }
 
-static nmst_status prepare(resampling *self, nmst_index *index, device *serving, const nmst_resample_options *options) {
+static nmst_status resample_by(void *context, const search_plan *plan) {
+    resampling self = *(const resampling *)context;
+    self.search = *plan;
+    i64 rows = 0;
+    nmst_status status = allocate_temporaries(&self, &rows);
+    status = status == NMST_OK ? batch_loop(self.owner, 0, self.targets.count, rows, resample_batch, &self) : status;
+    for (int i = 0; i < TEMPORARIES; i++) {
+        owned_free(self.temporaries + i);
+    }
+    return status;
+}
+
+static nmst_status resample(resampling *self, nmst_index *index, const nmst_resample_options *options) {
+    device *serving = index->device;
     const nmst_array *source = self->blend.job.arrays + BLEND_SOURCE;
     if (source->columns != index->points.count) {
         return FAIL(NMST_ERROR_VALUE, "the source image has %lld pixels, but the index has %lld places",
@@ -174,22 +187,9 @@ static nmst_status prepare(resampling *self, nmst_index *index, device *serving,
     }
     TRY(device_reach(&serving, source, "data"));
     call_expect(self->owner, self->targets.count);
-    return search_prepare(&self->search, index, self->owner, serving, &self->targets);
-}
-
-static nmst_status resample_on(resampling self, nmst_index *index, device *serving,
-                               const nmst_resample_options *options, device **preferred) {
-    i64 rows = 0;
-    i64 limit = self.owner->memory;
-    nmst_status status = prepare(&self, index, serving, options);
-    status = status == NMST_OK ? allocate_temporaries(&self, &rows) : status;
-    status = status == NMST_OK ? batch_loop(self.owner, 0, self.targets.count, rows, resample_batch, &self) : status;
-    for (int i = 0; i < TEMPORARIES; i++) {
-        owned_free(self.temporaries + i);
-    }
-    self.owner->memory = limit;
-    *preferred = self.search.preferred;
-    return status == NMST_OK ? call_report(self.owner, self.targets.count) : status;
+    search_use use = {"resample", resample_by, self};
+    TRY(search_plan_and_use(&self->search, index, self->owner, serving, &self->targets, use));
+    return call_report(self->owner, self->targets.count);
 }
 
 nmst_status nmst_geo_resample(nmst_index *index, const nmst_image *source, const nmst_places *places,
@@ -203,10 +203,5 @@ nmst_status nmst_geo_resample(nmst_index *index, const nmst_image *source, const
     TRY(points_of_places(places, "places", &self.targets));
     TRY(blend_prepare(&self.blend, source, blend, target, self.targets.count));
     TRY(call_begin(&owner, call_options));
-    device *preferred = NULL;
-    nmst_status status = resample_on(self, index, index->device, &chosen, &preferred);
-    if (device_let_down(preferred, status)) {
-        status = resample_on(self, index, index->home, &chosen, &preferred);
-    }
-    return call_end(&owner, status);
+    return call_end(&owner, resample(&self, index, &chosen));
 }

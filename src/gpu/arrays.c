@@ -124,6 +124,7 @@ static nmst_status gpu_check(device *target) {
 }
 
 const array_engine gpu_arrays = {.check = gpu_check,
+                                 .free_memory = gpu_free_memory,
                                  .allocate = gpu_allocate,
                                  .free = gpu_free,
                                  .copy = gpu_copy,

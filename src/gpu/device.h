@@ -61,6 +61,9 @@ bool gpu_has_program(const char *program);
 /* Loads the kernel on first use. `name` must last as long as the process. */
 nmst_status gpu_find_kernel(gpu_device *self, const char *program, const char *name, void **kernel);
 
+/* What the driver has left, and the idle blocks; or -1. */
+i64 gpu_free_memory(device *target);
+
 /* A block or queue may be given back only when no work on it is under way. An empty block is ignored. */
 nmst_status gpu_take_block(gpu_device *self, i64 bytes, gpu_block *block);
 void gpu_give_block(gpu_device *self, gpu_block block);

@@ -4,9 +4,7 @@
 #include "base/fork.h"
 #include "gpu/arrays.h"
 #include "gpu/device.h"
-
-#define UNIT_SPEED 3.0 /* CPU threads that one unit of a GPU is worth */
-#define EMULATED_UNIT_SPEED 0.1
+#include "gpu/rating.h"
 
 typedef struct {
     const char *name;
@@ -18,7 +16,7 @@ typedef struct {
     int count;
     gpu_device devices[MOST_DEVICES];
     device *list[MOST_DEVICES];
-    atomic_bool is_usable;
+    atomic_bool is_listed;
 } family;
 
 static family cuda;
@@ -31,7 +29,11 @@ static void add_device(family *self, int ordinal, const gpu_facts *facts) {
                            .is_gpu = facts->is_gpu,
                            .location = self->driver->follow ? ordinal : NMST_HOST,
                            .default_memory = MIN(facts->memory / 4, facts->largest_block),
-                           .speed = MAX(facts->units, 1) * (facts->is_gpu ? UNIT_SPEED : EMULATED_UNIT_SPEED)};
+                           .is_integrated = facts->is_integrated,
+                           .has_watchdog = facts->has_watchdog,
+                           .units = MAX(facts->units, 1),
+                           .capability = facts->capability,
+                           .rates = gpu_rates_of(facts)};
     snprintf(added->base.name, sizeof added->base.name, "%s:%d", self->name, ordinal);
     snprintf(added->base.description, sizeof added->base.description, "%s, %d units, %lld MiB", facts->model,
              facts->units, (long long)(facts->memory >> 20));
@@ -44,13 +46,13 @@ static void add_device(family *self, int ordinal, const gpu_facts *facts) {
 }
 
 static void discover(family *self) {
-    gpu_facts found[MOST_DEVICES];
+    gpu_facts found[MOST_DEVICES] = {0};
     self->status = self->driver->discover(found, &self->count);
     snprintf(self->problem, sizeof self->problem, "%s", nmst_message());
     for (int ordinal = 0; self->status == NMST_OK && ordinal < self->count; ordinal++) {
         add_device(self, ordinal, found + ordinal);
     }
-    self->is_usable = self->status == NMST_OK && found[0].is_gpu;
+    self->is_listed = true;
 }
 
 static nmst_status list_family(family *self, const char *name, const gpu_driver *driver, device *const **devices,
@@ -82,13 +84,13 @@ static nmst_status list_opencl(device *const **devices, int *count) {
     return list_family(&opencl, "opencl", &opencl_driver, devices, count);
 }
 
-static bool cuda_is_started(void) {
-    return cuda.is_usable;
+static bool cuda_is_listed(void) {
+    return cuda.is_listed;
 }
 
-static bool opencl_is_started(void) {
-    return opencl.is_usable;
+static bool opencl_is_listed(void) {
+    return opencl.is_listed;
 }
 
-const backend cuda_backend = {"cuda", list_cuda, cuda_is_started};
-const backend opencl_backend = {"opencl", list_opencl, opencl_is_started};
+const backend cuda_backend = {"cuda", list_cuda, cuda_is_listed};
+const backend opencl_backend = {"opencl", list_opencl, opencl_is_listed};

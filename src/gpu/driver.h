@@ -18,13 +18,26 @@ typedef struct {
 extern const gpu_program gpu_programs[];
 extern const int gpu_program_count;
 
+typedef enum {
+    MAKER_OTHER,
+    MAKER_NVIDIA,
+    MAKER_AMD,
+    MAKER_INTEL
+} gpu_maker;
+
 typedef struct {
     void *context; /* the driver's own record of the device */
     char model[160];
     bool is_gpu;
+    bool is_integrated;
+    bool has_watchdog;
+    gpu_maker maker;
     int units;
-    int capability;  /* CUDA's, as 90 for 9.0; else 0 */
-    int local_bytes; /* the most for one group */
+    int capability;   /* CUDA's, as 90 for 9.0; else 0 */
+    int architecture; /* the same number for an NVIDIA card, under either driver */
+    double clock;     /* in hertz; this and the next are 0 if the driver does not say */
+    double bandwidth; /* in bytes a second */
+    int local_bytes;  /* the most for one group */
     i64 memory;
     i64 largest_block;
 } gpu_facts;
@@ -48,6 +61,8 @@ typedef struct {
 
     nmst_status (*allocate)(void *context, i64 bytes, void **buffer);
     void (*free)(void *context, void *buffer);
+    /* The bytes that no program holds, or -1. NULL if the driver cannot tell. */
+    i64 (*free_memory)(void *context);
     nmst_status (*pin)(void *context, void *queue, i64 bytes, void **handle, u8 **memory);
     void (*unpin)(void *context, void *queue, void *handle, u8 *memory);
     /* Fails unless a caller's pointer is memory of this device. */

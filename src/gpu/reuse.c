@@ -85,6 +85,19 @@ void gpu_give_block(gpu_device *self, gpu_block block) {
     os_unlock(&self->lending);
 }
 
+i64 gpu_free_memory(device *target) {
+    gpu_device *self = (gpu_device *)target;
+    /* An integrated GPU counts the system's file cache as taken. */
+    if (!self->driver->free_memory || target->is_integrated || gpu_start(self) != NMST_OK) {
+        return -1;
+    }
+    os_lock(&self->lending);
+    i64 unused = self->driver->free_memory(self->facts.context);
+    unused += unused < 0 ? 0 : self->idle_bytes;
+    os_unlock(&self->lending);
+    return unused;
+}
+
 nmst_status gpu_take_queue(gpu_device *self, driver_queue *queue) {
     os_lock(&self->lending);
     *queue = self->idle_queue_count ? self->idle_queues[--self->idle_queue_count] : (driver_queue){0};

@@ -7,6 +7,7 @@
 #define KMEANS_ENGINE_H
 
 #include "device/batch.h"
+#include "device/costs.h"
 #include "math/exact_sum.h"
 #include "math/seeding.h"
 
@@ -42,7 +43,19 @@ typedef struct {
     int trials;
 } seeding_job;
 
+/* The size of a fit, for an estimate. */
 typedef struct {
+    double n;
+    double k;
+    double d;
+    double iterations;
+    double seedings;
+} cluster_workload;
+
+typedef struct {
+    /* An estimate, without transfers. */
+    double (*seconds)(const device *self, int threads, const cluster_workload *work);
+
     /* Widens `range` by every float64 product w·x, and every w. Keeps to the memory limit. A looser range than
      * exact_widen's is right too, and costs only limbs. */
     nmst_status (*range)(device *self, call *owner, const nmst_array *points, const nmst_array *weights,

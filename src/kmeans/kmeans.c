@@ -5,20 +5,13 @@
 
 #include "base/memory.h"
 #include "device/devices.h"
+#include "device/planner.h"
 #include "device/validate.h"
 #include "kmeans/source.h"
-#include "search/choose.h"
 
-/* Seconds on one CPU thread, for each row of an iteration. A GPU counts as device.speed threads. */
-#define ROW_SECONDS 8e-9
-#define TERM_SECONDS 0.01e-9 /* for each centre and axis, beyond FEW_AXES */
-#define PAIR_SECONDS 0.15e-9 /* for each centre, likewise */
-#define FEW_AXES 4
-#define USUAL_ITERATIONS 40
-
-/* Seconds, whatever the GPU. */
-#define GPU_ITERATION 150e-6
-#define GPU_SEEDING_ROUND 30e-6
+enum {
+    USUAL_ITERATIONS = 40
+};
 
 static nmst_status check_options(const nmst_kmeans_options *options) {
     if (options->seeding != NMST_SEEDING_GREEDY && options->seeding != NMST_SEEDING_RANDOM) {
@@ -89,16 +82,16 @@ nmst_status kmeans_check_values(const kmeans_task *task, bool has_weight) {
                               : NMST_OK;
 }
 
-device *kmeans_choose_gpu(const kmeans_task *task, const nmst_array *points) {
+double kmeans_seconds(const kmeans_task *task, const nmst_array *points, const device *on) {
     const nmst_kmeans_options *options = &task->options;
-    double k = (double)task->shape.k;
-    double d = (double)task->shape.d;
     double runs = options->init ? 1 : (double)options->n_init;
-    double iterations = runs * (double)(1 + MIN(options->max_iter, USUAL_ITERATIONS));
-    double row = ROW_SECONDS + (d > FEW_AXES ? k * (PAIR_SECONDS + d * TERM_SECONDS) : 0);
-    double work = iterations * (double)task->n * row;
-    double waiting = iterations * GPU_ITERATION + (options->init ? 0 : runs * k * GPU_SEEDING_ROUND);
-    return choose_faster_gpu(work / task->owner->threads - waiting, (double)array_bytes(points), work);
+    cluster_workload work = {.n = (double)task->n,
+                             .k = (double)task->shape.k,
+                             .d = (double)task->shape.d,
+                             .iterations = runs * (double)(1 + MIN(options->max_iter, USUAL_ITERATIONS)),
+                             .seedings = options->init ? 0 : runs};
+    return cluster_engine_of(on)->seconds(on, task->owner->threads, &work) +
+           transfer_seconds(on, array_host_bytes(points));
 }
 
 /* Leaves the device NULL if nothing decides it. */
@@ -127,10 +120,26 @@ static nmst_status fit(kmeans_task task, kmeans_source *source, void *room, nmst
     return kmeans_loop(&task, room, result);
 }
 
-static nmst_status run_on_device(kmeans_task *task, const nmst_array *points, const nmst_array *centres,
-                                 const nmst_array *labels, nmst_kmeans_result *result) {
+typedef struct {
+    kmeans_task *task;
+    const nmst_array *points;
+    const nmst_array *centres;
+    const nmst_array *labels;
+    nmst_kmeans_result *result;
+} planned_fit;
+
+static double seconds_on(void *context, const device *on) {
+    const planned_fit *self = context;
+    return kmeans_seconds(self->task, self->points, on);
+}
+
+static nmst_status run_on(void *context, device *on) {
+    const planned_fit *self = context;
+    kmeans_task *task = self->task;
+    const nmst_array *centres = self->centres;
     call *owner = task->owner;
-    i64 limit = owner->memory == NMST_DEFAULT ? task->seeder->default_memory : owner->memory;
+    task->seeder = on;
+    i64 limit = owner->memory;
     i64 loop_bytes = kmeans_loop_bytes(&task->shape);
     if (limit <= loop_bytes) {
         return FAIL(NMST_ERROR_MEMORY, "the memory limit is too low: it is %lld bytes, and the centres alone need %lld",
@@ -143,11 +152,11 @@ static nmst_status run_on_device(kmeans_task *task, const nmst_array *points, co
     }
     kmeans_source source = {.owner = owner,
                             .serving = task->seeder,
-                            .points = *points,
+                            .points = *self->points,
                             .weights = task->options.weights ? *task->options.weights : (nmst_array){0},
-                            .labels = labels ? *labels : (nmst_array){0},
+                            .labels = self->labels ? *self->labels : (nmst_array){0},
                             .is_whole = true};
-    nmst_status status = source_close(&source, fit(*task, &source, found.data, result));
+    nmst_status status = source_close(&source, fit(*task, &source, found.data, self->result));
     if (status == NMST_OK) {
         status = centres->location == NMST_HOST ? array_unpack(owner, centres, 0, array_size(centres), found.data)
                                                 : device_copy(owner, &found, centres);
@@ -159,20 +168,8 @@ static nmst_status run_on_device(kmeans_task *task, const nmst_array *points, co
 static nmst_status run(kmeans_task *task, const nmst_array *points, const nmst_array *centres, const nmst_array *labels,
                        nmst_kmeans_result *result) {
     TRY(find_device(task, points, centres, labels));
-    if (task->seeder) {
-        return run_on_device(task, points, centres, labels, result);
-    }
-    i64 limit = task->owner->memory;
-    task->seeder = kmeans_choose_gpu(task, points);
-    if (task->seeder) {
-        nmst_status status = run_on_device(task, points, centres, labels, result);
-        if (!device_let_down(task->seeder, status)) {
-            return status;
-        }
-        task->owner->memory = limit;
-    }
-    TRY(device_at(NMST_HOST, &task->seeder));
-    return run_on_device(task, points, centres, labels, result);
+    planned_job planned = {"kmeans", &(planned_fit){task, points, centres, labels, result}, seconds_on, run_on, false};
+    return planner_run(task->owner, &planned, task->seeder);
 }
 
 nmst_status nmst_kmeans(const nmst_array *points, const nmst_kmeans_options *options,

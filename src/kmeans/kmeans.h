@@ -12,7 +12,7 @@ nmst_status kmeans_prepare(kmeans_task *task, const nmst_array *points, const nm
 /* Refuses weights that are all 0, and invalid rows of `init`. */
 nmst_status kmeans_check_values(const kmeans_task *task, bool has_weight);
 
-/* For host arrays. NULL if the CPU would be done first. */
-device *kmeans_choose_gpu(const kmeans_task *task, const nmst_array *points);
+/* An estimate, for the planner. */
+double kmeans_seconds(const kmeans_task *task, const nmst_array *points, const device *on);
 
 #endif

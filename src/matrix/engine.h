@@ -2,7 +2,7 @@
 #ifndef MATRIX_ENGINE_H
 #define MATRIX_ENGINE_H
 
-#include "device/device.h"
+#include "device/costs.h"
 #include "math/metric.h"
 
 /* The distances from each row of x to each row of y. Neither is empty, and all their rows are valid. */
@@ -18,6 +18,8 @@ typedef struct {
 } matrix_job;
 
 typedef struct {
+    /* An estimate, without transfers. */
+    double (*seconds)(const device *self, int threads, const matrix_job *job);
     /* Any of the arrays may be on the host. Keeps to the memory limit, and reports the rows of x as they are done. */
     nmst_status (*compute)(device *self, call *owner, const matrix_job *job);
 } matrix_engine;

@@ -2,15 +2,11 @@
 #include <stdlib.h>
 
 #include "device/devices.h"
+#include "device/planner.h"
 #include "device/validate.h"
 #include "matrix/engine.h"
-#include "search/choose.h"
 
 #define MOST_CONDENSED_ROWS INT32_MAX /* so that the number of pairs cannot overflow */
-
-/* Seconds on one CPU thread, for each byte of the result. A GPU counts as device.speed threads. */
-#define WRITE_BYTE 0.12e-9
-#define TERM_BYTE 0.005e-9 /* for each axis */
 
 typedef struct {
     uintptr_t first;
@@ -82,33 +78,22 @@ static nmst_status validate(call *owner, matrix_job *job) {
     return NMST_OK;
 }
 
-/* A GPU, if the job repays its start and the result's way back; else NULL. */
-static device *choose_gpu(const call *owner, const matrix_job *job) {
-    double bytes = (double)array_bytes(&job->out);
-    bool is_mirrored = job->is_symmetric && !job->is_condensed;
-    double arithmetic = bytes * (double)job->x.columns * TERM_BYTE / (is_mirrored ? 2 : 1);
-    double on_cpu = (bytes * WRITE_BYTE + arithmetic) / owner->threads;
-    double inputs = (double)array_bytes(&job->x) + (job->is_symmetric ? 0 : (double)array_bytes(&job->y));
-    return choose_faster_gpu(on_cpu, inputs + bytes, arithmetic);
+typedef struct {
+    call *owner;
+    const matrix_job *job;
+} planned_matrix;
+
+static double seconds_on(void *context, const device *on) {
+    const planned_matrix *self = context;
+    const matrix_job *job = self->job;
+    double moved =
+        array_host_bytes(&job->x) + (job->is_symmetric ? 0 : array_host_bytes(&job->y)) + array_host_bytes(&job->out);
+    return matrix_engine_of(on)->seconds(on, self->owner->threads, job) + transfer_seconds(on, moved);
 }
 
-static nmst_status compute_on(device *serving, call *owner, const matrix_job *job) {
-    owner->memory = owner->memory == NMST_DEFAULT ? serving->default_memory : owner->memory;
-    return matrix_engine_of(serving)->compute(serving, owner, job);
-}
-
-static nmst_status compute_anywhere(call *owner, const matrix_job *job) {
-    i64 limit = owner->memory;
-    device *serving = choose_gpu(owner, job);
-    if (serving) {
-        nmst_status status = compute_on(serving, owner, job);
-        if (!device_let_down(serving, status)) {
-            return status;
-        }
-        owner->memory = limit;
-    }
-    TRY(device_at(NMST_HOST, &serving));
-    return compute_on(serving, owner, job);
+static nmst_status compute_on(void *context, device *on) {
+    const planned_matrix *self = context;
+    return matrix_engine_of(on)->compute(on, self->owner, self->job);
 }
 
 static nmst_status compute(call *owner, matrix_job *job, const char *device_name) {
@@ -120,7 +105,8 @@ static nmst_status compute(call *owner, matrix_job *job, const char *device_name
     call_expect(owner, job->x.rows);
     TRY(validate(owner, job));
     if (array_size(&job->out) > 0) {
-        TRY(serving ? compute_on(serving, owner, job) : compute_anywhere(owner, job));
+        planned_job planned = {"matrix", &(planned_matrix){owner, job}, seconds_on, compute_on, false};
+        TRY(planner_run(owner, &planned, serving));
     }
     return call_report(owner, job->x.rows);
 }

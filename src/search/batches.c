@@ -4,11 +4,9 @@
 #include "search/offsets.h"
 #include "search/radius.h"
 
-/* A GPU batch cannot be interrupted, so it is kept to about this long, but never too small to fill the device. */
-#define BATCH_SECONDS 0.25
 enum {
-    FEWEST_TREE_ROWS = 1 << 15,
-    FEWEST_BRUTE_ROWS = 32,
+    FEWEST_ROWS = 32,
+    ROWS_PER_UNIT = 256,
     SMALL_ALLOCATIONS = 1024
 };
 
@@ -86,13 +84,20 @@ static i64 own_row_bytes(const search_plan *plan) {
     return (plan->radii ? RADIUS_BYTES : 0) + (plan->wraps_queries ? 17 * (i64)plan->request.points.d : 0);
 }
 
+/* A batch is one launch. A walk takes as long with fewer queries than fill the device, so only a watchdog is a reason
+ * to send fewer. */
+static double launch_rows(const choice *chosen) {
+    const device *on = chosen->kind.device;
+    bool must_fill = chosen->kind.method == NMST_METHOD_TREE && !on->has_watchdog;
+    return fmax(launch_seconds(on) / chosen->cost.query, must_fill ? (double)on->units * ROWS_PER_UNIT : FEWEST_ROWS);
+}
+
 static nmst_status choose_rows(const query_job *job, i64 *rows) {
     const search_plan *plan = job->plan;
     const call *owner = job->opened->owner;
     batch_cost cost = job->cost;
-    if (plan->chosen.kind.device->speed > 0) {
-        double fewest = plan->chosen.kind.method == NMST_METHOD_TREE ? FEWEST_TREE_ROWS : FEWEST_BRUTE_ROWS;
-        cost.best_rows = (i64)fmin((double)cost.best_rows, fmax(BATCH_SECONDS / plan->chosen.query_seconds, fewest));
+    if (plan->chosen.kind.device->kind == ENGINE_GPU) {
+        cost.best_rows = (i64)fmin((double)cost.best_rows, launch_rows(&plan->chosen));
     }
     cost.row_bytes += own_row_bytes(plan);
     if (plan->request.goal == GOAL_FILL) {

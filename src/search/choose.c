@@ -1,110 +1,78 @@
 #include "search/choose.h"
 
-#include "base/fork.h"
-#include "device/devices.h"
-#include "search/cost.h"
-#include "search/dimension.h"
+#define CAUTION 2.0 /* on the visits of a tree that is built for later queries, which must not get slower */
 
-/* Seconds, whatever the GPU. */
-#define GPU_START 0.4
-#define GPU_CALL 200e-6
-#define TRANSFER_START 50e-6
-#define TRANSFER_BYTE 0.08e-9
-#define SHORT_TRANSFER_BYTES 8e6 /* go at half the speed, since few threads share them */
-
-/* The points are sampled only if that takes at most this share of the search, and might save a third of it. */
-#define SAMPLING_FRACTION 0.05
-#define HOPED_FOR_DIMENSIONS 2
-
-static double transfer_seconds(double bytes) {
-    return bytes > 0 ? TRANSFER_START + (bytes + fmin(bytes, SHORT_TRANSFER_BYTES)) * TRANSFER_BYTE : 0;
-}
-
-/* The best GPU, if `saving` seconds are worth the start of a driver. */
-static device *gpu_worth(double saving) {
-    bool is_started = cuda_backend.is_started() || opencl_backend.is_started();
-    return fork_generation() == 0 && saving > (is_started ? 0 : GPU_START) ? device_best_gpu() : NULL;
-}
-
-device *choose_faster_gpu(double cpu_seconds, double moved_bytes, double gpu_work) {
-    double overhead = GPU_CALL + transfer_seconds(moved_bytes);
-    device *gpu = gpu_worth(cpu_seconds - overhead);
-    return gpu && overhead + gpu_work / gpu->speed < cpu_seconds ? gpu : NULL;
-}
-
-typedef struct {
-    const nmst_index *index;
-    const point_set *queries;
-    int threads;
-    workload work;
-    double patience; /* seconds of set-up that earlier queries on the index have already justified */
-} question;
-
-typedef struct {
-    choice choice;
-    double seconds;
-} estimate;
+enum {
+    ANSWER_BYTES = 12
+};
 
 static double moved_bytes(const point_set *rows) {
-    return rows->array.location == NMST_HOST ? (double)array_bytes(&rows->array) * (rows->are_places ? 2 : 1) : 0;
+    return array_host_bytes(&rows->array) + (rows->are_places ? array_host_bytes(&rows->latitudes) : 0);
 }
 
-static estimate estimate_of(const question *asked, device *serving, nmst_method method) {
+choice choose_way(const search_question *asked, const device *on, nmst_method method) {
     const nmst_index *index = asked->index;
-    bool wide = points_are_wide(&index->points) ||
-                (serving && search_engine_of(serving)->needs_wide(method, &index->survey, asked->queries));
-    structure_kind kind = {serving, method, wide};
-    search_cost cost = cost_of_search(&asked->work, method, serving, asked->threads);
-    if (!serving || serving->is_gpu) {
-        double query_bytes = moved_bytes(asked->queries);
-        cost.call += transfer_seconds(query_bytes + (query_bytes > 0 ? 12 * asked->work.m * asked->work.k : 0));
-        cost.setup += transfer_seconds(moved_bytes(&index->points));
-    }
-    return (estimate){{kind, cost.query},
-                      cost.call + (index_find(index, kind) ? 0 : fmax(0, cost.setup - asked->patience))};
+    const search_engine *engine = search_engine_of(on);
+    workload work = {.points = &index->points,
+                     .m = (double)asked->seen->count,
+                     .k = asked->usual_neighbors > 0 ? asked->usual_neighbors : asked->size.found,
+                     .visited = asked->size.visited,
+                     .unfiltered = asked->size.unfiltered,
+                     .goal = asked->subject.request->goal,
+                     .threads = asked->owner->threads,
+                     .memory = asked->owner->memory == NMST_DEFAULT ? INT64_MAX : asked->owner->memory};
+    bool wide = points_are_wide(&index->points) || engine->needs_wide(method, &index->survey, asked->seen);
+    choice way = {{(device *)on, method, wide}, engine->estimate(on, method, &work)};
+    double query_bytes = moved_bytes(asked->seen);
+    double answer_bytes = ANSWER_BYTES * work.m * (work.goal == GOAL_COUNT ? 1 : work.k);
+    way.cost.call += query_bytes > 0 ? transfer_seconds(on, query_bytes + answer_bytes) : 0;
+    way.cost.setup =
+        index_find(index, way.kind) ? 0 : way.cost.setup + transfer_seconds(on, moved_bytes(&index->points));
+    return way;
 }
 
-/* The better method on `serving`, or on a typical GPU if that is NULL. */
-static estimate best_on(const question *asked, device *serving) {
+double choose_seconds(const search_question *asked, choice way) {
+    return way.cost.call + (asked->is_setup_repaid ? 0 : way.cost.setup);
+}
+
+choice choose_method(const search_question *asked, const device *on) {
     if (asked->index->method != NMST_METHOD_AUTO) {
-        return estimate_of(asked, serving, asked->index->method);
+        return choose_way(asked, on, asked->index->method);
     }
-    estimate tree = estimate_of(asked, serving, NMST_METHOD_TREE);
-    estimate brute = estimate_of(asked, serving, NMST_METHOD_BRUTE);
-    return tree.seconds < brute.seconds ? tree : brute;
+    choice tree = choose_way(asked, on, NMST_METHOD_TREE);
+    choice brute = choose_way(asked, on, NMST_METHOD_BRUTE);
+    return choose_seconds(asked, tree) < choose_seconds(asked, brute) ? tree : brute;
 }
 
-static estimate best_of_all(const question *asked, device *serving) {
-    estimate best = best_on(asked, serving ? serving : asked->index->home);
-    if (serving || best.seconds < GPU_CALL) {
-        return best;
-    }
-    /* A typical GPU speaks for one that has not been started. One that has been speaks for itself. */
-    device *gpu = gpu_worth(fmax(GPU_CALL, best.seconds - best_on(asked, NULL).seconds + asked->patience));
-    estimate other = gpu ? best_on(asked, gpu) : best;
-    return other.seconds < best.seconds ? other : best;
+static double seconds_on(void *question, const device *on) {
+    return choose_seconds(question, choose_method(question, on));
 }
 
-choice choose_search(nmst_index *index, call *owner, device *serving, const point_set *queries, i64 k) {
-    const point_set *points = &index->points;
-    metric_traits traits = points_traits(points);
-    double d = points->d;
-    workload work = {(double)points->count,
-                     (double)queries->count,
-                     d,
-                     (double)k,
-                     traits.most_dimensions ? traits.most_dimensions : d,
-                     traits.has_product};
-    question asked = {index, queries, owner->threads, work, 1e-9 * (double)index->spent_nanoseconds};
-    estimate best = best_of_all(&asked, serving);
-    if (work.filled > 2 * HOPED_FOR_DIMENSIONS && index->method != NMST_METHOD_BRUTE &&
-        dimension_seconds(points->d) < SAMPLING_FRACTION * best.seconds) {
-        asked.work.filled = HOPED_FOR_DIMENSIONS;
-        if (best_of_all(&asked, serving).seconds < best.seconds * 2 / 3) {
-            asked.work.filled = dimension_filled(owner, &points->array);
-            best = best_of_all(&asked, serving);
-        }
+choice choose_ahead(search_question asked, const device *serving) {
+    planned_job job = {.context = &asked, .seconds = seconds_on, .is_start_repaid = asked.is_setup_repaid};
+    forecast fastest = serving ? (forecast){.device = serving} : planner_forecast(&job);
+    choice way = choose_method(&asked, fastest.device);
+    way.cost.setup += fastest.start;
+    return way;
+}
+
+bool choose_to_invest(const search_question *asked, const device *serving) {
+    search_question unbounded = *asked;
+    unbounded.is_setup_repaid = true;
+    unbounded.size.visited *= CAUTION;
+    choice ready = choose_ahead(unbounded, serving);
+    if (ready.cost.setup == 0) {
+        return false;
     }
-    index->spent_nanoseconds += (i64)(1e9 * fmin(best.seconds, 100));
-    return best.choice;
+    choice now = choose_ahead(*asked, serving);
+    if (ready.cost.call >= CLEAR_GAIN * now.cost.call) {
+        return false;
+    }
+    nmst_index *index = asked->index;
+    gate_enter(&index->learning);
+    index->forgone_seconds += now.cost.call - ready.cost.call;
+    bool is_repaid = index->forgone_seconds >= ready.cost.setup;
+    index->forgone_seconds = is_repaid ? 0 : index->forgone_seconds;
+    gate_leave(&index->learning);
+    return is_repaid;
 }

@@ -1,19 +1,41 @@
-/* What `auto` means: a rough model of time picks the device and the method. It never affects an answer. */
+/* What `auto` means for a search: the engines' estimates, for what is known of the data. */
 #ifndef SEARCH_CHOOSE_H
 #define SEARCH_CHOOSE_H
 
+#include "device/planner.h"
 #include "search/index.h"
+
+/* An estimate is trusted to be the faster only if it is under this fraction of the other. */
+#define CLEAR_GAIN 0.7
 
 typedef struct {
     structure_kind kind;
-    double query_seconds; /* estimated, for one query */
+    search_cost cost; /* with transfers, and with no setup if the structure is built */
 } choice;
 
-/* For any job on host arrays: a GPU that would be faster than the CPU, or NULL. `gpu_work` is in the seconds of a
- * device of speed 1. */
-device *choose_faster_gpu(double cpu_seconds, double moved_bytes, double gpu_work);
+typedef struct {
+    nmst_index *index;
+    call *owner;
+    search_subject subject;
+    const point_set *seen;  /* the queries as the engine will get them */
+    double usual_neighbors; /* of a ball, or 0 if they have not been counted */
+    query_size size;
+    double doubt;         /* the factor by which the visits may be wrong, either way */
+    bool is_setup_repaid; /* earlier queries have lost as much time as the setup takes */
+} search_question;
 
-/* Chooses the method, and the device too if `serving` is NULL. */
-choice choose_search(nmst_index *index, call *owner, device *serving, const point_set *queries, i64 k);
+choice choose_way(const search_question *asked, const device *on, nmst_method method);
+
+/* The index's method, or else the faster. */
+choice choose_method(const search_question *asked, const device *on);
+
+/* Of a whole search. */
+double choose_seconds(const search_question *asked, choice way);
+
+/* The way that the planner would take. Its setup includes the start of a driver. `serving` is NULL if that is open. */
+choice choose_ahead(search_question asked, const device *serving);
+
+/* A kept index invests in a clearly better way once the lack of it has cost as much as its setup. */
+bool choose_to_invest(const search_question *asked, const device *serving);
 
 #endif

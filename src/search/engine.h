@@ -3,6 +3,7 @@
 #define SEARCH_ENGINE_H
 
 #include "device/batch.h"
+#include "device/costs.h"
 #include "math/metric.h"
 
 /* Which structure a search needs. An index keeps one of each kind that it has used. */
@@ -62,7 +63,27 @@ typedef struct {
     i64 most_entries; /* in a batch, unless they are one row */
 } search;
 
+/* The size of a search, for an estimate. */
 typedef struct {
+    const point_set *points;
+    double m;
+    double k;          /* or, in a search by radius, how many points a ball holds */
+    double visited;    /* the points that one walk of a tree measures, where a box counts as two */
+    double unfiltered; /* the fraction of the queries that a GPU's filter leaves to the direct kernel */
+    search_goal goal;
+    int threads;
+    i64 memory; /* the limit */
+} workload;
+
+/* In seconds, without transfers. */
+typedef struct {
+    double setup; /* of the structure */
+    double call;
+    double query; /* one more, in a long call */
+} search_cost;
+
+typedef struct {
+    search_cost (*estimate)(const device *on, nmst_method method, const workload *work);
     /* Whether narrow points must be stored wide to serve these queries. */
     bool (*needs_wide)(nmst_method method, const survey *points, const point_set *queries);
     /* The most device memory that one host point takes while it is built in. NULL where that sets no limit. */
@@ -70,6 +91,10 @@ typedef struct {
     /* Leaves out invalid rows. The points outlive the structure. */
     nmst_status (*build)(structure_kind kind, call *owner, const point_set *points, structure **built);
     void (*release)(structure *built);
+    /* Totals the visits of walks that reach only as far as `limits`, for packed float64 queries on the host. NULL
+     * where a search counts its own. */
+    nmst_status (*count_visits)(const structure *tree, call *owner, const point_set *queries, const double *limits,
+                                i64 *visits);
 
     /* `like` has the types and locations of the batches to come, and all their rows. */
     nmst_status (*open)(const structure *built, call *owner, const search_request *request, const search_batch *like,

@@ -4,6 +4,10 @@
 #include "device/devices.h"
 #include "device/validate.h"
 
+enum {
+    MOST_WAITS_FOR_CALLBACK = 5
+};
+
 static nmst_status check_arguments(const point_set *points, const nmst_index_options *options) {
     TRY(points->are_places ? NMST_OK : points_check_columns(&points->array, "points"));
     if (points->count > MOST_POINTS) {
@@ -214,28 +218,45 @@ const structure *index_find(const nmst_index *index, structure_kind kind) {
     return NULL;
 }
 
+/* Another call may have built the same meanwhile, if it did not wait for the gate. */
+static nmst_status build_and_keep(nmst_index *index, call *owner, structure_kind kind, const structure **found) {
+    structure *built = NULL;
+    TRY(search_engine_of(kind.device)->build(kind, owner, &index->points, &built));
+    built->kind = kind;
+    *found = index_find(index, kind);
+    if (*found) {
+        search_engine_of(kind.device)->release(built);
+        return NMST_OK;
+    }
+    built->next = index->structures;
+    while (!atomic_compare_exchange_weak(&index->structures, &built->next, built)) {
+    }
+    *found = built;
+    return NMST_OK;
+}
+
 nmst_status index_structure(nmst_index *index, call *owner, structure_kind kind, const structure **found) {
     *found = index_find(index, kind);
     if (*found) {
         return NMST_OK;
     }
-    nmst_status status = NMST_OK;
-    while (!gate_enter_soon(&index->building)) {
+    /* A builder that stays in its progress callback may be waiting for this very call. */
+    unsigned turns = 0;
+    for (int waits = 0; !gate_enter_soon(&index->building);) {
         if (call_should_stop(owner, 0)) {
             return call_status(owner);
         }
-    }
-    *found = index_find(index, kind);
-    if (!*found) {
-        structure *built = NULL;
-        status = search_engine_of(kind.device)->build(kind, owner, &index->points, &built);
-        if (status == NMST_OK) {
-            built->kind = kind;
-            built->next = index->structures;
-            index->structures = built;
-            *found = built;
+        waits = turns == index->builder_turns && turns % 2 ? waits + 1 : 0;
+        turns = index->builder_turns;
+        if (waits == MOST_WAITS_FOR_CALLBACK) {
+            return build_and_keep(index, owner, kind, found);
         }
     }
+    *found = index_find(index, kind);
+    index->builder_turns = 0;
+    owner->callback_turns = &index->builder_turns;
+    nmst_status status = *found ? NMST_OK : build_and_keep(index, owner, kind, found);
+    owner->callback_turns = NULL;
     gate_leave(&index->building);
     return status;
 }

@@ -5,6 +5,16 @@
 #include "base/fork.h"
 #include "device/owned.h"
 #include "search/engine.h"
+#include "search/probes.h"
+
+/* What the last probes, or the last walks, said of one kind of query. */
+typedef struct {
+    search_goal goal;
+    i64 k; /* 0 if nothing is known */
+    double limit;
+    query_size size;
+    double seconds_since; /* that searches have taken since the trial, by their estimates */
+} walk_record;
 
 struct nmst_index {
     point_set points; /* wrapped, if there is a period */
@@ -18,8 +28,11 @@ struct nmst_index {
     device *home;          /* where the points live */
     owned_array copies[2]; /* of the points, or of the longitudes and latitudes */
     gate building;
+    atomic_uint builder_turns;     /* the callback_turns of the call that holds the gate */
     structure *_Atomic structures; /* only grows, so it is read without the gate */
-    _Atomic i64 spent_nanoseconds; /* estimated, over all queries so far: what `auto` may invest in set-up */
+    gate learning;                 /* guards the rest */
+    walk_record record;
+    double forgone_seconds; /* that a structure or a driver would have saved, had it been ready */
 };
 
 /* Refuses NULL, and an index of the other kind. */

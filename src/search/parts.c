@@ -29,23 +29,35 @@ static bool may_halve(const search_plan *plan, nmst_status status, i64 points) {
     return status == NMST_ERROR_MEMORY && points > 1 && points * point_bytes(plan) > FEWEST_HALVED_BYTES;
 }
 
+/* The most points that one structure of this kind may have. */
+static nmst_status most_points(const nmst_index *index, structure_kind kind, i64 *most) {
+    const search_engine *engine = search_engine_of(kind.device);
+    *most = INT64_MAX;
+    if (engine->point_bytes && index->points.array.location == NMST_HOST && !index_find(index, kind)) {
+        i64 room = 0;
+        TRY(settings_index_memory(&room));
+        room = room == NMST_DEFAULT ? DEFAULT_LIMITS_HELD * kind.device->default_memory : room;
+        *most = MAX(1, room / engine->point_bytes(kind, &index->points));
+    }
+    return NMST_OK;
+}
+
+bool parts_are_needless(const nmst_index *index, structure_kind kind) {
+    i64 most = 0;
+    return most_points(index, kind, &most) == NMST_OK && index->points.count <= most;
+}
+
 nmst_status parts_prepare(search_plan *plan, nmst_index *index, call *owner) {
     structure_kind kind = plan->chosen.kind;
     i64 count = index->points.count;
-    plan->part_points = 0;
-    if (!search_engine_of(kind.device)->point_bytes || index->points.array.location != NMST_HOST ||
-        index_find(index, kind)) {
-        return index_structure(index, owner, kind, &plan->built);
-    }
-    i64 room = 0;
-    TRY(settings_index_memory(&room));
-    room = room == NMST_DEFAULT ? DEFAULT_LIMITS_HELD * kind.device->default_memory : room;
-    if (count > 1 && count > room / point_bytes(plan)) {
-        plan->part_points = MAX(1, room / point_bytes(plan));
+    i64 most = 0;
+    TRY(most_points(index, kind, &most));
+    plan->part_points = count > most ? most : 0;
+    if (plan->part_points) {
         return NMST_OK;
     }
     nmst_status status = index_structure(index, owner, kind, &plan->built);
-    plan->part_points = may_halve(plan, status, count) ? divide_up(count, 4) : 0;
+    plan->part_points = most < INT64_MAX && may_halve(plan, status, count) ? divide_up(count, 4) : 0;
     return plan->part_points ? NMST_OK : status;
 }
 

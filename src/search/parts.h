@@ -4,6 +4,9 @@
 
 #include "search/plan.h"
 
+/* Whether the device should have room for the whole of this structure. */
+bool parts_are_needless(const nmst_index *index, structure_kind kind);
+
 /* Gives the plan its structure or, if the device has no room for that, the size of its parts. */
 nmst_status parts_prepare(search_plan *plan, nmst_index *index, call *owner);
 

@@ -9,10 +9,9 @@ typedef struct {
     search_request request;
     const nmst_array *radii; /* NULL, or one for each query */
     int radius_form;
-    i64 usual_neighbors; /* of a search by radius, as far as is known */
+    i64 usual_neighbors; /* of a search by radius, once they have been counted */
     bool wraps_queries;
     choice chosen;
-    device *preferred; /* the chosen device, if any other would have done */
     const structure *built;
     i64 part_points; /* if not 0, there is no such structure: see parts.h */
 } search_plan;

@@ -3,6 +3,7 @@
 #include "device/devices.h"
 #include "device/validate.h"
 #include "search/batches.h"
+#include "search/evidence.h"
 #include "search/parts.h"
 #include "search/radius.h"
 
@@ -33,27 +34,74 @@ nmst_status search_request_of(const nmst_index *index, const nmst_query_options 
     return NMST_OK;
 }
 
-nmst_status search_prepare(search_plan *plan, nmst_index *index, call *owner, device *serving,
-                           const point_set *queries) {
+typedef struct {
+    search_question asked;
+    search_plan *plan;
+    search_use use;
+} planned_search;
+
+static double seconds_on(void *context, const device *on) {
+    planned_search *self = context;
+    return choose_seconds(&self->asked, choose_method(&self->asked, on));
+}
+
+static nmst_status run_on(void *context, device *on) {
+    planned_search *self = context;
+    search_plan *plan = self->plan;
+    search_question *asked = &self->asked;
+    call *owner = asked->owner;
+    attempt_notes *notes = &owner->explanation.notes;
+    if (asked->doubt > 1 && parts_are_needless(asked->index, choose_way(asked, on, NMST_METHOD_TREE).kind)) {
+        TRY(evidence_rehearse(asked, on));
+    }
+    plan->chosen = choose_method(asked, on);
+    bool is_tree = plan->chosen.kind.method == NMST_METHOD_TREE;
+    notes->method = is_tree ? "tree" : "brute";
+    notes->estimate = plan->chosen.cost.setup + plan->chosen.cost.call;
+    TRY(parts_prepare(plan, asked->index, owner));
+    TRY(self->use.run(self->use.context, plan));
+    if (plan->part_points) {
+        explanation_fall_back(&owner->explanation, "searched in parts, because %s cannot hold the index", on->name);
+    } else if (is_tree && notes->has_candidates && !plan->request.mask) {
+        evidence_learn(asked, (double)notes->candidates);
+    }
+    return NMST_OK;
+}
+
+nmst_status search_plan_and_use(search_plan *plan, nmst_index *index, call *owner, device *serving,
+                                const point_set *queries, search_use use) {
     TRY(device_reach(&serving, &index->points.array, "points"));
     TRY(device_reach(&serving, &queries->array, "queries"));
     TRY(device_reach(&serving, plan->request.mask, "mask"));
-    point_set seen = engine_queries(plan, queries);
-    plan->chosen = choose_search(index, owner, serving, &seen, MAX(plan->request.k, plan->usual_neighbors));
-    plan->preferred = serving ? NULL : plan->chosen.kind.device;
-    owner->memory = owner->memory == NMST_DEFAULT ? plan->chosen.kind.device->default_memory : owner->memory;
     plan->radius_form = plan->request.form;
-    return parts_prepare(plan, index, owner);
+    point_set seen = engine_queries(plan, queries);
+    planned_search self = {.asked = {.index = index,
+                                     .owner = owner,
+                                     .subject = {&plan->request, queries, plan->radii, plan->radius_form},
+                                     .seen = &seen,
+                                     .usual_neighbors = (double)plan->usual_neighbors},
+                           .plan = plan,
+                           .use = use};
+    if (queries->count > 0) {
+        evidence_gather(&self.asked, serving);
+        self.asked.is_setup_repaid = choose_to_invest(&self.asked, serving);
+    }
+    planned_job job = {use.name, &self, seconds_on, run_on, self.asked.is_setup_repaid};
+    return planner_run(owner, &job, serving);
 }
 
 nmst_status search_run(const search_plan *plan, call *owner, const search_batch *whole) {
     return plan->part_points ? parts_run(plan, owner, whole) : batches_run(plan, owner, whole);
 }
 
-static nmst_status prepare_and_run(search_plan *plan, nmst_index *index, call *owner, device *serving,
-                                   const search_batch *whole) {
-    TRY(search_prepare(plan, index, owner, serving, whole->queries));
-    return search_run(plan, owner, whole);
+typedef struct {
+    call *owner;
+    const search_batch *whole;
+} whole_search;
+
+static nmst_status run_whole(void *context, const search_plan *plan) {
+    const whole_search *self = context;
+    return search_run(plan, self->owner, self->whole);
 }
 
 nmst_status search_answer(search_plan *plan, nmst_index *index, call *owner, const search_batch *whole) {
@@ -71,13 +119,9 @@ nmst_status search_answer(search_plan *plan, nmst_index *index, call *owner, con
         TRY(index_must_wrap(index, owner, &queries->array, &plan->wraps_queries));
     }
     if (queries->count > 0) {
-        i64 limit = owner->memory;
-        nmst_status status = prepare_and_run(plan, index, owner, serving, whole);
-        if (device_let_down(plan->preferred, status)) {
-            owner->memory = limit;
-            status = prepare_and_run(plan, index, owner, index->home, whole);
-        }
-        TRY(status);
+        static const char *const names[] = {[GOAL_BEST] = "query", [GOAL_COUNT] = "count", [GOAL_FILL] = "within"};
+        search_use use = {names[plan->request.goal], run_whole, &(whole_search){owner, whole}};
+        TRY(search_plan_and_use(plan, index, owner, serving, queries, use));
     }
     return call_report(owner, queries->count);
 }

@@ -8,10 +8,16 @@
 nmst_status search_request_of(const nmst_index *index, const nmst_query_options *options, i64 k,
                               search_request *request);
 
-/* Chooses for these queries, builds if need be, and settles the call's memory limit. `serving` is as for
- * choose_search. */
-nmst_status search_prepare(search_plan *plan, nmst_index *index, call *owner, device *serving,
-                           const point_set *queries);
+/* Runs a plan that has its device and structure, as often as the planner asks. */
+typedef struct {
+    const char *name;
+    nmst_status (*run)(void *context, const search_plan *plan);
+    void *context;
+} search_use;
+
+/* Plans a search for these queries, builds what it needs, and uses it. `serving` is NULL if the device is open. */
+nmst_status search_plan_and_use(search_plan *plan, nmst_index *index, call *owner, device *serving,
+                                const point_set *queries, search_use use);
 
 /* Answers `whole`, in batches. */
 nmst_status search_run(const search_plan *plan, call *owner, const search_batch *whole);

@@ -2,10 +2,6 @@
 #include "search/offsets.h"
 #include "search/search.h"
 
-enum {
-    GUESSED_NEIGHBORS = 32 /* before they have been counted */
-};
-
 /* A count has only `indices`, which takes the counts. */
 typedef struct {
     search_goal goal;
@@ -42,7 +38,7 @@ static nmst_status check_fill(call *owner, answers out, search_batch *whole, i64
 
 static nmst_status answer(nmst_index *index, call *owner, const point_set *queries, const nmst_radius_options *options,
                           answers out) {
-    search_plan plan = {.usual_neighbors = GUESSED_NEIGHBORS};
+    search_plan plan = {0};
     search_batch whole = {.queries = queries, .count = queries->count};
     TRY(read_options(index, options, queries->count, &plan));
     plan.request.goal = out.goal;

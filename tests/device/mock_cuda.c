@@ -1,15 +1,55 @@
-/* A libcuda.so.1 for test_drivers.py. It lists one GPU, and fails the call named in MOCK_FAILURE, saying so on
- * standard error. It has no way to run a kernel, so every launch fails too. */
+/* A libcuda.so.1 for the tests of this folder.
+ *
+ * MOCK_CARDS lists its cards, a line for each: "units capability MHz GB/s integrated watchdog name". It fails the call
+ * named in MOCK_FAILURE, saying so on standard error. It has no way to run a kernel, so every launch fails too, unless
+ * MOCK_FREE gives it that many bytes of memory: launches then do nothing. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     OUT_OF_MEMORY = 2,
-    UNKNOWN_ERROR = 999,
-    UNITS_ATTRIBUTE = 16,
-    MAJOR_ATTRIBUTE = 75
+    UNKNOWN_ERROR = 999
 };
+
+/* In the order of a card's line. */
+enum {
+    UNITS,
+    CAPABILITY,
+    MEGAHERTZ,
+    GIGABYTES_A_SECOND,
+    INTEGRATED,
+    WATCHDOG,
+    FACTS
+};
+
+typedef struct {
+    int facts[FACTS];
+    const char *name; /* up to the end of its line */
+} card;
+
+static size_t taken_bytes;
+
+static const char *card_lines(void) {
+    return getenv("MOCK_CARDS") ? getenv("MOCK_CARDS") : "1000 120 2000 8000 0 0 Mock GPU";
+}
+
+static card card_at(int ordinal) {
+    card found;
+    char *rest = (char *)card_lines();
+    for (int i = 0; i < ordinal; i++) {
+        rest = strchr(rest, '\n') + 1;
+    }
+    for (int i = 0; i < FACTS; i++) {
+        found.facts[i] = (int)strtol(rest, &rest, 10);
+    }
+    found.name = rest + 1;
+    return found;
+}
+
+static size_t free_bytes(void) {
+    return (getenv("MOCK_FREE") ? strtoull(getenv("MOCK_FREE"), NULL, 10) : (size_t)16 << 30) - taken_bytes;
+}
 
 /* NOLINTBEGIN: the names and signatures are NVIDIA's */
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
@@ -46,17 +86,44 @@ int cuGetErrorString(int error, const char **text) {
 
 int cuDeviceGetCount(int *count) {
     *count = !is_named("count");
+    for (const char *at = card_lines(); *at; at++) {
+        *count += *at == '\n';
+    }
     return 0;
 }
 
-int cuDeviceGetName(char *name, int size) {
-    snprintf(name, (size_t)size, "Mock GPU");
+int cuDeviceGet(int *device, int ordinal) {
+    *device = ordinal;
     return 0;
 }
 
-int cuDeviceGetAttribute(int *value, int attribute) {
-    int major = is_named("capability") ? 3 : 12;
-    *value = attribute == UNITS_ATTRIBUTE ? 1000 : attribute == MAJOR_ATTRIBUTE ? major : 0;
+int cuDeviceGetName(char *name, int size, int device) {
+    const char *own = card_at(device).name;
+    snprintf(name, (size_t)size, "%.*s", (int)strcspn(own, "\n"), own);
+    return 0;
+}
+
+int cuDeviceGetAttribute(int *value, int attribute, int device) {
+    enum {
+        BUS_BITS = 256
+    };
+    card own = card_at(device);
+    int capability = is_named("capability") ? 30 : own.facts[CAPABILITY];
+    const int values[128] = {[13] = 1000 * own.facts[MEGAHERTZ],
+                             [16] = own.facts[UNITS],
+                             [17] = own.facts[WATCHDOG],
+                             [18] = own.facts[INTEGRATED],
+                             [36] = own.facts[GIGABYTES_A_SECOND] * (1000000 / (2 * BUS_BITS / 8)),
+                             [37] = BUS_BITS,
+                             [75] = capability / 10,
+                             [76] = capability % 10};
+    *value = values[attribute];
+    return 0;
+}
+
+int cuMemGetInfo_v2(size_t *unused, size_t *total) {
+    *unused = free_bytes();
+    *total = (size_t)16 << 30;
     return 0;
 }
 
@@ -70,16 +137,25 @@ int cuMemHostAlloc(void **memory, size_t bytes) {
     return *memory ? 0 : OUT_OF_MEMORY;
 }
 
-/* "crowded" is a card that other programs have all but filled. */
-int cuMemAlloc_v2(void **memory, size_t bytes) {
-    if (is_named("allocate") || (is_named("crowded") && bytes > 1024)) {
+/* "crowded" is a card that other programs have all but filled. A block holds only its own size. */
+int cuMemAlloc_v2(size_t **memory, size_t bytes) {
+    if (is_named("allocate") || (is_named("crowded") && bytes > 1024) || bytes > free_bytes()) {
         return refuse(getenv("MOCK_FAILURE"), OUT_OF_MEMORY);
     }
-    return give_handle("", memory);
+    *memory = malloc(sizeof bytes);
+    taken_bytes += **memory = bytes;
+    return 0;
 }
 
-int cuDevicePrimaryCtxRetain(void **context) {
-    return give_handle("context", context);
+int cuMemFree_v2(size_t *memory) {
+    taken_bytes -= *memory;
+    free(memory);
+    return 0;
+}
+
+/* Only the first card lacks a context. */
+int cuDevicePrimaryCtxRetain(void **context, int device) {
+    return give_handle(device == 0 ? "context" : "another context", context);
 }
 
 int cuStreamCreate(void **stream) {
@@ -95,7 +171,7 @@ int cuModuleGetFunction(void **kernel) {
 }
 
 int cuLaunchKernel(void) {
-    return refuse("launch", UNKNOWN_ERROR);
+    return getenv("MOCK_FREE") ? 0 : refuse("launch", UNKNOWN_ERROR);
 }
 
 #define SUCCEEDS(name)                                                                                                 \
@@ -103,10 +179,8 @@ int cuLaunchKernel(void) {
         return 0;                                                                                                      \
     }
 
-SUCCEEDS(cuDeviceGet)
 SUCCEEDS(cuCtxPushCurrent_v2)
 SUCCEEDS(cuCtxPopCurrent_v2)
-SUCCEEDS(cuMemFree_v2)
 SUCCEEDS(cuMemFreeHost)
 SUCCEEDS(cuPointerGetAttribute)
 SUCCEEDS(cuStreamDestroy_v2)

@@ -1,14 +1,6 @@
 """Missing, old and failing NVIDIA drivers: `nearmost devices` explains them, and `auto` goes on without them."""
 
-import os
-import shutil
-import subprocess
-import sys
-
 import pytest
-
-from nearmost._devices import problem
-from tests.conftest import ROOT
 
 # Once the drivers have started, each of these jobs is worth a GPU to one thread.
 JOBS = """
@@ -50,33 +42,6 @@ CAUSES = {
     "load": "could not load the kernels: the mock's failure",
     "find": "could not find a kernel",
 }
-
-
-@pytest.fixture(scope="module")
-def run(tmp_path_factory):
-    """Runs Python with a driver that has the given failure, and no OpenCL."""
-    if "this build has no" in (reason := problem("cuda") or ""):
-        pytest.skip(reason)
-    if not shutil.which("cc"):
-        pytest.skip("the mock driver needs a C compiler")
-    folders = {name: tmp_path_factory.mktemp(name) for name in ("usual", "symbol", "unloadable")}
-    for name, flags in ("usual", []), ("symbol", ["-DcuLaunchKernel=absent"]):
-        source = ROOT / "tests" / "device" / "mock_cuda.c"
-        subprocess.run(["cc", "-shared", "-fPIC", *flags, source, "-o", folders[name] / "libcuda.so.1"], check=True)
-    (folders["unloadable"] / "libcuda.so.1").write_text("not a library, but in the way of any real one\n" * 9)
-
-    def run(failure, *arguments):
-        folder = str(folders.get(failure, folders["usual"]))
-        environment = {name: value for name, value in os.environ.items() if not name.startswith(("NEARMOST", "OCL"))}
-        environment |= {"MOCK_FAILURE": failure, "NEARMOST_THREADS": "1", "OCL_ICD_VENDORS": folder}
-        environment["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [folder, os.environ.get("LD_LIBRARY_PATH")]))
-        done = subprocess.run(
-            [sys.executable, *arguments], env=environment, capture_output=True, text=True, check=False
-        )
-        assert done.returncode == 0, done.stderr
-        return done
-
-    return run
 
 
 def tried_by_auto(done, failure):

@@ -82,8 +82,18 @@ static void fit_verify(const fit *self) {
     memset(self->labels.data, 0, (size_t)array_bytes(&self->labels));
 }
 
+/* Verifying allocates, so it waits for a fit that has met its failure and recovered. */
+static nmst_status run_and_verify(void *context) {
+    bool was_pending = memory_failure_is_pending();
+    TRY(fit_run(context));
+    if (was_pending && !memory_failure_is_pending()) {
+        fit_verify(context);
+    }
+    return NMST_OK;
+}
+
 static void fail_fit(fit *self) {
-    fail_each_allocation(fit_run, self);
+    fail_each_allocation(run_and_verify, self);
     fit_verify(self);
 }
 

@@ -89,9 +89,16 @@ static void matrix_verify(const matrix *self) {
     }
 }
 
-static void fail_matrix(matrix *self) {
-    fail_each_allocation(matrix_run, self);
+static nmst_status run_and_verify(void *context) {
+    matrix *self = context;
+    memset(self->out.data, 0xFF, (size_t)array_bytes(&self->out));
+    TRY(matrix_run(self));
     matrix_verify(self);
+    return NMST_OK;
+}
+
+static void fail_matrix(matrix *self) {
+    fail_each_allocation(run_and_verify, self);
 }
 
 static int stop(const nmst_progress *progress) {

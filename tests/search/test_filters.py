@@ -1,5 +1,7 @@
 """The filters change no answer: on every shape and size, and on pairs built to sit on each bound."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -146,12 +148,34 @@ def test_memory_limit(check, random):
 
 
 def test_cancelling(backend, random):
+    """The last report comes when all is done, so only an earlier one shows that work was spared."""
+    seen = []
+
     def stop(done, total):
+        seen.append(done)
         raise InterruptedError
 
-    points, queries = shapes.draw("gaussian", random, 600, 12_000, 16)
-    with nearmost.limits(threads=2), nearmost.progress(stop), pytest.raises(InterruptedError):
+    points, queries = shapes.draw("gaussian", random, 2000, 12_000, 16)
+    with (
+        nearmost.limits(2, 4 << 20),
+        nearmost.explain() as calls,
+        nearmost.progress(stop),
+        pytest.raises(InterruptedError),
+    ):
         nearmost.knn(points, queries, device=backend, method="brute")
+    assert len(seen) == 1
+    assert seen[0] < 6000
+    assert calls[0]["batches"] == 1
+
+
+def test_the_filter_rules_out_most_pairs(backend, random):
+    points, queries = shapes.draw("gaussian", random, 6000, 100, 32)
+    with nearmost.limits(threads=1), nearmost.explain() as calls:
+        nearmost.knn(points, queries, 3, device=backend, method="brute")
+    assert 3 * 100 <= calls[0]["candidates"] < 6000 * 100 / 20
+    assert calls[0]["fallbacks"] == []
+    kind = os.environ["NEARMOST_FILTER"]
+    assert calls[0]["arithmetic"] in (kind, "float16") or kind == "auto"
 
 
 @pytest.mark.parametrize("kind", ["int8", "int16"])

@@ -4,6 +4,7 @@ import gc
 import multiprocessing
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -124,11 +125,12 @@ def test_closing_during_a_query(random):
 
 
 def test_auto_equals_the_oracle_as_its_choice_changes(random):
-    points = shapes.uniform(random, 30_000, 3)
-    index = nearmost.Index(points)
-    for m in [1] * 60 + [500]:
-        queries = shapes.uniform(random, m, 3)
-        assert_same(index.query(queries, 2), oracle.knn(points, queries, 2))
+    points, queries = shapes.draw("uniform", random, 30_000, 200, 3)
+    index = nearmost.Index(points, device="cpu")
+    with nearmost.limits(threads=1), nearmost.explain() as calls:
+        found = [index.query(query[None], 2) for query in queries]
+    assert_same(map(np.concatenate, zip(*found, strict=True)), oracle.knn(points, queries, 2))
+    assert [method for method, _ in groupby(call["method"] for call in calls)] == ["brute", "tree"]
 
 
 def test_many_threads_on_one_index(device, method, random):

@@ -6,7 +6,7 @@ import re
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager, nullcontext, redirect_stderr
 from fractions import Fraction
 from pathlib import Path
 
@@ -15,6 +15,7 @@ import nearmost
 from .._atomic import check_writable
 from ..io.plots import require_drawing
 from ..io.table import MEND_ROW
+from .explanation import summarise
 from .process import silence
 
 _QUIET_SECONDS = 0.5
@@ -35,6 +36,7 @@ def add_device_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda[:N] or opencl[:N]")
     parser.add_argument("--threads", type=int, metavar="N", help="the most CPU threads to use")
     parser.add_argument("--memory", type=_size, metavar="SIZE", help="the most memory for temporaries, such as 512M")
+    parser.add_argument("--explain", action="store_true", help="say how the work ran: device, method and time")
 
 
 def add_plot_argument(parser: argparse.ArgumentParser, subject: str) -> None:
@@ -106,9 +108,15 @@ def working(options: argparse.Namespace, label: str) -> Iterator[None]:
             bar = "#" * (_BAR_WIDTH * done // total)
             say(f"\r{label}: {done / total:4.0%} [{bar:<{_BAR_WIDTH}}]", end="")
 
-    try:
-        with nearmost.limits(options.threads, options.memory), nearmost.progress(show if sys.stderr.isatty() else None):
+    with (
+        nearmost.limits(options.threads, options.memory),
+        nearmost.progress(show if sys.stderr.isatty() else None),
+        nearmost.explain() if options.explain else nullcontext([]) as calls,
+    ):
+        try:
             yield
-    finally:
-        if shown:
-            say("")
+        finally:
+            if shown:
+                say("")
+    for line in summarise(calls):
+        say(line)

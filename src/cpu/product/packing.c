@@ -7,7 +7,7 @@ const filter_kernels *packing_kernels(isa_level isa) {
     return builds[isa];
 }
 
-static bool runs_vnni(const filter_kernels *kernels) {
+bool packing_runs_vnni(const filter_kernels *kernels) {
 #ifdef __x86_64__
     return kernels->has_vnni && __builtin_cpu_supports("avx512vnni");
 #else
@@ -32,7 +32,7 @@ static packing packing_of(product_kind kind, int d) {
 }
 
 nmst_status packing_choose(const filter_kernels *kernels, filter_kind wanted, int d, packing *chosen) {
-    bool vnni = runs_vnni(kernels);
+    bool vnni = packing_runs_vnni(kernels);
     if (wanted == FILTER_FLOAT32) {
         *chosen = packing_of(PRODUCT_FLOAT32, d);
     } else if (!kernels->has_integers) {
@@ -46,11 +46,9 @@ nmst_status packing_choose(const filter_kernels *kernels, filter_kind wanted, in
     return NMST_OK;
 }
 
-double packing_product_time(const filter_kernels *kernels) {
-    if (!kernels->has_integers) {
-        return 6;
-    }
-    return runs_vnni(kernels) ? 1 : 2;
+const char *packing_name(const packing *self) {
+    int values = product_values_per_word(self->kind);
+    return filter_name(values == 1 ? FILTER_FLOAT32 : values == 2 ? FILTER_INT16 : FILTER_INT8);
 }
 
 void packing_fit(packing *self, const nmst_array *rows, double *centre) {

@@ -68,8 +68,11 @@ INLINE bool packing_is_named(filter_kind wanted) {
 /* `wanted` must satisfy packing_is_named. Call packing_fit before using the result. */
 nmst_status packing_choose(const filter_kernels *kernels, filter_kind wanted, int d, packing *chosen);
 
-/* The cost of the fastest product relative to direct distances, term for term. It is 1 with VNNI. */
-double packing_product_time(const filter_kernels *kernels);
+/* Whether both the code and the processor have it. */
+bool packing_runs_vnni(const filter_kernels *kernels);
+
+/* As NEARMOST_FILTER would name it. */
+const char *packing_name(const packing *self);
 
 /* Chooses the centre and scale from a sample of the rows. `centre` is room for one row, and outlives the packing. */
 void packing_fit(packing *self, const nmst_array *rows, double *centre);

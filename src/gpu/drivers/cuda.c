@@ -13,7 +13,7 @@
     X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuPointerGetAttribute) X(cuStreamCreate) \
     X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuEventCreate) X(cuEventRecord) \
     X(cuEventDestroy) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemsetD32Async) X(cuModuleLoadData) \
-    X(cuModuleGetFunction) X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuLaunchKernel)
+    X(cuModuleGetFunction) X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuLaunchKernel) X(cuMemGetInfo)
 /* clang-format on */
 
 enum {
@@ -57,21 +57,32 @@ static CUdeviceptr address(const void *buffer, i64 offset) {
     return (CUdeviceptr)(uintptr_t)buffer + (CUdeviceptr)offset;
 }
 
+/* 0 if the driver does not say. */
+static int attribute(const cuda_context *context, CUdevice_attribute asked) {
+    int value = 0;
+    api.cuDeviceGetAttribute(&value, asked, context->device);
+    return value;
+}
+
 static nmst_status describe(int ordinal, gpu_facts *facts) {
     cuda_context *context = contexts + ordinal;
     size_t memory = 0;
-    int major = 0;
-    int minor = 0;
     context->ordinal = ordinal;
     TRY(checked(api.cuDeviceGet(&context->device, ordinal), "open a device"));
     TRY(checked(api.cuDeviceGetName(facts->model, sizeof facts->model, context->device), "name a device"));
     TRY(checked(api.cuDeviceTotalMem(&memory, context->device), "size a device"));
-    api.cuDeviceGetAttribute(&facts->units, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, context->device);
-    api.cuDeviceGetAttribute(&context->local_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
-                             context->device);
-    api.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, context->device);
-    api.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, context->device);
-    facts->capability = 10 * major + minor;
+    context->local_bytes = attribute(context, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+    facts->maker = MAKER_NVIDIA;
+    facts->units = attribute(context, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    facts->capability = 10 * attribute(context, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                        attribute(context, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    facts->architecture = facts->capability;
+    facts->is_integrated = attribute(context, CU_DEVICE_ATTRIBUTE_INTEGRATED);
+    facts->has_watchdog = attribute(context, CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT);
+    /* Clocks come in kilohertz, and the bus moves its bits twice a cycle. */
+    facts->clock = 1e3 * attribute(context, CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
+    facts->bandwidth = 2e3 * attribute(context, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
+                       attribute(context, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
     facts->local_bytes = context->local_bytes;
     facts->context = context;
     facts->is_gpu = true;
@@ -118,6 +129,12 @@ static nmst_status cuda_allocate(void *context, i64 bytes, void **buffer) {
 
 static void cuda_free(void *context, void *buffer) {
     (void)INSIDE(context, api.cuMemFree(address(buffer, 0)));
+}
+
+static i64 cuda_free_memory(void *context) {
+    size_t unused = 0;
+    size_t total = 0;
+    return INSIDE(context, api.cuMemGetInfo(&unused, &total)) == CUDA_SUCCESS ? (i64)unused : -1;
 }
 
 static nmst_status cuda_pin(void *context, void *queue, i64 bytes, void **handle, u8 **memory) {
@@ -221,6 +238,7 @@ const gpu_driver cuda_driver = {.discover = cuda_discover,
                                 .start = cuda_start,
                                 .allocate = cuda_allocate,
                                 .free = cuda_free,
+                                .free_memory = cuda_free_memory,
                                 .pin = cuda_pin,
                                 .unpin = cuda_unpin,
                                 .check_pointer = cuda_check_pointer,

@@ -75,6 +75,28 @@ static const char *shortcoming(cl_device_id device) {
     return roomy ? NULL : "has too small work-groups";
 }
 
+/* Only NVIDIA's driver tells whether there is a watchdog, so any other GPU is taken to have one. */
+static void describe_make(cl_device_id device, gpu_facts *facts) {
+    enum {
+        NVIDIA = 0x10DE,
+        AMD = 0x1002,
+        INTEL = 0x8086,
+        NVIDIA_MAJOR = 0x4000, /* from cl_nv_device_attribute_query */
+        NVIDIA_MINOR = 0x4001,
+        NVIDIA_TIMEOUT = 0x4005
+    };
+    u64 vendor = device_number(device, CL_DEVICE_VENDOR_ID);
+    facts->maker = vendor == AMD ? MAKER_AMD : vendor == INTEL ? MAKER_INTEL : MAKER_OTHER;
+    facts->clock = 1e6 * (double)device_number(device, CL_DEVICE_MAX_CLOCK_FREQUENCY);
+    facts->is_integrated = device_number(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
+    facts->has_watchdog = facts->is_gpu;
+    if (vendor == NVIDIA) {
+        facts->maker = MAKER_NVIDIA;
+        facts->architecture = (int)(10 * device_number(device, NVIDIA_MAJOR) + device_number(device, NVIDIA_MINOR));
+        facts->has_watchdog = device_number(device, NVIDIA_TIMEOUT) != 0;
+    }
+}
+
 static void add_devices(cl_platform_id platform, bool gpus, gpu_facts *found, int *count) {
     cl_device_id devices[MOST_DEVICES];
     cl_uint listed = 0;
@@ -98,6 +120,7 @@ static void add_devices(cl_platform_id platform, bool gpus, gpu_facts *found, in
                                  .memory = (i64)device_number(device, CL_DEVICE_GLOBAL_MEM_SIZE),
                                  .largest_block = (i64)device_number(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE)};
             snprintf(facts->model, sizeof facts->model, "%.150s", device_text(device, CL_DEVICE_NAME, name));
+            describe_make(device, facts);
         }
     }
 }

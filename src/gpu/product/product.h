@@ -3,11 +3,33 @@
 #define GPU_PRODUCT_PRODUCT_H
 
 #include "base/settings.h"
+#include "device/costs.h"
 #include "gpu/product/arguments.h"
 #include "gpu/transfer.h"
 
 INLINE const char *loop_name(filter_kind loop) {
     return loop == FILTER_WGMMA ? "wgmma" : loop == FILTER_MMA ? "mma" : "plain";
+}
+
+/* The best loop that a device should have, for an estimate. Nothing is tried. */
+INLINE filter_kind gpu_likely_loop(const device *on) {
+    if (on->rates.tensor == 0) {
+        return FILTER_FLOAT32;
+    }
+    return on->capability == 90 ? FILTER_WGMMA : FILTER_MMA;
+}
+
+/* For one pair of rows in a product. */
+INLINE double gpu_product_seconds(const device *on, filter_kind loop, double d) {
+    if (loop < FILTER_MMA) {
+        return pair_seconds(on, gpu_costs.product.plain, d);
+    }
+    return pair_seconds(on, loop == FILTER_WGMMA ? gpu_costs.product.wgmma : gpu_costs.product.mma, d);
+}
+
+/* As an explanation names the arithmetic of a loop. */
+INLINE const char *gpu_loop_arithmetic(filter_kind loop) {
+    return loop >= FILTER_MMA ? "float16" : "float32";
 }
 
 /* The loop that NEARMOST_FILTER names, else the fastest that passes its self-test. FILTER_OFF after a failure. */

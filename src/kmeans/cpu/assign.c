@@ -238,6 +238,9 @@ static void assign_task(void *context, i64 first, i64 end, int worker) {
     self->moved += all.moved;
     self->scored += all.scored;
     self->measured += all.measured;
+    if (self->has_filter) {
+        explanation_count(&self->base.owner->explanation, all.measured);
+    }
 }
 
 /* Once too many pairs have passed int8, the state turns to the finer filter for good. */
@@ -274,6 +277,9 @@ nmst_status cpu_cluster_assign(clustering *state, i64 *moved) {
         TRY(refine(self) ? pack_all(self) : NMST_OK);
     }
     TRY(assign_rows(self, done, n));
+    attempt_notes *notes = &state->owner->explanation.notes;
+    notes->method = self->has_filter ? "product" : "direct";
+    notes->arithmetic = self->has_filter ? packing_name(&self->packed) : "float64";
     self->has_labels = true;
     *moved = self->moved;
     return NMST_OK;

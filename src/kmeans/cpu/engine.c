@@ -230,7 +230,8 @@ static nmst_status write_labels(clustering *state, const nmst_array *labels) {
     return over_rows(state, 0, labels->rows, labels_task, &target);
 }
 
-const cluster_engine cpu_cluster_engine = {.range = find_range,
+const cluster_engine cpu_cluster_engine = {.seconds = cpu_cluster_seconds,
+                                           .range = find_range,
                                            .gather = gather,
                                            .seed = cpu_cluster_seed,
                                            .cost = cpu_cluster_cost,

@@ -119,6 +119,12 @@ static i64 lay_out(cpu_clustering *self, u8 *block, i64 rows) {
     return all.used;
 }
 
+double cpu_cluster_seconds(const device *on, int threads, const cluster_workload *work) {
+    double products = work->d > MOST_DIRECT_AXES ? work->k * pair_seconds(on, cpu_costs.kmeans.product, work->d) : 0;
+    return work->iterations *
+           threaded_seconds(on, work->n * (cost_seconds(on, cpu_costs.kmeans.row) + products), threads);
+}
+
 nmst_status cpu_cluster_cost(device *target, call *owner, const cluster_job *job, batch_cost *cost) {
     (void)target;
     enum {

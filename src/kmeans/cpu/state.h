@@ -160,6 +160,7 @@ typedef struct {
 
 nmst_status cpu_cluster_arithmetic(int d, filter_kind usual, bool pays, cluster_arithmetic *chosen);
 
+double cpu_cluster_seconds(const device *on, int threads, const cluster_workload *work);
 nmst_status cpu_cluster_cost(device *target, call *owner, const cluster_job *job, batch_cost *cost);
 nmst_status cpu_cluster_open(device *target, call *owner, const cluster_job *job, clustering **opened);
 nmst_status cpu_cluster_close(clustering *state, nmst_status status);

@@ -4,8 +4,6 @@
 
 #include <float.h>
 
-#define BATCH_TERMS 1e9 /* pairs × columns, times the device's speed: a batch cannot be interrupted */
-
 enum {
     MEMORY_DIVISOR = 8, /* of the limit goes to the rows of a batch */
     MOST_BATCH_BYTES = 256 << 20
@@ -27,7 +25,9 @@ static void describe_search(const gpu_clustering *self, gpu_search *nearest) {
     gpu_direct_prepare(nearest);
     nearest->base.cost.row_bytes += sizeof(u32);
     double affordable = (double)MIN(self->base.owner->memory / MEMORY_DIVISOR, MOST_BATCH_BYTES);
-    double prompt = BATCH_TERMS * self->work.device->base.speed / (double)(job->k * job->points.columns);
+    const device *on = &self->work.device->base;
+    double prompt =
+        launch_seconds(on) / ((double)job->k * pair_seconds(on, gpu_costs.brute.direct, (double)job->points.columns));
     nearest->base.cost.best_rows = 1 + (i64)fmin(affordable / (double)nearest->base.cost.row_bytes, prompt);
 }
 

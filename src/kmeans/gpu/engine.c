@@ -33,6 +33,20 @@ static i64 bucket_bytes(const cluster_job *job) {
     return 2 * job->k * bucket_copies(job) * (i64)sizeof(u32);
 }
 
+/* Links weaken with each column, and at the last lose to tensor cores. */
+static bool links_pay(filter_kind loop, i64 d) {
+    return d <= (loop >= FILTER_MMA ? LINKED_COLUMNS - 1 : LINKED_COLUMNS);
+}
+
+static double seconds_of(const device *on, int threads, const cluster_workload *work) {
+    (void)threads;
+    filter_kind loop = gpu_likely_loop(on);
+    double products = links_pay(loop, (i64)work->d) ? 0 : work->k * gpu_product_seconds(on, loop, work->d);
+    double rows = work->n * (row_seconds(on, gpu_costs.kmeans.row, work->d) + products);
+    return work->iterations * (cost_seconds(on, gpu_costs.kmeans.iteration) + rows) +
+           work->seedings * work->k * cost_seconds(on, gpu_costs.kmeans.seeding_round);
+}
+
 /* Opens the queue, and chooses the way. */
 static void start(gpu_clustering *self, device *target, call *owner, const cluster_job *job) {
     *self = (gpu_clustering){.base = {owner, *job}};
@@ -40,9 +54,8 @@ static void start(gpu_clustering *self, device *target, call *owner, const clust
     bool is_forced = false;
     self->loop = gpu_product_loop(&self->work, &is_forced);
     if (self->loop != FILTER_OFF && job->points.columns <= MOST_FILTER_DIMENSIONS) {
-        /* Links weaken with each column, and at the last lose to tensor cores. */
-        i64 most_linked = self->loop >= FILTER_MMA ? LINKED_COLUMNS - 1 : LINKED_COLUMNS;
-        self->way = job->points.columns <= most_linked && !is_forced ? &gpu_label_by_links : &gpu_label_by_product;
+        self->way =
+            links_pay(self->loop, job->points.columns) && !is_forced ? &gpu_label_by_links : &gpu_label_by_product;
     }
 }
 
@@ -157,6 +170,7 @@ static void find_next(gpu_clustering *self) {
  * until the report shows that there are some. */
 static nmst_status assign(clustering *state, i64 *moved) {
     gpu_clustering *self = (gpu_clustering *)state;
+    attempt_notes *notes = &state->owner->explanation.notes;
     i64 failed = self->arguments.count;
     *moved = 0;
     queue_fill(&self->work, self->counts, 0, COUNT_KINDS);
@@ -169,7 +183,10 @@ static nmst_status assign(clustering *state, i64 *moved) {
         find_next(self);
         *moved = self->report->counts[COUNT_MOVED];
         failed = self->report->counts[COUNT_FAILED];
+        notes->unfiltered += failed;
     }
+    notes->method = self->way == &gpu_label_by_product ? "product" : self->way ? "links" : "direct";
+    notes->arithmetic = self->way == &gpu_label_by_product ? gpu_loop_arithmetic(self->loop) : "float64";
     if (failed > 0) {
         gpu_label_directly(self, failed);
         move_rows(self);
@@ -252,7 +269,8 @@ static nmst_status write_labels(clustering *state, const nmst_array *labels) {
     return work->status;
 }
 
-const cluster_engine gpu_cluster_engine = {.range = gpu_cluster_range,
+const cluster_engine gpu_cluster_engine = {.seconds = seconds_of,
+                                           .range = gpu_cluster_range,
                                            .gather = gpu_cluster_gather,
                                            .seed = gpu_cluster_seed,
                                            .cost = cost_of,

@@ -4,7 +4,6 @@
 #include "kmeans/gpu/state.h"
 
 #define USUAL_LARGEST 64
-#define PAUSE_TERMS 2e9 /* between two turns for the progress callback, times the device's speed */
 
 enum {
     PAIRS_PER_ROW = 2,
@@ -25,8 +24,14 @@ static i64 batch_row_bytes(const gpu_clustering *self) {
     return report_bytes(self) + PAIRS_PER_ROW * (i64)(sizeof(row_pair) + sizeof(double)) + (i64)sizeof(undecided_row);
 }
 
+static double row_product_seconds(const gpu_clustering *self) {
+    const cluster_job *job = &self->base.job;
+    return (double)job->k * gpu_product_seconds(&self->work.device->base, self->loop, (double)job->points.columns);
+}
+
 static i64 batch_size(const gpu_clustering *self) {
     i64 rows = MIN(self->base.owner->memory / MEMORY_DIVISOR, MOST_BATCH_BYTES) / batch_row_bytes(self);
+    rows = (i64)fmin((double)rows, launch_seconds(&self->work.device->base) / row_product_seconds(self));
     return operand_rows(MAX(1, MIN(rows, self->base.job.points.rows)), LEFT_ROWS);
 }
 
@@ -121,10 +126,10 @@ static void label_batch(gpu_clustering *self, assign_arguments assign) {
 static void label(gpu_clustering *self) {
     assign_arguments assign = bounds_of(self);
     i64 batch = batch_size(self);
-    double terms = 0;
+    double unpaused = 0; /* seconds */
     for (i64 first = 0; first < self->arguments.count; first += batch) {
-        if (terms > PAUSE_TERMS * self->work.device->base.speed) {
-            terms = 0;
+        if (unpaused > launch_seconds(&self->work.device->base) / 2) {
+            unpaused = 0;
             queue_pause(&self->work);
         }
         assign.first = (u32)first;
@@ -132,7 +137,7 @@ static void label(gpu_clustering *self) {
             gpu_product_of(&self->work, MIN(batch, self->arguments.count - first), assign.k, depth_of(self), 1);
         assign.product.slices = slice_count(self);
         label_batch(self, assign);
-        terms += (double)batch * assign.k * assign.product.depth;
+        unpaused += (double)batch * row_product_seconds(self);
     }
 }
 

@@ -1,8 +1,6 @@
 /* The host's side of seed.cl. */
 #include "kmeans/gpu/state.h"
 
-/* Between two turns for the progress callback, in pairs × columns, times the device's speed. */
-#define PAUSE_TERMS 1e8
 enum {
     MOST_UNPAUSED_ROUNDS = 256
 };
@@ -34,8 +32,9 @@ nmst_status gpu_cluster_seed(device *target, call *owner, const seeding_job *job
     queue_fill(&work, trials, 0, value_bytes / 4);
     queue_fill(&work, tile_sums, 0, trial_bytes / SEEDING_TILE / 4);
     LAUNCH(&work, per_item("kmeans_seed", "transpose_rows", positions), seed, source.buffer, tiles);
-    double round_terms = (double)positions * seed.d * job->trials;
-    u32 unpaused = (u32)fmin(1 + PAUSE_TERMS * target->speed / round_terms, MOST_UNPAUSED_ROUNDS);
+    double round_seconds =
+        (double)positions * seed.d * job->trials * cost_seconds(target, gpu_costs.kmeans.seeding_term);
+    u32 unpaused = (u32)fmin(1 + launch_seconds(target) / round_seconds, MOST_UNPAUSED_ROUNDS);
     for (; seed.round <= seed.k && work.status == NMST_OK; seed.round++) {
         LAUNCH(&work, per_group("kmeans_seed", "draw_trials", 1), seed, tiles, draws, running, tile_sums, picks, trials,
                found);

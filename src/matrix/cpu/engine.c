@@ -227,6 +227,7 @@ static matrix_frame fit_frame(const matrix_run *self, double *centre) {
 static nmst_status cpu_matrix(device *target, call *owner, const matrix_job *job) {
     (void)target;
     matrix_run self = {.owner = owner, .job = job};
+    attempt_notes *notes = &owner->explanation.notes;
     filter_kind filter = FILTER_BEST;
     static const matrix_kernels *const builds[][ISA_LEVELS] = {ISA_BUILDS(matrix_32), ISA_BUILDS(matrix_64)};
     isa_level isa = ISA_GENERIC;
@@ -246,8 +247,12 @@ static nmst_status cpu_matrix(device *target, call *owner, const matrix_job *job
     if ((filter == FILTER_BEST && fewer_rows < LEAST_PACKED_ROWS) ||
         (job->out.type == NMST_FLOAT64 && d > MOST_PACKED_WIDE_DIMENSIONS) ||
         !fit_memory(&self, MAX(0, owner->memory - centre_bytes))) {
+        notes->method = "direct";
+        notes->arithmetic = "float64";
         return run_entries(&self);
     }
+    notes->method = self.is_product ? "product" : "direct";
+    notes->arithmetic = array_type_name(job->out.type);
     i64 chunk_bytes = operand_bytes(&self, self.chunk_columns);
     u8 *memory = memory_allocate(centre_bytes + chunk_bytes + self.workers * self.worker_bytes);
     if (!memory) {
@@ -261,4 +266,12 @@ static nmst_status cpu_matrix(device *target, call *owner, const matrix_job *job
     return status;
 }
 
-const matrix_engine cpu_matrix_engine = {cpu_matrix};
+static double cpu_matrix_seconds(const device *on, int threads, const matrix_job *job) {
+    step_cost term = job->out.type == NMST_FLOAT64 ? cpu_costs.matrix.wide_term : cpu_costs.matrix.narrow_term;
+    double pairs = (double)job->x.rows * (double)job->y.rows / (job->is_symmetric ? 2 : 1);
+    double alone = pairs * (double)job->x.columns * cost_seconds(on, term) +
+                   (double)array_bytes(&job->out) * cost_seconds(on, cpu_costs.matrix.byte);
+    return threaded_seconds(on, alone, threads);
+}
+
+const matrix_engine cpu_matrix_engine = {cpu_matrix_seconds, cpu_matrix};

@@ -17,12 +17,6 @@ enum {
     REPAIR_GROUPS_PER_UNIT = 8
 };
 
-/* Other cards have these instructions only at the speed of their few plain float64 units. */
-static bool has_wide_cores(const gpu_device *target) {
-    int capability = target->facts.capability;
-    return (capability == 80 || capability == 90 || capability == 100) && gpu_has_program("matrix_centred");
-}
-
 static void plan_split(matrix_plan *plan, i64 d, int capability) {
     /* Cards before Hopper keep one bit less as they add. */
     int coarseness = capability >= 90 ? 1 : 2;
@@ -43,10 +37,9 @@ static void plan_wide(matrix_plan *plan, i64 d) {
     plan->arguments.doubt_floor = WIDE_FLOOR;
 }
 
-matrix_plan gpu_matrix_plan(gpu_queue *work, const matrix_job *job) {
+matrix_plan gpu_matrix_plan(const device *on, const matrix_job *job, filter_kind loop, bool is_forced) {
     i64 d = job->x.columns;
-    bool is_forced = false;
-    matrix_plan plan = {.loop = gpu_product_loop(work, &is_forced),
+    matrix_plan plan = {.loop = loop,
                         .is_wide = job->out.type == NMST_FLOAT64 || d > MOST_NARROW_COLUMNS,
                         .blocks = 1,
                         .arguments = {.gamma = job->gamma, .d = (i32)d, .form = job->form}};
@@ -55,11 +48,23 @@ matrix_plan gpu_matrix_plan(gpu_queue *work, const matrix_job *job) {
         return plan;
     }
     if (job->out.type == NMST_FLOAT32) {
-        plan_split(&plan, d, work->device->facts.capability);
-    } else if (has_wide_cores(work->device)) {
+        plan_split(&plan, d, on->capability);
+    } else if (on->rates.wide_tensor > 0 && gpu_has_program("matrix_centred")) {
         plan_wide(&plan, d);
     }
     return plan;
+}
+
+double gpu_matrix_pair_seconds(const device *on, const matrix_job *job, const matrix_plan *plan) {
+    double d = (double)job->x.columns;
+    double writing = element_size(job->out.type) * cost_seconds(on, gpu_costs.matrix.byte);
+    if (plan->method == MATRIX_SPLIT) {
+        return writing + gpu_product_seconds(on, plan->loop, (double)plan->blocks * plan->depth);
+    }
+    if (plan->method == MATRIX_WIDE) {
+        return writing + d * cost_seconds(on, gpu_costs.matrix.wide_product_term);
+    }
+    return writing + d * cost_seconds(on, plan->is_wide ? gpu_costs.matrix.wide_term : gpu_costs.matrix.narrow_term);
 }
 
 void gpu_matrix_frame(gpu_queue *work, const matrix_job *job, matrix_plan *plan) {

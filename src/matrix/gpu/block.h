@@ -30,7 +30,8 @@ typedef struct {
 } matrix_side;
 
 /* Leaves the plan's scale and centre to gpu_matrix_frame. */
-matrix_plan gpu_matrix_plan(gpu_queue *work, const matrix_job *job);
+matrix_plan gpu_matrix_plan(const device *on, const matrix_job *job, filter_kind loop, bool is_forced);
+double gpu_matrix_pair_seconds(const device *on, const matrix_job *job, const matrix_plan *plan);
 void gpu_matrix_frame(gpu_queue *work, const matrix_job *job, matrix_plan *plan);
 
 i64 gpu_matrix_side_bytes(const matrix_plan *plan, i64 rows);

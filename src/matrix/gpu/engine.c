@@ -4,10 +4,6 @@
 
 #include "math/matrix.h"
 
-/* A block cannot be interrupted, so it is kept to this many pairs × columns times the device's speed. */
-#define DIRECT_TERMS 1e9
-#define PRODUCT_TERMS 3e9
-
 enum {
     MOST_SIDE = 1 << 30,
     MOST_TILES = 1 << 20,
@@ -55,9 +51,9 @@ static i64 block_bytes(const matrix_run *self, i64 rows, i64 columns) {
 static bool is_comfortable(const matrix_run *self, i64 rows, i64 columns) {
     const matrix_job *job = &self->job;
     double pairs = (double)MIN(rows, job->x.rows) * (double)MIN(columns, job->y.rows);
-    double terms = self->plan.method == MATRIX_DIRECT ? DIRECT_TERMS : PRODUCT_TERMS;
+    const device *on = &self->work.device->base;
     return MAX(rows, columns) <= MOST_SIDE && pairs <= (double)MOST_TILES * MATRIX_TILE * MATRIX_TILE &&
-           pairs * (double)job->x.columns <= terms * self->work.device->base.speed &&
+           pairs * gpu_matrix_pair_seconds(on, job, &self->plan) <= launch_seconds(on) &&
            (job->out.location != NMST_HOST || pairs * element_size(job->out.type) <= MOST_HOST_BYTES) &&
            block_bytes(self, rows, columns) <= self->work.owner->memory;
 }
@@ -148,6 +144,7 @@ static void run_blocks(matrix_run *self) {
         for (i64 column = job->is_condensed ? row : 0; column < job->y.rows && work->status == NMST_OK;
              column += self->columns) {
             y = keeps_y ? y : side_of(self, &job->y, column, self->columns, RIGHT_ROWS);
+            work->owner->explanation.notes.batches++;
             run_block(self, &x, row, &y, column);
             queue_pause(work);
             queue_rewind(work, band_blocks);
@@ -156,14 +153,28 @@ static void run_blocks(matrix_run *self) {
     }
 }
 
+static void note_plan(const matrix_plan *plan, attempt_notes *notes) {
+    notes->method = plan->method == MATRIX_DIRECT ? "direct" : "product";
+    notes->arithmetic = plan->method == MATRIX_SPLIT ? "float16" : plan->is_wide ? "float64" : "float32";
+}
+
 static nmst_status gpu_matrix(device *target, call *owner, const matrix_job *job) {
     matrix_run self = {.job = oriented(*job), .total = job->x.rows};
     queue_open(&self.work, target, owner);
-    self.plan = gpu_matrix_plan(&self.work, &self.job);
+    bool is_forced = false;
+    filter_kind loop = gpu_product_loop(&self.work, &is_forced);
+    self.plan = gpu_matrix_plan(target, &self.job, loop, is_forced);
     size_blocks(&self);
+    note_plan(&self.plan, &owner->explanation.notes);
     gpu_matrix_frame(&self.work, &self.job, &self.plan);
     run_blocks(&self);
     return queue_close(&self.work);
 }
 
-const matrix_engine gpu_matrix_engine = {gpu_matrix};
+static double gpu_matrix_seconds(const device *on, int threads, const matrix_job *job) {
+    (void)threads;
+    matrix_plan plan = gpu_matrix_plan(on, job, gpu_likely_loop(on), false);
+    return cost_seconds(on, gpu_costs.call) + (double)array_size(&job->out) * gpu_matrix_pair_seconds(on, job, &plan);
+}
+
+const matrix_engine gpu_matrix_engine = {gpu_matrix_seconds, gpu_matrix};

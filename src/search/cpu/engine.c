@@ -2,6 +2,25 @@
 #include "base/memory.h"
 #include "search/cpu/search.h"
 
+static search_cost tree_cost(const device *on, const workload *work) {
+    double d = work->points->d;
+    double build = (double)work->points->count * row_seconds(on, cpu_costs.tree.build, d);
+    double listed = work->goal == GOAL_COUNT ? 0 : work->k;
+    double query = row_seconds(on, cpu_costs.tree.query, d) + listed * cost_seconds(on, cpu_costs.tree.neighbor) +
+                   work->visited * pair_seconds(on, cpu_costs.tree.visit, d);
+    double speed = pow(work->threads, cpu_costs.tree.walk_scaling);
+    return (search_cost){threaded_seconds(on, build, pow(work->threads, cpu_costs.tree.build_scaling)),
+                         threaded_seconds(on, work->m * query, fmin(speed, work->m)), query / speed};
+}
+
+static search_cost cpu_estimate(const device *on, nmst_method method, const workload *work) {
+    if (method == NMST_METHOD_TREE) {
+        return tree_cost(on, work);
+    }
+    double seconds = threaded_seconds(on, brute_thread_seconds(on, work), work->threads);
+    return (search_cost){0, seconds, seconds / work->m};
+}
+
 /* The kernels compute in float64, whatever they store. */
 static bool cpu_needs_wide(nmst_method method, const survey *points, const point_set *queries) {
     (void)method;
@@ -68,7 +87,8 @@ static nmst_status cpu_run(search *opened, const search_batch *batch) {
     return self->is_mismatched ? refuse_offsets() : NMST_OK;
 }
 
-const search_engine cpu_search_engine = {.needs_wide = cpu_needs_wide,
+const search_engine cpu_search_engine = {.estimate = cpu_estimate,
+                                         .needs_wide = cpu_needs_wide,
                                          .build = cpu_build,
                                          .release = cpu_release,
                                          .open = cpu_open,

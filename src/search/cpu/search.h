@@ -79,6 +79,7 @@ typedef struct {
     double *queries;
     u32 *rows; /* of the queries, in the batch */
     atomic_bool *is_mismatched;
+    i64 *visited; /* counts the points that the walks measure, and each box as its two corners */
 } walker;
 
 typedef struct {

@@ -30,6 +30,14 @@ typedef struct {
 } build_arguments;
 
 typedef struct {
+    u32 leaf_count;
+    u32 query_count;
+    i32 d;
+    i32 quads;
+    u32 is_periodic;
+} visit_arguments;
+
+typedef struct {
     layout distances;
     layout indices;
     layout mask;

@@ -19,6 +19,12 @@ static const gpu_method *method_of(const structure *built) {
     return built->kind.method == NMST_METHOD_TREE ? &gpu_tree_method : &gpu_brute_method;
 }
 
+static search_cost gpu_estimate(const device *on, nmst_method method, const workload *work) {
+    search_cost own = (method == NMST_METHOD_TREE ? &gpu_tree_method : &gpu_brute_method)->estimate(on, work);
+    return (search_cost){own.setup + cost_seconds(on, gpu_costs.setup),
+                         own.call + cost_seconds(on, gpu_costs.call) + work->m * own.query, own.query};
+}
+
 /* A tree's first test has queries and points in one type. Brute force widens both as it reads them. */
 static bool gpu_needs_wide(nmst_method method, const survey *points, const point_set *queries) {
     bool in_range = points->largest == 0 || (points->largest >= NARROW_LEAST && points->largest <= NARROW_MOST);
@@ -161,10 +167,12 @@ static nmst_status gpu_run(search *opened, const search_batch *batch) {
     return land(self, self->flights + ++self->batch_count % 2);
 }
 
-const search_engine gpu_search_engine = {.needs_wide = gpu_needs_wide,
+const search_engine gpu_search_engine = {.estimate = gpu_estimate,
+                                         .needs_wide = gpu_needs_wide,
                                          .point_bytes = gpu_point_bytes,
                                          .build = gpu_build,
                                          .release = gpu_release,
+                                         .count_visits = gpu_count_visits,
                                          .open = gpu_open,
                                          .run = gpu_run,
                                          .close = gpu_close};

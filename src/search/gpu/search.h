@@ -60,6 +60,7 @@ typedef struct {
     int block_count; /* before the filter's own */
     void *failure_count;
     void *failures;
+    void *candidate_counts;
 } gpu_flight;
 
 typedef struct {
@@ -87,6 +88,8 @@ typedef struct {
 } gpu_search;
 
 typedef struct {
+    /* Leaves out what every call costs, and leaves `call` without the queries. */
+    search_cost (*estimate)(const device *on, const workload *work);
     void (*build)(gpu_queue *work, const point_set *points, gpu_structure *built);
     /* Does the work that all batches share, and adds the method's own needs to the cost. */
     void (*prepare)(gpu_search *self, const gpu_structure *built);
@@ -100,6 +103,8 @@ extern const gpu_method gpu_tree_method;
 extern const gpu_method gpu_brute_method;
 
 void gpu_tree_build(gpu_queue *work, const point_set *points, gpu_structure *built);
+nmst_status gpu_count_visits(const structure *tree, call *owner, const point_set *queries, const double *limits,
+                             i64 *visits);
 
 INLINE bool collects_balls(const gpu_search *self) {
     return self->base.request.goal != GOAL_BEST;
@@ -110,6 +115,12 @@ void gpu_balls_begin(gpu_flight *flight);
 void gpu_balls_finish(gpu_flight *flight);
 /* Adds their needs to the cost. */
 void gpu_balls_prepare(gpu_search *self);
+
+/* How much longer a kernel with a heap for each query takes, as the heaps crowd out threads. */
+INLINE double heap_crowding(const workload *work) {
+    const double most = 5;
+    return work->goal == GOAL_BEST ? fmin(fmax(1, work->k / gpu_costs.tree.crowding), most) : 1;
+}
 
 /* One slot of a heap: a distance and an index. */
 #define SLOT_BYTES 12

@@ -72,6 +72,7 @@ static void scan_task(void *context, i64 task, i64 end_task, int worker) {
 
 static nmst_status run_job(direct_job *job) {
     const cpu_search *self = job->held.search;
+    explanation_count(&self->base.owner->explanation, job->held.batch->count * self->base.request.points.count);
     TRY(pool_run(self->base.owner, self->workers, job->held.batch->count, GROUP_SIZE, load_task, &job->held));
     TRY(pool_run(self->base.owner, self->workers, job->groups * job->slices, 1, scan_task, job));
     return brute_batch_answer(&job->held);

@@ -95,7 +95,7 @@ static nmst_status run_batch(filter_batch *work, double *centre) {
         packings[level].centre = centre;
         packings[level].bound.scale = packings->bound.scale;
     }
-    filter_tasks tasks = filter_tasks_of(&work->plan, &self->base.request, count, self->workers);
+    filter_tasks tasks = filter_tasks_of(&work->plan, &self->base, count, self->workers);
     sift_job job = {work, tasks, scattering_step(tasks.spans)};
     i64 task_count = divide_up(count, tasks.group_size) * tasks.spans / tasks.turns;
     TRY(pool_run(self->base.owner, self->workers, count, LOAD_STEP, load_task, work));

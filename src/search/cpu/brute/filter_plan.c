@@ -3,6 +3,7 @@
 enum {
     FEWEST_TERMS = 1 << 19,
     POINTS_PER_NEIGHBOR = 32, /* with fewer, workers would queue for the shared lists */
+    FEWEST_COLUMNS = 3,       /* with fewer, short integers cannot tell neighbours apart */
     SPAN_BYTES = 160 << 10,   /* stays in the second-level cache, at either level */
     MOST_SPAN = 1024,
     FEWEST_SHARED_SPAN = 256,
@@ -19,60 +20,91 @@ typedef enum {
     WAY_FILTER
 } way;
 
-/* Times are in nanoseconds on one thread, with AVX2. */
-#define SHARING_TIME 100.0    /* what a survivor adds, roughly, if another core last wrote to its list */
 #define PACKING_FRACTION 0.05 /* of the time, which is worth spending on more and smaller tasks */
 
 /* How many points enter a query's list, if they come in random order. */
-static double survivors(const search_request *request) {
-    double k = (double)request->k;
-    return k * (1 + log(fmax(1, (double)request->points.count / k)));
+static double survivors(const workload *work) {
+    if (work->goal != GOAL_BEST) {
+        return work->k;
+    }
+    return work->k * (1 + log(fmax(1, (double)work->points->count / work->k)));
 }
 
-static double packing_time(double rows, double d) {
-    return rows * (40 + 0.7 * d);
+/* These times are of one thread, and leave out the keeping of lists, since every way pays for that. */
+static double packing_seconds(const device *cpu, const workload *work, double rows) {
+    return rows * row_seconds(cpu, cpu_costs.brute.packing, work->points->d);
 }
 
-/* For one query. The keeping of its list is left out, since every way pays for that. */
-static double sifting_time(const search_request *request) {
-    double d = request->points.d;
-    return (double)request->points.count * (0.3 + 0.0135 * d) + survivors(request) * (30 + 0.4 * d);
+/* For one query. */
+static double sifting_seconds(const device *cpu, const workload *work) {
+    double d = work->points->d;
+    return (double)work->points->count * pair_seconds(cpu, cpu_costs.brute.product, d) +
+           survivors(work) * pair_seconds(cpu, cpu_costs.brute.survivor, d);
 }
 
-static way cheapest_way(const call *owner, const search_request *request, i64 query_count) {
-    const point_set *points = &request->points;
-    if (points->count < POINTS_PER_NEIGHBOR * request->k ||
-        owner->memory < LEAST_MEMORY + (i64)LEAST_MEMORY_PER_AXIS * points->d) {
+static double way_seconds(const device *cpu, const workload *work, way taken) {
+    double n = (double)work->points->count;
+    double d = work->points->d;
+    if (taken == WAY_BLOCKS) {
+        return n * (row_seconds(cpu, cpu_costs.brute.transposing, d) +
+                    work->m * pair_seconds(cpu, cpu_costs.brute.direct, d));
+    }
+    if (taken == WAY_ROWS) {
+        bool is_in_place = rows_are_read_in_place(&work->points->array);
+        return n * work->m * pair_seconds(cpu, is_in_place ? cpu_costs.brute.in_place : cpu_costs.brute.converted, d);
+    }
+    return packing_seconds(cpu, work, n + MOST_LEVELS * work->m) + work->m * sifting_seconds(cpu, work);
+}
+
+static bool may_filter(const point_set *points) {
+    return points_traits(points).has_product && points->count > 0 && points->d <= MOST_FILTER_DIMENSIONS;
+}
+
+static way cheapest_way(const device *cpu, const workload *work) {
+    const point_set *points = work->points;
+    if (!may_filter(points) || (double)points->count < POINTS_PER_NEIGHBOR * work->k ||
+        work->memory < LEAST_MEMORY + (i64)LEAST_MEMORY_PER_AXIS * points->d) {
         return WAY_BLOCKS;
     }
-    double d = points->d;
-    double m = (double)query_count;
-    double n = (double)points->count;
-    double by_blocks = n * (0.75 * d + m * (0.1 + 0.1 * d));
-    double by_rows = n * m * (rows_are_read_in_place(&points->array) ? 7 + 0.2 * d : 20 + 0.5 * d);
-    double by_filter = packing_time(n + MOST_LEVELS * m, d) + m * sifting_time(request);
-    bool repays_setup = n * d * m >= FEWEST_TERMS;
+    double by_blocks = way_seconds(cpu, work, WAY_BLOCKS);
+    double by_rows = way_seconds(cpu, work, WAY_ROWS);
+    bool repays_setup = points->d >= FEWEST_COLUMNS && (double)points->count * points->d * work->m >= FEWEST_TERMS;
     /* A ball may turn out large, and then a filter only adds to the direct kernel's time. */
-    double wanted_gain = request->goal == GOAL_BEST ? 1 : 1.5;
-    if (repays_setup && by_filter < MIN(by_blocks / wanted_gain, by_rows)) {
+    double wanted_gain = work->goal == GOAL_BEST ? 1 : 1.5;
+    if (repays_setup && way_seconds(cpu, work, WAY_FILTER) < MIN(by_blocks / wanted_gain, by_rows)) {
         return WAY_FILTER;
     }
     return by_rows < by_blocks ? WAY_ROWS : WAY_BLOCKS;
+}
+
+double brute_thread_seconds(const device *cpu, const workload *work) {
+    step_cost kept = work->goal == GOAL_COUNT ? cpu_costs.brute.counting : cpu_costs.brute.listing;
+    double lists = work->m * survivors(work) * cost_seconds(cpu, kept);
+    return way_seconds(cpu, work, cheapest_way(cpu, work)) + lists;
+}
+
+static workload workload_of(const search *opened, i64 query_count) {
+    const search_request *request = &opened->request;
+    return (workload){.points = &request->points,
+                      .m = (double)query_count,
+                      .k = (double)request->k,
+                      .goal = request->goal,
+                      .memory = opened->owner->memory};
 }
 
 static nmst_status add_level(filter_plan *plan, const filter_kernels *kernels, filter_kind wanted, int d) {
     return packing_choose(kernels, wanted, d, plan->packings + plan->levels++);
 }
 
-nmst_status filter_plan_of(const filter_kernels *kernels, const call *owner, const search_request *request,
-                           i64 query_count, filter_plan *plan) {
-    const point_set *points = &request->points;
+nmst_status filter_plan_of(const filter_kernels *kernels, const search *opened, i64 query_count, filter_plan *plan) {
+    const call *owner = opened->owner;
+    const point_set *points = &opened->request.points;
+    workload work = workload_of(opened, query_count);
     filter_kind wanted = FILTER_BEST;
     TRY(settings_filter(&wanted));
     bool is_forced = packing_is_named(wanted);
-    bool is_possible = points_traits(points).has_product && points->count > 0 && points->d <= MOST_FILTER_DIMENSIONS;
-    way chosen = is_forced ? WAY_FILTER : cheapest_way(owner, request, query_count);
-    *plan = (filter_plan){.is_used = is_possible && wanted != FILTER_OFF && chosen != WAY_BLOCKS};
+    way chosen = is_forced ? WAY_FILTER : cheapest_way(opened->structure->kind.device, &work);
+    *plan = (filter_plan){.is_used = may_filter(points) && wanted != FILTER_OFF && chosen != WAY_BLOCKS};
     if (!plan->is_used) {
         return NMST_OK;
     }
@@ -94,18 +126,22 @@ nmst_status filter_plan_of(const filter_kernels *kernels, const call *owner, con
 
 /* Every group packs all the points. So a group for each worker costs more packing than a few that they share, but no
  * list then moves between cores, and each span starts from the limits that all the earlier ones left. */
-filter_tasks filter_tasks_of(const filter_plan *plan, const search_request *request, i64 query_count, int workers) {
-    i64 spans = divide_up(request->points.count, plan->span);
+filter_tasks filter_tasks_of(const filter_plan *plan, const search *opened, i64 query_count, int workers) {
+    const device *cpu = opened->structure->kind.device;
+    workload work = workload_of(opened, query_count);
+    i64 spans = divide_up(work.points->count, plan->span);
     i64 fewest = divide_up(query_count, MOST_GROUP_QUERIES);
     i64 wanted = workers > 1 ? divide_up((i64)workers * TASKS_PER_WORKER, spans) : 1;
     i64 shared = MAX(fewest, MIN(wanted, query_count / FEWEST_GROUP_QUERIES));
 
     double m = (double)query_count;
-    double packing_all = packing_time((double)request->points.count, request->points.d);
-    i64 affordable = (i64)fmin(PACKING_FRACTION * m * sifting_time(request) / packing_all / workers, TASKS_PER_WORKER);
+    double packing_all = packing_seconds(cpu, &work, (double)work.points->count);
+    i64 affordable =
+        (i64)fmin(PACKING_FRACTION * m * sifting_seconds(cpu, &work) / packing_all / workers, TASKS_PER_WORKER);
     i64 own = workers * MAX(divide_up(fewest, workers), affordable);
-    bool is_own = workers > 1 && query_count >= own * MOST_TILE_ROWS &&
-                  (double)(own - shared) * packing_all <= m * survivors(request) * SHARING_TIME;
+    bool is_own =
+        workers > 1 && query_count >= own * MOST_TILE_ROWS &&
+        (double)(own - shared) * packing_all <= m * survivors(&work) * cost_seconds(cpu, cpu_costs.brute.sharing);
     i64 panels = divide_up(divide_up(query_count, is_own ? own : shared), MOST_TILE_ROWS);
     return (filter_tasks){panels * MOST_TILE_ROWS, spans, is_own ? spans : 1};
 }

@@ -17,8 +17,10 @@ typedef struct {
     i64 span;                      /* the most points that a worker packs at once: whole panels */
 } filter_plan;
 
-nmst_status filter_plan_of(const filter_kernels *kernels, const call *owner, const search_request *request,
-                           i64 query_count, filter_plan *plan);
+nmst_status filter_plan_of(const filter_kernels *kernels, const search *opened, i64 query_count, filter_plan *plan);
+
+/* An estimate of brute force on one thread, by the way that such a plan would take. */
+double brute_thread_seconds(const device *cpu, const workload *work);
 
 /* How a batch is cut up. A task takes one group of queries through `turns` of the spans. */
 typedef struct {
@@ -27,6 +29,6 @@ typedef struct {
     i64 turns; /* all of them, so that the task has its lists to itself; or 1 */
 } filter_tasks;
 
-filter_tasks filter_tasks_of(const filter_plan *plan, const search_request *request, i64 query_count, int workers);
+filter_tasks filter_tasks_of(const filter_plan *plan, const search *opened, i64 query_count, int workers);
 
 #endif

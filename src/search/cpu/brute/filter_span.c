@@ -30,6 +30,7 @@ typedef struct {
     i64 first; /* point */
     i64 count;
     i64 vain; /* pairs that the filter failed to rule out */
+    i64 measured;
     i64 leaver_count;
     worker_history *history;
     leaver *leavers;
@@ -77,7 +78,7 @@ static row_view query_at(const filter_batch *job, i64 query) {
 }
 
 /* Measures the points whose bits are set, which count up from `first`. Returns how many were measured in vain. */
-static int decide(const span_task *self, i64 query, i64 first, u32 bits) {
+static int decide(span_task *self, i64 query, i64 first, u32 bits) {
     const cpu_search *opened = self->job->held.search;
     const point_set *points = &opened->base.request.points;
     shared_best *best = self->job->shared + query;
@@ -85,6 +86,7 @@ static int decide(const span_task *self, i64 query, i64 first, u32 bits) {
     double distances[MOST_TILE_COLUMNS];
     u32 taken = 0;
     int vain = 0;
+    self->measured += count_ones(bits);
     for (; bits; bits &= bits - 1) {
         int lane = __builtin_ctz(bits);
         row_view y = row_at(&points->array, first + lane, self->row);
@@ -101,7 +103,7 @@ static int decide(const span_task *self, i64 query, i64 first, u32 bits) {
     return vain;
 }
 
-static void measure_span(const span_task *self, i64 first_query, i64 end_query) {
+static void measure_span(span_task *self, i64 first_query, i64 end_query) {
     int d = self->job->held.search->base.request.points.d;
     for (i64 query = first_query; query < end_query; query++) {
         bool is_valid = row_is_valid(query_at(self->job, query), d);
@@ -172,12 +174,13 @@ static void sift_panel(span_task *self, int level, i64 first_query) {
 }
 
 /* The direct kernel, for what the leavers have not seen. */
-static void scan_rest(const span_task *self, int worker) {
+static void scan_rest(span_task *self, int worker) {
     const cpu_search *opened = self->job->held.search;
     const point_set *points = &opened->base.request.points;
     i64 earliest = self->count;
     for (i64 i = 0; i < self->leaver_count; i++) {
         earliest = MIN(earliest, self->leavers[i].resume);
+        self->measured += self->count - self->leavers[i].resume;
     }
     for (i64 done = earliest / BLOCK_SIZE * BLOCK_SIZE; done < self->count; done += BLOCK_SIZE) {
         if (call_should_stop(opened->base.owner, worker)) {
@@ -244,4 +247,5 @@ void filter_span(const filter_batch *job, i64 first_point, i64 first_query, i64 
     } else {
         measure_span(&self, first_query, end_query);
     }
+    explanation_count(&job->held.search->base.owner->explanation, self.measured);
 }

@@ -56,6 +56,7 @@ static const tree_kernels *walks_of(const search_request *request, isa_level isa
 }
 
 nmst_status cpu_tree_open(cpu_search *self, const search_batch *like) {
+    self->base.owner->explanation.notes.arithmetic = "float64";
     self->walks = walks_of(&self->base.request, self->isa);
     const cpu_tree *tree = (const cpu_tree *)self->base.structure;
     const search_request *request = &self->base.request;
@@ -118,16 +119,21 @@ static i64 hold_tile(const walker *own, i64 tile, i64 pitch) {
     return count;
 }
 
+static void walk_held(const tree_job *job, walker own, i64 count) {
+    call *owner = job->search->base.owner;
+    i64 visited = 0;
+    own.visited = &visited;
+    job->search->walks->walk(&own, count);
+    explanation_count(&owner->explanation, visited);
+    owner->advanced += count;
+}
+
 static void tile_task(void *context, i64 first, i64 end, int worker) {
     const tree_job *job = context;
     walker own = walker_of(job, worker);
-    i64 done = 0;
     for (i64 tile = first; tile < end; tile++) {
-        i64 count = hold_tile(&own, tile, own.batch->queries->array.columns);
-        job->search->walks->walk(&own, count);
-        done += count;
+        walk_held(job, own, hold_tile(&own, tile, own.batch->queries->array.columns));
     }
-    job->search->base.owner->advanced += done;
 }
 
 static void walk_task(void *context, i64 first, i64 end, int worker) {
@@ -143,8 +149,7 @@ static void walk_task(void *context, i64 first, i64 end, int worker) {
             own.rows[i] = (u32)(first + i);
         }
     }
-    job->search->walks->walk(&own, count);
-    job->search->base.owner->advanced += count;
+    walk_held(job, own, count);
 }
 
 static double squared_step(const search_batch *batch, i64 row, i64 other_row, double *pair) {

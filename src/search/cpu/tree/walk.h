@@ -102,6 +102,7 @@ INLINE void walk_tree(const walker *self, visitor who, best_list *best, collecto
         } else {
             measure_ways(who.query, who.period, (const u8 *)node->edges, 2 * (i64)FAN_OUT, shape.d, BOXES, 1, &bounds);
         }
+        *self->visited += 2 * (i64)FAN_OUT;
         u32 waiting = self->alive ? self->alive[number] : node->used;
         if (kind == COLLECT_COUNT) {
             waiting &= ~count_whole(node, who, best, shape.d);
@@ -126,6 +127,8 @@ INLINE void walk_tree(const walker *self, visitor who, best_list *best, collecto
             } else if (node->size[lane]) {
                 const u8 *coordinates = tree->coordinates + node->child[lane] * (shape.d * real_bytes(shape.wide));
                 const u32 *rows = tree->rows + node->child[lane];
+                *self->visited +=
+                    node->size[lane] * (kind == COLLECT_PACKET || kind == COLLECT_NEARBY ? PACKET_SIZE : 1);
                 if (kind == COLLECT_NEARBY) {
                     nearby_gather(who.nearby, who.packet, coordinates, rows, node->size[lane], best->limit, shape);
                     if (who.nearby->count > MOST_NEARBY) {

@@ -14,6 +14,8 @@ static void build(gpu_queue *work, const point_set *points, gpu_structure *built
 static void prepare(gpu_search *self, const gpu_structure *built) {
     gpu_direct_prepare(self);
     gpu_filter_prepare(self, built);
+    self->base.owner->explanation.notes.arithmetic =
+        self->filter.capacity ? gpu_loop_arithmetic(built->filter.loop) : "float64";
 }
 
 static void launch(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
@@ -27,10 +29,27 @@ static void launch(const gpu_search *self, const gpu_structure *built, gpu_fligh
 }
 
 static void finish(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
+    explanation *told = &self->base.owner->explanation;
     u32 failed = self->filter.capacity ? gpu_filter_finish(self, built, flight) : 0;
+    told->notes.unfiltered += failed;
+    explanation_count(told, (self->filter.capacity ? failed : flight->batch.count) * built->count);
     if (failed > 0) {
         gpu_direct_launch(self, built, flight, flight->failures, failed);
     }
 }
 
-const gpu_method gpu_brute_method = {build, prepare, launch, finish};
+static search_cost estimate(const device *on, const workload *work) {
+    double n = (double)work->points->count;
+    double d = work->points->d;
+    double reading = n * d * cost_seconds(on, gpu_costs.brute.reading);
+    double heap = work->goal == GOAL_COUNT ? 0 : work->k * cost_seconds(on, gpu_costs.brute.neighbor);
+    double direct = n * pair_seconds(on, gpu_costs.brute.direct, d) + heap * heap_crowding(work);
+    search_cost filtered;
+    if (gpu_filter_estimate(on, work, &filtered)) {
+        return (search_cost){filtered.setup, reading, filtered.query + work->unfiltered * direct};
+    }
+    double waiting = cost_seconds(on, gpu_costs.brute.merging) + heap * gpu_costs.brute.fill * on->units;
+    return (search_cost){0, reading + waiting, direct};
+}
+
+const gpu_method gpu_brute_method = {estimate, build, prepare, launch, finish};

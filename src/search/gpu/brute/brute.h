@@ -8,6 +8,8 @@ void gpu_direct_prepare(gpu_search *self);
 /* Answers the flight's queries: all of them, or, with a list, the first `count` that it names. */
 void gpu_direct_launch(const gpu_search *self, const gpu_structure *built, gpu_flight *flight, void *list, u32 count);
 
+/* False if the search would not be filtered, or would mostly overflow. Sets only `setup` and `query`. */
+bool gpu_filter_estimate(const device *on, const workload *work, search_cost *estimate);
 /* Rounds the points, if a filter may pay. */
 void gpu_filter_build(gpu_queue *work, const point_set *points, gpu_structure *built);
 /* Decides whether this search is filtered. */

@@ -65,10 +65,18 @@ static u32 slice_count(const gpu_search *self, const search_arguments *arguments
     return (u32)MAX(1, MIN(wanted, MIN(worthwhile, affordable)));
 }
 
+/* As many points as one launch can take these queries through in time, but a tile for each slice. */
+static i64 launch_points(const gpu_search *self, const search_arguments *arguments) {
+    const device *on = &self->shared.device->base;
+    double tile = (double)TILE_POINTS * arguments->query_count * pair_seconds(on, gpu_costs.brute.direct, arguments->d);
+    double tiles = fmax(floor(launch_seconds(on) / tile), arguments->slices);
+    return (i64)fmin((double)run_points(self), tiles * TILE_POINTS);
+}
+
 static void scan_runs(const gpu_search *self, const gpu_structure *built, gpu_flight *flight,
                       search_arguments arguments, void *queries, void *list, void *heap_distances, void *heap_indices) {
     gpu_queue *work = &flight->work;
-    i64 length = run_points(self);
+    i64 length = launch_points(self, &arguments);
     void *points = queue_allocate(work, tile_bytes(length, arguments.d, TILE_POINTS, arguments.wide));
     i64 groups = divide_up(arguments.query_count, TILE_QUERIES) * arguments.slices;
     kernel_call scan = {self->periods ? "direct_periodic" : "direct", "scan_tiles", groups * DIRECT_GROUP, DIRECT_GROUP,

@@ -1,6 +1,7 @@
 /* The host's side of filter_*.cl: sample, guess a threshold, emit the candidates, and decide. */
 #include "search/gpu/brute/filter.h"
 
+#include "base/memory.h"
 #include "search/gpu/brute/brute.h"
 
 #define BALANCE 0x1p-10      /* λ in docs/bounds.md */
@@ -16,6 +17,8 @@ enum {
     MAXIMA_PER_RANK = 3,
     SPARE_CANDIDATES = 1024,   /* for near-duplicates */
     POINTS_PER_CANDIDATE = 64, /* of a ball: with more, measuring them one by one saves little over the direct kernel */
+    SPARE_SURVIVORS = 8,
+    AXIS_LEVELS = 700, /* the points along one axis that the filter tells apart */
     SAMPLE_ITEMS_PER_UNIT = 8,
     MEMORY_DIVISOR = 16, /* of the limit goes to the maxima of extra slices */
     BATCH_BYTES = 512 << 20,
@@ -39,6 +42,31 @@ static void round_rows(gpu_queue *work, round_arguments round, void *values, voi
     LAUNCH(work, per_group("filter_round", "round_rows", groups), round, values, centre, operand, terms);
 }
 
+static bool may_filter(const point_set *points) {
+    return points_traits(points).has_product && points->d <= MOST_FILTER_DIMENSIONS;
+}
+
+static i64 ball_capacity(i64 count) {
+    return MIN(count, SPARE_CANDIDATES + count / POINTS_PER_CANDIDATE);
+}
+
+bool gpu_filter_estimate(const device *on, const workload *work, search_cost *estimate) {
+    const point_set *points = work->points;
+    double n = (double)points->count;
+    double d = points->d;
+    double most_k = work->goal == GOAL_BEST ? n / POINTS_PER_NEIGHBOR : (double)ball_capacity(points->count);
+    if (!may_filter(points) || n < FEWEST_POINTS || work->k > most_k ||
+        log(n / fmax(work->k, 1)) >= d * log(AXIS_LEVELS)) {
+        return false;
+    }
+    estimate->setup = n * d * cost_seconds(on, gpu_costs.brute.rounding);
+    double pair = gpu_product_seconds(on, gpu_likely_loop(on), d) +
+                  (work->goal == GOAL_BEST ? cost_seconds(on, gpu_costs.brute.ranking) : 0);
+    estimate->query = cost_seconds(on, gpu_costs.brute.query) + n * pair +
+                      (work->k + SPARE_SURVIVORS) * pair_seconds(on, gpu_costs.brute.survivor, d);
+    return true;
+}
+
 void gpu_filter_build(gpu_queue *work, const point_set *points, gpu_structure *built) {
     gpu_filter *filter = &built->filter;
     bool is_forced = false;
@@ -46,8 +74,7 @@ void gpu_filter_build(gpu_queue *work, const point_set *points, gpu_structure *b
     filter_kind wanted = FILTER_BEST;
     filter->is_coarse = loop == FILTER_WGMMA && settings_filter(&wanted) == NMST_OK && wanted == FILTER_INT8;
     is_forced |= filter->is_coarse;
-    if (loop == FILTER_OFF || !points_traits(points).has_product || points->d > MOST_FILTER_DIMENSIONS ||
-        (points->count < FEWEST_POINTS && !is_forced)) {
+    if (loop == FILTER_OFF || !may_filter(points) || (points->count < FEWEST_POINTS && !is_forced)) {
         return;
     }
     u32 depth = product_depth(points->d);
@@ -125,8 +152,7 @@ static bool adopt(gpu_search *self, const gpu_structure *built, filter_plan plan
 
 static bool choose_plan(gpu_search *self, const gpu_structure *built, i64 k) {
     if (collects_balls(self)) {
-        u32 capacity = MIN(built->count, SPARE_CANDIDATES + built->count / POINTS_PER_CANDIDATE);
-        return adopt(self, built, (filter_plan){.capacity = capacity});
+        return adopt(self, built, (filter_plan){.capacity = (u32)ball_capacity(built->count)});
     }
     int d = self->arguments.d;
     return adopt(self, built, plan_of(built->count, d, k, gpu_coarse_allowance(self, built))) ||
@@ -220,7 +246,7 @@ static void launch(const gpu_search *self, const gpu_structure *built, gpu_fligh
     batch.queries = queue_allocate(work, operand_rows(count, LEFT_ROWS) * round.depth * 2);
     batch.terms = queue_allocate(work, operand_rows(count, LEFT_ROWS) * (i64)sizeof(term_chunk));
     batch.thresholds = queue_allocate(work, count * (i64)sizeof(float));
-    batch.counts = queue_allocate(work, count * (i64)sizeof(u32));
+    batch.counts = flight->candidate_counts = queue_allocate(work, count * (i64)sizeof(u32));
     batch.lists = queue_allocate(work, count * self->filter.capacity * (i64)sizeof(candidate));
     flight->failure_count = queue_allocate(work, sizeof(u32));
     flight->failures = queue_allocate(work, count * (i64)sizeof(u32));
@@ -238,6 +264,21 @@ void gpu_filter_launch(const gpu_search *self, const gpu_structure *built, gpu_f
     launch(self, built, flight);
 }
 
+/* Costs a read-back, so it is done only for a caller who asked. */
+static void explain_batch(const gpu_search *self, gpu_flight *flight) {
+    explanation *told = &self->base.owner->explanation;
+    i64 bytes = flight->batch.count * (i64)sizeof(u32);
+    u32 *counts = told->text ? memory_allocate(bytes) : NULL;
+    if (counts) {
+        queue_read(&flight->work, flight->candidate_counts, counts, bytes);
+        for (i64 row = 0; row < flight->batch.count; row++) {
+            explanation_count(told, MIN(counts[row], self->filter.capacity));
+        }
+    }
+    memory_free(counts);
+    told->notes.arithmetic = flight->is_coarse ? "int8" : told->notes.arithmetic;
+}
+
 u32 gpu_filter_finish(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
     u32 failed = 0;
     queue_read(&flight->work, flight->failure_count, &failed, sizeof failed);
@@ -247,5 +288,6 @@ u32 gpu_filter_finish(const gpu_search *self, const gpu_structure *built, gpu_fl
         launch(self, built, flight);
         queue_read(&flight->work, flight->failure_count, &failed, sizeof failed);
     }
+    explain_batch(self, flight);
     return failed;
 }

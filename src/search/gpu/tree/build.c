@@ -2,8 +2,8 @@
 #include "gpu/sort/order.h"
 #include "search/gpu/search.h"
 
-static const char *build_program(const gpu_order *order) {
-    return order->wide ? "tree_build_wide" : "tree_build_narrow";
+static const char *build_program(bool wide) {
+    return wide ? "tree_build_wide" : "tree_build_narrow";
 }
 
 /* Returns the first position of each leaf, and sets their number. */
@@ -12,22 +12,22 @@ static void *cut_leaves(gpu_queue *work, const gpu_order *order, build_arguments
     void *cuts = queue_allocate(work, (i64)tiles * GROUP_SIZE);
     void *counts = queue_allocate(work, tiles * (i64)sizeof(u32));
     void *total = queue_allocate(work, sizeof(u32));
-    LAUNCH(work, per_group(build_program(order), "find_cuts", tiles), *tree, order->depths, cuts, counts);
+    LAUNCH(work, per_group(build_program(order->wide), "find_cuts", tiles), *tree, order->depths, cuts, counts);
     gpu_scan_rows(work, counts, 1, tiles, total);
     queue_read(work, total, &tree->leaf_count, sizeof tree->leaf_count);
     void *starts = queue_allocate(work, (tree->leaf_count + 1) * (i64)sizeof(u32));
-    LAUNCH(work, per_group(build_program(order), "list_leaves", tiles), *tree, cuts, counts, starts);
+    LAUNCH(work, per_group(build_program(order->wide), "list_leaves", tiles), *tree, cuts, counts, starts);
     return starts;
 }
 
 static void *build_pyramid(gpu_queue *work, const gpu_order *order, build_arguments tree, void *points, void *starts) {
     i64 entries = tree.leaf_count + tree.leaf_count / (PYRAMID_FAN - 1) + bit_length(tree.leaf_count);
     void *pyramid = queue_allocate(work, 2 * entries * record_size(order->d, order->wide));
-    LAUNCH(work, per_item(build_program(order), "box_leaves", tree.leaf_count), tree, points, order->depths, starts,
-           pyramid);
+    LAUNCH(work, per_item(build_program(order->wide), "box_leaves", tree.leaf_count), tree, points, order->depths,
+           starts, pyramid);
     for (tree.level_size = tree.leaf_count; tree.level_size > 1;) {
         u32 next_size = (u32)divide_up(tree.level_size, PYRAMID_FAN);
-        LAUNCH(work, per_item(build_program(order), "raise_pyramid", next_size), tree, pyramid);
+        LAUNCH(work, per_item(build_program(order->wide), "raise_pyramid", next_size), tree, pyramid);
         tree.level_start += tree.level_size;
         tree.level_size = next_size;
     }
@@ -40,7 +40,7 @@ void gpu_tree_build(gpu_queue *work, const point_set *points, gpu_structure *bui
     if (order.valid == 0) {
         return;
     }
-    const char *program = build_program(&order);
+    const char *program = build_program(order.wide);
     i64 record_bytes = record_size(order.d, order.wide);
     build_arguments tree = {.count = order.valid, .quads = record_quads(order.d)};
     void *sorted = queue_allocate_lasting(work, (tree.count + SCAN_STEP) * record_bytes, &built->points);
@@ -59,4 +59,22 @@ void gpu_tree_build(gpu_queue *work, const point_set *points, gpu_structure *bui
     LAUNCH(work, per_item(program, "fill_boxes", box_count), tree, pyramid, starts, far_ends, children, boxes, lowest);
     built->count = tree.count;
     built->leaf_count = tree.leaf_count;
+}
+
+nmst_status gpu_count_visits(const structure *tree, call *owner, const point_set *queries, const double *limits,
+                             i64 *visits) {
+    const gpu_structure *built = (const gpu_structure *)tree;
+    visit_arguments visit = {built->leaf_count, (u32)queries->count, queries->d, record_quads(queries->d),
+                             queries->period != NULL};
+    gpu_queue work;
+    queue_open(&work, tree->kind.device, owner);
+    void *rows = queue_upload(&work, queries->array.data, array_bytes(&queries->array));
+    void *reaches = queue_upload(&work, limits, queries->count * (i64)sizeof *limits);
+    void *periods = queries->period ? queue_upload(&work, queries->period, queries->d * (i64)sizeof(double)) : NULL;
+    void *total = queue_allocate(&work, sizeof *visits);
+    queue_fill(&work, total, 0, sizeof *visits / sizeof(u32));
+    LAUNCH(&work, per_item(build_program(tree->kind.wide), "count_visits", 2 * (i64)built->leaf_count * queries->count),
+           visit, built->boxes.buffer, rows, reaches, periods, total);
+    queue_read(&work, total, visits, sizeof *visits);
+    return queue_close(&work);
 }

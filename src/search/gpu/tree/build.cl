@@ -249,3 +249,39 @@ mask_boxes(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL c
         box = parents[box / 2];
     }
 }
+
+INLINE bool box_is_reached(visit_arguments visit, GLOBAL const quad *box, GLOBAL const double *query,
+                           GLOBAL const double *periods, real limit) {
+    real total = 0;
+    for (int axis = 0; axis < visit.d && total <= limit; axis++) {
+        real below = box[axis / 4].lane[axis % 4] - (real)query[axis];
+        real above = (real)query[axis] - box[visit.quads + axis / 4].lane[axis % 4];
+        real way = fmax(fmax(below, above), (real)0);
+        way = visit.is_periodic ? fmin(way, (real)periods[axis] + fmin(below, above)) : way;
+        total += way * way;
+    }
+    return total <= limit;
+}
+
+/* What some walks would cost, for the planner. Walks take long one by one, so instead one thread tests one box against
+ * one query. A leaf within reach costs its points, and a node the corners of its two boxes. */
+KERNEL(GROUP_SIZE)
+count_visits(visit_arguments visit, GLOBAL const quad *RESTRICT boxes, GLOBAL const double *RESTRICT queries,
+             GLOBAL const double *RESTRICT limits, GLOBAL const double *RESTRICT periods, GLOBAL i64 *visits) {
+    LOCAL u32 words[SCAN_WORDS];
+    i64 query = item_number() % visit.query_count;
+    i64 number = item_number() / visit.query_count + 1;
+    u32 own = 0;
+    if (number < 2 * (i64)visit.leaf_count) {
+        GLOBAL const quad *box = boxes + 2 * number * visit.quads;
+        u32 count = record_tag(box + visit.quads, visit.quads);
+        if (box_is_reached(visit, box, queries + query * visit.d, periods, (real)limits[query])) {
+            own = count <= LEAF_POINTS ? count : 4;
+        }
+    }
+    u32 total = 0;
+    group_scan(own, words, &total);
+    if (thread_number() == 0 && total > 0) {
+        atomic_add_wide(visits, total);
+    }
+}

@@ -54,6 +54,7 @@ static void send_periods(gpu_search *self, bool wide) {
 
 static void prepare(gpu_search *self, const gpu_structure *built) {
     bool wide = built->base.kind.wide;
+    self->base.owner->explanation.notes.arithmetic = wide ? "float64" : "float32";
     self->arguments.quads = record_quads(self->arguments.d);
     self->arguments.leaf_count = built->leaf_count;
     self->lowest = built->lowest.buffer;
@@ -110,4 +111,17 @@ static void launch(const gpu_search *self, const gpu_structure *built, gpu_fligh
            flight->indices.buffer);
 }
 
-const gpu_method gpu_tree_method = {gpu_tree_build, prepare, launch, NULL};
+static search_cost estimate(const device *on, const workload *work) {
+    double d = work->points->d;
+    bool is_tuned = work->goal == GOAL_BEST && !work->points->period;
+    bool is_held = record_quads(work->points->d) <= (is_tuned ? MOST_HELD_QUADS : 1);
+    double visit = pair_seconds(on, gpu_costs.tree.visit, d) * (is_held ? 1 : gpu_costs.tree.long_rows);
+    double listed = work->goal == GOAL_COUNT ? 0 : work->k;
+    double walk = work->visited * visit + listed * cost_seconds(on, gpu_costs.tree.neighbor);
+    double sorting = cost_seconds(on, gpu_costs.tree.sorting);
+    return (search_cost){sorting + (double)work->points->count * row_seconds(on, gpu_costs.tree.build, d),
+                         (work->m >= FEWEST_SORTED ? sorting : 0) + walk * gpu_costs.tree.fill * on->units,
+                         row_seconds(on, gpu_costs.tree.query, d) + walk * heap_crowding(work)};
+}
+
+const gpu_method gpu_tree_method = {estimate, gpu_tree_build, prepare, launch, NULL};
