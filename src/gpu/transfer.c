@@ -2,16 +2,22 @@
 #include "gpu/transfer.h"
 
 enum {
-    HALF_BYTES = 16 << 20
+    MOST_HALF_BYTES = 16 << 20,
+    PAGE_BYTES = 4096
 };
+
+/* Pinned memory may count against the device's own, so a small device gets less. */
+static i64 half_bytes(const gpu_queue *self) {
+    return MIN(MOST_HALF_BYTES, (1 + (self->device->facts.memory >> 20)) * PAGE_BYTES);
+}
 
 static u8 *pinned_half(gpu_queue *self, i64 chunk) {
     driver_queue *queue = &self->stream;
     if (self->status == NMST_OK && !queue->pinned) {
-        self->status = self->device->driver->pin(self->device->facts.context, queue->handle, 2 * (i64)HALF_BYTES,
+        self->status = self->device->driver->pin(self->device->facts.context, queue->handle, 2 * half_bytes(self),
                                                  &queue->pin_handle, &queue->pinned);
     }
-    return self->status == NMST_OK ? queue->pinned + chunk % 2 * HALF_BYTES : NULL;
+    return self->status == NMST_OK ? queue->pinned + chunk % 2 * half_bytes(self) : NULL;
 }
 
 static gpu_view view_of(const nmst_array *array) {
@@ -45,7 +51,7 @@ gpu_view transfer_output(gpu_queue *self, const nmst_array *array) {
 static void upload(gpu_queue *self, const nmst_array *array, i64 start, i64 total, void *buffer) {
     const gpu_device *target = self->device;
     i64 size = element_size(array->type);
-    i64 step = HALF_BYTES / size;
+    i64 step = half_bytes(self) / size;
     queue_wait(self);
     for (i64 first = 0; first < total && pinned_half(self, 0); first += step) {
         i64 count = MIN(step, total - first);
@@ -106,7 +112,7 @@ void transfer_deliver_from(gpu_queue *self, gpu_view view, i64 start, const nmst
     }
     const gpu_device *target = self->device;
     i64 size = element_size(array->type);
-    i64 step = HALF_BYTES / size;
+    i64 step = half_bytes(self) / size;
     for (i64 first = 0; first < array_size(array) + step && pinned_half(self, 0); first += step) {
         if (first < array_size(array)) {
             self->status = target->driver->download(target->facts.context, self->stream.handle, view.buffer,
