@@ -5,6 +5,8 @@ OLDEST_PYTHON ?= 3.10
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 export CMAKE_ARGS
+# uv installs no bytecode, so without a cache each process would compile every module that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
 NATIVE := CMakeLists.txt $(shell find cmake include src -type f)

@@ -10,7 +10,9 @@
 int main(int count, char **arguments) {
     device *found = NULL;
     EXPECT_OK(device_named(device_or_skip(count, arguments), &found));
-    EXPECT(found && found->kind == ENGINE_GPU);
+    if (!found || found->kind != ENGINE_GPU) {
+        return EXIT_FAILURE;
+    }
     const gpu_device *target = (gpu_device *)found;
     i64 part = count > 3 ? strtoll(arguments[2], NULL, 10) : 0;
     i64 parts = count > 3 ? strtoll(arguments[3], NULL, 10) : 1;
