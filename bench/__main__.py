@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 
-from . import auto, cliffs, dense, harness, kmeans, lazy, matrices, radius, swaths, sweeps, trees
+from . import areas, auto, cliffs, dense, harness, kmeans, lazy, matrices, radius, swaths, sweeps, trees
 
 CASES = (
     trees.CASES
@@ -16,6 +16,7 @@ CASES = (
     | radius.CASES
     | lazy.CASES
     | swaths.CASES
+    | areas.CASES
     | cliffs.CASES
     | sweeps.CASES
     | auto.CASES
