@@ -1,7 +1,5 @@
 #include "search/choose.h"
 
-#define CAUTION 2.0 /* on the visits of a tree that is built for later queries, which must not get slower */
-
 enum {
     ANSWER_BYTES = 12
 };
@@ -59,7 +57,7 @@ choice choose_ahead(search_question asked, const device *serving) {
 bool choose_to_invest(const search_question *asked, const device *serving) {
     search_question unbounded = *asked;
     unbounded.is_setup_repaid = true;
-    unbounded.size.visited *= CAUTION;
+    unbounded.size.visited *= asked->caution;
     choice ready = choose_ahead(unbounded, serving);
     if (ready.cost.setup == 0) {
         return false;

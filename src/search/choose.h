@@ -21,6 +21,7 @@ typedef struct {
     double usual_neighbors; /* of a ball, or 0 if they have not been counted */
     query_size size;
     double doubt;         /* the factor by which the visits may be wrong, either way */
+    double caution;       /* on the visits of a tree that is built for later queries, which must not get slower */
     bool is_setup_repaid; /* earlier queries have lost as much time as the setup takes */
 } search_question;
 

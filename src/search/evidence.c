@@ -8,6 +8,7 @@
 #define REPEATED_TRIAL_FRACTION 0.01 /* of all the searches since the last */
 #define REHEARSAL_FRACTION 0.15
 
+#define CAUTION 2.0
 #define LEAST_DOUBT 1.5  /* a dearer rehearsal needs a tree that would win within this */
 #define FIRST_BOUNDS 1.2 /* a walk for the k best starts with looser bounds than it ends with, and so visits more */
 
@@ -92,6 +93,7 @@ void evidence_gather(search_question *asked, const device *serving) {
     double k = request->goal == GOAL_BEST ? (double)request->k : fmin(GUESSED_NEIGHBORS, (double)request->points.count);
     asked->size = trial_guess(&request->points, asked->usual_neighbors > 0 ? asked->usual_neighbors : k);
     asked->doubt = 1;
+    asked->caution = is_plain(asked) ? 1 : CAUTION;
     if (is_plain(asked)) {
         return;
     }

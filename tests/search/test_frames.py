@@ -134,7 +134,8 @@ class Bare:
 def test_an_array_with_only_the_cuda_interface(cuda, random):
     cupy = need("cupy")
     points = random.random((3000, 6), np.float32)
-    with cupy.cuda.Stream(non_blocking=True):
+    stream = cupy.cuda.Stream(non_blocking=True)  # it must outlive the array that names it
+    with stream:
         on_gpu = (cupy.asarray(points) * 2)[::-1, ::2]
         bare = Bare(on_gpu, on_gpu.__cuda_array_interface__)
     expected = (points * 2)[::-1, ::2]
