@@ -1,6 +1,8 @@
 """Lets threadpoolctl see and limit the library's threads."""
 
-from ._binding import check, library
+from contextlib import suppress
+
+from ._binding import DEFAULT, check, library
 from ._call import default_thread_count
 
 
@@ -21,6 +23,11 @@ def register() -> None:
             return default_thread_count()
 
         def set_num_threads(self, num_threads: int) -> None:
+            # threadpoolctl ends a limit by setting the count that it saw. If that was the default, it must stay so.
+            check(library.nmst_threads_set(DEFAULT))
+            with suppress(ValueError):
+                if num_threads == default_thread_count():
+                    return
             check(library.nmst_threads_set(num_threads))
 
         def get_version(self) -> str:

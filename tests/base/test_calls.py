@@ -121,11 +121,13 @@ def test_ctrl_c_stops_a_call_that_would_take_hours(random, request):
     assert index.query(np.zeros(8)).indices[0, 0] >= 0
 
 
-def test_threadpoolctl():
+def test_threadpoolctl(monkeypatch):
     threadpoolctl = need("threadpoolctl")
     with threadpoolctl.threadpool_limits(3):
         [pool] = [pool for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "nearmost"]
     assert (pool["num_threads"], pool["version"]) == (3, nearmost.__version__)
+    monkeypatch.setenv("NEARMOST_THREADS", "7")  # which counts again once the limit has ended
+    assert [pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "nearmost"] == [7]
 
 
 def test_small_work_starts_no_driver():
