@@ -20,7 +20,7 @@ from ._labels import label_centers, label_rows
 from ._rows import Rows, rows
 
 _MERGED_AT_ONCE = 8
-_PERSISTED_SHARE = 2  # of this machine's free memory
+_PERSISTING_MARGIN = 2  # the free memory must hold the points this many times
 
 
 def _listed(results: list[Any]) -> list[Any]:
@@ -46,7 +46,7 @@ class _Chunks:
     def persisted(self) -> "_Chunks":
         """Every pass reads every chunk. Workers can spill what they keep, but a local scheduler cannot."""
         is_distributed = hasattr(getattr(get_scheduler(collections=[self.points]), "__self__", None), "scheduler_info")
-        if not is_distributed and _room.host_shortfall(_PERSISTED_SHARE * self.points.nbytes):
+        if not is_distributed and _room.host_shortfall(_PERSISTING_MARGIN * self.points.nbytes):
             return self
         return _Chunks(*dask.persist(self.points, self.weights))
 

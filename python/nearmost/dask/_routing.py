@@ -13,7 +13,7 @@ from ._private import address
 from ._survey import Directory
 
 _QUERY_RUN = 128  # consecutive queries that are first tested as one box
-_WHOLE_SHARE = 0.75  # beyond which cutting queries out costs more than searching the rest
+_WHOLE_FRACTION = 0.75  # beyond which cutting queries out costs more than searching the rest
 _MOST_COPIES = 3  # of a chunk of queries, in the parts that are cut from it
 
 
@@ -103,7 +103,7 @@ def route(queries: Chunk, known: Directory, sender: int, question: Question) -> 
     for owner, own in zip(owners.tolist(), np.split(near, firsts)[1:], strict=True):
         part = reach.near(known.boxes[own])
         count = len(part) * reach.unit
-        if count > min(room, _WHOLE_SHARE * queries.size):
+        if count > min(room, _WHOLE_FRACTION * queries.size):
             requests[owner] = [whole]
         elif count:
             requests[owner] = [Request(sender, *reach.cut(part))]

@@ -11,7 +11,7 @@ _MOST_TILES = 64
 _MOST_BOX_VALUES = 512  # for one chunk
 _FEWEST_TILE_POINTS = 64
 _MOST_SAMPLED = 1024  # from one chunk, unless k is more
-_SAMPLED_SHARE = 32
+_ROWS_PER_SAMPLE = 32
 _SAMPLE_VALUES = 1 << 22  # from all chunks
 
 
@@ -41,7 +41,7 @@ def _boxes(chunk: Chunk, period: tuple[float, ...] | None) -> Array:
 
 def _sample(chunk: Chunk, mask: Array | None, k: int, chunk_count: int) -> Array:
     rows = np.arange(chunk.size) if mask is None else np.flatnonzero(~mask)
-    wanted = max(k + 1, min(len(rows) // _SAMPLED_SHARE, _MOST_SAMPLED))
+    wanted = max(k + 1, min(len(rows) // _ROWS_PER_SAMPLE, _MOST_SAMPLED))
     count = min(wanted, len(rows) // 2, _SAMPLE_VALUES // (chunk_count * chunk.d))
     return chunk.take(np.random.default_rng(0).choice(rows, count, replace=False)).values
 

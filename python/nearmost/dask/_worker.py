@@ -1,4 +1,4 @@
-"""What every task does first, wherever it runs: check the version, and take its share of the cores."""
+"""What every task does first, wherever it runs: check the version, and divide the cores among the tasks."""
 
 import multiprocessing
 import os
@@ -36,7 +36,7 @@ def _has_siblings() -> bool:
 
 
 @contextmanager
-def _share_of_cores() -> Iterator[int]:
+def _threads_for_task() -> Iterator[int]:
     own = threading.get_ident()
     _busy_threads.add(own)
     try:
@@ -49,5 +49,5 @@ def _share_of_cores() -> Iterator[int]:
 def run_task(terms: Terms, function: Callable[..., Any], /, *arguments: Any, **constants: Any) -> Any:
     if terms.version != VERSION:
         raise RuntimeError(f"the client has nearmost {terms.version}, but a worker has {VERSION}; install one version")
-    with _share_of_cores() as share, _call.limits(terms.threads or share, terms.memory), _call.progress(None):
+    with _threads_for_task() as threads, _call.limits(terms.threads or threads, terms.memory), _call.progress(None):
         return function(*arguments, **constants)
