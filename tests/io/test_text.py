@@ -176,7 +176,39 @@ def test_what_could_be_data_is_warned_of(tmp_path, content, words):
     assert re.search(f"warning: {words}", "\n".join(_read(tmp_path, content).notes))
 
 
-@pytest.mark.parametrize("content", ["# Wells of 2024\nx,y\n1,2\n\n# end\n", "lat,lon,temp_min\n1,2,3\n", "1 2,5\n"])
+@pytest.mark.parametrize(
+    ("content", "words", "decided"),
+    [
+        ("647,9\n12,5\n3,25\n", "647,9 is taken for two numbers.*--decimal", {"decimal": "."}),
+        ("1,230\n17,000\n", "1,230 is taken for two numbers", {"delimiter": ","}),
+        ("2 2\n1.5 2.5\n3.5 4.5\n", "could count the rows and columns.*--header", {"header": False}),
+        ("a,b\n1.5,3 kg\n3.5,5 kg\n", "column b is left out as text, such as '3 kg'", {"columns": "a"}),
+        ("a,b\n1.5,<0.1\n3.5,1/2\n", "column b is left out as text", {"id": "b"}),
+        ("1.5 2.5-3.5\n2.5 2.5-3.5\n", "column 1 is left out as text", {"columns": "0"}),
+        ("1.5,np.float64(3.0)\n", "column 1 is left out as text", {"columns": "0"}),
+        ("n;1;m 1.5 2.5\nk;2;m 3.5 4.5\n", "blanks part numbers too.*--delimiter", {"delimiter": " "}),
+        ("x (km),y (m)\n1,2\n", "in km and m, and distances mix them", {"columns": "0"}),
+    ],
+)
+def test_a_flag_ends_a_doubt(tmp_path, content, words, decided):
+    assert re.search(f"warning: .*{words}", "\n".join(_read(tmp_path, content).notes))
+    assert "warning" not in "".join(_read(tmp_path, content, **decided).notes)
+
+
+def test_one_column_with_decimal_commas(tmp_path):
+    assert _read(tmp_path, "647,9\n12,5\n", decimal=",").values.tolist() == [[647.9], [12.5]]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "15,20\n3,7\n",
+        "a,b,c\n1.5,2020-01-02,12:30\n",
+        "# Wells of 2024\nx,y\n1,2\n\n# end\n",
+        "lat,lon,temp_min\n1,2,3\n",
+        "1 2,5\n",
+    ],
+)
 def test_what_is_beyond_doubt_is_not(tmp_path, content):
     assert "warning" not in "".join(_read(tmp_path, content).notes)
 

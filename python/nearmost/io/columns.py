@@ -214,6 +214,9 @@ def describe(table: Table, choice: Choice, request: Request, id_position: int | 
     notes = [f"{used} (not {listing(table, rest)})" if rest else used]
     if request.columns is None and _could_be_data(table, {*chosen, id_position}):
         notes.append(f"{flag} chooses others")
+    units = {naming.unit(table.names[at]) for at in choice.positions} - {""} if table.names else set()
+    if len(units) > 1 and choice.keys in (naming.SPACE, naming.SPACE[:2]):
+        notes.append(f"warning: the columns are in {' and '.join(sorted(units))}, and distances mix them; convert them")
     if choice.is_places and (parts := _parts_of_angles(table, choice, rest)):
         notes.append(
             f"warning: column {listing(table, parts)} seems to hold minutes, seconds or a hemisphere, which are not "

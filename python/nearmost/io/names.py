@@ -30,6 +30,11 @@ def key(name: str) -> str:
     return _AXES.get(plain.strip("'"), plain)
 
 
+def unit(name: str) -> str:
+    """Of length, as in X (km) or z_ft; empty if there is none."""
+    return next((word for word in _words(name)[1:][-1:] if word in ("mm", "cm", "m", "km", "ft")), "")
+
+
 def _exact(name: str) -> tuple[str, str] | None:
     return (key(name), "") if key(name) in _AXES else None
 

@@ -174,7 +174,7 @@ def aligned(points: Points, like: Points) -> Points:
         if sorted(points.keys) != sorted(like.keys):
             raise ValueError(
                 f"{points.label} has {', '.join(points.keys)}, but {like.label} has {', '.join(like.keys)}; "
-                "name them alike"
+                "name them alike, as with --columns NAME=COLUMN"
             )
         return points._replace(values=points.values[:, [points.keys.index(key) for key in like.keys]], keys=like.keys)
     return points

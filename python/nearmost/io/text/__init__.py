@@ -21,6 +21,8 @@ from .lines import LONGEST_LINE, Lines
 from .numbers import NUMBER_LIKE, parse_either
 
 _TOTAL = re.compile(r'(?i)[" ]*((grand )?totals?|summe|sum|gesamt|mean|average):?[" ]*')
+# Such as 3 kg, <0.1, 1/2 or np.float64(3.0). Dates and times are not.
+_QUANTITY = re.compile(r"(?!\d+([-/.])\w+\1\d|\d+:\d\d(?![.\d]))(\W{0,3}|[\w.]+\()\d.*")
 _SAMPLE_CHARACTERS = 1 << 16
 _LEAST_SAMPLE_ROWS = 12
 
@@ -48,6 +50,16 @@ def _check_total(last: Record, values: NDArray[np.float64], doubts: Doubts) -> N
             if np.allclose(values[:-1].sum(axis=0), values[-1], rtol=1e-3, atol=0):
                 raise ValueError(f"line {last.line} is the total of the rows above it, not a point; remove it")
         doubts.add(None, last.line, "taken for a point, though it looks like a summary; remove it if it is one")
+
+
+def _doubt_two_columns(cells: Sequence[Sequence[str]], count: int, is_by_commas: bool, doubts: Doubts) -> None:
+    """With no header. Fractions are written to one length, or else with no zero at the end."""
+    if [cell.strip() for cell in cells[0]] == [str(count - 1), "2"] and "." in "".join(cells[-1]):
+        doubts.add("header", None, "its first row is taken for a point, though it could count the rows and columns")
+    if is_by_commas and all(re.fullmatch(r" *-?[0-9]+,[0-9]+ *", ",".join(row)) for row in cells):
+        ends = [row[1].strip() for row in cells]
+        if len(set(map(len, ends))) == 1 or not any(end != "0" and end.endswith("0") for end in ends):
+            doubts.add("decimal", None, f"{','.join(cells[0])} is taken for two numbers, not one with a comma")
 
 
 def _load(body: Body, lines: Lines, id_position: int | None, watched: dict[int, str], doubts: Doubts) -> Loaded:
@@ -85,6 +97,11 @@ def read_text(lines: Lines, request: Request, default: Default) -> Table:
         idle = [at for at, kind in enumerate(layout.kinds) if kind in (Kind.TEXT, Kind.EMPTY) and at != id_position]
         watched = {} if is_named or request.columns else {at: layout.name(at) for at in idle}
         values, ids = _load(body, lines, id_position, watched, doubts)
+        for at, name in watched.items():
+            if cells and all(_QUANTITY.fullmatch(row[at].strip()) for row in cells):
+                doubts.add("columns", None, f"column {name} is left out as text, such as {cells[0][at][:20]!r}")
+        if split.width == 2 and cells and not layout.names and not request.columns:
+            _doubt_two_columns(cells, len(values), split.dialect.delimiter == "," and not request.delimiter, doubts)
         if is_count and rows[0].cells[0].strip().lstrip("0") != str(len(values)):
             cause = f"line {rows[0].line} is neither a whole row nor the number of rows, {len(values)}"
             if not layout.names:
