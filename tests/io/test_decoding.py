@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nearmost.cli import main
-from nearmost.io.cf import decode, netcdf_fill
+from nearmost.io.cf import decode
+from nearmost.io.netcdf import unwritten_value
 from nearmost.io.points import read_points
 from tests.conftest import need
 
@@ -45,7 +46,8 @@ f4, i1, i2, u1, u2 = np.float32, np.int8, np.int16, np.uint8, np.uint16
 )
 def test_decoding(stored, attributes, expected, doubt):
     doubts = []
-    values = decode(stored, attributes, doubts.append, unwritten=netcdf_fill(stored.dtype))
+    need("netCDF4")
+    values = decode(stored, attributes, doubts.append, unwritten=unwritten_value(need("xarray").Variable("x", stored)))
     assert_allclose(values.astype(float).filled(NAN), expected, rtol=1e-7)
     assert [doubt in each for each in doubts] == [True] * bool(doubt)
 
@@ -62,7 +64,7 @@ def test_types_alone_decide_the_type(stored, scale, decoded):
 
 def test_default_fills_are_netcdfs():
     for code, fill in need("netCDF4").default_fillvals.items():
-        assert code[0] not in "iu" or netcdf_fill(np.dtype(code)) == fill
+        assert code[0] not in "iu" or unwritten_value(need("xarray").Variable("x", np.zeros(1, code))) == fill
 
 
 @pytest.mark.parametrize("scale", ["much", 0.0, NAN, [1.0, 2.0]])

@@ -18,8 +18,6 @@ Warn = Callable[[str], object]
 
 # What NetCDF leaves in cells that nobody wrote.
 _UNWRITTEN_FLOAT = 9.969209968386869e36
-_UNWRITTEN = {"i1": -127, "i2": -32767, "i4": 1 - 2**31, "i8": 2 - 2**63}
-_UNWRITTEN |= {"u1": 255, "u2": 65535, "u4": 2**32 - 1, "u8": 2**64 - 2}
 # CF's name comes first. The others are those of HDF-EOS, GPM and JAXA.
 _SCALE = ("scale_factor", "ScaleFactor", "SCALE FACTOR", "Scale_Factor")
 _OFFSET = ("add_offset", "Offset", "AddOffset", "Add_Offset")
@@ -174,11 +172,6 @@ def _out_of_range(
     if ((outside != unpacked) & ~missing).any():
         found.warn(f"{stated} is in floats, and is applied {'after' if is_unpacked else 'before'} the scale and offset")
     return unpacked if is_unpacked else outside
-
-
-def netcdf_fill(dtype: np.dtype[Any]) -> Any:
-    """What the NetCDF library leaves in an integer variable's unwritten cells."""
-    return dtype.type(_UNWRITTEN[dtype.str[1:]]) if dtype.kind in "iu" else None
 
 
 def decode(

@@ -10,7 +10,6 @@ import numpy as np
 
 from .._extras import require
 from ..geo._geometry import marks
-from .cf import netcdf_fill
 from .table import CUT_SHORT
 
 _UNDECODED = ("mask_and_scale", "decode_times", "decode_timedelta", "decode_coords")
@@ -96,6 +95,8 @@ def open_variables(path: Path, stack: ExitStack) -> dict[str, Any]:
 
 
 def unwritten_value(variable: Any) -> Any:
-    """Plain HDF5 has none that the NetCDF library tells of."""
+    """What NetCDF leaves in an integer variable's unwritten cells. Plain HDF5 has none that its library tells of."""
     is_plain = any(map(marks.is_nameless, variable.dims)) or "DimensionNames" in variable.attrs
-    return None if is_plain else netcdf_fill(variable.dtype)
+    if is_plain or variable.dtype.kind not in "iu":
+        return None
+    return variable.dtype.type(require("netCDF4", "reading NetCDF").default_fillvals[variable.dtype.str[1:]])

@@ -62,8 +62,11 @@ def _without_lists(row: str, element: _Element) -> str:
     cells, kept, at = row.split(), [], 0
     for each in element.properties:
         length = cells[at] if each.length_type and at < len(cells) else ""
-        kept += [] if length.isdecimal() and len(length) < 10 else cells[at : at + 1]
-        at += 1 + (int(length) if length.isdecimal() and len(length) < 10 else 0)
+        if length.isdecimal() and len(length) < 10:
+            at += int(length)
+        else:
+            kept += cells[at : at + 1]
+        at += 1
     return " ".join(kept + cells[at:]) or "?"
 
 

@@ -74,8 +74,7 @@ def text_table(fields: Sequence[Field], blocks: Iterable[list[str]], notes: list
         columns = {at: _as_declared(part, fields[at].dtype) for at, part in parts.items()}
         if any(columns[at].dtype == np.float32 and (abs(parts[at][:1]) > _COARSE).any() for at in positions):
             notes.append("warning: its header says float, which rounds coordinates this large; double keeps them")
-        return side_by_side([columns[at] for at in positions]), None if id_position is None else columns[id_position][
-            :, 0
-        ]
+        ids = None if id_position is None else columns[id_position][:, 0]
+        return side_by_side([columns[at] for at in positions]), ids
 
     return Table(len(fields), load, Default.NONE, [field.name for field in fields], notes=notes)
