@@ -141,6 +141,10 @@ def in_column_order(value: Any, wanted: Labels, name: str, other: str) -> Any:
     if wanted is None:
         return value
     own = column_labels(value, is_one_point=getattr(value, "ndim", 2) == 1 and len(wanted) > 1)
+    if is_a(value, "xarray", "DataArray") and value.ndim == 2 and set(own or ()) != set(wanted):
+        across = column_labels(value.T)
+        if set(across or ()) == set(wanted) and wanted != tuple(range(len(wanted))):
+            value, own = value.T, across
     order = _column_order(own, wanted, name, other)
     if order is None:
         return value
@@ -153,7 +157,13 @@ def in_row_order(value: Any, wanted: Any, name: str) -> Any:
     if own is None:
         return value
     wanted = sys.modules["pandas"].Index(wanted)  # a pickle holds a plain array
-    if len(own) != len(wanted) or own.equals(wanted) or not own.isin(wanted).all():
+    if len(own) != len(wanted) or own.equals(wanted):
+        return value
+    if not (is_shared := own.isin(wanted)).all():
+        is_counted = any(each.equals(sys.modules["pandas"].RangeIndex(len(own))) for each in (own, wanted))
+        if not is_counted and not own[is_shared].equals(wanted[is_shared]) and is_shared.any():
+            cure = "select the same rows, or pass .to_numpy()"
+            warnings.warn(f"{name} has only some of the rows' labels, and is paired by position; {cure}", stacklevel=2)
         return value
     if not (own.is_unique and wanted.is_unique):
         raise ValueError(

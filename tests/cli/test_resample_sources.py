@@ -275,3 +275,56 @@ def test_the_flags_of_a_real_swath(run, data):
 )
 def test_a_grid_mapping_that_cannot_be_obeyed(run, change, words):
     assert words in run(change(labelled.projected()), status=2)[1]
+
+
+def _image(**others):
+    pixels = ("scan", "pixel")
+    return xarray.Dataset({"v": (pixels, VALUES), "lon": (pixels, LON), "lat": (pixels, LAT), **others})
+
+
+def test_a_satellites_track_is_not_its_pixels(run):
+    track = {
+        "sc_lon": (("time", "scan"), LON[None, :, 0], {"units": "degrees_east"}),
+        "sc_lat": (("time", "scan"), LAT[None, :, 0], {"units": "degrees_north"}),
+    }
+    assert_array_equal(run(_image().expand_dims("time").assign(track))[0][0], VALUES)
+    unmarked = _image().rename(lon="cell_lon", lat="cell_lat")
+    assert "might be cell_lon; name it with --lon" in run(unmarked, status=2)[1]
+    assert "though cell_lon and cell_lat might be" in run(unmarked.expand_dims("time").assign(track))[1]
+
+
+@pytest.mark.parametrize("dim", ["time1", "ntime", "step", "forecast_hour", "date"])
+def test_other_names_of_time(run, dim):
+    assert_array_equal(run(labelled.wrf(1).rename(Time=dim))[0], labelled.moved_values())
+
+
+def test_images_that_cover_one_another_are_told_from_tiles(run):
+    assert "along member cover one another" in run(labelled.wrf(1).rename(Time="member"))[1]
+    tiles = xarray.Dataset(
+        {name: (("tile", "j", "i"), each.values.reshape(2, 3, 6)) for name, each in _image().items()}
+    )
+    image, messages = run(tiles)
+    assert_array_equal(image, VALUES)
+    assert "warning" not in messages
+
+
+@pytest.mark.parametrize(
+    ("lon", "units"), [(LON + 360, "degrees"), (360 - LON, "degrees_west"), (LON - 360, "degrees_W")]
+)
+def test_longitudes_past_a_turn_or_westward(run, lon, units):
+    image, messages = run(_image(lon=(("scan", "pixel"), lon, {"units": units})))
+    assert_array_equal(image, VALUES)
+    assert ("sign turned" in messages) == (units != "degrees")
+
+
+def test_what_is_no_angle_is_refused(run):
+    assert "lon is in km" in run(_image(lon=(("scan", "pixel"), LON, {"units": "km"})), status=2)[1]
+    assert "lon holds text" in run(_image(lon=(("scan", "pixel"), LON.astype(str))), status=2)[1]
+
+
+def test_of_two_mappings_that_of_the_axes_is_obeyed(run):
+    systems = {"a": pyproj.CRS(4326), "b": pyproj.CRS("+proj=longlat +pm=5")}
+    source = xarray.Dataset(
+        {"v": (("y", "x"), VALUES, {"grid_mapping": "a: lat lon b: x y"})}, {"x": LON[0] - 5, "y": LAT[:, 0]}
+    )
+    assert_array_equal(run(source.assign({name: ((), 0, crs.to_cf()) for name, crs in systems.items()}))[0], VALUES)

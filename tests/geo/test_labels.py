@@ -284,3 +284,12 @@ def test_sigma_with_one_neighbour_is_warned_of():
         with warnings.catch_warnings():
             warnings.simplefilter("error")
             module.resample(GRID, VALUES, GRID, RADIUS, k=2, sigma=1e4, device="cpu")
+
+
+@pytest.mark.parametrize("resample", [_plain, _reloaded])
+def test_pandas_data_follows_its_labels(resample):
+    pandas = need("pandas")
+    table = pandas.DataFrame({"lon": LON.ravel(), "lat": LAT.ravel(), "v": VALUES.ravel()})
+    assert_array_equal(resample((table.lon, table.lat), table.v[::-1], GRID, RADIUS), VALUES)
+    assert_array_equal(resample((table.lon, table.lat), [table.v[::-1], table.v], GRID, RADIUS), [VALUES] * 2)
+    assert_array_equal(resample(GRID, table.pivot(index="lon", columns="lat", values="v"), GRID, RADIUS), VALUES)

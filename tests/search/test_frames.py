@@ -165,3 +165,14 @@ def test_the_cuda_interface_against_a_driver_in_host_memory(monkeypatch, part):
     assert _arrays.view(bare, "points")[1:6] == (array.ctypes.data, "int16", 3, array.shape, array.strides)
     assert [stream.value for stream in waited] == [77]
     np.testing.assert_array_equal(_homes.NUMPY.to_numpy(bare), array)
+
+
+def test_a_series_with_only_some_of_the_labels_is_warned_of():
+    pandas = need("pandas")
+    with pytest.warns(UserWarning, match="mask has only some of the rows' labels"):
+        nearmost.knn(pandas.DataFrame(PLAIN, [5, 2, 7]), mask=pandas.Series([True, False, False], [7, 2, 9]))
+
+
+def test_transposed_queries_are_told_by_their_labels():
+    points = need("xarray").DataArray(PLAIN[:2], {"axis": ["x", "y"]}, ("point", "axis"))
+    assert nearmost.knn(points, points.T).distances.tolist() == [[0], [0]]

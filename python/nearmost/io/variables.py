@@ -42,7 +42,7 @@ class _Reader:
         axes = [self._names[claims[0]] for claims in find_axes(self._names, SPACE[:2]) or ()]
         if not axes or self._request.ignore_crs:
             return None
-        stated = {marks.text(self._describe(name), "grid_mapping").partition(":")[0] for name in self._names}
+        stated = {marks.mapping_name(self._describe(name)) for name in self._names}
         mappings = [name for name in self._names if name.rpartition("/")[2] in stated]
         try:
             if len(mappings) > 1:
@@ -70,8 +70,8 @@ class _Reader:
             raise ValueError(f"{name}: {error}") from None
         if name in self._map_axes:
             return in_units_of(self._crs, name, stored, with_nan(decoded, name))
-        unit = marks.radians(stored) if self._is_angle(name) else None
-        return with_nan(decoded if unit is None else decoded.astype(float) * np.degrees(unit), name)
+        values = with_nan(decoded, name)
+        return np.asarray(marks.as_degrees(values, stored, warn)) if self._is_angle(name) else values
 
     def _is_angle(self, name: str) -> bool:
         stored, last = self._describe(name), name.rpartition("/")[2]

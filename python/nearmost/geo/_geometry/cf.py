@@ -5,7 +5,6 @@ Variables are xarray's, and are keyed by their paths, which hold their groups.
 
 import itertools
 import math
-import re
 import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -79,7 +78,7 @@ class _Search:
         """How surely this is the data's longitude or latitude; None if it is not one at all."""
         variable, data = self.variables[path], self.data
         is_named, is_marked = marks.is_named(_name(path), axis), marks.is_marked(variable, axis)
-        if not (is_named or is_marked) or not variable.ndim or marks.is_on_map(variable):
+        if not (is_named or is_marked) or not variable.ndim or marks.is_on_map(variable) or marks.metres(variable):
             return None
         if any(marks.text(each, "bounds") == _name(path) for each in self.variables.values()):
             return None
@@ -87,7 +86,19 @@ class _Search:
         if not (by_names or _placements(_long_axes(variable).shape, data)):
             return None
         is_listed = _name(path) in self._listed()
-        return is_listed, by_names, _nearness(path, self.group), variable.ndim > 1, is_marked, is_named
+        # A satellite's own track has a position for each scan, and the pixels have theirs.
+        is_image = sum(size > 1 for size in variable.shape) > 1
+        nearness = _nearness(path, self.group)
+        return is_listed, by_names, by_names and is_image, nearness, is_image, variable.ndim > 1, is_marked, is_named
+
+    def hinted(self, axis: str) -> list[str]:
+        """The images that might be the data's longitudes or latitudes, by a part of their names."""
+        return [
+            path
+            for path, each in self.variables.items()
+            if self.data is not None and each.ndim > 1 and marks.is_hinted(_name(path), axis)
+            if set(each.dims) <= set(self.data.dims)
+        ]
 
     def find(self, axis: str) -> str | None:
         ranks = {path: rank for path in self.variables if (rank := self._evidence(path, axis))}
@@ -101,9 +112,12 @@ class _Search:
         if self.data is not None and (mapping := marks.text(self.data, "grid_mapping")):
             return Unlocated(f"{problem}, nor its grid mapping {mapping} with an x and a y axis", axis)
         for path, each in self.variables.items():
+            if marks.is_named(_name(path), axis) and marks.metres(each):
+                return Unlocated(f"{problem}: {path} is in {marks.text(each, 'units')}, with no grid mapping", axis)
             if each.ndim and self.data is not None and marks.is_named(_name(path), axis):
                 return Unlocated(f"{problem}: {path} has shape {each.shape}, and the data {self.data.shape}", axis)
-        return Unlocated(problem, axis)
+        hints = " or ".join(self.hinted(axis))
+        return Unlocated(f"{problem}, though it might be {hints}" if hints else problem, axis)
 
     def nearest(self, name: Any) -> str | None:
         paths = [path for path in self.variables if _name(path) == _name(str(name))]
@@ -115,9 +129,9 @@ class _Search:
 
     def mapping(self) -> str | None:
         """The one that the data names, or else the only one."""
-        stated = "" if self.data is None else marks.text(self.data, "grid_mapping")
+        stated = "" if self.data is None else marks.mapping_name(self.data)
         if stated:
-            return self.nearest(re.split(r"[:\s]", stated)[0])
+            return self.nearest(stated)
         paths = [path for path, each in self.variables.items() if each.size == 1 and is_mapping(each)]
         return paths[0] if len(paths) == 1 else None
 
@@ -193,6 +207,12 @@ def _warn_of_radians(lon: Any, lat: Any, paths: Sequence[str]) -> None:
         )
 
 
+def _within_a_turn(lon: Any) -> Any:
+    """Ocean models count on past 360°, as from 74° to 434°. The search would take those for fill values."""
+    is_past = (lon > 360) & (lon <= 720)
+    return lon.copy(data=lon.where(~is_past, lon - 360).data) if marks.is_lazy(lon) or is_past.any() else lon
+
+
 def _upright(y: Any, x: Any) -> tuple[list[Any], list[bool]]:
     """From the top left, so that the way round in which a grid is stored cannot decide a tie."""
     flips = [
@@ -235,6 +255,9 @@ def _by_mapping(search: _Search, is_source: bool, has_lonlat: bool) -> Geometry 
 
 def _by_lonlat(search: _Search, paths: Sequence[str], is_source: bool) -> Geometry:
     lon, lat = (_long_axes(search.load(path)) for path in paths)
+    for path, part in zip(paths, (lon, lat), strict=True):
+        if part.dtype.kind in "SU":
+            raise ValueError(f"{path} holds text; save it as numbers, in degrees")
     lon, lat = search.on_data_dims(lon, lat, paths)
     _warn_of_radians(lon, lat, paths)
     parts = [marks.in_degrees(part.to_base_variable()) for part in (lon, lat)]
@@ -243,7 +266,7 @@ def _by_lonlat(search: _Search, paths: Sequence[str], is_source: bool) -> Geomet
     lon, lat = (array(part, {dim: labels[dim] for dim in part.dims if labels[dim] is not None}) for part in parts)
     is_mesh = lon.ndim == lat.ndim == 1 and lon.dims != lat.dims
     (lat, lon), flips = _upright(lat, lon) if is_mesh and is_source else ((lat, lon), [False, False])
-    lon, lat = alike([lon, lat], paths)
+    lon, lat = alike([_within_a_turn(lon), lat], paths)
     found = of_labelled(*((lon, lat) if is_source else without_repeats(lon, lat)), has_steps=is_source)
     if not is_source:
         own = {_name(path): part for path, part in zip(paths, parts, strict=True) if set(part.dims) <= set(found.dims)}
@@ -279,4 +302,12 @@ def locate(
     for path, axis in zip(paths, _AXES, strict=True):
         if path is None:
             raise search.missing(axis)
+    is_track = found[0].dims == found[1].dims and sum(size > 1 for size in found[0].shape) == 1
+    hints = [[each for each in search.hinted(axis) if each not in paths] for axis in _AXES]
+    if is_track and all(hints) and not any(given):
+        warnings.warn(
+            f"{label} is placed by {paths[0]} and {paths[1]}, though {hints[0][0]} and {hints[1][0]} "
+            "might be the positions of its pixels; name those if they are",
+            stacklevel=2,
+        )
     return _by_lonlat(search, [str(path) for path in paths], is_source)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._frames import row_labels
 from .._grid import Grid
 from . import marks, orientation
 from .axes import alike
@@ -76,7 +77,8 @@ def _of_pair(lon: Any, lat: Any, data: Any = None, *, has_steps: bool) -> Geomet
             "give (lon[0], lat[0]) to resample each step",
             stacklevel=4,
         )
-    return of_arrays(lon, lat)
+    found, rows = of_arrays(lon, lat), row_labels(lon) if getattr(lon, "ndim", 0) == 1 else None
+    return found if rows is None else found._replace(layout=found.layout._replace(rows=np.asarray(rows)))
 
 
 def _of_xarray(value: Any, name: str, data: Any) -> Geometry:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._frames import in_row_order, row_labels
 from . import marks, orientation
 from .axes import Axis, coordinate_of, named_axis, order_in, taken
 
@@ -17,6 +18,7 @@ class Layout(NamedTuple):
     axes: tuple[Axis, ...]
     probes: Any = None  # the longitudes and latitudes of a few pixels; see `orientation`
     needs_labels: bool = False  # its pixels are not in the order of the dataset that they came from
+    rows: Any = None  # the index of a Series of longitudes
 
     @classmethod
     def plain(cls, shape: Sequence[int]) -> "Layout":
@@ -90,12 +92,18 @@ class Layout(NamedTuple):
             raise TypeError(f"{name} is a Dataset; choose one of its variables: {', '.join(map(str, data.data_vars))}")
         if isinstance(data, list | tuple) and data and all(marks.is_labelled(each) for each in data):
             return np.stack([self.arrange(each, name, stays_lazy=stays_lazy).data for each in data])
+        if (
+            isinstance(data, list | tuple)
+            and self.rows is not None
+            and any(row_labels(each) is not None for each in data)
+        ):
+            return np.stack([self.arrange(each, name) for each in data])
         if (named := marks.as_labelled(data)) is not data:
             return self.arrange(named, name).data
         if not marks.is_labelled(data):
             if self.needs_labels and data is not None:
                 raise TypeError(f"{name} must be a DataArray, since the source's axes were put in another order")
-            return data
+            return in_row_order(data, self.rows, name)
         trusts_order = hasattr(data.attrs.get("area"), "get_lonlats")
         if data.ndim < len(self.axes):
             data = data.expand_dims([axis.name for axis in self._singles() if axis.name not in data.dims])
@@ -128,10 +136,19 @@ class Layout(NamedTuple):
 
     def to_text(self) -> str:
         """Empty if nothing is known but the shape."""
-        if self.probes is None and all(axis.name is None and axis.labels is None for axis in self.axes):
+        if (
+            self.probes is None
+            and self.rows is None
+            and all(axis.name is None and axis.labels is None for axis in self.axes)
+        ):
             return ""
         axes = [axis._replace(name=None if axis.name is None else str(axis.name))._asdict() for axis in self.axes]
-        return json.dumps({**self._asdict(), "axes": axes}, default=lambda array: np.asarray(array).tolist())
+        rows = self.rows
+        if rows is not None and rows.dtype.kind not in "iuf" and set(map(type, rows)) != {str}:
+            rows = None  # JSON has no other labels
+        return json.dumps(
+            {**self._asdict(), "axes": axes, "rows": rows}, default=lambda array: np.asarray(array).tolist()
+        )
 
     @classmethod
     def from_text(cls, text: str, shape: tuple[int, ...]) -> "Layout":
@@ -143,4 +160,6 @@ class Layout(NamedTuple):
         probes = fields["probes"] and tuple(np.array(part, float) for part in fields["probes"])
         if tuple(axis.size for axis in axes) != shape:
             raise ValueError("its layout is not that of its source")
-        return cls(tuple(axes), probes, fields["needs_labels"])
+        return cls(
+            tuple(axes), probes, fields["needs_labels"], np.array(rows) if (rows := fields.get("rows")) else None
+        )

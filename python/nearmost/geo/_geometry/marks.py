@@ -3,16 +3,24 @@
 import math
 import re
 import sys
+import warnings
+from collections.abc import Callable
 from typing import Any
 
-from ..._frames import is_a
+import numpy as np
+
+from ..._extras import require
+from ..._frames import as_numpy, is_a
 
 _WORDS = {"lon": "longitude", "lat": "latitude"}
 _NAMES = {
     "lon": re.compile(r"(lon|longitude)s?|xlong(_[muvc])?|nav_lon|lon(cell|edge|vertex)"),
     "lat": re.compile(r"(lat|latitude)s?|xlat(_[muvc])?|nav_lat|lat(cell|edge|vertex)"),
 }
-_UNITS = {"lon": re.compile(r"deg(rees?)?(e|east|longitude)"), "lat": re.compile(r"deg(rees?)?(n|north|latitude)")}
+_UNITS = {
+    "lon": re.compile(r"deg(rees?)?(e|east|w|west|longitude)"),
+    "lat": re.compile(r"deg(rees?)?(n|north|south|latitude)"),
+}
 _MAP_AXES = {
     "x": ("projection_x_coordinate", "projection_x_angular_coordinate", "grid_longitude"),
     "y": ("projection_y_coordinate", "projection_y_angular_coordinate", "grid_latitude"),
@@ -21,6 +29,7 @@ _AXIS_NAMES = {
     "x": re.compile(r"x[c0-9]?|rlon|easting|west_east|col(umn)?s?"),
     "y": re.compile(r"y[c0-9]?|rlat|northing|south_north|rows?"),
 }
+_TIMES = r"n?t|(\w+_|[nx]|num)?times?(_?\d+|_\w+)?|n?steps?|dates?|(\w+_)?(hour|day|month|year)s?|forecast_period"
 _METRES = {"m": 1, "metre": 1, "meter": 1, "km": 1000, "kilometre": 1000, "kilometer": 1000}
 _METRES_IN_FEET = {"ft": 0.3048, "foot": 0.3048, "feet": 0.3048, "us_survey_foot": 1200 / 3937}
 _RADIANS = {"rad": 1, "radian": 1, "microradian": 1e-6, "urad": 1e-6}
@@ -35,7 +44,11 @@ def is_dataset(value: Any) -> bool:
 
 
 def as_labelled(value: Any) -> Any:
-    """A Variable has named dimensions too, and becomes a DataArray. Anything else stays as it is."""
+    """A Variable becomes a DataArray, as does a frame whose axes are named as a map's. Anything else stays as it is."""
+    if is_a(value, "pandas", "DataFrame") and all(
+        any(runs_along(axis.name, None, role) for axis in value.axes) for role in "xy"
+    ):
+        return require("xarray", "a frame with named axes").DataArray(as_numpy(value, "data"), value.axes)
     return sys.modules["xarray"].DataArray(value) if is_a(value, "xarray", "Variable") else value
 
 
@@ -47,6 +60,14 @@ def text(variable: Any, key: str) -> str:
     """An attribute. xarray moves some into the encoding, and HDF-EOS capitalises them."""
     found = variable.attrs.get(key, variable.attrs.get(key.title(), variable.encoding.get(key)))
     return "" if found is None else (found.decode(errors="replace") if isinstance(found, bytes) else str(found)).strip()
+
+
+def mapping_name(variable: Any) -> str:
+    """Of its grid mapping. Among several, as in "wgs84: lat lon utm: x y", that of the map's axes."""
+    first, *rest = re.split(r"([^\s:]+)\s*:", text(variable, "grid_mapping"))
+    stated = zip(rest[::2], map(str.split, rest[1::2]), strict=True)
+    on_map = (name for name, axes in stated if not any(is_named(each, "lon") for each in axes))
+    return next(on_map, rest[0]) if rest else first.partition(" ")[0]
 
 
 def word(axis: str) -> str:
@@ -63,6 +84,11 @@ def is_marked(variable: Any, axis: str) -> bool:
     units = re.sub("[ _]", "", text(variable, "units").lower())
     names = text(variable, "standard_name"), text(variable, "long_name").lower()
     return _WORDS[axis] in names or bool(_UNITS[axis].fullmatch(units))
+
+
+def is_hinted(name: Any, axis: str) -> bool:
+    """As in lon_rho, cell_lat or TLAT; but also in lat_error, so it is too little to go by."""
+    return bool(re.search(rf"(^.?|_)({axis}g?|{_WORDS[axis]})s?(_|$)", str(name).lower()))
 
 
 def is_named(name: Any, axis: str) -> bool:
@@ -83,7 +109,7 @@ def runs_along(name: Any, variable: Any, role: str) -> bool:
 
 def is_time(name: Any, variable: Any) -> bool:
     """Of a dimension, with this coordinate or None."""
-    if re.fullmatch(r"t|(\w+_|x)?times?(_counter)?", str(name).lower()):
+    if re.fullmatch(_TIMES, str(name).lower()):
         return True
     return variable is not None and (
         variable.dtype.kind == "M" or text(variable, "axis") == "T" or " since " in text(variable, "units")
@@ -107,10 +133,18 @@ def radians(variable: Any) -> float | None:
     return _RADIANS.get(text(variable, "units").lower().removesuffix("s"))
 
 
+def as_degrees(values: Any, variable: Any, warn: Callable[[str], object] = warnings.warn) -> Any:
+    """A variable's values as degrees east or north. They are the same object if they were so already."""
+    stated, unit = text(variable, "units"), radians(variable)
+    if re.fullmatch(r"(?i)deg(rees?)?([ _]?(w|west|south)|[ _]s)", stated):
+        warn(f"angles in {stated} have their sign turned, unless some are negative already")
+        return values * np.where((values < 0).any(), 1.0, -1.0)
+    return values if unit is None else values.astype(float) * math.degrees(unit)
+
+
 def in_degrees(variable: Any) -> Any:
-    unit = radians(variable)
-    if unit is None:
+    if not text(variable, "units") or (values := as_degrees(stored := variable.data, variable)) is stored:
         return variable
-    converted = variable.copy(data=variable.data.astype(float) * math.degrees(unit))
+    converted = variable.copy(data=values)
     converted.attrs["units"] = "degrees"
     return converted

@@ -1,6 +1,7 @@
 """A source or a target, once it is understood."""
 
 import math
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -98,6 +99,20 @@ def repeats(parts: Sequence[Any], axis: int) -> bool:
     return all(are_same) and bool((abs(steps[1][0]) <= 90).any())
 
 
+def _warn_of_overlap(lon: Any, lat: Any) -> None:
+    """Tiles and scans lie side by side. Images that cover one another are more likely steps, under another name."""
+    images = [part[(slice(2), *[0] * (part.ndim - 3))].data for part in (lon, lat)]
+    if not all(isinstance(part, np.ndarray) for part in images) or min(images[0].shape) < 2:
+        return
+    if orientation.overlap(*images):
+        dim = lon.dims[0]
+        warnings.warn(
+            f"the source's images along {dim} cover one another, and are merged into one; "
+            f"if {dim} counts steps that should be kept apart, rename it to time",
+            stacklevel=2,
+        )
+
+
 def of_labelled(lon: Any, lat: Any, *, has_steps: bool) -> Geometry:
     """From two DataArrays that lie alike. With `has_steps`, axes that count steps are told from the pixels' own."""
     steps, is_moved = [], False
@@ -108,6 +123,8 @@ def of_labelled(lon: Any, lat: Any, *, has_steps: bool) -> Geometry:
         steps = [dim for dim in times if dim in lon.dims][: max(lon.ndim - 2, 0)]
         is_moved = lon.dims[: len(steps)] != tuple(steps)
         lon, lat = lon.transpose(*steps, ...), lat.transpose(*steps, ...)
+        if lon.ndim > 2 and not steps:
+            _warn_of_overlap(lon, lat)
     layout = Layout.of(lon)._replace(probes=orientation.probes_of(lon.data, lat.data), needs_labels=is_moved)
     coordinates = {dim: lon.coords[dim].variable for dim in lon.dims if dim in lon.coords}
     return Geometry((lon.data, lat.data), layout, coordinates, len(steps))

@@ -107,6 +107,13 @@ def _gap(one: Any, other: Any, summary: Callable[[Any], Any] = np.mean) -> float
     return float(summary(gaps)) if gaps.size else np.nan
 
 
+def overlap(lon: Any, lat: Any) -> bool:
+    """Whether the second of two images lies less than half of its own size from the first."""
+    first, second = (probes_of(lon[at], lat[at]) or () for at in (0, 1))
+    sides = [_gap([part.take(0, axis) for part in first], [part.take(-1, axis) for part in first]) for axis in (0, 1)]
+    return _gap(first, second) < _ELSEWHERE * min(sides)
+
+
 def _find_turn(own: Any, probes: Any, shape: tuple[int, ...], leeway: float, name: str) -> _Turn | None:
     own, probes = ([np.ma.filled(part.astype(float), np.nan) for part in pair] for pair in (own, probes))
     as_it_is, axes = _gap(own, probes), range(len(shape))
