@@ -19,7 +19,7 @@ from tests.io import point_files as files
 
 SCALE = int(os.environ.get("NEARMOST_FUZZ_SCALE", "1"))
 FLOATS = st.floats(allow_nan=False, allow_infinity=False) | st.integers(-(10**7), 10**7).map(lambda n: n / 100)
-NAMES = st.text("ab 1.,;\t\"#é'\n", max_size=6).map(lambda text: f"n{text}m")
+NAMES = (st.text("ab 1.,;\t\"#é'\n", max_size=6) | st.sampled_from([";1;", ";1111;"])).map(lambda text: f"n{text}m")
 
 
 def seeded(examples):

@@ -187,6 +187,7 @@ def test_what_could_be_data_is_warned_of(tmp_path, content, words):
         ("1.5 2.5-3.5\n2.5 2.5-3.5\n", "column 1 is left out as text", {"columns": "0"}),
         ("1.5,np.float64(3.0)\n", "column 1 is left out as text", {"columns": "0"}),
         ("n;1;m 1.5 2.5\nk;2;m 3.5 4.5\n", "blanks part numbers too.*--delimiter", {"delimiter": " "}),
+        ("n;111;m 1 2\nk;222;m 7 4\n", "blanks part numbers too", {"delimiter": " "}),
         ("x (km),y (m)\n1,2\n", "in km and m, and distances mix them", {"columns": "0"}),
     ],
 )

@@ -59,6 +59,17 @@ def _names_axes(split: Split) -> bool:
     return any(len(each.cells) == split.width and has_axes(each.cells) for each in split.records[:_TOP_LINES])
 
 
+def _ends_in_numbers(blanks: Split, rival: Split) -> bool:
+    """Whether each row begins or ends with two numbers that only blanks part, as in `n;100;m 1 2`."""
+
+    def are_numbers(cells: list[str]) -> bool:
+        return all(is_number(cell) and str(rival.dialect.delimiter) not in cell for cell in cells)
+
+    rows = [each.cells for each in blanks.records if each.cells and not each.is_comment]
+    ends = (are_numbers(cells[:2]) or are_numbers(cells[-2:]) for cells in rows[len(rows) // 2 :])
+    return rival.dialect.delimiter != "\t" and all(ends)
+
+
 def best_split(sample: list[str], first_line: int, request: Request, doubts: Doubts) -> Split:
     present = request.delimiter or " " + "".join(each for each in "\t;,|" if each in "".join(sample))
     rest = request.comments is not False, request.quotes is not False
@@ -66,7 +77,8 @@ def best_split(sample: list[str], first_line: int, request: Request, doubts: Dou
     best = max(splits, key=lambda each: each.score, default=blanks)
     if best is blanks or not best.score or _blanks_win(blanks, best, request.decimal):
         return blanks if blanks.score or best.fault else best
-    if blanks.score > best.score and blanks.width > 1 and not blanks.is_ragged and not _names_axes(best):
+    has_claim = blanks.score > best.score or _ends_in_numbers(blanks, best)
+    if has_claim and blanks.width > 1 and not blanks.is_ragged and not _names_axes(best):
         if _names_axes(blanks):
             return blanks
         doubts.add("delimiter", None, f"cells are parted at {best.dialect.delimiter!r}, though blanks part numbers too")
