@@ -6,9 +6,10 @@ import re
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, redirect_stderr
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stderr
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import nearmost
 
@@ -108,10 +109,11 @@ def working(options: argparse.Namespace, label: str) -> Iterator[None]:
             bar = "#" * (_BAR_WIDTH * done // total)
             say(f"\r{label}: {done / total:4.0%} [{bar:<{_BAR_WIDTH}}]", end="")
 
+    explaining: AbstractContextManager[list[Any]] = nearmost.explain() if options.explain else nullcontext([])
     with (
         nearmost.limits(options.threads, options.memory),
         nearmost.progress(show if sys.stderr.isatty() else None),
-        nearmost.explain() if options.explain else nullcontext([]) as calls,
+        explaining as calls,
     ):
         try:
             yield

@@ -8,8 +8,8 @@ def summarise(calls: Sequence[dict[str, Any]]) -> Iterator[str]:
     """A line for all the calls that ran alike, and one for each of their fall-backs."""
     alike: dict[str, list[dict[str, Any]]] = {}
     for call in calls:
-        way = [call["device"], call["method"], call["arithmetic"]]
-        alike.setdefault(f"{call['job']} on {', '.join(filter(None, way))}", []).append(call)
+        parts = [call["device"], call["method"], call["arithmetic"]]
+        alike.setdefault(f"{call['job']} on {', '.join(filter(None, parts))}", []).append(call)
     for way, group in alike.items():
         facts = [f"{len(group)} calls"] if len(group) > 1 else []
         if group[0]["candidates"] is not None:
