@@ -4,7 +4,7 @@ import math
 import tempfile
 import warnings
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ _GRID_PIXELS = 3_000_000
 _ARCTIC = "EPSG:3413", (-3.85e6, -3.85e6, 3.85e6, 3.85e6), (3000, 3000)
 _GRANULE_RADIUS, _DISC_RADIUS = 2000, 20_000
 _SIGMA, _NEIGHBORS = 1000, 8
+_MEAN_TOLERANCE = 2e-3  # pyresample places float32 geolocation to about a metre
 _METRES_IN_A_DEGREE = 111_000  # a little under, so that a window of latitudes holds the whole radius
 
 
@@ -53,7 +54,9 @@ class Workload:
 
     def wrong_share(self, image: Any) -> float:
         found = np.asarray(image).reshape(-1)[self._rows]
-        return float(np.mean(~np.isclose(found, self._expected, 1e-5 if self._sigma else 0, 0, equal_nan=True)))
+        return float(
+            np.mean(~np.isclose(found, self._expected, _MEAN_TOLERANCE if self._sigma else 0, 0, equal_nan=True))
+        )
 
     def ours(self) -> Any:
         return geo.resample(self.source, self.data, self.area, self.radius, device="cpu")
@@ -79,10 +82,14 @@ class Workload:
         warp.reproject(self.data, image, dst_nodata=np.nan, num_threads=thread_count(), **options)
         return image
 
+    @cached_property
+    def _segments(self) -> Any:
+        return need("dask.array").from_array(self.data, chunks=(464, -1), name=False)
+
     def through_a_scene(self, **options: Any) -> Any:
         """A new scene and a new resampler, as for each slot of a service."""
-        scene, lazy = need("satpy").Scene(), need("dask.array").from_array(self.data, chunks=(464, -1), name=False)
-        scene["channel"] = need("xarray").DataArray(lazy, dims=("y", "x"), attrs={"area": self.source})
+        scene = need("satpy").Scene()
+        scene["channel"] = need("xarray").DataArray(self._segments, dims=("y", "x"), attrs={"area": self.source})
         need("satpy.resample.base").resamplers_cache.clear()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -135,7 +142,12 @@ def cached_disc() -> None:
     with tempfile.TemporaryDirectory() as folder:  # each contender's first run, which is not timed, fills it
         ours = partial(work.through_a_scene, resampler=resampler, cache_dir=folder, device="cpu")
         theirs = partial(work.through_a_scene, resampler="nearest", cache_dir=folder)
-        compare({"nearmost": ours}, {"Satpy's nearest": theirs}, work.wrong_share)
+        # By default, Satpy first works out how to crop the disc, whichever the resampler. That takes most of the time.
+        compare(
+            {"nearmost, reduce_data=False": partial(ours, reduce_data=False), "nearmost": ours},
+            {"Satpy, reduce_data=False": partial(theirs, reduce_data=False), "Satpy's nearest": theirs},
+            work.wrong_share,
+        )
 
 
 def gauss() -> None:

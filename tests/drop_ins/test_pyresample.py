@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from nearmost import geo
+from tests.chunks.watching import nothing_is_computed
 from tests.conftest import need
 from tests.geo import swaths
 
@@ -24,6 +25,7 @@ FUNCTIONS = [
     "resample_custom",
     "get_neighbour_info",
     "get_sample_from_neighbour_info",
+    "XArrayResamplerNN",
 ]
 AREA_D = Area(
     *("areaD",) * 3,
@@ -202,6 +204,57 @@ def test_nearest_keeps_no_neighbours_and_the_values_under_a_mask(source, random,
     assert image.mask[found].any() == masked
 
 
+@pytest.mark.parametrize("geolocation", ["float32", "float64"])
+@pytest.mark.parametrize(("channels", "sigmas"), [((), 1e5), ((), -9e3), ((3,), [2e5, 4e3, 2e5]), ((2,), 5e4)])
+@pytest.mark.parametrize("masked", [False, True])
+def test_the_gaussian_mean_is_that_of_its_weight_function(source, random, geolocation, channels, sigmas, masked):
+    """With the narrow bells, many weights vanish, and their pixels then neither fill a target nor mask it."""
+    source = Swath(source.lons.astype(geolocation), source.lats.astype(geolocation))
+    data = _image(random, source, channels, masked, "float32")
+    np.ma.getdata(data)[10, 10] = np.nan
+    bells = [
+        lambda r, sigma=sigma: np.exp(-np.square(r / sigma)) for sigma in np.resize(sigmas, channels or 1).tolist()
+    ]
+    found = ours.resample_gauss(source, data, POLAR, 3e5, sigmas, fill_value=None)
+    expected = ours.resample_custom(source, data, POLAR, 3e5, bells, fill_value=None)
+    np.testing.assert_array_equal(found.mask, expected.mask)
+    # A weight that is subnormal has too few digits to compare.
+    nearest = geo.Resampler(source, POLAR, 3e5).distances / np.abs(sigmas)
+    is_faint = (nearest**2 > -np.log(np.finfo(geolocation).tiny) - 30).reshape(*POLAR.shape, -1)
+    is_faint = np.broadcast_to(is_faint if channels else is_faint[..., 0], found.shape)
+    assert_alike(found[~is_faint], expected[~is_faint], 1e-4 if geolocation == "float32" else 1e-12)
+
+
+def test_a_mask_where_there_is_no_position_masks_nothing(source, random):
+    data = np.ma.masked_where(np.isnan(source.lons), _image(random, source, (), False))
+    assert_alike(*(each.resample_gauss(source, data, POLAR, 2e5, 1e5, reduce_data=False) for each in (ours, theirs)))
+
+
+def test_neighbour_info_of_areas_with_pixels_off_the_globe():
+    disc = Area(*("disc",) * 3, "+proj=geos +h=35785831 +lon_0=9", 21, 20, (-5.6e6, -5.5e6, 5.5e6, 5.7e6))
+    globe = Area(*("globe",) * 3, "+proj=ortho +lat_0=30", 15, 16, (-7e6, -7e6, 7e6, 7e6))
+    assert_alike(*(each.get_neighbour_info(disc, globe, 9e5, 3, reduce_data=False) for each in (ours, theirs)))
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_the_xarray_resampler(source, random, masked):
+    def labelled(array):
+        return xarray.DataArray(array, dims=("line", "sample", "bands")[: array.ndim], attrs={"units": "K"}).chunk(32)
+
+    swath, data = Swath(labelled(source.lons), labelled(source.lats)), labelled(_image(random, source, (2,), False))
+    own, original = (each.XArrayResamplerNN(swath, POLAR, 9e4) for each in (ours, theirs))
+    with pytest.raises(RuntimeError, match="call get_neighbour_info"):
+        own.get_sample_from_neighbour_info(data)
+    with nothing_is_computed():
+        found, expected = (each.get_neighbour_info(data[..., 0] < 30 if masked else None) for each in (own, original))
+        image = own.get_sample_from_neighbour_info(data)
+    assert_alike(*(need("dask").compute(*info[:3]) for info in (found, expected)))
+    wanted = original.get_sample_from_neighbour_info(data).compute().rename(None)
+    xarray.testing.assert_identical(image, wanted)
+    own.index_array = original.index_array[::-1]  # as a cache sets it
+    assert_alike(own.get_sample_from_neighbour_info(data).values, wanted.values[::-1])
+
+
 def test_a_weight_function_that_has_no_hash(source, random):
     data, line = _image(random, source, (), False), np.poly1d([-5e-6, 1])
     expected = theirs.resample_custom(source, data, POLAR, 1e5, lambda r: line(r), reduce_data=False)
@@ -223,6 +276,18 @@ def test_published_nearest_sums(device):
         ours.resample_nearest(AREA_D, np.prod(np.mgrid[:800, :800], 0, float), track, 50000, device=device).sum()
         == 35821299
     )
+
+
+def test_the_xarray_resamplers_published_sum():
+    coarse = Area(
+        *("coarse",) * 3, "+proj=stere +a=6378144 +b=6356759 +lat_0=52 +lat_ts=52 +lon_0=5", 50, 10, AREA_D.area_extent
+    )
+    resampler = ours.XArrayResamplerNN(coarse, AREA_D, 50000)
+    resampler.get_neighbour_info()
+    data = xarray.DataArray(np.prod(np.mgrid[:50, :10], 0, float).reshape(10, 50), dims=("y", "x"))
+    assert resampler.get_sample_from_neighbour_info(data).sum() == 27706753
+    with pytest.raises(ValueError, match="do not match the source's shape"):
+        resampler.get_sample_from_neighbour_info(data.rename(y="x", x="y"))
 
 
 def _real_swath(data, name):

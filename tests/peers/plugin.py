@@ -57,6 +57,14 @@ class Swap:
         with mock.patch.object(_call, "run", note_and_run), mock.patch.object(_hand_over, "warn", note):
             return (yield)
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self):
+        home, ours = importlib.import_module(self.suite.home), importlib.import_module(self.suite.drop_ins)
+        with pytest.MonkeyPatch.context() as patch:
+            for name in self.suite.late:
+                patch.setattr(home, name, getattr(ours, self.suite.names[name]))
+            return (yield)
+
     def pytest_runtest_logreport(self, report):
         if report.skipped:
             self.counts[getattr(report, "wasxfail", "").partition(":")[0] or "skipped"] += 1

@@ -12,6 +12,7 @@ class Suite(NamedTuple):
     drop_ins: str
     names: dict[str, str]  # each original's drop-in
     expected: dict[str, tuple[str, str]]  # the kind and the reason of each failure, by a pattern for the test's name
+    late: tuple[str, ...] = ()  # the names that its tests import while they run
 
 
 def _same(*names):
@@ -83,8 +84,10 @@ SUITES = {
             "resample_custom",
             "get_neighbour_info",
             "get_sample_from_neighbour_info",
+            "XArrayResamplerNN",
         ),
-        {},
+        {"test_nearest_area_2d_to_area_1n": (DOCUMENTED, "data of 50 by 10 on an area of 10 by 50 is refused")},
+        late=("XArrayResamplerNN",),
     ),
     "test_nearest": Suite(
         "pyresample",

@@ -4,7 +4,10 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .. import _options
 from ..geo._geometry import Geometry, Layout, is_labelled, stale_labels
+from ..geo._values import gaussian_width, with_fill
+from ._inputs import lazy
 
 
 def in_order_of(like: Any, value: Any, shape: tuple[int, ...], name: str) -> Any:
@@ -60,7 +63,7 @@ def label_matrix(values: Any, x: Any, y: Any) -> Any:
     return _labelled(values, y if x is None else x, [rows, columns], coords)
 
 
-def resample_labelled(
+def _resample_labelled(
     data: Any, arranged: Any, source: Geometry, target: Geometry, resample: Callable[[], tuple[Any, Any]]
 ) -> Any:
     """The target's dimensions take the place of the source's. `resample` gives the image and its fill."""
@@ -80,3 +83,47 @@ def resample_labelled(
     kept = [dim for dim in data.dims if dim in leading]
     place = min((data.dims.index(dim) for dim in old if dim in data.dims), default=len(kept))
     return result.transpose(*kept[:place], *new, *kept[place:])
+
+
+def on_pixels(
+    data: Any,
+    source: Geometry,
+    target: Geometry,
+    sigma: float,
+    fill_value: Any,
+    skip_missing: bool,
+    run: Callable[[Any, Any], Any],
+) -> Any:
+    """`run(values, fill_value)` on the bare image with its pixels last. A DataArray gives a DataArray."""
+    if not is_labelled(data):
+        return run(source.layout.arrange(data), fill_value)
+    arranged = source.layout.arrange(data.copy(deep=False, data=lazy(data, "data")), stays_lazy=True)
+    return _resample_labelled(
+        data, arranged, source, target, lambda: with_fill(arranged, sigma, fill_value, skip_missing, run)
+    )
+
+
+class Images:
+    """What a lazy resampler does with images, labelled or not, wherever its neighbours come from."""
+
+    _geometries: tuple[Geometry, Geometry]
+    _k: int
+
+    def __call__(self, data: Any, *, fill_value: Any = None) -> Any:
+        """Each target's nearest value: a lazy DataArray for a DataArray, and a Dask array for anything else."""
+        return self._apply(data, 0.0, fill_value)
+
+    def gauss(self, data: Any, sigma: float, *, fill_value: Any = None) -> Any:
+        """The mean of each target's neighbours, weighted by exp(-r² / sigma²)."""
+        width = _options.distance(sigma, "sigma", positive=True)
+        return self._apply(data, gaussian_width(width, self._k, data), fill_value)
+
+    def _apply(self, data: Any, sigma: float, fill_value: Any) -> Any:
+        def run(values: Any, fill_value: Any) -> Any:
+            return self._resample(values, sigma, fill_value)
+
+        return on_pixels(data, *self._geometries, sigma, fill_value, False, run)
+
+    def _resample(self, data: Any, sigma: float, fill_value: Any) -> Any:
+        """Of a bare image with its pixels last."""
+        raise NotImplementedError

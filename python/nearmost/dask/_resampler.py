@@ -12,20 +12,20 @@ import numpy as np
 from .. import _options
 from .._devices import Device, device_name
 from ..geo._any_type import check_pixels
-from ..geo._geometry import Geometry, geometry, is_labelled
-from ..geo._values import gaussian_width, with_fill
+from ..geo._geometry import Geometry, geometry
+from ..geo._values import gaussian_width
 from . import _images
 from ._chunks import Array, Question
 from ._graph import Key, Layer, Task, chunk_bytes, keys_of
 from ._inputs import empty_like, lazy, rechunked
-from ._labels import resample_labelled
+from ._labels import Images, on_pixels
 from ._places import Places, pixel_chunks
 from ._search import NEIGHBOR_BYTES, Search
 
 _PLACE_BYTES = 16
 
 
-class Resampler:
+class Resampler(Images):
     """As `nearmost.geo.Resampler`, for Dask and xarray arrays. Nothing is computed until a result is.
 
     Images that are computed together share the search.
@@ -42,6 +42,7 @@ class Resampler:
     def _plan(self, source: Places, target: Places, radius: float, k: int, mask: Any, device: str | Device) -> None:
         self._source, self._target = source, target
         radius, k = _options.distance(radius, "radius"), _options.positive_integer(k, "k")
+        self._geometries, self._k = (source.geometry, target.geometry), k
         self._question = question = Question(k, radius, device_name(device), of_places=True)
         self._mask = None if mask is None else self._lazy_mask(mask)
         inputs = [*source.inputs, self._mask, *self._target.inputs]
@@ -69,15 +70,6 @@ class Resampler:
             for (number, index, inbox), answers in zip(self._search.stations, self._answers, strict=True)
         ]
         return narrowed
-
-    def __call__(self, data: Any, *, fill_value: Any = None) -> Any:
-        """Each target's nearest value: a lazy DataArray for a DataArray, and a Dask array for anything else."""
-        return self._apply(data, 0.0, fill_value)
-
-    def gauss(self, data: Any, sigma: float, *, fill_value: Any = None) -> Any:
-        """The mean of each target's neighbours, weighted by exp(-r² / sigma²)."""
-        width = _options.distance(sigma, "sigma", positive=True)
-        return self._apply(data, gaussian_width(width, self._question.k, data), fill_value)
 
     @property
     def indices(self) -> Any:
@@ -118,12 +110,6 @@ class Resampler:
             found = layer.add(_images.pick_neighbors, inbox, receiver=receiver, **constants)
             tasks.append(last.task(part, found, **constants))
         return last.array(tasks, (*self._target.chunks, (question.k,)), np.empty(0, dtype))
-
-    def _apply(self, data: Any, sigma: float, fill_value: Any) -> Any:
-        def run(values: Any, fill_value: Any) -> Any:
-            return self._resample(values, sigma, fill_value)
-
-        return _on_pixels(data, self._source.geometry, self._target.geometry, sigma, fill_value, False, run)
 
     def _resample(self, data: Any, sigma: float, fill_value: Any, skip_missing: bool = False) -> Any:
         image, shape = lazy(data, "data"), self._source.shape
@@ -167,24 +153,6 @@ class Resampler:
         ]
 
 
-def _on_pixels(
-    data: Any,
-    source: Geometry,
-    target: Geometry,
-    sigma: float,
-    fill_value: Any,
-    skip_missing: bool,
-    run: Callable[[Any, Any], Any],
-) -> Any:
-    """`run(values, fill_value)` on the bare image with its pixels last. A DataArray gives a DataArray."""
-    if not is_labelled(data):
-        return run(source.layout.arrange(data), fill_value)
-    arranged = source.layout.arrange(data.copy(deep=False, data=lazy(data, "data")), stays_lazy=True)
-    return resample_labelled(
-        data, arranged, source, target, lambda: with_fill(arranged, sigma, fill_value, skip_missing, run)
-    )
-
-
 def resample(
     source: Any,
     data: Any,
@@ -219,4 +187,4 @@ def resample(
         ]
         return dask.array.stack(images, split).reshape(values.shape[: split + pixels.step_axes] + onto.shape)
 
-    return _on_pixels(data, pixels, onto.geometry, width, fill_value, bool(skip_missing), run)
+    return on_pixels(data, pixels, onto.geometry, width, fill_value, bool(skip_missing), run)

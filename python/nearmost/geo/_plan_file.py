@@ -22,7 +22,7 @@ class Plan(NamedTuple):
     source_shape: tuple[int, ...]
     distances: Any
     indices: Any
-    fingerprint: str = ""  # of what was searched; the command sets it
+    fingerprint: str = ""  # of what was searched; the command and Satpy's cache set it
     layout: str = ""  # the source's, for labelled data
 
 
@@ -35,7 +35,7 @@ def write(path: str | os.PathLike[str], plan: Plan) -> None:
         _MARK: np.int64(_VERSION),
         "source_shape": np.array(plan.source_shape, np.int64),
         "distances": plan.distances,
-        "indices": plan.indices.astype(np.int32),
+        "indices": plan.indices.astype(np.int32, copy=False),
         "fingerprint": np.frombuffer(plan.fingerprint.encode(), np.uint8),
         "layout": np.frombuffer(plan.layout.encode(), np.uint8),
     }
@@ -56,31 +56,40 @@ def _member(archive: zipfile.ZipFile, name: str, dtype: str, file_size: int) -> 
         return np.lib.format.read_array(file, allow_pickle=False).astype(dtype, copy=False)
 
 
-def _read(archive: zipfile.ZipFile, size: int) -> Plan:
+def _read(archive: zipfile.ZipFile, size: int, with_distances: bool, index_type: str) -> Plan:
     if f"{_MARK}.npy" not in archive.namelist():
         raise _Refusal("this is not a nearmost resampler file")
     version = _member(archive, _MARK, "int64", size).item()
     if version > _VERSION:
         raise _Refusal(f"it has format version {version}, from a newer nearmost; upgrade to read it")
     shape = tuple(_member(archive, "source_shape", "int64", size).tolist())
-    distances, indices = _member(archive, "distances", "float64", size), _member(archive, "indices", "int32", size)
-    if version < 1 or distances.shape != indices.shape or not indices.ndim or indices.shape[-1] < 1:
+    indices = _member(archive, "indices", "int32", size)
+    distances = _member(archive, "distances", "float64", size) if with_distances else None
+    if (
+        version < 1
+        or not indices.ndim
+        or indices.shape[-1] < 1
+        or (distances is not None and distances.shape != indices.shape)
+    ):
         raise ValueError("its arrays do not agree")
-    if indices.size and not (indices.min() >= -1 and indices.max() < math.prod(shape) and distances.min() >= 0):
+    if indices.size and not (
+        indices.min() >= -1 and indices.max() < math.prod(shape) and (distances is None or distances.min() >= 0)
+    ):
         raise ValueError("its neighbours are out of range")
     fingerprint = _member(archive, "fingerprint", "uint8", size).tobytes().decode()
     layout = _member(archive, "layout", "uint8", size).tobytes().decode() if "layout.npy" in archive.namelist() else ""
     Layout.from_text(layout, shape)
-    return Plan(shape, distances, indices.astype(np.int64), fingerprint, layout)
+    return Plan(shape, distances, indices.astype(index_type, copy=False), fingerprint, layout)
 
 
-def read(path: str | os.PathLike[str]) -> Plan:
+def read(path: str | os.PathLike[str], *, with_distances: bool = True, index_type: str = "int64") -> Plan:
+    """The distances are two thirds of the file, and nearest values do not need them."""
     with open(path, "rb") as file:
         if file.read(2) not in (b"PK", b"P", b""):
             raise ValueError(f"{path}: this is not a nearmost resampler file")
         try:
             with zipfile.ZipFile(file) as archive:
-                return _read(archive, os.fstat(file.fileno()).st_size)
+                return _read(archive, os.fstat(file.fileno()).st_size, with_distances, index_type)
         except _Refusal as reason:
             raise ValueError(f"{path}: {reason}") from None
         except (*_DAMAGE, TypeError, ValueError) as error:

@@ -3,12 +3,13 @@
 import math
 from typing import Any
 
+import dask
 import numpy as np
 from numpy.typing import NDArray
 
-from nearmost.geo import EARTH_RADIUS
+from nearmost.geo import EARTH_RADIUS, Grid
 
-from ..geo._geometry import geometry, is_labelled
+from ..geo._geometry import Geometry, geometry, is_labelled
 
 _DIAMETER = 2 * EARTH_RADIUS
 _JUST_UNDER = 1 - 2**-50
@@ -25,10 +26,35 @@ def arc_radius(radius_of_influence: float) -> float:
 
 
 def chords(arcs: NDArray[np.float64]) -> NDArray[np.float64]:
-    result = np.full(arcs.shape, np.inf)
-    np.sin(arcs / _DIAMETER, out=result, where=np.isfinite(arcs))
+    result = arcs / _DIAMETER
+    np.sin(result, out=result, where=np.isfinite(result))
     result *= _DIAMETER
     return result
+
+
+def distance_type(source_geo_def: Any) -> type[np.floating[Any]]:
+    return np.float32 if getattr(source_geo_def, "dtype", None) == np.float32 else np.float64
+
+
+def in_memory(places: Geometry) -> Geometry:
+    """With lazy longitudes and latitudes computed. A Grid stays one, since the library has a quick way with it."""
+    if isinstance(places.positions, Grid):
+        return places
+    lon, lat = map(np.asanyarray, dask.compute(*places.positions))
+    return places._replace(positions=(lon, lat))
+
+
+def has_position(positions: Grid | tuple[Any, Any], *window: slice) -> NDArray[np.bool_]:
+    """pyresample's valid pixels. `window` is the rows and columns of a Grid."""
+    lon, lat = positions.lonlat(*window) if isinstance(positions, Grid) else positions
+    return np.ma.filled((lon >= -360) & (lon <= 360) & (lat >= -90) & (lat <= 90), False)
+
+
+def ranks(valid: NDArray[np.bool_], none: int, dtype: Any) -> NDArray[Any]:
+    """pyresample's number for each of the library's indices: it counts the valid pixels, and has `none` for -1."""
+    numbers = np.full(valid.size + 1, none, dtype)
+    numbers[:-1][valid.reshape(-1)] = np.arange(np.count_nonzero(valid), dtype=dtype)
+    return numbers
 
 
 def _is_flattened(data_shape: tuple[int, ...], shape: tuple[int, ...]) -> bool:

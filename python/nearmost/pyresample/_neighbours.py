@@ -1,5 +1,6 @@
 """The two-step interface: neighbour arrays, and samples taken with them."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,22 +10,27 @@ from numpy.typing import NDArray
 from nearmost import Device, geo
 
 from .._hand_over import warn
-from ..geo._geometry import geometry
-from ._conventions import arc_radius, chords, finish, pixel_rows
+from ..geo._geometry import Geometry, geometry
+from ._conventions import arc_radius, chords, distance_type, finish, has_position, in_memory, pixel_rows, ranks
 
 WeightFunctions = Callable[[Any], Any] | Sequence[Callable[[Any], Any]]
 _ROWS_AT_ONCE = 1 << 15
 
 
-def _positions(geo_def: Any, name: str) -> tuple[Any, Any, NDArray[np.bool_]]:
-    """The places that have a position, and which they are."""
-    lon, lat = (np.asanyarray(part).reshape(-1) for part in geometry(geo_def, name).lonlat())
-    valid = np.ma.filled((lon >= -360) & (lon <= 360) & (lat >= -90) & (lat <= 90), False)
-    return (lon, lat, valid) if valid.all() else (lon[valid], lat[valid], valid)
+def places_of(geo_def: Any, name: str) -> Geometry:
+    return in_memory(geometry(geo_def, name).bare())
 
 
-def _distance_type(source_geo_def: Any) -> type[np.floating[Any]]:
-    return np.float32 if getattr(source_geo_def, "dtype", None) == np.float32 else np.float64
+def search(
+    source: Geometry, target: Geometry, radius_of_influence: float, neighbours: int, device: str | Device
+) -> geo.Resampler:
+    found = geo.Resampler(source, target, arc_radius(radius_of_influence), k=neighbours, device=device)
+    # Both warnings have pyresample's words, by which its users filter them.
+    if (size := math.prod(source.shape)) < neighbours:
+        warn(f"Searching for {neighbours} neighbours in {size} data points")
+    if neighbours > 1 and found.indices[..., -1].max(initial=-1) >= 0:
+        warn(f"Possible more than {neighbours} neighbours within {radius_of_influence} m for some data points")
+    return found
 
 
 def get_neighbour_info(
@@ -45,19 +51,15 @@ def get_neighbour_info(
     Distances are chords in metres, rounded to float32 if the source's geolocation is float32. `epsilon`,
     `reduce_data`, `nprocs` and `segments` have no effect.
     """
-    radius = arc_radius(radius_of_influence)
-    source_lon, source_lat, valid_input = _positions(source_geo_def, "source")
-    target_lon, target_lat, valid_output = _positions(target_geo_def, "target")
-    search = geo.Resampler((source_lon, source_lat), (target_lon, target_lat), radius, k=neighbours, device=device)
-    indices = np.minimum(search.indices.astype(np.uint32), len(source_lon))
-    distances = chords(search.distances).astype(_distance_type(source_geo_def), copy=False)
-    # Both warnings have pyresample's words, by which its users filter them.
-    if len(valid_input) < neighbours:
-        warn(f"Searching for {neighbours} neighbours in {len(valid_input)} data points")
+    source, target = places_of(source_geo_def, "source"), places_of(target_geo_def, "target")
+    found = search(source, target, radius_of_influence, neighbours, device)
+    valid_input, valid_output = (has_position(each.positions).reshape(-1) for each in (source, target))
+    rows = slice(None) if valid_output.all() else valid_output
+    picks, arcs = (part.reshape(-1, neighbours)[rows] for part in (found.indices, found.distances))
+    indices = ranks(valid_input, valid_input.sum(), np.uint32)[picks]
+    distances = chords(arcs).astype(distance_type(source_geo_def), copy=False)
     if neighbours == 1:
         return valid_input, valid_output, indices[:, 0], distances[:, 0]
-    if (search.indices[:, -1] >= 0).any():
-        warn(f"Possible more than {neighbours} neighbours within {radius_of_influence} m for some data points")
     return valid_input, valid_output, indices, distances
 
 

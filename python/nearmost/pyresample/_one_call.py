@@ -1,5 +1,6 @@
 """Search and sample in one call. `epsilon`, `reduce_data`, `nprocs` and `segments` have no effect."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from nearmost import Device, geo
 
-from ._conventions import arc_radius, finish, on_pixels_of, pixel_rows
-from ._neighbours import WeightFunctions, get_neighbour_info, get_sample_from_neighbour_info
+from ._conventions import arc_radius, distance_type, finish, has_position, on_pixels_of, pixel_rows
+from ._gauss import gaussian_mean
+from ._neighbours import WeightFunctions, get_neighbour_info, get_sample_from_neighbour_info, places_of, search
 
 
 def resample_nearest(
@@ -100,9 +102,19 @@ def resample_gauss(
     """`resample_custom` with the weight exp(-r² / sigma²), for one sigma or one for each channel."""
     widths = np.asarray(sigmas).tolist()
     bells = {sigma: _bell(sigma) for sigma in np.ravel(sigmas).tolist()}
+    rows = pixel_rows(on_pixels_of(source_geo_def, data), source_geo_def.size)
+    channels = math.prod(rows.shape[1:])
+    each = [abs(float(sigma)) for sigma in (widths if isinstance(widths, list) else [widths] * channels)][:channels]
+    is_usual = 0 < len(each) == channels and all(0 < sigma < math.inf for sigma in each)
+    # The library gives no spread, and sums only real numbers of up to 64 bits.
+    if is_usual and neighbours > 1 and not with_uncert and np.can_cast(rows.dtype, np.float64):
+        source = places_of(source_geo_def, "source")
+        found = search(source, places_of(target_geo_def, "target"), radius_of_influence, neighbours, device)
+        is_masked = np.ma.is_masked(rows) and rows.mask[has_position(source.positions).reshape(-1)].any()
+        return gaussian_mean(found, rows, each, distance_type(source_geo_def), is_masked, fill_value)
     return resample_custom(
         source_geo_def,
-        data,
+        rows,
         target_geo_def,
         radius_of_influence,
         [bells[sigma] for sigma in widths] if isinstance(widths, list) else bells[widths],
