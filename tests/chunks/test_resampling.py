@@ -1,5 +1,6 @@
 """nearmost.dask's resampling on the threaded scheduler, against the plain calls."""
 
+import functools
 import pickle
 
 import numpy as np
@@ -208,6 +209,30 @@ def test_leaving_out_more_pixels(random, chunks):
     data, first, second = random.random(SHAPE), random.random(SHAPE) < 0.3, random.random(SHAPE) < 0.3
     image = Resampler(_chunked(SOURCE, chunks), TARGET, RADIUS, k=2, mask=first).without(second).gauss(data, 5e4)
     assert_image(image.compute(), geo.resample(SOURCE, data, TARGET, RADIUS, k=2, sigma=5e4, mask=first | second))
+
+
+def test_images_with_masks_of_their_own_share_one_merge(random, monkeypatch):
+    """The target is wide enough to be sent in patches, and they overhang it."""
+    target, merged = geo.Grid(AREA.crs, AREA.area_extent, (75, 141)), []
+    module, data = need("nearmost.dask._images"), np.ma.masked_less(random.random((2, *SHAPE)), 0.1)
+    merge = module.merge
+    monkeypatch.setattr(
+        module,
+        "merge",
+        lambda offers, count, *rest, **named: merged.append(count) or merge(offers, count, *rest, **named),
+    )
+    few, many, none = random.random(SHAPE) < 0.01, random.random(SHAPE) < 0.7, np.zeros(SHAPE, bool)
+    many[:20] = True
+    resampler = Resampler(_chunked(SOURCE, 25), target, RADIUS, k=3)
+    for masks in [(few,), (many,), (few, many), (many, none)]:
+        narrowed = functools.reduce(Resampler.without, masks, resampler)
+        plain = geo.Resampler(SOURCE, target, RADIUS, k=3, mask=np.any(masks, axis=0))
+        nearest, mean = dask.compute(narrowed(data), narrowed.gauss(data, 5e4))
+        assert_image(nearest, plain(data))
+        assert_image(mean, plain.gauss(data, 5e4))
+    merged.clear()
+    dask.compute(resampler(data), resampler.without(few)(data), resampler.without(none)(data))
+    assert 75 * 141 < sum(merged) < 1.2 * 75 * 141
 
 
 def test_labelled_masks_and_lazy_masked_data(random):

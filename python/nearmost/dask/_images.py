@@ -1,4 +1,8 @@
-"""The tasks of resampling. Each chunk of the source sends its candidates with their values, and a target picks."""
+"""The tasks of resampling. Each chunk of the source sends its candidates' values, and a target picks among them.
+
+Which candidates win is worked out once, for all images. An image with a mask of its own merges again only for the
+targets that the mask touched.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -10,6 +14,8 @@ from ._chunks import Array, Found, Question, Source
 from ._exchange import Bag, received
 from ._inputs import on_host
 from ._merging import Offer, Which, distances, merge
+from ._patches import Patches
+from ._routing import Request
 from ._search import flat_mask
 
 
@@ -36,6 +42,23 @@ class Answer(NamedTuple):
     sender: int
     rows: Which
     found: Found
+    is_useful: bool  # whether the first search found anything
+    changed: Array | None = None  # the rows of `found` that were searched again since
+
+
+class Parcel(NamedTuple):
+    """The values of one answer's neighbours. A missing neighbour brings some value, which is never picked."""
+
+    window: Window
+    values: Any
+    answer: Answer | None  # if some answer may have changed
+
+
+class Choice(NamedTuple):
+    """Each target's neighbours, as places among its parcels' values, laid end to end in the source's order."""
+
+    metres: Array
+    slots: Array
 
 
 class Blend(NamedTuple):
@@ -48,21 +71,22 @@ class Blend(NamedTuple):
     def used(self, found: Found) -> Found:
         return found if self.sigma else Found(found.squares[:, :1], found.indices[:, :1])
 
-    def __call__(self, values: Any, squares: Array, picks: Array, shape: tuple[int, ...]) -> Any:
-        """`picks` are positions along the last axis of `values`."""
-        metres = distances(squares, self.question, np.float64) if self.sigma else squares
-        image = blend(
-            lambda _: (metres, picks), values, values.shape[-1:], picks.shape[:1], self.sigma, self.fill_value
-        )
+    def metres(self, squares: Array) -> Array:
+        """Nearest values need none."""
+        return distances(squares, self.question, np.float64) if self.sigma else np.broadcast_to(0.0, squares.shape)
+
+    def __call__(self, values: Any, choice: Choice, shape: tuple[int, ...]) -> Any:
+        """The choice is along the last axis of `values`."""
+        image = blend(lambda _: choice, values, values.shape[-1:], choice.slots.shape[:1], self.sigma, self.fill_value)
         return image.reshape((*values.shape[:-1], *shape))
 
 
 def search(source: Source, mask: Any, inbox: list[Bag], number: int) -> list[Answer]:
-    left_out = flat_mask(mask)
-    return [
-        Answer(request.sender, request.rows, source.search(request.queries, source.question.k, left_out))
-        for request in received(inbox, number)
-    ]
+    left_out, answers = flat_mask(mask), []
+    for request in received(inbox, number):
+        found = source.search(request.queries, source.question.k, left_out)
+        answers.append(Answer(request.sender, request.rows, found, bool(found.indices.max(initial=-1) >= 0)))
+    return answers
 
 
 def search_again(source: Source, mask: Any, inbox: list[Bag], answers: list[Answer], number: int) -> list[Answer]:
@@ -70,16 +94,20 @@ def search_again(source: Source, mask: Any, inbox: list[Bag], answers: list[Answ
     left_out = flat_mask(mask)
     if left_out is None or not left_out.any():
         return answers
-    revised = []
-    for request, answer in zip(received(inbox, number), answers, strict=True):
-        found = answer.found
-        spoiled = np.flatnonzero((left_out[found.indices] & (found.indices >= 0)).any(axis=1))
-        if len(spoiled):
-            found = Found(found.squares.copy(), found.indices.copy())
-            again = source.search(request.queries.take(spoiled), source.question.k, left_out)
-            found.squares[spoiled], found.indices[spoiled] = again
-        revised.append(answer._replace(found=found))
-    return revised
+    left_out_or_none = np.append(left_out, False)  # which the index -1 picks
+
+    def revised(request: Request, answer: Answer) -> Answer:
+        indices = answer.found.indices
+        if not answer.is_useful or not len(entries := np.flatnonzero(left_out_or_none.take(indices))):
+            return answer
+        spoiled = np.unique(entries // indices.shape[1]) if indices.shape[1] > 1 else entries
+        found = Found(answer.found.squares.copy(), indices.copy())
+        again = source.search(request.queries.take(spoiled), source.question.k, left_out)
+        found.squares[spoiled], found.indices[spoiled] = again
+        changed = spoiled if answer.changed is None else np.concatenate([answer.changed, spoiled])
+        return answer._replace(found=found, changed=changed)
+
+    return [revised(*pair) for pair in zip(received(inbox, number), answers, strict=True)]
 
 
 def offer_neighbors(answers: list[Answer], window: Window) -> Bag:
@@ -103,35 +131,95 @@ def _pixels_last(block: Any, window: Window) -> Any:
     return data.reshape(*data.shape[: data.ndim - len(window.shape)], math.prod(window.shape))
 
 
+def _values_of(answer: Answer, pixels: Any, how: Blend) -> Any:
+    return pixels.take(how.used(answer.found).indices.reshape(-1), axis=-1)
+
+
 def _with_values(answer: Answer, pixels: Any, window: Window, how: Blend) -> tuple[Offer, Any]:
-    """A missing neighbour brings some value, which is never picked."""
-    found = how.used(answer.found)
-    return window.offer(answer.rows, found), pixels.take(found.indices.reshape(-1), axis=-1)
+    return window.offer(answer.rows, how.used(answer.found)), _values_of(answer, pixels, how)
 
 
-def offer_values(answers: list[Answer], block: Any, window: Window, how: Blend) -> Bag:
-    useful = [answer for answer in answers if (answer.found.indices >= 0).any()]
+def offer_candidates(answers: list[Answer], window: Window, how: Blend) -> Bag:
+    useful = (answer for answer in answers if answer.is_useful)
+    return Bag({answer.sender: [window.offer(answer.rows, how.used(answer.found))] for answer in useful})
+
+
+def _choose(offers: list[Offer], count: int, how: Blend) -> Choice:
+    k = max(1, min(how.question.k if how.sigma else 1, sum(offer.found.indices.shape[1] for offer in offers)))
+    found, slots = merge(offers, count, k, with_slots=True)
+    return Choice(how.metres(found.squares), slots)
+
+
+def choose(inbox: list[Bag], receiver: int, shape: tuple[int, ...], how: Blend) -> Choice:
+    return _choose(sorted(received(inbox, receiver), key=lambda offer: offer.first_index), math.prod(shape), how)
+
+
+def offer_values(answers: list[Answer], block: Any, window: Window, how: Blend, may_differ: bool) -> Bag:
+    """`may_differ` says that the answers may not be those that were chosen among."""
+    useful = [answer for answer in answers if answer.is_useful]
     pixels = _pixels_last(block, window) if useful else None
-    return Bag({answer.sender: [_with_values(answer, pixels, window, how)] for answer in useful})
+    return Bag(
+        {each.sender: [Parcel(window, _values_of(each, pixels, how), each if may_differ else None)] for each in useful}
+    )
+
+
+def _pool(nothing: Any, values: list[Any]) -> Any:
+    pools = [nothing, *values]
+    return (np.ma if any(map(np.ma.isMaskedArray, pools)) else np).concatenate(pools, axis=-1)
 
 
 def _pick(parcels: list[tuple[Offer, Any]], nothing: Any, shape: tuple[int, ...], how: Blend) -> Any:
-    pools = [nothing, *(values for _, values in parcels)]
-    pool = (np.ma if any(map(np.ma.isMaskedArray, pools)) else np).concatenate(pools, axis=-1)
-    k = max(1, min(how.question.k if how.sigma else 1, sum(offer.found.indices.shape[1] for offer, _ in parcels)))
-    found, slots = merge([offer for offer, _ in parcels], math.prod(shape), k, with_slots=True)
-    return how(pool, found.squares, slots, shape)
+    choice = _choose([offer for offer, _ in parcels], math.prod(shape), how)
+    return how(_pool(nothing, [values for _, values in parcels]), choice, shape)
 
 
-def pick_values(inbox: list[Bag], receiver: int, nothing: Any, shape: tuple[int, ...], how: Blend) -> Any:
+def _positions(rows: Which, count: int) -> Array:
+    return np.arange(count) if rows is None else rows.positions() if isinstance(rows, Patches) else rows
+
+
+def _pick_again(image: Any, parcels: list[Parcel], nothing: Any, how: Blend) -> None:
+    """Mend the targets of which some answer has changed. `image` has its pixels flat."""
+    count = image.shape[-1]
+    answers = [parcel.answer for parcel in parcels if parcel.answer is not None]
+    if all(answer.changed is None for answer in answers):
+        return
+    positions = [_positions(answer.rows, count) for answer in answers]
+    is_stale = np.zeros(count, bool)
+    for answer, own in zip(answers, positions, strict=True):
+        if answer.changed is not None:
+            is_stale[own[answer.changed]] = True
+    stale, parts = np.flatnonzero(is_stale), []
+    for parcel, answer, own in zip(parcels, answers, positions, strict=True):
+        squares, indices = how.used(answer.found)
+        rows = np.flatnonzero(is_stale.take(own, mode="clip"))
+        rows = rows[indices[rows, 0] >= 0]  # which also drops the places where a patch overhangs
+        entries = np.ravel(rows[:, None] * indices.shape[1] + np.arange(indices.shape[1]))
+        offer = parcel.window.offer(np.searchsorted(stale, own[rows]), Found(squares[rows], indices[rows]))
+        parts.append((offer, parcel.values.take(entries, axis=-1)))
+    image[..., stale] = _pick(parts, nothing, stale.shape, how)
+
+
+def pick_values(
+    inbox: list[Bag], choice: Choice, receiver: int, nothing: Any, shape: tuple[int, ...], how: Blend
+) -> Any:
     """`nothing` is the block's channels of no pixels."""
-    return _pick(received(inbox, receiver), nothing, shape, how)
+    parcels = sorted(received(inbox, receiver), key=lambda parcel: parcel.window.corner)
+    image = how(_pool(nothing, [parcel.values for parcel in parcels]), choice, (math.prod(shape),))
+    _pick_again(image, parcels, nothing, how)
+    return image.reshape((*nothing.shape[:-1], *shape))
+
+
+def pick_nothing(nothing: Any, shape: tuple[int, ...], how: Blend) -> Any:
+    return _pick([], nothing, shape, how)
 
 
 def pick_from_whole(answers: list[Answer], block: Any, window: Window, shape: tuple[int, ...], how: Blend) -> Any:
     """For a source of one chunk, which needs no merge."""
     pixels = _pixels_last(block, window)
-    return how(pixels, *how.used(answers[0].found), shape) if answers else _pick([], pixels[..., :0], shape, how)
+    if not answers:
+        return pick_nothing(pixels[..., :0], shape, how)
+    squares, indices = how.used(answers[0].found)
+    return how(pixels, Choice(how.metres(squares), indices), shape)
 
 
 def offer_channels(
@@ -160,7 +248,7 @@ def pick_channels(inbox: list[Bag], receiver: int, nothing: Any, shape: tuple[in
     channels = zip(*received(inbox, receiver), strict=True)
     images = [_pick(list(parcels), nothing.reshape(0), shape, how) for parcels in channels]
     if not images:
-        return _pick([], nothing, shape, how)
+        return pick_nothing(nothing, shape, how)
     image = (
         np.ma.array(np.ma.stack(images), fill_value=how.fill_value)
         if np.ma.isMaskedArray(images[0])

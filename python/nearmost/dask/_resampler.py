@@ -55,6 +55,9 @@ class Resampler(Images):
             self._layer.add(_images.search, index, masks[number], inbox, number=number)
             for number, index, inbox in self._search.stations
         ]
+        # These stay the same in the resamplers that `without` makes.
+        self._first_layer, self._first_answers = self._layer, self._answers
+        self._choices: dict[bool, tuple[Layer, list[Key]]] = {}
 
     def without(self, mask: Any) -> "Resampler":
         """A resampler that leaves out these source pixels too.
@@ -111,16 +114,33 @@ class Resampler(Images):
             tasks.append(last.task(part, found, **constants))
         return last.array(tasks, (*self._target.chunks, (question.k,)), np.empty(0, dtype))
 
+    def _chosen(self, is_mean: bool) -> tuple[Layer, list[Key]]:
+        """For each chunk of the target, which of the first search's candidates win."""
+        if is_mean not in self._choices:
+            layer, windows = Layer("choice", [self._first_layer], is_mean), self._source.windows()
+            how = _images.Blend(self._question, float(is_mean), None)
+            offers = [
+                layer.add(_images.offer_candidates, answers, window=windows[station.number], how=how)
+                for station, answers in zip(self._search.stations, self._first_answers, strict=True)
+            ]
+            choices = [
+                layer.add(_images.choose, inbox, receiver=receiver, shape=self._target.shapes[receiver], how=how)
+                for receiver, inbox in enumerate(self._search.send_back(layer, offers))
+            ]
+            self._choices[is_mean] = layer, choices
+        return self._choices[is_mean]
+
     def _resample(self, data: Any, sigma: float, fill_value: Any, skip_missing: bool = False) -> Any:
         image, shape = lazy(data, "data"), self._source.shape
         split = check_pixels(image.shape, shape)
         how = _images.Blend(self._question, sigma, fill_value)
         # Resampling nothing checks the arguments now, and gives the type and kind of the result.
-        sample = _images.pick_values([], 0, empty_like(image, (0,)), (0,), how)
+        sample = _images.pick_nothing(empty_like(image, (0,)), (0,), how)
 
         leading = image.chunks[:split]
         image = rechunked(image, leading + self._source.chunks)
-        layer = Layer("resample", [self._layer, image, self._mask], sigma, fill_value, skip_missing)
+        shared = None if skip_missing or len(self._source.pieces) == 1 else self._chosen(bool(sigma))[0]
+        layer = Layer("resample", [self._layer, shared, image, self._mask], sigma, fill_value, skip_missing)
         keys, count, tasks = keys_of(image), len(self._source.pieces), []
         for first, channels in zip(range(0, len(keys), count), itertools.product(*leading), strict=True):
             nothing = empty_like(image, (*channels, 0))
@@ -137,20 +157,24 @@ class Resampler(Images):
                 layer.task(_images.pick_from_whole, answers, blocks[0], window=windows[0], shape=shape, how=how)
                 for answers, shape in zip(self._answers, shapes, strict=True)
             ]
-        offers = []
+        offers, may_differ = [], self._answers is not self._first_answers
         for (number, index, inbox), answers in zip(self._search.stations, self._answers, strict=True):
             keys, constants = (answers, blocks[number]), {"window": windows[number], "how": how}
             offers.append(
                 layer.add(_images.offer_channels, index, masks[number], inbox, *keys, number=number, **constants)
                 if skip_missing
-                else layer.add(_images.offer_values, *keys, **constants)
+                else layer.add(_images.offer_values, *keys, may_differ=may_differ, **constants)
             )
-        pick = _images.pick_channels if skip_missing else _images.pick_values
         value_bytes = math.prod(nothing.shape[:-1]) * (nothing.itemsize + skip_missing * NEIGHBOR_BYTES)
-        return [
-            layer.task(pick, inbox, receiver=receiver, nothing=nothing, shape=shapes[receiver], how=how)
-            for receiver, inbox in enumerate(self._search.send_back(layer, offers, value_bytes))
-        ]
+        tasks = []
+        for receiver, inbox in enumerate(self._search.send_back(layer, offers, value_bytes)):
+            own = {"receiver": receiver, "nothing": nothing, "shape": shapes[receiver], "how": how}
+            tasks.append(
+                layer.task(_images.pick_channels, inbox, **own)
+                if skip_missing
+                else layer.task(_images.pick_values, inbox, self._chosen(bool(how.sigma))[1][receiver], **own)
+            )
+        return tasks
 
 
 def resample(

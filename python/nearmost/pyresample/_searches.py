@@ -36,7 +36,8 @@ def _empty_pixels(data: Any, source: Geometry) -> Any:
     is_integer = data.dtype.kind in "iu"
     empty = data == data.attrs.get("_FillValue", np.iinfo(data.dtype).max) if is_integer else data.isnull()
     dims = source.layout.dims_in(data)
-    return empty.all([dim for dim in data.dims if dim not in dims])
+    channels = [dim for dim in data.dims if dim not in dims]
+    return empty.all(channels) if channels else empty
 
 
 class Searches:
