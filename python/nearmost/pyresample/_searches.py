@@ -45,8 +45,8 @@ class Searches:
 
     def __init__(self, source: Any, target: Any) -> None:
         self._geometries = source, target
-        self._lazy: dict[Request, nearmost.dask.Resampler] = {}
-        self._kept: dict[Request, KeptResampler] = {}
+        self._lazy: dict[tuple[Any, ...], nearmost.dask.Resampler] = {}
+        self._kept: dict[tuple[Any, ...], KeptResampler] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return {"_geometries": self._geometries}
@@ -81,21 +81,21 @@ class Searches:
         return image.assign_attrs(area=self._geometries[0]) if is_labelled(image) else image
 
     def lazy(self, request: Request, mask: Any = None) -> nearmost.dask.Resampler:
-        if request not in self._lazy:
-            self._lazy[request] = nearmost.dask.Resampler(
-                self.source, self.target, self._arc(request), k=request.k, device=request.device
-            )
-        return self._lazy[request] if mask is None else self._lazy[request].without(self._placed(mask))
+        key = arc, k, device = self._arc(request), request.k, request.device
+        if key not in self._lazy:
+            self._lazy[key] = nearmost.dask.Resampler(self.source, self.target, arc, k=k, device=device)
+        return self._lazy[key] if mask is None else self._lazy[key].without(self._placed(mask))
 
     def _from_folder(self, request: Request, folder: str | os.PathLike[str], mask: Any) -> KeptResampler:
-        if mask is None and request in self._kept:
-            return self._kept[request]
+        key = arc, k, _ = self._arc(request), request.k, folder
+        if mask is None and key in self._kept:
+            return self._kept[key]
         left_out = None if mask is None else np.asarray(self.source.layout.arrange_mask(self._placed(mask)))
         places = in_memory(self.source), in_memory(self.target)
-        plan = kept_plan(folder, *places, self._arc(request), request.k, left_out, request.device)
+        plan = kept_plan(folder, *places, arc, k, left_out, request.device)
         resampler = KeptResampler(self.source, self.target, plan)
         if mask is None:
-            self._kept[request] = resampler
+            self._kept[key] = resampler
         return resampler
 
     def choose(self, request: Request, data: Any, mask: Any) -> nearmost.dask.Resampler | KeptResampler:
