@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import nearmost
+from nearmost import _binding
 from tests import oracle
 from tests.device import libraries, located
 
@@ -36,6 +37,12 @@ def pytest_terminal_summary(terminalreporter):
     reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", []))
     for reason, count in reasons.most_common():
         terminalreporter.write_line(f"{reason} ({count} tests)")
+
+
+@pytest.fixture(autouse=True)
+def _default_threads():
+    """threadpoolctl ends a limit by setting the count that it found, which would then hide NEARMOST_THREADS."""
+    _binding.library.nmst_threads_set(_binding.DEFAULT)
 
 
 @cache
@@ -105,6 +112,12 @@ def library(request, monkeypatch):
 @pytest.fixture(params=["tree", "brute"])
 def method(request):
     return request.param
+
+
+@pytest.fixture
+def is_slow(backend, method):
+    """Brute force on an OpenCL CPU device is slow, and so gets little more than the queries that are checked."""
+    return backend == "opencl" and method == "brute"
 
 
 @pytest.fixture

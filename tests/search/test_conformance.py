@@ -29,12 +29,6 @@ TYPES = [
 ]
 
 
-@pytest.fixture
-def is_slow(backend, method):
-    """Brute force on an OpenCL CPU device is slow, and so gets little more than the queries that are checked."""
-    return backend == "opencl" and method == "brute"
-
-
 @pytest.mark.parametrize("family", shapes.LOW_DIMENSIONAL)
 def test_low_dimensional_shapes(check, is_slow, random, family):
     for d, k in [(3, 1), (3, 16), (2, 5)]:
