@@ -92,7 +92,10 @@ def searches(
     most = _MOST_VALUES.get(kind, _USUAL_VALUES)
     for d in _DIMENSIONS:
         if max(job.n, job.m) * d <= most:
-            points, queries = (put(_rows(_noise(side, most), job[side], d, job.shape, side == 1)) for side in (0, 1))
+            points, queries = (
+                put(_rows(_noise(side, most), count, d, job.shape, side == 1))
+                for side, count in enumerate((job.n, job.m))
+            )
             yield d, _search(job, points, queries, device)
 
 
