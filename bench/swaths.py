@@ -95,6 +95,14 @@ def onto_grid(work: Workload) -> None:
     compare({"nearmost": work.ours(work.grid)}, {"pyresample": peer}, work.wrong_share)
 
 
+def from_the_gpu(work: Workload) -> None:
+    """The source, its data and the result stay on the GPU."""
+    cupy = need("cupy")
+    source, data = tuple(map(cupy.asarray, work.source)), cupy.asarray(work.data)
+    ours = partial(geo.resample, source, data, work.grid, work.size.radius)
+    compare({"nearmost": ours}, {}, lambda image: work.wrong_share(image[:1].get()))
+
+
 def kept_plan(work: Workload) -> None:
     resampler = geo.Resampler(work.source, work.target, work.size.radius, device=work.device)
     # The peer's plan comes from the drop-in, which gives the same arrays sooner.
@@ -135,4 +143,4 @@ CASES: dict[str, Callable[[], None]] = {
     f"swath-{name}/{variant}": partial(_run, case, size)
     for name, size in SIZES.items()
     for variant, case in [("arrays", onto_arrays), ("grid", onto_grid), ("plan", kept_plan), ("satpy", through_satpy)]
-}
+} | {"swath-gpu/resident": partial(_run, from_the_gpu, SIZES["gpu"])}

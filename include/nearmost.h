@@ -342,6 +342,64 @@ NMST_API nmst_status nmst_geo_index_within(nmst_index *index, const nmst_places 
 NMST_API nmst_status nmst_geo_index_places(const nmst_index *index, const nmst_call_options *call,
                                            const nmst_places *places);
 
+/* ---- Projected grids ------------------------------------------------------------------------------------------- */
+
+/* A grid in any projection, as places. The library asks a callback for a few of its pixels, and fits the rest with
+ * polynomials, within 0.1 mm. Positions depend on neither the window nor the device. Threads may share a grid. */
+typedef struct nmst_grid nmst_grid;
+
+typedef struct nmst_window {
+    int64_t first_row;
+    int64_t first_column;
+    int64_t rows;
+    int64_t columns;
+} nmst_window;
+
+typedef struct nmst_projection {
+    int64_t count;
+    double *x;  /* columns, to be replaced by longitudes in degrees; pixel centres are at whole numbers from 0 */
+    double *y;  /* rows, to be replaced by latitudes; NaN or infinity in either means no position */
+    void *data; /* project_data of the options */
+} nmst_projection;
+
+/* Runs on the calling thread. Any result but 0 cancels the call. The pixels that have positions must be connected, or
+ * reach the grid's edge. */
+typedef int (*nmst_project_fn)(const nmst_projection *projection);
+
+typedef struct nmst_grid_options {
+    size_t size;
+    int64_t rows; /* of the whole grid: from 1 to 2^30 each */
+    int64_t columns;
+    nmst_project_fn project;
+    void *project_data;
+    const nmst_window *window; /* NULL for the whole grid */
+    /* NULL, or host places. Pixels beyond `radius` metres from them all may then be left with no position, which saves
+     * projecting and searching them. */
+    const nmst_places *near;
+    double radius;
+    int64_t crop; /* if not 0, the window shrinks round the pixels that are left, though to no fewer than one */
+} nmst_grid_options;
+
+#define NMST_GRID_OPTIONS_INIT                                                                                         \
+    { sizeof(nmst_grid_options), 0, 0, NULL, NULL, NULL, NULL, HUGE_VAL, 0 }
+
+/* The grid itself counts against the memory limit. Where no polynomial fits, as at a limb, a pixel takes 24 bytes.
+ * `window` may be NULL, and gets the window that the grid holds. */
+NMST_API nmst_status nmst_geo_grid_create(const nmst_grid_options *options, const nmst_call_options *call,
+                                          nmst_grid **grid, nmst_window *window);
+
+/* Places in the shape of the grid's window, for any call that reads places. Their fields are the library's own. They
+ * last as long as the grid, and an index of them keeps the grid alive. */
+NMST_API nmst_status nmst_geo_grid_places(const nmst_grid *grid, nmst_places *places);
+
+/* NULL is allowed. */
+NMST_API void nmst_geo_grid_destroy(nmst_grid *grid);
+
+/* A window that holds all of `places` that are within `radius` metres of any of `near`, and at least one of them if
+ * there are any. It is the whole unless most can be left out. Both are on the host. */
+NMST_API nmst_status nmst_geo_overlap(const nmst_places *places, const nmst_places *near, double radius,
+                                      const nmst_call_options *call, nmst_window *window);
+
 /* ---- Resampling ------------------------------------------------------------------------------------------------ */
 
 /* A row for each channel and a column for each pixel. A value is missing if it is NaN or `masked`. */

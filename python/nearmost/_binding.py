@@ -117,6 +117,31 @@ class Places(Structure):
     _fields_ = (("lon", Array), ("lat", Array))
 
 
+class Window(Structure):
+    _fields_ = (("first_row", c_int64), ("first_column", c_int64), ("rows", c_int64), ("columns", c_int64))
+
+
+class Projection(Structure):
+    _fields_ = (("count", c_int64), ("x", c_void_p), ("y", c_void_p), ("data", c_void_p))
+
+
+ProjectFunction = ctypes.CFUNCTYPE(c_int, POINTER(Projection))
+
+
+class GridOptions(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("rows", c_int64),
+        ("columns", c_int64),
+        ("project", ProjectFunction),
+        ("project_data", c_void_p),
+        ("window", POINTER(Window)),
+        ("near", POINTER(Places)),
+        ("radius", c_double),
+        ("crop", c_int64),
+    )
+
+
 class Image(Structure):
     _fields_ = (("values", Array), ("masked", POINTER(Array)))
 
@@ -170,6 +195,9 @@ _SIGNATURES: dict[str, list[type]] = {
     "nmst_geo_index_count": [c_void_p, _PLACES, POINTER(RadiusOptions), _CALL, _ARRAY],
     "nmst_geo_index_within": [c_void_p, _PLACES, POINTER(RadiusOptions), _CALL, _ARRAY, _ARRAY, _ARRAY],
     "nmst_geo_index_places": [c_void_p, _CALL, _PLACES],
+    "nmst_geo_grid_create": [POINTER(GridOptions), _CALL, POINTER(c_void_p), POINTER(Window)],
+    "nmst_geo_grid_places": [c_void_p, _PLACES],
+    "nmst_geo_overlap": [_PLACES, _PLACES, c_double, _CALL, POINTER(Window)],
     "nmst_geo_blend": [_ARRAY, _ARRAY, _IMAGE, POINTER(BlendOptions), _CALL, _IMAGE],
     "nmst_geo_resample": [c_void_p, _IMAGE, _PLACES, POINTER(ResampleOptions), POINTER(BlendOptions), _CALL, _IMAGE],
 }
@@ -187,8 +215,8 @@ def _load() -> ctypes.CDLL:
         getattr(loaded, name).argtypes = arguments
     loaded.nmst_version.restype = c_char_p
     loaded.nmst_message.restype = c_char_p
-    loaded.nmst_index_destroy.argtypes = [c_void_p]
-    loaded.nmst_index_destroy.restype = None
+    for destroy in loaded.nmst_index_destroy, loaded.nmst_geo_grid_destroy:
+        destroy.argtypes, destroy.restype = [c_void_p], None
     return loaded
 
 

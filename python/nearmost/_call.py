@@ -86,28 +86,33 @@ def thread_count() -> int:
     return default_thread_count() if _settings.threads == _binding.DEFAULT else _settings.threads
 
 
-def _report(callback: Callback | None, raised: list[BaseException]) -> Generator[int, Any, None]:
+def _serve(function: Callable[[Any], object] | None, raised: list[BaseException]) -> Generator[int, Any, None]:
     # Python handles Ctrl-C as soon as it runs again. A function would get it before reaching its `try`, and ctypes
     # would drop it. A generator resumes inside the `try`.
     while True:
         try:
             while True:
                 state = yield len(raised)
-                if callback is not None:
-                    callback(state.contents.done, state.contents.total)
+                if function is not None:
+                    function(state.contents)
         except GeneratorExit:
             return
         except BaseException as error:
             raised.append(error)
 
 
-def run(function: Callable[[_binding.CallOptions], int]) -> None:
+def c_callback(kind: Any, function: Callable[[Any], object] | None, raised: list[BaseException]) -> Any:
+    """A C function of this kind that gives `function` its struct. An exception goes to `raised`, and cancels."""
+    server = _serve(function, raised)
+    next(server)
+    return kind(server.send)
+
+
+def run(function: Callable[[_binding.CallOptions], int], raised: list[BaseException] | None = None) -> None:
     """Call `function` with this thread's options, and raise whatever stopped it."""
-    raised: list[BaseException] = []
+    raised = [] if raised is None else raised
     callback = _settings.callback
-    reporter = _report(callback, raised)
-    next(reporter)
-    report = _binding.ProgressFunction(reporter.send)
+    report = c_callback(_binding.ProgressFunction, callback and (lambda at: callback(at.done, at.total)), raised)
     options = _binding.sized(_binding.CallOptions, _settings.threads, _settings.memory, report)
     if listeners := _settings.listeners:
         text = ctypes.create_string_buffer(_explanation.TEXT_BYTES)

@@ -9,6 +9,14 @@
 
 #include "math/portable.h"
 
+/* Builds a function a second time for AVX2, where the loader can pick. Wider vectors give the same bits, since nothing
+ * is fused or reordered. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#define WITH_WIDER_VECTORS __attribute__((target_clones("default", "avx2")))
+#else
+#define WITH_WIDER_VECTORS
+#endif
+
 /* ---- Threads --------------------------------------------------------------------------------------------------- */
 
 typedef pthread_mutex_t os_mutex;

@@ -1,5 +1,7 @@
 #include "base/points.h"
 
+#include <string.h>
+
 enum {
     PLACES_AT_ONCE = 128
 };
@@ -12,25 +14,64 @@ nmst_status points_check_columns(const nmst_array *array, const char *name) {
     return NMST_OK;
 }
 
+static point_set made_places(const nmst_array *given) {
+    nmst_grid *grid = (int)given->type == PLACES_OF_GRID ? given->data : NULL;
+    nmst_array shape = {.type = NMST_FLOAT64,
+                        .location = NMST_HOST,
+                        .rows = grid ? grid->rows : given->rows,
+                        .columns = grid ? grid->layout.columns : given->columns};
+    return (point_set){.array = shape,
+                       .are_places = true,
+                       .count = array_size(&shape),
+                       .d = 3,
+                       .grid = grid,
+                       .vectors = grid ? NULL : given->data};
+}
+
 nmst_status points_of_places(const nmst_places *places, const char *name, point_set *points) {
     if (!places) {
         return FAIL(NMST_ERROR_VALUE, "%s is NULL", name);
+    }
+    int type = (int)places->lon.type;
+    if ((type == PLACES_OF_GRID || type == PLACES_OF_VECTORS) && places->lon.data) {
+        *points = made_places(&places->lon);
+        return NMST_OK;
     }
     TRY(array_check(&places->lon, "lon"));
     TRY(array_check_shape(&places->lat, "lat", places->lon.rows, places->lon.columns));
     if (places->lon.location != places->lat.location) {
         return FAIL(NMST_ERROR_DEVICE, "lon and lat must be on the same device");
     }
-    *points = (point_set){places->lon, places->lat, true, array_size(&places->lon), 3, NULL};
+    *points = (point_set){
+        .array = places->lon, .latitudes = places->lat, .are_places = true, .count = array_size(&places->lon), .d = 3};
     return NMST_OK;
 }
 
-/* Wider vectors give the same bits, since nothing is fused or reordered. */
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
-__attribute__((target_clones("default", "avx2")))
-#endif
-static void
-convert_places(const double *lon, const double *lat, i64 count, double *restrict values) {
+double points_host_bytes(const point_set *points) {
+    if (points->grid) {
+        return (double)(points->grid->word_count * (i64)sizeof(double) + points->grid->cell_count * (i64)sizeof(i32));
+    }
+    return array_host_bytes(&points->array) * (points->vectors ? 3 : 1) + array_host_bytes(&points->latitudes);
+}
+
+point_set points_part(const point_set *points, i64 first, i64 most) {
+    point_set part = *points;
+    i64 width = points->are_places ? points->array.columns : 1;
+    bool is_within_row = first % width > 0 || most < width;
+    i64 rows = is_within_row ? 1 : MIN(most / width, points->array.rows - first / width);
+    part.count = is_within_row ? MIN(most, width - first % width) : rows * width;
+    for (int i = 0; i < 1 + points_are_degrees(points); i++) {
+        nmst_array *array = i ? &part.latitudes : &part.array;
+        *array = array_rows(array, first / width, rows);
+        *array = is_within_row ? array_columns(array, first % width, part.count) : *array;
+    }
+    part.first_pixel += first;
+    part.vectors = points->vectors ? points->vectors + 3 * first : NULL;
+    return part;
+}
+
+WITH_WIDER_VECTORS static void convert_places(const double *lon, const double *lat, i64 count,
+                                              double *restrict values) {
     for (i64 i = 0; i < count; i++) {
         unit_vector vector = sphere_vector(lon[i], lat[i]);
         values[3 * i] = vector.x;
@@ -42,6 +83,14 @@ convert_places(const double *lon, const double *lat, i64 count, double *restrict
 void points_read(const point_set *points, i64 first, i64 count, double *values) {
     if (!points->are_places) {
         array_read(&points->array, first * points->d, count * points->d, values);
+        return;
+    }
+    if (points->grid) {
+        grid_read(points->grid, points->first_pixel + first, count, values);
+        return;
+    }
+    if (points->vectors) {
+        memcpy(values, points->vectors + 3 * first, 3 * sizeof(double) * (size_t)MAX(count, 0));
         return;
     }
     for (i64 done = 0; done < count; done += PLACES_AT_ONCE) {

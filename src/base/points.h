@@ -3,6 +3,7 @@
 #define BASE_POINTS_H
 
 #include "base/array.h"
+#include "base/grid.h"
 #include "math/metric.h"
 
 /* Row numbers fit in 31 bits inside every engine. */
@@ -10,7 +11,14 @@
 /* Keeps the largest squared distance finite, and a row's size in 32 bits. */
 #define MOST_DIMENSIONS (1 << 24)
 
-/* The rows of `array`; or, with latitudes, the unit vectors of places whose longitudes are in `array`. */
+/* Types that no array has. In an nmst_places they say that the data is a fitted grid, or packed unit vectors. */
+enum {
+    PLACES_OF_GRID = 0x47524944,
+    PLACES_OF_VECTORS = 0x58595A00
+};
+
+/* The rows of `array`; or the unit vectors of places. Those come from the longitudes in `array` and the latitudes, from
+ * a grid, or ready made. For the last two, `array` has only the places' shape. */
 typedef struct {
     nmst_array array;
     nmst_array latitudes;
@@ -18,11 +26,24 @@ typedef struct {
     i64 count;
     int d;
     const double *period; /* NULL, or one for each axis; every valid coordinate is then already wrapped */
+    nmst_grid *grid;
+    i64 first_pixel; /* of the grid */
+    const double *vectors;
 } point_set;
 
 INLINE point_set points_of(const nmst_array *array) {
     return (point_set){.array = *array, .count = array->rows, .d = (int)array->columns};
 }
+
+INLINE bool points_are_degrees(const point_set *points) {
+    return points->are_places && !points->grid && !points->vectors;
+}
+
+/* What must travel if a GPU is to read the points. */
+double points_host_bytes(const point_set *points);
+
+/* At most `most` points, from `first` on. Places are cut between their rows, or within one. */
+point_set points_part(const point_set *points, i64 first, i64 most);
 
 INLINE metric_kind points_metric(const point_set *points) {
     if (points->are_places) {

@@ -162,7 +162,7 @@ static bool bound_patch(const box_job *job, window patch, double *edges) {
 
 static void widen_by_patch(const box_job *job, window patch, double *block, double *low) {
     int d = job->points.d;
-    if (job->points.are_places && bound_patch(job, patch, block)) {
+    if (points_are_degrees(&job->points) && bound_patch(job, patch, block)) {
         widen(low, low + 3, block, 2, 3);
         return;
     }

@@ -4,6 +4,7 @@
 #define GPU_ARGUMENTS_H
 
 #include "math/element.h"
+#include "math/fitted.h"
 #include "math/metric.h"
 
 #define GROUP_SIZE 256
@@ -37,7 +38,8 @@ typedef struct {
     i32 quads;     /* in a record: see gpu/quad.h */
     u32 tile_rows; /* in a tile of packed rows */
     i32 wide;
-    u32 is_listed; /* whether a list names the rows */
+    u32 is_listed;      /* whether a list names the rows */
+    fitted_layout grid; /* for its pixels, the two buffers are its records and its map */
 } pack_arguments;
 
 typedef struct {

@@ -15,7 +15,10 @@ INLINE double source_degrees(pack_arguments pack, layout array, GLOBAL const u8 
 
 INLINE source_row source_open(pack_arguments pack, GLOBAL const u8 *values, GLOBAL const u8 *latitudes, i64 row) {
     source_row point = {values, {0, 0, 0}};
-    if (pack.latitudes.present) {
+    if (pack.grid.cell_columns) {
+        point.place =
+            fitted_vector(pack.grid, (GLOBAL const i32 *)latitudes, (GLOBAL const double *)values, pack.first + row);
+    } else if (pack.latitudes.present) {
         point.place = sphere_vector(source_degrees(pack, pack.source, values, row),
                                     source_degrees(pack, pack.latitudes, latitudes, row));
     } else {
@@ -25,7 +28,7 @@ INLINE source_row source_open(pack_arguments pack, GLOBAL const u8 *values, GLOB
 }
 
 INLINE double source_coordinate(pack_arguments pack, source_row point, int axis) {
-    if (pack.latitudes.present) {
+    if (pack.latitudes.present) { /* as a grid's map is too */
         return axis == 0 ? point.place.x : axis == 1 ? point.place.y : point.place.z;
     }
     return element_load(point.values + layout_offset(pack.source, 0, axis), pack.source.type);

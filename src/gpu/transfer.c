@@ -88,7 +88,18 @@ gpu_source transfer_points(gpu_queue *self, const point_set *points, i64 first, 
     pack_arguments pack = {.columns = 1, .count = (u32)count, .d = points->d};
     gpu_view values;
     gpu_view latitudes = {0};
-    if (points->are_places) {
+    if (points->grid) {
+        const nmst_grid *grid = points->grid;
+        nmst_array words = nmst_host_array(grid->words, NMST_FLOAT64, grid->word_count, 1);
+        nmst_array map = nmst_host_array(grid->map, NMST_INT32, grid->cell_count, 1);
+        values = transfer_input(self, &words);
+        latitudes = transfer_input(self, &map);
+        pack.first = points->first_pixel + first;
+        pack.grid = grid->layout;
+    } else if (points->vectors) {
+        nmst_array rows = nmst_host_array(points->vectors + 3 * first, NMST_FLOAT64, count, 3);
+        values = transfer_input(self, &rows);
+    } else if (points->are_places) {
         values = transfer_degrees(self, &points->array, first, count);
         latitudes = transfer_degrees(self, &points->latitudes, first, count);
         pack.first = points->array.location == NMST_HOST ? 0 : first;
@@ -133,6 +144,9 @@ i64 transfer_row_bytes(const nmst_array *array) {
 }
 
 i64 transfer_point_bytes(const point_set *points) {
+    if (points->grid || points->vectors) {
+        return points->grid ? 0 : 3 * sizeof(double);
+    }
     if (points->are_places && points->array.location == NMST_HOST) {
         return element_size(points->array.type) + element_size(points->latitudes.type);
     }

@@ -4,10 +4,6 @@ enum {
     ANSWER_BYTES = 12
 };
 
-static double moved_bytes(const point_set *rows) {
-    return array_host_bytes(&rows->array) + (rows->are_places ? array_host_bytes(&rows->latitudes) : 0);
-}
-
 choice choose_way(const search_question *asked, const device *on, nmst_method method) {
     const nmst_index *index = asked->index;
     const search_engine *engine = search_engine_of(on);
@@ -21,11 +17,11 @@ choice choose_way(const search_question *asked, const device *on, nmst_method me
                      .memory = asked->owner->memory == NMST_DEFAULT ? INT64_MAX : asked->owner->memory};
     bool wide = points_are_wide(&index->points) || engine->needs_wide(method, &index->survey, asked->seen);
     choice way = {{(device *)on, method, wide}, engine->estimate(on, method, &work)};
-    double query_bytes = moved_bytes(asked->seen);
+    double query_bytes = points_host_bytes(asked->seen);
     double answer_bytes = ANSWER_BYTES * work.m * (work.goal == GOAL_COUNT ? 1 : work.k);
     way.cost.call += query_bytes > 0 ? transfer_seconds(on, query_bytes + answer_bytes) : 0;
     way.cost.setup =
-        index_find(index, way.kind) ? 0 : way.cost.setup + transfer_seconds(on, moved_bytes(&index->points));
+        index_find(index, way.kind) ? 0 : way.cost.setup + transfer_seconds(on, points_host_bytes(&index->points));
     return way;
 }
 

@@ -82,6 +82,9 @@ static nmst_status wrap_points(nmst_index *index, call *owner) {
 static nmst_status fill_index(nmst_index *index, call *owner, const point_set *points,
                               const nmst_index_options *options) {
     index->points = *points;
+    if (points->grid) {
+        grid_hold(points->grid);
+    }
     index->method = options->method;
     index->invalid = options->invalid;
     if (options->period) {
@@ -94,10 +97,10 @@ static nmst_status fill_index(nmst_index *index, call *owner, const point_set *p
     if (!points->are_places) {
         TRY(validate_rows(owner, &points->array, "points", options->invalid, &index->survey));
     }
-    if (options->copy) {
+    if (options->copy && (!points->are_places || points_are_degrees(points))) {
         TRY(take_copy(owner, &index->points.array, index->copies));
     }
-    if (options->copy && points->are_places) {
+    if (options->copy && points_are_degrees(points)) {
         TRY(take_copy(owner, &index->points.latitudes, index->copies + 1));
     }
     index->given = index->points.array;
@@ -189,6 +192,9 @@ nmst_status nmst_geo_index_places(const nmst_index *index, const nmst_call_optio
     if (!places) {
         return FAIL(NMST_ERROR_VALUE, "places is NULL");
     }
+    if (!points_are_degrees(&index->points)) {
+        return FAIL(NMST_ERROR_TYPE, "an index of a grid has no longitudes and latitudes");
+    }
     TRY(copy_out(call_options, &index->points.array, &places->lon, "lon"));
     return copy_out(call_options, &index->points.latitudes, &places->lat, "lat");
 }
@@ -205,6 +211,7 @@ void nmst_index_destroy(nmst_index *index) {
     owned_free(index->copies);
     owned_free(index->copies + 1);
     owned_free(&index->wrapped);
+    grid_release(index->points.grid);
     memory_free(index->period);
     memory_free(index);
 }

@@ -61,21 +61,6 @@ nmst_status parts_prepare(search_plan *plan, nmst_index *index, call *owner) {
     return plan->part_points ? NMST_OK : status;
 }
 
-/* At most `most` points, from `first` on. Places are cut between their arrays' rows, or within one. */
-static point_set part_of(const point_set *points, i64 first, i64 most) {
-    point_set part = *points;
-    i64 width = points->are_places ? points->array.columns : 1;
-    bool is_within_row = first % width > 0 || most < width;
-    i64 rows = is_within_row ? 1 : MIN(most / width, points->array.rows - first / width);
-    part.count = is_within_row ? MIN(most, width - first % width) : rows * width;
-    for (int i = 0; i < 1 + points->are_places; i++) {
-        nmst_array *array = i ? &part.latitudes : &part.array;
-        *array = array_rows(array, first / width, rows);
-        *array = is_within_row ? array_columns(array, first % width, part.count) : *array;
-    }
-    return part;
-}
-
 /* Searches for the batch's queries from `row` on, which are numbered from `first` in `queries`. */
 static nmst_status search_rows(search_plan *part, call *owner, merger *best, search_batch some, i64 row,
                                i64 first_point) {
@@ -117,7 +102,7 @@ static nmst_status search_parts(parts_job *job, merger *best, i64 first) {
     for (i64 first_point = 0; first_point < request->points.count;) {
         search_plan part = *job->plan;
         part.part_points = 0;
-        part.request.points = part_of(&request->points, first_point, job->part_points);
+        part.request.points = points_part(&request->points, first_point, job->part_points);
         i64 count = part.request.points.count;
         nmst_array mask = request->mask ? array_rows(request->mask, first_point, count) : (nmst_array){0};
         part.request.mask = request->mask ? &mask : NULL;

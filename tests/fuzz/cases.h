@@ -7,6 +7,7 @@
 void fuzz_points(const char *device);
 void fuzz_places(const char *device);
 void fuzz_blend(const char *device);
+void fuzz_grid(const char *device);
 void fuzz_matrix(const char *device);
 void fuzz_kmeans(const char *device);
 

@@ -49,6 +49,31 @@ static nmst_status resample_plainly(void *index) {
     return resample(index, NMST_DEFAULT, 0);
 }
 
+/* Pixels of a fiftieth of a degree, with a slanted limb. */
+static int project(const nmst_projection *pixels) {
+    for (int64_t i = 0; i < pixels->count; i++) {
+        pixels->x[i] = pixels->x[i] + pixels->y[i] < 200 ? pixels->x[i] / 50 : NAN;
+        pixels->y[i] /= 50;
+    }
+    return 0;
+}
+
+static nmst_status fit(const nmst_places *near, int64_t memory) {
+    nmst_grid_options options = {sizeof options, 150, 150, project, NULL, NULL, near, 20000, 1};
+    nmst_call_options limits = NMST_CALL_OPTIONS_INIT;
+    limits.memory = memory;
+    nmst_grid *grid = NULL;
+    nmst_window window;
+    nmst_status status = nmst_geo_grid_create(&options, &limits, &grid, &window);
+    EXPECT(status == NMST_OK ? window.rows == 150 && window.columns == 150 : grid == NULL);
+    nmst_geo_grid_destroy(grid);
+    return status;
+}
+
+static nmst_status fit_plainly(void *near) {
+    return fit(near, NMST_DEFAULT);
+}
+
 static void refuse_foolishness(nmst_index *index, const nmst_places *places) {
     int32_t far[1] = {PIXELS};
     float out[2] = {0, 0};
@@ -84,6 +109,13 @@ int main(int count, char **arguments) {
     EXPECT_OK(resample(index, 250000, 1));
     EXPECT(memory_take_peak() - before <= 250000);
     fail_each_allocation(resample_plainly, index);
+    for (i64 limit = 100000; limit <= 1600000; limit *= 2) {
+        memory_take_peak();
+        nmst_status status = fit(&places, limit);
+        EXPECT(status == NMST_OK || (status == NMST_ERROR_MEMORY && limit < 1600000));
+        EXPECT(memory_take_peak() - before <= limit);
+    }
+    fail_each_allocation(fit_plainly, &places);
     refuse_foolishness(index, &places);
     nmst_index_destroy(index);
     return 0;

@@ -79,8 +79,22 @@ static void resample(void) {
     printf("image %g %g\n", values[0], values[1]);
 }
 
+static int degrees_are_pixels(const nmst_projection *projection) {
+    return projection->count < 0;
+}
+
+static void fit(void) {
+    nmst_grid_options *options = DEFAULTS(nmst_grid_options, NMST_GRID_OPTIONS_INIT);
+    options->rows = options->columns = 2;
+    options->project = degrees_are_pixels;
+    nmst_grid *grid = NULL;
+    report(nmst_geo_grid_create(options, NULL, &grid, NULL));
+    nmst_geo_grid_destroy(grid);
+}
+
 int main(void) {
     search();
+    fit();
     cluster();
     resample();
     nmst_device_info *info = DEFAULTS(nmst_device_info, NMST_DEVICE_INFO_INIT);

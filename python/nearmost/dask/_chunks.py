@@ -1,20 +1,26 @@
 """One chunk of points or places inside a task: its boxes, its index, and a search of it."""
 
+import ctypes
+import math
 import threading
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _arrays
-from .._handle import Handle, optional_matrix, query_options
+from .. import _arrays, _binding
+from .._handle import Handle, query_options
+from .._homes import NUMPY
 from .._index import Index
+from ..geo._fitted import AnyPlaces
 from ..geo._index import create_handle
 from ..geo._places import places
 from . import _private
 from ._private import address
 
 Array = NDArray[Any]
+
+VECTOR = np.dtype([("xyz", np.float64, 3)])  # a unit vector, as one element
 
 
 class Question(NamedTuple):
@@ -31,40 +37,64 @@ class Question(NamedTuple):
     invalid: Any = "raise"
 
 
+class _Vectors(NamedTuple):
+    """Places that are packed unit vectors already."""
+
+    values: Array
+    shape: tuple[int, ...]
+    home: Any = NUMPY
+
+    def struct(self) -> _binding.Places:
+        columns = self.shape[-1]
+        rows = math.prod(self.shape[:-1])
+        marked = _binding.Array(self.values.ctypes.data, _private.PLACES_OF_VECTORS, _binding.HOST, rows, columns)
+        return _binding.Places(marked, marked)
+
+
 class Chunk(NamedTuple):
-    """Points in rows, or longitudes and latitudes of any one shape."""
+    """Points in rows; or places of any shape, as longitudes and latitudes or as elements of the type VECTOR."""
 
     values: Array
     latitudes: Array | None = None
 
     @property
+    def are_places(self) -> bool:
+        return self.latitudes is not None or self.values.dtype == VECTOR
+
+    @property
     def size(self) -> int:
-        return len(self.values) if self.latitudes is None else self.values.size
+        return self.values.size if self.are_places else len(self.values)
 
     @property
     def d(self) -> int:
-        return self.values.shape[1] if self.latitudes is None else 3
+        return 3 if self.are_places else self.values.shape[1]
 
     @property
     def is_image(self) -> bool:
-        return self.latitudes is not None and self.values.ndim == 2 and self.size > 0
+        return self.are_places and self.values.ndim == 2 and self.size > 0
 
     def contiguous(self) -> "Chunk":
         return Chunk(_private.packed(self.values), _private.packed(self.latitudes))
 
     def take(self, rows: Array) -> "Chunk":
-        if self.latitudes is None:
+        if not self.are_places:
             return Chunk(self.values.take(rows, axis=0))
-        return Chunk(self.values.take(rows), self.latitudes.take(rows))
+        return Chunk(*(part.take(rows) for part in self if part is not None))
+
+    def places(self) -> AnyPlaces:
+        if self.latitudes is None:
+            return _Vectors(_private.packed(self.values), self.values.shape)
+        return places(self.values, self.latitudes)
 
     def struct(self, period: tuple[float, ...] | None = None) -> _private.Chunk:
-        if self.latitudes is None:
-            values, latitudes = _arrays.view(self.values, "points"), None
-        else:
-            values, latitudes, _ = places(self.values, self.latitudes)
         lengths = None if period is None else np.array(period)
-        made = _private.Chunk(values.matrix(), optional_matrix(latitudes), address(lengths))
-        made.borrowed = values, latitudes, lengths
+        borrowed: Any = self.places() if self.are_places else _arrays.view(self.values, "points")
+        if self.are_places:
+            both = borrowed.struct()
+            made = _private.Chunk(both.lon, ctypes.pointer(both.lat), address(lengths))
+        else:
+            made = _private.Chunk(borrowed.matrix(), None, address(lengths))
+        made.borrowed = borrowed, lengths
         return made
 
     def boxes(self, run: int, period: tuple[float, ...] | None = None, lines: int = 0) -> Array:
@@ -106,7 +136,7 @@ class Source:
     def _create(self) -> Handle:
         asked = self.question
         if asked.of_places:
-            return create_handle(places(*self.chunk), asked.device, copy=False)
+            return create_handle(self.chunk.places(), asked.device, copy=False)
         options = {"method": asked.method, "period": asked.period, "invalid": asked.invalid, "device": asked.device}
         return Index(self.chunk.values, copy=False, **options)._open_handle()
 

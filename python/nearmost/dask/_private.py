@@ -11,6 +11,7 @@ from .. import _binding, _call
 from .._binding import Array
 
 DUTIES = ("check", "rows", "pass", "labels")
+PLACES_OF_VECTORS = 0x58595A00  # see src/base/points.h
 
 
 class Chunk(Structure):

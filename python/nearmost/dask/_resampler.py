@@ -17,9 +17,9 @@ from ..geo._values import gaussian_width
 from . import _images
 from ._chunks import Array, Question
 from ._graph import Key, Layer, Task, chunk_bytes, keys_of
-from ._inputs import empty_like, lazy, rechunked
+from ._inputs import empty_like, lazy
 from ._labels import Images, on_pixels
-from ._places import Places, pixel_chunks
+from ._places import Places, pixel_chunks, source_places
 from ._search import NEIGHBOR_BYTES, Search
 
 _PLACE_BYTES = 16
@@ -36,8 +36,8 @@ class Resampler(Images):
     def __init__(
         self, source: Any, target: Any, radius: float, *, k: int = 1, mask: Any = None, device: str | Device = "auto"
     ) -> None:
-        pixels = Places(geometry(source, "source").without_steps(), "source")
-        self._plan(pixels, Places(geometry(target, "target"), "target"), radius, k, mask, device)
+        pixels, onto = geometry(source, "source").without_steps(), Places(geometry(target, "target"), "target")
+        self._plan(source_places(pixels, onto.geometry, radius), onto, radius, k, mask, device)
 
     def _plan(self, source: Places, target: Places, radius: float, k: int, mask: Any, device: str | Device) -> None:
         self._source, self._target = source, target
@@ -96,7 +96,7 @@ class Resampler(Images):
             raise TypeError(f"mask must be bool, not {array.dtype}")
         if array.shape not in (shape, (math.prod(shape),)):
             raise ValueError(f"mask must have the source's shape {shape}, not {array.shape}")
-        return rechunked(array.reshape(shape), self._source.chunks)
+        return self._source.in_chunks(array.reshape(shape))
 
     def _mask_keys(self) -> list[Any]:
         return [None] * len(self._source.pieces) if self._mask is None else keys_of(self._mask)
@@ -138,7 +138,7 @@ class Resampler(Images):
         sample = _images.pick_nothing(empty_like(image, (0,)), (0,), how)
 
         leading = image.chunks[:split]
-        image = rechunked(image, leading + self._source.chunks)
+        image = self._source.in_chunks(image)
         shared = None if skip_missing or len(self._source.pieces) == 1 else self._chosen(bool(sigma))[0]
         layer = Layer("resample", [self._layer, shared, image, self._mask], sigma, fill_value, skip_missing)
         keys, count, tasks = keys_of(image), len(self._source.pieces), []
@@ -197,7 +197,7 @@ def resample(
 
     def one_step(step: Geometry, values: Any, mask: Any, fill_value: Any) -> Any:
         resampler = Resampler.__new__(Resampler)
-        bare = Places(step.bare(), "source", pixel_chunks(values, step))
+        bare = source_places(step.bare(), onto.geometry, radius, pixel_chunks(values, step))
         resampler._plan(bare, onto, radius, k if width else 1, mask, device)
         return resampler._resample(values, width, fill_value, bool(skip_missing))
 

@@ -26,7 +26,7 @@ _USUAL_SPREAD = 4  # the stations that share a wave of places, at the least
 class Piece(NamedTuple):
     """A chunk in the graph."""
 
-    keys: list[Key]  # its rows; or its longitudes and latitudes; or the pair of those
+    keys: list[Key]  # its rows; or its longitudes and latitudes; or a Chunk
     first: int  # of its rows
     size: int
 
@@ -44,7 +44,9 @@ def flat_mask(block: Any) -> Array | None:
 def _chunk(blocks: list[Any], name: str, question: Question) -> Chunk:
     if not question.of_places:
         return Chunk(coordinates(blocks[0], name))
-    lon, lat = blocks if len(blocks) == 2 else blocks[0]
+    if isinstance(blocks[0], Chunk):
+        return blocks[0]
+    lon, lat = blocks
     return Chunk(coordinates(lon, "lon"), coordinates(lat, "lat"))
 
 

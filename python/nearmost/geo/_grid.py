@@ -3,17 +3,33 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _options
+from .. import _arrays, _binding, _call, _options
+from .._homes import NUMPY
+from ._fitted import Fitted, Near, Window, vectors_of
 from ._projection import Projection, in_threads, read_crs
 
+_NO_LIMIT = 1 << 62
 
-def _centres(start: float, end: float, count: int) -> NDArray[np.float64]:
-    return start + (np.arange(count) + 0.5) * ((end - start) / count)
+
+def _centres(start: float, end: float, count: int, numbers: Any = None) -> NDArray[np.float64]:
+    return start + ((np.arange(count) if numbers is None else numbers) + 0.5) * ((end - start) / count)
+
+
+class _Mesh(NamedTuple):
+    """The places of a grid whose axes are separable."""
+
+    lon: NDArray[np.float64]
+    lat: NDArray[np.float64]
+    shape: tuple[int, ...]
+    home: Any = NUMPY
+
+    def struct(self) -> _binding.Places:
+        return _binding.Places(*(_arrays.view(part, "grid").matrix() for part in (self.lon, self.lat)))
 
 
 class Grid:
@@ -66,6 +82,41 @@ class Grid:
         Where longitude follows x and latitude y, the arrays are read-only views of one row and one column.
         """
         return self._lonlat_at(self.x[columns].copy(), self.y[rows].copy())
+
+    def unit_vectors(self, rows: slice = slice(None), columns: slice = slice(None)) -> NDArray[np.float64]:
+        """The positions that are searched: x, y and z on the unit sphere, of shape (rows, columns, 3), or NaN.
+
+        They lie within 0.1 mm of `lonlat`, and do not depend on the window. Where longitude follows x and latitude y,
+        they are exactly the unit vectors of `lonlat`.
+        """
+        down, across = (range(count)[part] for count, part in zip(self.shape, (rows, columns), strict=True))
+        if not (down and across):
+            return np.empty((len(down), len(across), 3))
+        if not self._is_fitted:
+            return np.asarray(vectors_of(_Mesh(*self.lonlat(rows, columns), (len(down), len(across)))))
+        top, left = (min(numbers[0], numbers[-1]) for numbers in (down, across))
+        window = slice(top, max(down[0], down[-1]) + 1), slice(left, max(across[0], across[-1]) + 1)
+        return np.ascontiguousarray(vectors_of(self._fit_whole(window))[:: down.step, :: across.step])
+
+    @property
+    def _is_fitted(self) -> bool:
+        return not self._projection.is_separable
+
+    def _fit(self, window: Window | None = None, near: Near | None = None, *, crop: bool = False) -> Fitted:
+        """Within the memory limit."""
+        left, bottom, right, top = self.extent
+        rows, columns = self.shape
+
+        def project(x: NDArray[np.float64], y: NDArray[np.float64]) -> None:
+            x[:], y[:] = _centres(left, right, columns, x), _centres(top, bottom, rows, y)
+            self._projection.to_lonlat(x, y)
+
+        return Fitted(project, self.shape, window or (slice(0, rows), slice(0, columns)), near, crop=crop)
+
+    def _fit_whole(self, window: Window | None = None, near: Near | None = None, *, crop: bool = False) -> Fitted:
+        """For a result or an index, which the memory limit does not cover."""
+        with _call.limits(memory=_NO_LIMIT):
+            return self._fit(window, near, crop=crop)
 
     def _lonlat_at(
         self, x: NDArray[np.float64], y: NDArray[np.float64]

@@ -11,11 +11,12 @@ from .._handle import Handle, Owner, index_options, query_options
 from .._homes import Home
 from .._index import Neighbors
 from .._radius import Neighborhoods, RadiusSearch
+from ._fitted import AnyPlaces
 from ._geometry import Layout, is_labelled
 from ._places import Places, layout_of, pixel_mask, places
 
 
-def create_handle(given: Places, device: str | Device, *, copy: bool) -> Handle:
+def create_handle(given: AnyPlaces, device: str | Device, *, copy: bool) -> Handle:
     options = index_options(device_name(device), copy=copy)
     handle = Handle()
     handle.borrowed = None if copy else given
@@ -33,7 +34,7 @@ def new_neighbors(home: Home, shape: tuple[int, ...], k: int) -> tuple[Neighbors
 
 
 def search(
-    handle: Handle, queries: Places | None, max_distance: float, mask: View | None, distances: View, indices: View
+    handle: Handle, queries: AnyPlaces | None, max_distance: float, mask: View | None, distances: View, indices: View
 ) -> None:
     options = query_options(max_distance, mask)
     _call.run(

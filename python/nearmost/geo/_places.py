@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _arrays, _binding, _call, _frames, _results
+from .. import _arrays, _binding, _frames
 from .._arrays import View
 from .._homes import Home
+from ._fitted import vectors_of
 from ._geometry import Layout, is_labelled, paired
 
 EARTH_RADIUS = 6_370_997.0
@@ -58,8 +59,4 @@ def unit_vectors(lon: Any, lat: Any) -> Any:
 
     A place with no position gives NaN: a longitude beyond ±360, a latitude beyond ±90, NaN or a masked entry.
     """
-    given = places(lon, lat)
-    vectors, whole = _results.new(given.home, (*given.shape, 3), "float64")
-    view = _results.folded((vectors, whole), len(given.shape))
-    _call.run(lambda call: _binding.library.nmst_geo_unit_vectors(given.struct(), call, view.matrix()))
-    return given.home.finish(vectors)
+    return vectors_of(places(lon, lat))

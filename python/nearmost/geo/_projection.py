@@ -1,8 +1,9 @@
 """Between a CRS and degrees east of Greenwich, through pyproj. The datum is never shifted."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 
 from .. import _call
 from .._extras import require
+
+InThreads = Callable[[Callable[[slice], object], int, int], None]
 
 _PIXELS_AT_ONCE = 1 << 16
 # In these, longitude depends only on x, and latitude only on y.
@@ -27,14 +30,28 @@ def read_crs(crs: Any) -> Any:
     return found
 
 
-def in_threads(function: Callable[[slice], object], count: int, item_pixels: int = 1) -> None:
-    """Call `function` on slices that cover range(count). PROJ releases the GIL."""
-    step = max(1, _PIXELS_AT_ONCE // max(item_pixels, 1))
-    pool = ThreadPoolExecutor(_call.thread_count())
+@contextmanager
+def threads() -> Iterator[InThreads]:
+    """Gives `run(function, count, step)`, which calls `function` on slices that cover range(count).
+
+    PROJ releases the GIL, but sets itself up again in each thread. So the threads last, and a lone slice needs none.
+    """
+    thread_count = _call.thread_count()
+    pool = ThreadPoolExecutor(thread_count)
+
+    def run(function: Callable[[slice], object], count: int, step: int) -> None:
+        blocks = [slice(first, first + step) for first in range(0, count, step)]
+        list((pool.map if min(len(blocks), thread_count) > 1 else map)(function, blocks))
+
     try:
-        list(pool.map(function, [slice(first, first + step) for first in range(0, count, step)]))
+        yield run
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def in_threads(function: Callable[[slice], object], count: int, item_pixels: int = 1) -> None:
+    with threads() as run:
+        run(function, count, max(1, _PIXELS_AT_ONCE // max(item_pixels, 1)))
 
 
 class Projection:

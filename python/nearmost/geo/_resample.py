@@ -9,11 +9,13 @@ from .. import _arrays, _binding, _call, _options
 from .._devices import Device
 from .._handle import optional_matrix
 from ._any_type import any_type, check_pixels, copy_out
+from ._culling import cull
+from ._fitted import AnyPlaces
 from ._geometry import Geometry, Layout, geometry, is_labelled
 from ._grid import Grid
 from ._images import Transfer
 from ._index import create_handle
-from ._places import Places, pixel_mask, places
+from ._places import pixel_mask, places
 from ._tiles import for_each_tile
 from ._values import gaussian_width, with_fill
 
@@ -26,21 +28,37 @@ class _Job(NamedTuple):
     skip_missing: bool
     device: str | Device
 
+    def _check_apart(self, out: Any, source: Geometry, left_out: _arrays.View | None) -> None:
+        if "complex" in str(getattr(out, "dtype", "")):  # it is written only at the end
+            return
+        given = (each.positions for each in (source, self.target) if not isinstance(each.positions, Grid))
+        read = [view for pair in given for view in places(*pair)[:2]]
+        if any(map(_arrays.view(out, "out").overlaps, filter(None, [*read, left_out]))):
+            raise ValueError("out must not share memory with the longitudes, the latitudes or the mask")
+
     def one_step(self, source: Geometry, data: Any, mask: Any, fill_value: Any, out: Any) -> Any:
-        source_places, left_out = places(*source.lonlat()), pixel_mask(mask, Layout.plain(source.shape))
+        data, left_out = _arrays.keeping_masks(data), pixel_mask(mask, Layout.plain(source.shape))
+        if out is not None:
+            self._check_apart(out, source, left_out)
+        may_crop = isinstance(data, np.ndarray) and (mask is None or isinstance(mask, np.ndarray))
+        culled = cull(source, self.target, self.radius, may_crop=may_crop)
+        source_places = culled.places
+        if culled.window:
+            check_pixels(data.shape, source.shape)
+            if isinstance(out, np.ndarray) and np.may_share_memory(out, data):
+                raise ValueError("out must not share memory with data")
+            data = culled.cut(data)
+            mask = None if mask is None else culled.cut(mask.reshape(source.shape))
+            left_out = pixel_mask(mask, Layout.plain(source_places.shape))
         options = _binding.sized(
             _binding.ResampleOptions, self.radius, self.k, optional_matrix(left_out), self.skip_missing
         )
         handle = create_handle(source_places, self.device, copy=False)
 
         def run(data: Any, fill_value: Any, out: Any) -> Any:
-            if out is not None:
-                targets = () if isinstance(self.target.positions, Grid) else places(*self.target.positions)[:2]
-                if any(map(_arrays.view(out, "out").overlaps, filter(None, [*source_places[:2], *targets, left_out]))):
-                    raise ValueError("out must not share memory with the longitudes, the latitudes or the mask")
             transfer = Transfer(data, source_places.shape, self.target.shape, self.width, fill_value, out)
 
-            def run_tile(first: int, count: int, tile: Places) -> None:
+            def run_tile(first: int, count: int, tile: AnyPlaces) -> None:
                 images = transfer.source_struct(), transfer.target_struct(first, count)
                 _call.run(
                     lambda call: _binding.library.nmst_geo_resample(
@@ -48,7 +66,7 @@ class _Job(NamedTuple):
                     )
                 )
 
-            for_each_tile(self.target, run_tile)
+            for_each_tile(self.target, source_places, self.radius, run_tile)
             return transfer.result()
 
         return any_type(data, source_places.shape, fill_value, out, run)

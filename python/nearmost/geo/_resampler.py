@@ -9,11 +9,13 @@ from .. import _arrays, _options, _pickles
 from .._devices import Device
 from .._homes import NUMPY, home_of
 from . import _plan_file
+from ._culling import cull
+from ._fitted import AnyPlaces
 from ._geometry import Layout, geometry, is_labelled
 from ._grid import Grid
 from ._images import blend
 from ._index import create_handle, new_neighbors, search
-from ._places import Places, pixel_mask, places
+from ._places import pixel_mask
 from ._tiles import for_each_tile
 from ._values import gaussian_width, with_fill
 
@@ -30,24 +32,25 @@ class Resampler:
         self, source: Any, target: Any, radius: float, *, k: int = 1, mask: Any = None, device: str | Device = "auto"
     ) -> None:
         source_geometry = geometry(source, "source").without_steps()
-        source_places = places(*source_geometry.lonlat())
         target_geometry = geometry(target, "target")
         limit, k = _options.distance(radius, "radius"), _options.positive_integer(k, "k")
         left_out = pixel_mask(mask, source_geometry.layout)
-        handle = create_handle(source_places, device, copy=False)
         positions = target_geometry.positions
         home = NUMPY if isinstance(positions, Grid) else home_of(positions[0])
         # JAX without x64 cannot hold the distances, which a resampler needs only for itself.
         home = home if home.index_type == "int64" else NUMPY
+        culled = cull(source_geometry, target_geometry, limit, may_crop=home is NUMPY and left_out is None)
+        handle = create_handle(culled.places, device, copy=False)
         found, distances, indices = new_neighbors(home, target_geometry.shape, k)
 
-        def search_tile(first: int, count: int, tile: Places) -> None:
+        def search_tile(first: int, count: int, tile: AnyPlaces) -> None:
             search(handle, tile, limit, left_out, distances.stretch(0, first, count), indices.stretch(0, first, count))
 
-        for_each_tile(target_geometry, search_tile)
+        for_each_tile(target_geometry, culled.places, limit, search_tile)
+        culled.renumber(found.indices, source_geometry.shape[-1] if source_geometry.shape else 1)
         kept_distances, kept_indices = map(home.finish, found)
         layout = source_geometry.layout.to_text()
-        self._keep(_plan_file.Plan(source_places.shape, kept_distances, kept_indices, layout=layout))
+        self._keep(_plan_file.Plan(source_geometry.shape, kept_distances, kept_indices, layout=layout))
 
     def _keep(self, plan: _plan_file.Plan) -> None:
         for part in (plan.distances, plan.indices):

@@ -1,37 +1,45 @@
-"""A source's or a target's places, whole or a tile at a time."""
+"""A target's places, whole or a band of rows at a time."""
 
 import math
 from collections.abc import Callable
 
 from .. import _call
+from ._culling import fitted_grid, near_of
+from ._fitted import AnyPlaces
 from ._geometry import Geometry
-from ._grid import Grid
-from ._places import Places, places
+from ._places import places
 
-_MOST_TILE_PIXELS = 1 << 23
-_TILE_PIXEL_BYTES = 16
-_TILE_SHARE = 4  # of the memory limit
+_FIT_DIVISOR = 2  # of the memory limit
 
 
-def for_each_tile(geometry: Geometry, function: Callable[[int, int, Places], object]) -> None:
-    """Call `function(first, count, places)` on stretches of flat positions that cover the geometry.
+def for_each_tile(
+    target: Geometry, source: AnyPlaces, radius: float, function: Callable[[int, int, AnyPlaces], object]
+) -> None:
+    """Call `function(first, count, places)` on stretches of flat positions that cover the target.
 
-    A Grid is projected a few rows at a time, so its places never exist all at once.
+    A projected Grid has no positions far from the source. It comes in bands only if its fit exceeds the memory limit.
     """
-    given = geometry.positions
-    if not isinstance(given, Grid):
-        whole = places(*given)
+    grid = fitted_grid(target)
+    if grid is None:
+        whole = places(*target.lonlat())
         function(0, math.prod(whole.shape), whole)
         return
-    rows, columns = given.shape
+    rows, columns = grid.shape
     limit = _call.memory_limit()
-    pixels = min(_MOST_TILE_PIXELS, limit // _TILE_SHARE // _TILE_PIXEL_BYTES) if limit else _MOST_TILE_PIXELS
-    step = max(1, pixels // columns)
-    # Two tiles are never alive together, and the library gets the rest of the limit.
-    rest = limit and limit - step * columns * _TILE_PIXEL_BYTES
-    if rest is not None and rest < 1:
-        raise MemoryError(f"the memory limit is too low: one row of the grid needs {columns * _TILE_PIXEL_BYTES} bytes")
-    for first in range(0, rows, step):
-        window = slice(first, min(first + step, rows))
-        with _call.limits(memory=rest), _call.part_of_work(first * columns, rows * columns):
-            function(first * columns, (window.stop - first) * columns, places(*given.lonlat(window)))
+    for_fit = limit and max(1, limit // _FIT_DIVISOR)
+    near = near_of(source, radius, rows * columns)
+    first, step = 0, rows
+    while first < rows:
+        band = slice(first, min(first + step, rows))
+        try:
+            with _call.limits(memory=for_fit):
+                fitted = grid._fit((band, slice(0, columns)), near)
+        except MemoryError:
+            if step == 1 and near is None:
+                raise
+            step, near = (rows, None) if step == 1 else (-(-step // 2), near)
+            continue
+        with _call.limits(memory=for_fit), _call.part_of_work(first * columns, rows * columns):
+            function(first * columns, math.prod(fitted.shape), fitted)
+        first = band.stop
+        del fitted  # or two bands would be alive together

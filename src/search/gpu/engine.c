@@ -106,6 +106,7 @@ static void settle_cost(gpu_search *self, const search_batch *like) {
     i64 streamed_bytes = transfer_point_bytes(like->queries) + output_bytes;
     cost->row_bytes = (cost->row_bytes + streamed_bytes) * 17 / 8 + 1;
     self->base.entry_bytes = (self->base.entry_bytes + output_bytes) * 17 / 8 + 1;
+    cost->fixed_bytes += like->queries->grid ? (i64)points_host_bytes(like->queries) : 0;
     cost->fixed_bytes = cost->fixed_bytes * 17 / 8 + SMALL_ALLOCATIONS;
     for (int i = 0; i < self->shared.block_count; i++) {
         cost->fixed_bytes += self->shared.blocks[i].bytes;
