@@ -171,3 +171,29 @@ def test_a_distance_given_back_as_the_radius_finds_its_neighbour(random, spread)
     assert index.count(lon, lat, distances).all()
     assert not index.count(lon, lat, distances * (1 - 1e-12)).any()
     assert all(index.query(lon[i], lat[i], max_distance=distances[i]).indices.item() == 0 for i in range(100))
+
+
+def spoil(name, lon, lat, random):
+    if name == "holes":
+        lon[random.random(lon.shape) < 0.3] = lon[:70, :140] = lon[100:110] = np.nan
+    elif name == "strays":
+        lon[::3, ::50] = lat[::3, ::50] = 0
+    elif name == "shuffled":
+        lon[:], lat[:] = (random.permutation(part.ravel()).reshape(part.shape) for part in (lon, lat))
+    elif name == "repeated":
+        lon[:], lat[:] = np.resize(lon[:4], lon.shape), np.resize(lat[:4], lat.shape)
+
+
+@pytest.mark.parametrize("name", ["smooth", "holes", "strays", "shuffled", "repeated"])
+def test_the_tree_of_an_image_is_as_good_as_that_of_its_pixels(name, random):
+    lon, lat = np.meshgrid(np.linspace(20, 26, 301), np.linspace(50, 52, 203))
+    spoil(name, lon, lat, random)
+    asked = random.uniform(20, 26, 500), random.uniform(50, 52, 500)
+    with nearmost.explain() as calls:
+        found, expected = (
+            geo.Index(lon.reshape(shape), lat.reshape(shape), device="cpu").query(*asked, k=3)
+            for shape in (lon.shape, -1)
+        )
+    np.testing.assert_array_equal(found, expected)
+    assert calls[0]["method"] == "tree"
+    assert calls[0]["candidates"] < 2 * calls[1]["candidates"]

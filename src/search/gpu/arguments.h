@@ -7,6 +7,7 @@
 #define LEAF_POINTS 32
 #define SCAN_STEP 4 /* points that a walk reads at once */
 #define WALK_GROUP 64
+#define BAND_ROWS 8
 #define PYRAMID_FAN 4
 
 #define DIRECT_GROUP 128
@@ -54,7 +55,9 @@ typedef struct {
     u32 slices;
     u32 merge_step;
     u32 leaf_count;
-    u32 is_listed; /* whether a list names the queries */
+    u32 is_listed;    /* whether a list names the queries */
+    u32 banded_count; /* the first so many queries are whole bands of an image, `pitch` pixels wide */
+    u32 pitch;
     u32 first_point;
     u32 is_fill;      /* whether balls are listed, or only counted */
     u32 has_limits;   /* whether each query has its own, in place of `limit` */

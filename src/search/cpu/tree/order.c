@@ -8,15 +8,14 @@
 #include "base/memory.h"
 #include "base/pool.h"
 #include "math/curve.h"
+#include "search/cpu/tree/image_order.h"
 #include "search/cpu/tree/order_pass.h"
 
 enum {
     MOST_ROUNDS = 64,
     LOAD_STEP = 16384,
-    LONG_RUN = 32768,
-    SMALLEST_RUN = 16 /* bounds the list of runs */
+    LONG_RUN = 32768
 };
-#define INVALID_ROW 0x80000000U
 
 typedef struct {
     order_room room;
@@ -25,6 +24,7 @@ typedef struct {
     _Atomic i64 invalid;
     int workers;
     i64 smallest;
+    bool is_for_tree;
     order_run *short_runs;
     i64 short_run_count;
 } sorter;
@@ -119,6 +119,12 @@ static nmst_status load_and_sort(sorter *self) {
     ordering *order = self->room.order;
     TRY(pool_run(self->room.owner, self->workers, order->count, LOAD_STEP, load_task, self));
     order->valid = order->count - self->invalid;
+    bool is_done = false;
+    TRY(self->is_for_tree ? image_order(self->room.owner, self->workers, self->points, order, &is_done) : NMST_OK);
+    if (is_done) {
+        order_swap_buffers(order);
+        return NMST_OK;
+    }
     if (self->invalid) {
         WITH_SHAPE(order->shape, move_invalid_last, self->room.owner, order);
         TRY(call_status(self->room.owner));
@@ -134,12 +140,13 @@ static nmst_status load_and_sort(sorter *self) {
 }
 
 nmst_status order_points(call *owner, int workers, const point_set *points, i64 first, i64 count, bool wide,
-                         i64 smallest, ordering *order) {
+                         order_use use, ordering *order) {
     record_shape shape = {points->d, wide};
     *order = (ordering){.shape = shape, .count = count};
     sorter self = {.room = {.owner = owner, .order = order}, .points = points, .first_point = first};
     self.workers = (int)MIN(workers, 1 + count / (LONG_RUN / 8));
-    self.smallest = MAX(smallest, SMALLEST_RUN);
+    self.is_for_tree = use == ORDER_FOR_TREE;
+    self.smallest = self.is_for_tree ? LEAF_SIZE : QUERY_CELL;
     order->records = memory_allocate(count * record_bytes(shape) + ORDER_PADDING);
     order->spare = memory_allocate(count * record_bytes(shape) + ORDER_PADDING);
     order->depths = memory_allocate((count + 1) * (i64)sizeof(u16));

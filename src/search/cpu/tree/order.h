@@ -20,6 +20,14 @@ typedef struct {
 } ordering;
 
 #define ORDER_PADDING 256
+#define INVALID_ROW 0x80000000U /* marks a record's row number until the records are sorted */
+#define LEAF_SIZE 32
+#define QUERY_CELL 64 /* queries need only be near their predecessors */
+
+typedef enum {
+    ORDER_FOR_TREE,   /* of all the points, until at most LEAF_SIZE share a cell; the invalid ones may be lost */
+    ORDER_FOR_QUERIES /* until at most QUERY_CELL do */
+} order_use;
 
 /* Calls function(arguments, shape) with a constant shape where that pays. */
 #define WITH_SHAPE(shape, function, ...)                                                                               \
@@ -53,10 +61,9 @@ INLINE u32 record_row(const u8 *record, record_shape shape) {
     return ELEMENT(u32, record + shape.d * real_bytes(shape.wide));
 }
 
-/* Orders points [first, first + count), numbering them from 0, until at most `smallest` rows share a cell.
- * Call order_free afterwards, whatever the status. */
+/* Orders points [first, first + count), numbering them from 0. Call order_free afterwards, whatever the status. */
 nmst_status order_points(call *owner, int workers, const point_set *points, i64 first, i64 count, bool wide,
-                         i64 smallest, ordering *order);
+                         order_use use, ordering *order);
 void order_free(ordering *order);
 
 /* The temporaries of order_points. */

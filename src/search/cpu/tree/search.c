@@ -6,7 +6,6 @@
 #include "search/cpu/search.h"
 
 enum {
-    QUERY_CELL = 64, /* queries need only be near their predecessors */
     ORDER_SAMPLES = 64,
     MOST_STEP = 256,
     TILE_STEP = 16,
@@ -189,7 +188,7 @@ static nmst_status run_job(tree_job job) {
     if (!job.shared.is_in_order) {
         job.order = &order;
         status = order_points(owner, self->workers, batch->queries, batch->first, batch->count,
-                              points_are_wide(batch->queries), QUERY_CELL, &order);
+                              points_are_wide(batch->queries), ORDER_FOR_QUERIES, &order);
     }
     if (status == NMST_OK) {
         status = pool_run(owner, job.workers, batch->count, step, walk_task, &job);

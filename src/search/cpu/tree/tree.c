@@ -188,7 +188,7 @@ static nmst_status build_from(cpu_tree *tree, call *owner, ordering *order) {
 
 nmst_status cpu_tree_build(cpu_tree *tree, call *owner, const point_set *points, bool wide) {
     ordering order;
-    nmst_status status = order_points(owner, owner->threads, points, 0, points->count, wide, LEAF_SIZE, &order);
+    nmst_status status = order_points(owner, owner->threads, points, 0, points->count, wide, ORDER_FOR_TREE, &order);
     if (status == NMST_OK) {
         status = build_from(tree, owner, &order);
     }

@@ -6,7 +6,6 @@
 #include "search/engine.h"
 
 #define FAN_OUT 8
-#define LEAF_SIZE 32
 
 typedef struct {
     u32 child[FAN_OUT];  /* a node's number, or a leaf's first position */

@@ -89,7 +89,12 @@ static void launch(const gpu_search *self, const gpu_structure *built, gpu_fligh
     search_arguments arguments = flight->arguments;
     const search_batch *batch = &flight->batch;
     gpu_order queries = gpu_order_pack(work, batch->queries, batch->first, batch->count, built->base.kind.wide);
-    arguments.is_listed = batch->count >= FEWEST_SORTED;
+    arguments.is_listed = batch->count >= FEWEST_SORTED && !batch->queries->grid;
+    if (batch->queries->grid) {
+        i64 pitch = batch->queries->array.columns;
+        arguments.pitch = (u32)pitch;
+        arguments.banded_count = (u32)(batch->count - batch->count % (BAND_ROWS * pitch));
+    }
     if (arguments.is_listed) {
         gpu_order_sort(work, &queries, queries.count / TOLERATED_DIVISOR);
     }

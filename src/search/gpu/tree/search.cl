@@ -1,7 +1,7 @@
 /* BVH traversal, for the k nearest or within a radius: one thread for each query, depth first with a stack, nearer
- * child first. Queries come in Morton order, so a warp's threads follow much the same path, yet none visits a box for
- * another's sake. Distances come from distance.h, results go to search/gpu/best.h or search/gpu/ball.h, and build.cl
- * gives the tree's layout. */
+ * child first. Queries come in Morton order, or in squares of a grid, so a warp's threads follow much the same path,
+ * yet none visits a box for another's sake. Distances come from distance.h, results go to search/gpu/best.h or
+ * search/gpu/ball.h, and build.cl gives the tree's layout. */
 #include "search/gpu/ball.h"
 #include "search/gpu/tree/distance.h"
 
@@ -263,6 +263,15 @@ INLINE walker walker_start(GLOBAL const quad *points, GLOBAL const quad *boxes, 
     return self;
 }
 
+/* The pixels of a grid need no sort. They go in bands of rows, column by column, so that a group has a square. */
+INLINE u32 query_at(search_arguments search, GLOBAL const u32 *ordered, u32 position) {
+    if (position < search.banded_count) {
+        u32 within = position % (BAND_ROWS * search.pitch);
+        return position - within + within % BAND_ROWS * search.pitch + within / BAND_ROWS;
+    }
+    return search.is_listed ? ordered[position] : position;
+}
+
 INLINE bool has_work(const walker *self, search_arguments search) {
     bool valid = !(quad_tag(query_part(&self->query, query_quads(&self->query) - 1)) & INVALID_ROW);
     return valid && search.point_count > 0;
@@ -278,7 +287,7 @@ search_balls(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL
     if (position >= search.query_count) {
         return;
     }
-    u32 row = search.is_listed ? ordered[position] : position;
+    u32 row = query_at(search, ordered, position);
     walker self = walker_start(points, boxes, lowest, mask);
     self.query = query_load(search, queries, periods, row);
     self.own_index = takes_whole(search) ? NO_INDEX : own_index_of(search, row);
@@ -354,7 +363,7 @@ search_tree(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL 
     self.best = best_start(search, heap_distances + position, heap_indices + position, search.query_count);
 #endif
     if (position < search.query_count) {
-        u32 row = search.is_listed ? ordered[position] : position;
+        u32 row = query_at(search, ordered, position);
         self.query = query_load(search, queries, periods, row);
         self.own_index = own_index_of(search, row);
         if (has_work(&self, search)) {
@@ -375,7 +384,7 @@ search_tree(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL 
         position = group_number() * WALK_GROUP + thread;
         if (position < search.query_count) {
             best_list other = best_start(search, sized_local + thread, local_indices + thread, LOCAL_STRIDE);
-            u32 row = search.is_listed ? ordered[position] : position;
+            u32 row = query_at(search, ordered, position);
             best_write(&other, search, distances, indices, row, lane, WRITE_THREADS);
         }
     }
