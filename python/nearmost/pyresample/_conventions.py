@@ -13,6 +13,7 @@ from ..geo._geometry import Geometry, geometry, is_labelled
 
 _DIAMETER = 2 * EARTH_RADIUS
 _JUST_UNDER = 1 - 2**-50
+_BAND_ROWS = 512  # of a grid, whose unit vectors are held at once
 
 
 def arc_radius(radius_of_influence: float) -> float:
@@ -44,9 +45,15 @@ def in_memory(places: Geometry) -> Geometry:
     return places._replace(positions=(lon, lat))
 
 
-def has_position(positions: Grid | tuple[Any, Any], *window: slice) -> NDArray[np.bool_]:
-    """pyresample's valid pixels. `window` is the rows and columns of a Grid."""
-    lon, lat = positions.lonlat(*window) if isinstance(positions, Grid) else positions
+def has_position(
+    positions: Grid | tuple[Any, Any], rows: slice = slice(None), columns: slice = slice(None)
+) -> NDArray[np.bool_]:
+    """pyresample's valid pixels. Of a Grid, a window may be asked for."""
+    if isinstance(positions, Grid):
+        first, last, _ = rows.indices(positions.shape[0])
+        bands = (slice(top, min(top + _BAND_ROWS, last)) for top in range(first, last, _BAND_ROWS))
+        return np.concatenate([np.isfinite(positions.unit_vectors(band, columns)[..., 0]) for band in bands])
+    lon, lat = positions
     return np.ma.filled((lon >= -360) & (lon <= 360) & (lat >= -90) & (lat <= 90), False)
 
 
