@@ -112,14 +112,17 @@ INLINE void blend_nearest(const blender *self, i64 row, i64 channel, int size) {
 }
 
 /* A Gaussian weight relative to the nearest neighbour's, so that the weights cannot all underflow. */
-INLINE double blend_weight(const blender *self, i64 row, i64 rank) {
-    double nearest = element_load(blend_at(self, BLEND_DISTANCES, row, 0), blend_type(self, BLEND_DISTANCES));
-    double own = element_load(blend_at(self, BLEND_DISTANCES, row, rank), blend_type(self, BLEND_DISTANCES));
-    return own > nearest ? decay((own - nearest) / self->job.sigma * ((nearest + own) / self->job.sigma)) : 1;
+INLINE double gaussian_weight(double nearest, double own, double sigma) {
+    double weight = decay((own - nearest) / sigma * ((nearest + own) / sigma));
+    return own > nearest ? weight : 1;
 }
 
-/* Up to CHANNELS_AT_ONCE channels from `first` on, which share their weights. */
-INLINE void blend_mean(const blender *self, i64 row, i64 first) {
+INLINE double blend_distance(const blender *self, i64 row, i64 rank) {
+    return element_load(blend_at(self, BLEND_DISTANCES, row, rank), blend_type(self, BLEND_DISTANCES));
+}
+
+/* Up to CHANNELS_AT_ONCE channels from `first` on, which share their weights. The first `ready` of those are given. */
+INLINE void blend_mean(const blender *self, i64 row, i64 first, const double *weights, i64 ready) {
     double sums[CHANNELS_AT_ONCE] = {0};
     double total = 0;
     u32 masked = 0;
@@ -127,7 +130,9 @@ INLINE void blend_mean(const blender *self, i64 row, i64 first) {
     int count = (int)MIN(CHANNELS_AT_ONCE, self->job.channels - first);
     for (i64 rank = 0; rank < self->job.k && blend_neighbor(self, row, rank) >= 0; rank++) {
         i64 pixel = blend_neighbor(self, row, rank);
-        double weight = blend_weight(self, row, rank);
+        double weight = rank < ready ? weights[rank]
+                                     : gaussian_weight(blend_distance(self, row, 0), blend_distance(self, row, rank),
+                                                       self->job.sigma);
         total += weight;
         for (int i = 0; i < count; i++) {
             double value = blend_value(self, first + i, pixel);

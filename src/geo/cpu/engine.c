@@ -8,6 +8,7 @@
 enum {
     BLOCK_ROWS = 256,
     AHEAD_ROWS = 256,
+    MOST_WEIGHTS = 128,
     INTERLEAVED_ROWS = 4096,
     STEP_ROWS = 16384
 };
@@ -95,13 +96,51 @@ static void nearest_task(void *context, i64 first, i64 end, int worker) {
     }
 }
 
-static void mean_task(void *context, i64 first, i64 end, int worker) {
-    (void)worker;
-    const blender own = *(const blender *)context;
-    for (i64 row = first; row < end; row++) {
-        for (i64 channel = 0; channel < own.job.channels; channel += CHANNELS_AT_ONCE) {
-            blend_mean(&own, row, channel);
+/* Of the first `ranks` neighbours of some rows. One long loop of them fills the vectors. */
+INLINE void weigh_rows(const blender *self, i64 first, i64 count, i64 ranks, double *restrict weights) {
+    double nearest[MOST_WEIGHTS];
+    for (i64 row = 0; row < count; row++) {
+        for (i64 rank = 0; rank < ranks; rank++) {
+            nearest[row * ranks + rank] = blend_distance(self, first + row, 0);
+            weights[row * ranks + rank] = blend_distance(self, first + row, rank);
         }
+    }
+    for (i64 i = 0; i < count * ranks; i++) {
+        weights[i] = gaussian_weight(nearest[i], weights[i], self->job.sigma);
+    }
+}
+
+INLINE void take_means(const blender *self, i64 first, i64 end) {
+    i64 ranks = MIN(self->job.k, MOST_WEIGHTS);
+    for (i64 step = MOST_WEIGHTS / ranks; first < end; first += step) {
+        double weights[MOST_WEIGHTS];
+        i64 count = MIN(step, end - first);
+        bool has_any = false;
+        for (i64 row = 0; row < count; row++) {
+            has_any |= blend_neighbor(self, first + row, 0) >= 0;
+        }
+        weigh_rows(self, first, has_any ? count : 0, ranks, weights);
+        for (i64 row = 0; row < count; row++) {
+            for (i64 channel = 0; channel < self->job.channels; channel += CHANNELS_AT_ONCE) {
+                blend_mean(self, first + row, channel, weights + row * ranks, has_any ? ranks : 0);
+            }
+        }
+    }
+}
+
+/* The usual image gets a copy of the loop in which its types are constants. */
+WITH_WIDER_VECTORS static void mean_task(void *context, i64 first, i64 end, int worker) {
+    (void)worker;
+    blender own = *(const blender *)context;
+    if (own.job.channels == 1 && blend_type(&own, BLEND_SOURCE) == TYPE_FLOAT32 &&
+        blend_type(&own, BLEND_DISTANCES) == TYPE_FLOAT64 && !blend_has(&own, BLEND_SOURCE_MASKED)) {
+        own.job.channels = 1;
+        own.job.layouts[BLEND_SOURCE].type = TYPE_FLOAT32;
+        own.job.layouts[BLEND_DISTANCES].type = TYPE_FLOAT64;
+        own.job.layouts[BLEND_SOURCE_MASKED].present = false;
+        take_means(&own, first, end);
+    } else {
+        take_means(&own, first, end);
     }
 }
 

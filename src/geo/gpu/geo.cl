@@ -31,7 +31,7 @@ KERNEL(GROUP_SIZE) take_nearest(blend_arguments job, BLEND_PARAMETERS) {
 KERNEL(GROUP_SIZE) take_means(blend_arguments job, BLEND_PARAMETERS) {
     blender self = {job, {BLEND_BUFFERS}};
     for (i64 channel = 0; item_number() < job.count && channel < job.channels; channel += CHANNELS_AT_ONCE) {
-        blend_mean(&self, item_number(), channel);
+        blend_mean(&self, item_number(), channel, 0, 0);
     }
 }
 
