@@ -52,6 +52,17 @@ INLINE void best_offer(best_list *best, const double *distances, u32 bits, const
     }
 }
 
+/* Of up to eight neighbours. An arc is dear enough to be worth vectors. */
+static __attribute__((unused)) void report_arcs(const neighbor *items, i64 count, double *restrict arcs) {
+    for (i64 i = 0; i < 8; i++) {
+        arcs[i] = items[MIN(i, count - 1)].distance;
+    }
+#pragma GCC unroll 1
+    for (int i = 0; i < 8; i++) {
+        arcs[i] = metric_report(arcs[i], FORM_ARC);
+    }
+}
+
 /* Sorts the list, and writes it as one row of the answers. */
 INLINE void best_write(best_list *best, const search_batch *batch, i64 row) {
     i64 found = MIN(best->count, best->request->k);
@@ -66,7 +77,15 @@ INLINE void best_write(best_list *best, const search_batch *batch, i64 row) {
         element_store_index(array_at(&indices, row, rank), indices.type,
                             rank < found ? (u32)items[rank].index : NO_INDEX);
     }
-    for (i64 rank = 0; rank < distances.columns; rank++) {
+    i64 rank = 0;
+    for (; form == FORM_ARC && distances.columns && rank + 4 <= found; rank += 8) {
+        double arcs[8];
+        report_arcs(items + rank, MIN(8, found - rank), arcs);
+        for (i64 i = 0; i < MIN(8, found - rank); i++) {
+            element_store_real(array_at(&distances, row, rank + i), distances.type, arcs[i]);
+        }
+    }
+    for (rank = MIN(rank, found); rank < distances.columns; rank++) {
         element_store_real(array_at(&distances, row, rank), distances.type,
                            rank < found ? metric_report(items[rank].distance, form) : INFINITY);
     }

@@ -1,4 +1,4 @@
-/* Packet traversal for a search by radius. Nearby queries walk the tree once, as their bounding box, and gather the
+/* Packet traversal under a fixed limit. Nearby queries walk the tree once, as their bounding box, and gather the
  * points in reach of it. Each query then scans that flat list, which takes far fewer branches than its own walk. */
 #ifndef SEARCH_CPU_TREE_NEARBY_H
 #define SEARCH_CPU_TREE_NEARBY_H
@@ -38,6 +38,27 @@ INLINE void nearby_close(nearby_list *self, int d) {
     }
 }
 
+/* Sets a bit for each distance of one block that is within the limit. */
+INLINE u32 nearby_measure(const nearby_list *self, int first, const double *query, double limit, int d,
+                          double *distances) {
+    u32 bits = 0;
+    for (int at = 0; at < BLOCK_SIZE; at += 8) {
+        octet some;
+        measure_octets(query, (const u8 *)(self->coordinates[0] + first + at), NEARBY_ROOM, d, WIDE_POINTS, 1, &some);
+        octet_store(distances + at, some);
+        bits |= octet_within(some, limit) << at;
+    }
+    return bits;
+}
+
+INLINE void nearby_offer(const nearby_list *self, const double *query, best_list *best, int d) {
+    for (int first = 0; first < self->count; first += BLOCK_SIZE) {
+        double distances[BLOCK_SIZE];
+        u32 bits = nearby_measure(self, first, query, best->limit, d, distances);
+        best_offer(best, distances, bits, self->rows + first, 0, false);
+    }
+}
+
 INLINE void nearby_scan(const nearby_list *self, const double *query, best_list *ball, int d) {
     /* Finding the query's own position here, in vectors, spares a test of every neighbour. */
     int own = -1;
@@ -47,14 +68,7 @@ INLINE void nearby_scan(const nearby_list *self, const double *query, best_list 
     ball->own_index = NO_INDEX;
     for (int first = 0; first < self->count; first += BLOCK_SIZE) {
         double distances[BLOCK_SIZE];
-        u32 bits = 0;
-        for (int at = 0; at < BLOCK_SIZE; at += 8) {
-            octet some;
-            measure_octets(query, (const u8 *)(self->coordinates[0] + first + at), NEARBY_ROOM, d, WIDE_POINTS, 1,
-                           &some);
-            octet_store(distances + at, some);
-            bits |= octet_within(some, ball->limit) << at;
-        }
+        u32 bits = nearby_measure(self, first, query, ball->limit, d, distances);
         bits &= (u32)(own - first) < BLOCK_SIZE ? ~(1U << (own - first)) : ~0U;
         ball_offer(ball, distances, bits, self->rows + first, 0, false);
     }

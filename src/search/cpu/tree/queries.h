@@ -2,7 +2,11 @@
 #ifndef SEARCH_CPU_TREE_QUERIES_H
 #define SEARCH_CPU_TREE_QUERIES_H
 
+#include <float.h>
+
 #include "search/cpu/tree/walk.h"
+
+#define MOST_PACKET_K 64
 
 INLINE void prefetch_row(const nmst_array *array, i64 row) {
     if (array->data) {
@@ -58,14 +62,63 @@ INLINE best_list start_query(const walker *self, i64 held) {
     return best_start(self->request, self->batch->first + self->rows[held], self->items);
 }
 
+/* Whether some way round the box may be short enough for the ball. If none is, the open metric finds the same points
+ * at the same distances. No difference is larger than that to the farther face. */
+INLINE bool reaches_a_face(const double *query, const double *period, double limit, int d) {
+    bool reaches = false;
+    for (int axis = 0; axis < d; axis++) {
+        double around = period[axis] - MAX(query[axis], period[axis] - query[axis]);
+        reaches |= around * around <= limit; /* never on an open axis, where it is NaN */
+    }
+    return reaches;
+}
+
+/* False if the packet's queries had better walk alone. It may not reach a face, since its box is measured as open. */
+INLINE bool gather_nearby(const walker *self, i64 first, double limit, nearby_list *nearby, record_shape shape) {
+    const double *queries = self->queries + first * shape.d;
+    const double *period = self->request->points.period;
+    best_list widest = best_start(self->request, 0, NULL);
+    widest.limit = limit;
+    packet all = {0};
+    nearby->count = 0;
+    if (!packet_start(&all, queries, &widest, shape.d) ||
+        (period && (reaches_a_face(all.low, period, widest.limit, shape.d) ||
+                    reaches_a_face(all.high, period, widest.limit, shape.d)))) {
+        return false;
+    }
+    walk_tree(self, (visitor){.packet = &all, .nearby = nearby}, &widest, COLLECT_NEARBY, shape);
+    nearby_close(nearby, shape.d);
+    return nearby->count <= MOST_NEARBY;
+}
+
+/* Packets gather under the guess, for as long as most of their queries find enough that way. */
 INLINE void answer_lists(const walker *self, i64 count, const double *period, record_shape shape) {
     i64 k = self->request->k;
     double margin = pow(1 + 2.5 / sqrt((double)k), 2.0 / shape.d);
     double guess = 0;
+    nearby_list nearby;
+    double reach = -1; /* of `nearby`, if it was gathered */
+    int credit = shape.d <= PACKET_AXES && !period && k <= MOST_PACKET_K ? 2 * PACKET_SIZE : 0;
     for (i64 held = 0; held < count; held++) {
+        if (shape.d <= PACKET_AXES && !period && held % PACKET_SIZE == 0) {
+            reach = guess > 0 ? MIN(guess * margin, self->request->limit) : self->request->limit;
+            bool is_tried = credit > 0 && held + PACKET_SIZE <= count && reach < DBL_MAX;
+            reach = is_tried && gather_nearby(self, held, reach, &nearby, shape) ? reach : -1;
+            credit -= is_tried && reach < 0 && guess > 0 && nearby.count > 0 ? PACKET_SIZE : 0;
+        }
         const double *query = self->queries + held * shape.d;
         best_list best = start_query(self, held);
-        if (point_is_valid(query, shape.d)) {
+        bool is_done = !point_is_valid(query, shape.d);
+        if (shape.d <= PACKET_AXES && !period && !is_done && reach >= 0) {
+            best_list tried = best;
+            tried.limit = reach;
+            tried.trigger = best_room(k);
+            nearby_offer(&nearby, query, &tried, shape.d);
+            is_done = tried.count >= k || reach == best.limit;
+            best = is_done ? tried : best;
+            credit += is_done ? 1 : -2;
+        }
+        if (!is_done) {
             find_best(self, (visitor){.query = query, .period = period}, &best, guess, margin, shape);
         }
         best_write(&best, self->batch, self->rows[held]);
@@ -125,17 +178,6 @@ INLINE void answer_singles(const walker *self, i64 count, record_shape shape) {
     }
 }
 
-/* Whether some way round the box may be short enough for the ball. If none is, the open metric finds the same points
- * at the same distances. No difference is larger than that to the farther face. */
-INLINE bool reaches_a_face(const double *query, const double *period, double limit, int d) {
-    bool reaches = false;
-    for (int axis = 0; axis < d; axis++) {
-        double around = period[axis] - MAX(query[axis], period[axis] - query[axis]);
-        reaches |= around * around <= limit; /* never on an open axis, where it is NaN */
-    }
-    return reaches;
-}
-
 INLINE void walk_ball(const walker *self, visitor who, best_list *ball, record_shape shape) {
     if (self->request->goal == GOAL_FILL || self->request->mask) {
         walk_tree(self, who, ball, COLLECT_BALL, shape);
@@ -164,25 +206,12 @@ INLINE void prefetch_ball(const walker *self, i64 held, i64 count) {
     }
 }
 
-/* False if the packet's queries had better walk alone. It may not reach a face, since its box is measured as open. */
-INLINE bool gather_nearby(const walker *self, i64 first, nearby_list *nearby, int *credit, record_shape shape) {
-    const double *queries = self->queries + first * shape.d;
-    const double *period = self->request->points.period;
-    best_list widest = best_start(self->request, 0, NULL);
+INLINE double widest_limit(const walker *self, i64 first) {
+    double widest = self->batch->limits ? 0 : self->request->limit;
     for (i64 lane = 0; self->batch->limits && lane < PACKET_SIZE; lane++) {
-        widest.limit = MAX(lane ? widest.limit : 0, self->batch->limits[self->rows[first + lane]]);
+        widest = MAX(widest, self->batch->limits[self->rows[first + lane]]);
     }
-    packet all = {0};
-    if (!packet_start(&all, queries, &widest, shape.d) ||
-        (period && (reaches_a_face(all.low, period, widest.limit, shape.d) ||
-                    reaches_a_face(all.high, period, widest.limit, shape.d)))) {
-        return false;
-    }
-    nearby->count = 0;
-    walk_tree(self, (visitor){.packet = &all, .nearby = nearby}, &widest, COLLECT_NEARBY, shape);
-    nearby_close(nearby, shape.d);
-    *credit += nearby->count <= MOST_NEARBY ? 1 : -1;
-    return nearby->count <= MOST_NEARBY;
+    return widest;
 }
 
 /* Packets are tried for as long as most of them succeed. */
@@ -193,8 +222,9 @@ INLINE void answer_balls(const walker *self, i64 count, record_shape shape) {
     int credit = 2;
     for (i64 held = 0; held < count; held++) {
         if (shape.d <= PACKET_AXES && held % PACKET_SIZE == 0) {
-            is_gathered =
-                credit > 0 && held + PACKET_SIZE <= count && gather_nearby(self, held, &nearby, &credit, shape);
+            bool is_tried = credit > 0 && held + PACKET_SIZE <= count;
+            is_gathered = is_tried && gather_nearby(self, held, widest_limit(self, held), &nearby, shape);
+            credit += is_gathered ? 1 : -(is_tried && nearby.count > 0);
         }
         const double *query = self->queries + held * shape.d;
         prefetch_ball(self, held, count);
