@@ -48,7 +48,8 @@ static card card_at(int ordinal) {
 }
 
 static size_t free_bytes(void) {
-    return (getenv("MOCK_FREE") ? strtoull(getenv("MOCK_FREE"), NULL, 10) : (size_t)16 << 30) - taken_bytes;
+    const char *given = getenv("MOCK_FREE");
+    return (given ? strtoull(given, NULL, 10) : (size_t)16 << 30) - taken_bytes;
 }
 
 /* NOLINTBEGIN: the names and signatures are NVIDIA's */
@@ -185,6 +186,7 @@ SUCCEEDS(cuMemFreeHost)
 SUCCEEDS(cuPointerGetAttribute)
 SUCCEEDS(cuStreamDestroy_v2)
 SUCCEEDS(cuStreamSynchronize)
+SUCCEEDS(cuStreamIsCapturing)
 SUCCEEDS(cuStreamWaitEvent)
 SUCCEEDS(cuEventCreate)
 SUCCEEDS(cuEventRecord)

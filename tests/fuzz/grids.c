@@ -86,7 +86,7 @@ void fuzz_grid(const char *device) {
     window.rows = draw_integer(1 + draw_below(rows - window.first_row));
     window.columns = draw_integer(1 + draw_below(columns - window.first_column));
     double degrees[2] = {(double)draw_below(columns), (double)draw_below(rows)};
-    double near_vector[3];
+    double near_vector[3] = {0};
     true_vector(&seen, (i64)degrees[1], (i64)degrees[0], near_vector);
     see(&seen, degrees, degrees + 1);
     nmst_places near = {nmst_host_array(degrees, NMST_FLOAT64, 1, 1), nmst_host_array(degrees + 1, NMST_FLOAT64, 1, 1)};

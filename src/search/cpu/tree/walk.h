@@ -128,7 +128,7 @@ INLINE void walk_tree(const walker *self, visitor who, best_list *best, collecto
                 const u8 *coordinates = tree->coordinates + node->child[lane] * (shape.d * real_bytes(shape.wide));
                 const u32 *rows = tree->rows + node->child[lane];
                 *self->visited +=
-                    node->size[lane] * (kind == COLLECT_PACKET || kind == COLLECT_NEARBY ? PACKET_SIZE : 1);
+                    (i64)node->size[lane] * (kind == COLLECT_PACKET || kind == COLLECT_NEARBY ? PACKET_SIZE : 1);
                 if (kind == COLLECT_NEARBY) {
                     nearby_gather(who.nearby, who.packet, coordinates, rows, node->size[lane], best->limit, shape);
                     if (who.nearby->count > MOST_NEARBY) {
