@@ -3,9 +3,10 @@
  * Every neighbour is that of a float64 brute force ordered by (squared distance, index), bit for bit, on every device.
  * docs/contract.md states the promise in full.
  *
- * Every call returns when its results are complete. The library never prints, exits or changes its input. A pointer
- * to options may be NULL, for the defaults. Enums only grow, and structs that start with their size only grow at the
- * end. An older, smaller one gets the defaults of the rest, and one larger than the library knows is refused.
+ * Unless asked not to wait, a call returns when its results are complete. The library never prints, exits or changes
+ * its input. A pointer to options may be NULL, for the defaults. Enums only grow, and structs that start with their
+ * size only grow at the end. An older, smaller one gets the defaults of the rest, and one larger than the library knows
+ * is refused.
  */
 #ifndef NEARMOST_H
 #define NEARMOST_H
@@ -110,6 +111,20 @@ typedef struct nmst_progress {
 /* Runs on the calling thread, after each batch and several times a second. Any result but 0 cancels the call. */
 typedef int (*nmst_progress_fn)(const nmst_progress *progress);
 
+/* A request for memory on a CUDA device, to the caller's own allocator. */
+typedef struct nmst_block {
+    void *memory; /* to be set, aligned to 256 bytes */
+    int64_t bytes;
+    int32_t location;
+    void *cuda_stream; /* of the call */
+    void *data;        /* allocator_data of the call */
+} nmst_block;
+
+/* Runs on the calling thread. Any result but 0 means that there is no room. */
+typedef int (*nmst_allocate_fn)(nmst_block *block);
+/* Work in the block's stream may still use it. An index's blocks come back on the thread that destroys it. */
+typedef void (*nmst_release_fn)(void *memory, void *data);
+
 typedef struct nmst_call_options {
     size_t size;
     int64_t threads; /* the most CPU threads to use */
@@ -121,10 +136,18 @@ typedef struct nmst_call_options {
      * are written while they fit; 2,048 bytes are plenty. It is for people and tests: any release may change it. */
     char *explanation;
     size_t explanation_size;
+    /* NULL, or both: the source of the call's CUDA memory, but for a few small blocks that the library keeps. Its CUDA
+     * work then runs in `cuda_stream` itself. */
+    nmst_allocate_fn allocate;
+    nmst_release_fn release;
+    void *allocator_data;
+    /* If not 0, and with an allocator, a call that takes no index may return once its work is in the stream. Small work
+     * that skips invalid rows waits for nothing, and so can be captured in a CUDA graph. What cannot is refused. */
+    int64_t no_wait;
 } nmst_call_options;
 
 #define NMST_CALL_OPTIONS_INIT                                                                                         \
-    { sizeof(nmst_call_options), NMST_DEFAULT, NMST_DEFAULT, NULL, NULL, NULL, NULL, 0 }
+    { sizeof(nmst_call_options), NMST_DEFAULT, NMST_DEFAULT, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL, 0 }
 
 /* The process-wide thread count of calls that name none. NMST_DEFAULT goes back to NEARMOST_THREADS, else
  * OMP_NUM_THREADS, else the affinity and cgroup limits. */
@@ -156,20 +179,29 @@ typedef struct nmst_index_options {
     /* NULL, or a host column with one period for all axes or one for each: more than 0 and at most 1e150, or +inf for
      * an open axis. Points and queries may lie outside the box, and a point is found once, at its nearest image. */
     const nmst_array *period;
+    /* A batch of clouds, each of which is searched by itself, for its own queries. If `clouds` is not 0, the rows are
+     * so many clouds of one size, and indices count within each. Or `offsets` is an NMST_INT64 or NMST_INT32 column
+     * that rises from 0 to the number of rows: cloud i is rows [offsets[i], offsets[i + 1]), and indices count all
+     * rows. */
+    int64_t clouds;
+    const nmst_array *offsets;
 } nmst_index_options;
 
 #define NMST_INDEX_OPTIONS_INIT                                                                                        \
-    { sizeof(nmst_index_options), NULL, NMST_METHOD_AUTO, NMST_INVALID_RAISE, 1, NULL }
+    { sizeof(nmst_index_options), NULL, NMST_METHOD_AUTO, NMST_INVALID_RAISE, 1, NULL, 0, NULL }
 
 typedef struct nmst_query_options {
     size_t size;
     double max_distance;    /* inclusive; a squared distance if `squared` */
     const nmst_array *mask; /* NULL, or NMST_BOOL with a row per point and one column: true leaves the point out */
     int64_t squared;        /* if not 0, distances are squared */
+    /* For a batch: the queries of each cloud, as in nmst_index_options. If NULL, clouds of one size share them evenly.
+     */
+    const nmst_array *offsets;
 } nmst_query_options;
 
 #define NMST_QUERY_OPTIONS_INIT                                                                                        \
-    { sizeof(nmst_query_options), HUGE_VAL, NULL, 0 }
+    { sizeof(nmst_query_options), HUGE_VAL, NULL, 0, NULL }
 
 /* Checks the points, one to a row. Search structures are built by the first query that needs them. */
 NMST_API nmst_status nmst_index_create(const nmst_array *points, const nmst_index_options *options,
@@ -185,6 +217,11 @@ NMST_API nmst_status nmst_index_create(const nmst_array *points, const nmst_inde
 NMST_API nmst_status nmst_index_query(nmst_index *index, const nmst_array *queries, const nmst_query_options *options,
                                       const nmst_call_options *call, const nmst_array *distances,
                                       const nmst_array *indices);
+
+/* Makes an index with no copy, queries it and destroys it. On a GPU, small work is then one launch and one wait. */
+NMST_API nmst_status nmst_knn(const nmst_array *points, const nmst_array *queries,
+                              const nmst_index_options *index_options, const nmst_query_options *options,
+                              const nmst_call_options *call, const nmst_array *distances, const nmst_array *indices);
 
 /* Copies the index's points to a host array of their type and shape. */
 NMST_API nmst_status nmst_index_points(const nmst_index *index, const nmst_call_options *call,
@@ -203,14 +240,15 @@ NMST_API void nmst_index_destroy(nmst_index *index);
  */
 typedef struct nmst_radius_options {
     size_t size;
-    double radius;           /* inclusive; a squared distance if `squared` */
-    const nmst_array *radii; /* NULL, or one column of any type with a radius for each query, in place of `radius` */
-    const nmst_array *mask;  /* as in nmst_query_options */
-    int64_t squared;         /* if not 0, distances are squared */
+    double radius;             /* inclusive; a squared distance if `squared` */
+    const nmst_array *radii;   /* NULL, or one column of any type with a radius for each query, in place of `radius` */
+    const nmst_array *mask;    /* as in nmst_query_options */
+    int64_t squared;           /* if not 0, distances are squared */
+    const nmst_array *offsets; /* as in nmst_query_options */
 } nmst_radius_options;
 
 #define NMST_RADIUS_OPTIONS_INIT                                                                                       \
-    { sizeof(nmst_radius_options), 0.0, NULL, NULL, 0 }
+    { sizeof(nmst_radius_options), 0.0, NULL, NULL, 0, NULL }
 
 /* Counts the points within each query's radius. `queries` is as for nmst_index_query.
  *

@@ -141,8 +141,8 @@ nmst_status trial_create(const trial *self, nmst_index **index) {
 }
 
 nmst_status trial_fill(const trial *self, nmst_index *index) {
-    nmst_radius_options options = {sizeof options, 0, LOCATED(*self->radii),
-                                   self->is_masked ? LOCATED(self->mask) : NULL, 1};
+    nmst_radius_options options = {
+        sizeof options, 0, LOCATED(*self->radii), self->is_masked ? LOCATED(self->mask) : NULL, 1, NULL};
     int64_t room = self->indices.rows * self->indices.columns;
     nmst_array distances = nmst_host_array(self->distances.data, NMST_FLOAT64, room, 1);
     nmst_array indices = nmst_host_array(self->indices.data, NMST_INT64, room, 1);
@@ -151,8 +151,8 @@ nmst_status trial_fill(const trial *self, nmst_index *index) {
 }
 
 static nmst_status count_then_fill(const trial *self, nmst_index *index) {
-    nmst_radius_options options = {sizeof options, 0, LOCATED(*self->radii),
-                                   self->is_masked ? LOCATED(self->mask) : NULL, 1};
+    nmst_radius_options options = {
+        sizeof options, 0, LOCATED(*self->radii), self->is_masked ? LOCATED(self->mask) : NULL, 1, NULL};
     const nmst_array *counts =
         LOCATED(nmst_host_array((int64_t *)self->offsets.data + 1, NMST_INT64, self->queries.rows, 1));
     int64_t total = 0;

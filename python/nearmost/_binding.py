@@ -53,6 +53,20 @@ class Progress(Structure):
 ProgressFunction = ctypes.CFUNCTYPE(c_int, POINTER(Progress))
 
 
+class Block(Structure):
+    _fields_ = (
+        ("memory", c_void_p),
+        ("bytes", c_int64),
+        ("location", c_int32),
+        ("cuda_stream", c_void_p),
+        ("data", c_void_p),
+    )
+
+
+AllocateFunction = ctypes.CFUNCTYPE(c_int, POINTER(Block))
+ReleaseFunction = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
+
+
 class CallOptions(Structure):
     _fields_ = (
         ("size", c_size_t),
@@ -63,6 +77,10 @@ class CallOptions(Structure):
         ("cuda_stream", c_void_p),
         ("explanation", c_void_p),
         ("explanation_size", c_size_t),
+        ("allocate", AllocateFunction),
+        ("release", ReleaseFunction),
+        ("allocator_data", c_void_p),
+        ("no_wait", c_int64),
     )
 
 
@@ -74,11 +92,19 @@ class IndexOptions(Structure):
         ("invalid", c_int),
         ("copy", c_int64),
         ("period", POINTER(Array)),
+        ("clouds", c_int64),
+        ("offsets", POINTER(Array)),
     )
 
 
 class QueryOptions(Structure):
-    _fields_ = (("size", c_size_t), ("max_distance", c_double), ("mask", POINTER(Array)), ("squared", c_int64))
+    _fields_ = (
+        ("size", c_size_t),
+        ("max_distance", c_double),
+        ("mask", POINTER(Array)),
+        ("squared", c_int64),
+        ("offsets", POINTER(Array)),
+    )
 
 
 class RadiusOptions(Structure):
@@ -88,6 +114,7 @@ class RadiusOptions(Structure):
         ("radii", POINTER(Array)),
         ("mask", POINTER(Array)),
         ("squared", c_int64),
+        ("offsets", POINTER(Array)),
     )
 
 
@@ -181,6 +208,7 @@ _SIGNATURES: dict[str, list[type]] = {
     "nmst_threads_set": [c_int64],
     "nmst_index_create": [_ARRAY, POINTER(IndexOptions), _CALL, POINTER(c_void_p)],
     "nmst_index_query": [c_void_p, _ARRAY, POINTER(QueryOptions), _CALL, _ARRAY, _ARRAY],
+    "nmst_knn": [_ARRAY, _ARRAY, POINTER(IndexOptions), POINTER(QueryOptions), _CALL, _ARRAY, _ARRAY],
     "nmst_index_points": [c_void_p, _CALL, _ARRAY],
     "nmst_index_count": [c_void_p, _ARRAY, POINTER(RadiusOptions), _CALL, _ARRAY],
     "nmst_offsets": [_ARRAY, _CALL, _ARRAY, POINTER(c_int64)],

@@ -5,6 +5,7 @@
 #include "base/settings.h"
 
 #define SECONDS_BETWEEN_REPORTS 0.1
+#define MOST_MEMORY ((i64)1 << 52) /* is no limit, and leaves room to multiply what is sized by it */
 
 nmst_status options_read(void *options, const void *given, const char *name) {
     if (!given) {
@@ -22,7 +23,7 @@ nmst_status options_read(void *options, const void *given, const char *name) {
     return NMST_OK;
 }
 
-nmst_status call_begin(call *self, const nmst_call_options *given) {
+nmst_status call_begin_unwaited(call *self, const nmst_call_options *given) {
     nmst_call_options options = NMST_CALL_OPTIONS_INIT;
     TRY(options_read(&options, given, "nmst_call_options"));
     if (options.threads == NMST_DEFAULT) {
@@ -37,9 +38,14 @@ nmst_status call_begin(call *self, const nmst_call_options *given) {
     if (options.memory < 1 && options.memory != NMST_DEFAULT) {
         return FAIL(NMST_ERROR_VALUE, "memory must be at least 1 byte, not %lld", (long long)options.memory);
     }
+    if (!options.allocate != !options.release) {
+        return FAIL(NMST_ERROR_VALUE, "allocate and release must be given together");
+    }
     *self = (call){.threads = (int)MIN(options.threads, MOST_THREADS),
-                   .memory = options.memory,
+                   .memory = MIN(options.memory, MOST_MEMORY),
                    .cuda_stream = options.cuda_stream,
+                   .lender = {options.allocate, options.release, options.allocator_data},
+                   .no_wait = options.no_wait && options.allocate,
                    .callback = options.progress,
                    .progress = {.data = options.progress_data},
                    .next_report = os_clock() + SECONDS_BETWEEN_REPORTS,
@@ -47,6 +53,23 @@ nmst_status call_begin(call *self, const nmst_call_options *given) {
     fegetenv(&self->caller_mode);
     os_use_default_arithmetic();
     return NMST_OK;
+}
+
+nmst_status call_begin(call *self, const nmst_call_options *given) {
+    TRY(call_begin_unwaited(self, given));
+    self->no_wait = false;
+    return NMST_OK;
+}
+
+call call_part(call *parent, int worker, int threads, i64 memory) {
+    return (call){.threads = threads,
+                  .memory = memory,
+                  .cuda_stream = parent->cuda_stream,
+                  .lender = parent->lender,
+                  .no_wait = parent->no_wait,
+                  .has_device_arrays = parent->has_device_arrays,
+                  .parent = parent,
+                  .parent_worker = worker};
 }
 
 nmst_status call_end(call *self, nmst_status status) {
@@ -81,11 +104,17 @@ void call_expect(call *self, i64 total) {
 nmst_status call_report(call *self, i64 done) {
     self->progress.done = MIN(MAX(done, self->progress.done + self->advanced), self->ceiling);
     self->advanced = 0;
+    if (self->parent) {
+        call_should_stop(self, 0);
+    }
     run_callback(self);
     return call_status(self);
 }
 
 bool call_should_stop(call *self, int worker) {
+    if (self->parent) {
+        return call_should_stop(self->parent, worker + self->parent_worker);
+    }
     if (worker == 0 && self->callback && os_clock() >= self->next_report) {
         run_callback(self);
     }
@@ -93,5 +122,8 @@ bool call_should_stop(call *self, int worker) {
 }
 
 nmst_status call_status(const call *self) {
+    if (self->parent) {
+        return call_status(self->parent);
+    }
     return self->cancelled ? FAIL(NMST_CANCELLED, "cancelled by the progress callback") : NMST_OK;
 }

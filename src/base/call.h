@@ -9,10 +9,20 @@
 #include "base/status.h"
 #include "math/portable.h"
 
+/* The caller's source of CUDA memory. */
 typedef struct {
+    nmst_allocate_fn allocate; /* NULL if there is none */
+    nmst_release_fn release;
+    void *data;
+} allocator;
+
+typedef struct call {
     int threads;
     i64 memory; /* NMST_DEFAULT until the planner settles it */
     void *cuda_stream;
+    allocator lender;
+    bool no_wait;           /* work may be left in the caller's stream */
+    bool has_device_arrays; /* so that work must follow that stream */
     nmst_progress_fn callback;
     nmst_progress progress;
     _Atomic i64 advanced; /* work finished inside the current batch */
@@ -22,6 +32,8 @@ typedef struct {
     atomic_uint *callback_turns; /* NULL, or a count that rises as the callback starts, and again as it ends */
     explanation explanation;
     fenv_t caller_mode;
+    struct call *parent; /* NULL, or the call that this is a part of, on one of its workers */
+    int parent_worker;
 } call;
 
 /* Copies the caller's option struct over `options`, which holds the defaults. */
@@ -29,7 +41,12 @@ nmst_status options_read(void *options, const void *given, const char *name);
 
 /* Turns off flush-to-zero and directed rounding until call_end, which must follow a success. */
 nmst_status call_begin(call *self, const nmst_call_options *given);
+/* The same, for a call that obeys `no_wait`. */
+nmst_status call_begin_unwaited(call *self, const nmst_call_options *given);
 nmst_status call_end(call *self, nmst_status status);
+
+/* A call within a call. It stops when its parent does, and reports neither progress nor notes. */
+call call_part(call *parent, int worker, int threads, i64 memory);
 
 /* Sets the total of the work to come. */
 void call_expect(call *self, i64 total);

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/grid.h"
+#include "math/clouds.h"
 #include "math/metric.h"
 
 /* Row numbers fit in 31 bits inside every engine. */
@@ -17,6 +18,20 @@ enum {
     PLACES_OF_VECTORS = 0x58595A00
 };
 
+/* With a count of 0, the rows are no batch. */
+typedef struct {
+    cloud_layout layout;
+    i64 *starts; /* on the host */
+} cloud_set;
+
+INLINE i64 clouds_start(const cloud_set *clouds, i64 cloud) {
+    return cloud_start(clouds->layout, clouds->starts, cloud);
+}
+
+INLINE i64 clouds_size(const cloud_set *clouds, i64 cloud) {
+    return clouds_start(clouds, cloud + 1) - clouds_start(clouds, cloud);
+}
+
 /* The rows of `array`; or the unit vectors of places. Those come from the longitudes in `array` and the latitudes, from
  * a grid, or ready made. For the last two, `array` has only the places' shape. */
 typedef struct {
@@ -29,10 +44,24 @@ typedef struct {
     nmst_grid *grid;
     i64 first_pixel; /* of the grid */
     const double *vectors;
+    cloud_set clouds;
 } point_set;
 
 INLINE point_set points_of(const nmst_array *array) {
     return (point_set){.array = *array, .count = array->rows, .d = (int)array->columns};
+}
+
+INLINE bool points_are_batch(const point_set *points) {
+    return points->clouds.layout.count > 0;
+}
+
+/* One cloud of a batch, as points of their own. */
+INLINE point_set points_cloud(const point_set *points, i64 cloud) {
+    point_set part = *points;
+    part.count = clouds_size(&points->clouds, cloud);
+    part.array = array_rows(&points->array, clouds_start(&points->clouds, cloud), part.count);
+    part.clouds = (cloud_set){0};
+    return part;
 }
 
 INLINE bool points_are_degrees(const point_set *points) {

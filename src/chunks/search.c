@@ -17,7 +17,7 @@ static nmst_status search_chunk(nmst_index *index, call *owner, const point_set 
                           .count = queries->count,
                           .distances = nmst_host_array(found->squares, NMST_FLOAT64, found->count, found->k),
                           .indices = nmst_host_array(found->indices, NMST_INT64, found->count, found->k)};
-    return search_answer(&plan, index, owner, &whole);
+    return search_answer(&plan, index, owner, whole, NULL);
 }
 
 nmst_status nmst_private_search(nmst_index *index, const nmst_private_chunk *queries, const nmst_query_options *options,

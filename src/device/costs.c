@@ -69,6 +69,14 @@ const gpu_cost_table gpu_costs = {
             .merging = {.seconds = 120e-6},
             .fill = 160,
         },
+    .scan =
+        {
+            .call = {.seconds = 30e-6},
+            .narrow_step = {.float32 = 3.4},
+            .wide_term = {.float64 = 4},
+            .reading = {.bytes = 6},
+            .fill = 2,
+        },
     .product =
         {
             .plain = {.pair = {.float32 = 69}, .term = {.float32 = 3}},

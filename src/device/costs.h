@@ -86,6 +86,13 @@ typedef struct {
         double fill;
     } brute;
     struct {
+        step_cost call;
+        step_cost narrow_step; /* one instruction of one thread */
+        step_cost wide_term;   /* on top of that, for an axis of a pair in float64 */
+        step_cost reading;     /* of a query's coordinate */
+        double fill;           /* the groups that keep one multiprocessor busy */
+    } scan;
+    struct {
         pair_cost plain;
         pair_cost mma;
         pair_cost wgmma;

@@ -32,6 +32,7 @@ typedef struct {
     bool has_watchdog;  /* it drives a display, and a long launch is killed */
     int units;          /* multiprocessors */
     int capability;     /* CUDA's, as 90 for 9.0; else 0 */
+    int local_bytes;    /* of shared memory, for one group */
     device_rates rates;
     int location;              /* of the arrays that it reads in place; every device takes host arrays too */
     i64 default_memory;        /* the memory limit of calls that set none, unless less is free */
@@ -49,6 +50,8 @@ struct array_engine {
     nmst_status (*check)(device *self);
     /* The bytes that a call could take now, or -1 if that is not known. NULL on the CPU. */
     i64 (*free_memory)(device *self);
+    /* Whether the call's work would go into a CUDA graph, where nothing can be waited for. NULL on the CPU. */
+    bool (*is_captured)(device *self, const call *owner);
 
     /* These serve arrays at the device's own location. Where it says so, an array may be on the host instead. */
     nmst_status (*allocate)(device *self, call *owner, i64 bytes, void **data, void **handle);
@@ -64,6 +67,10 @@ struct array_engine {
     nmst_status (*accumulate)(device *self, call *owner, const nmst_array *counts, const nmst_array *offsets,
                               i64 *total);
 };
+
+INLINE bool device_is_captured(device *on, const call *owner) {
+    return on && on->arrays->is_captured && on->arrays->is_captured(on, owner);
+}
 
 /* A family of devices. The first call may start a driver. When there are none, the message says why. */
 typedef struct {

@@ -18,9 +18,11 @@ enum {
 /* A mid-range card. */
 static const device typical_gpu = {
     .kind = ENGINE_GPU,
+    .arrays = &(const array_engine){0},
     .is_gpu = true,
     .units = 64,
     .capability = 86,
+    .local_bytes = 99 << 10,
     .rates = {.float32 = 25e12, .float64 = 5e12, .tensor = 100e12, .bandwidth = 700e9, .link = 12.5e9}};
 
 /* The GPUs that have run out of memory for this job. That says little about the next, which may be smaller. */
@@ -94,8 +96,9 @@ forecast planner_forecast(const planned_job *job) {
     return find_fastest(job, &(passed_over){0}, false);
 }
 
-static i64 free_memory(device *on) {
-    return on->arrays->free_memory ? on->arrays->free_memory(on) : -1;
+/* A caller's allocator may hold much that the driver counts as taken. */
+static i64 free_memory(const call *owner, device *on) {
+    return on->arrays->free_memory && !owner->lender.allocate ? on->arrays->free_memory(on) : -1;
 }
 
 static nmst_status attempt(call *owner, const planned_job *job, forecast chosen, i64 limit) {
@@ -114,7 +117,7 @@ static nmst_status attempt(call *owner, const planned_job *job, forecast chosen,
 static nmst_status run_within_memory(call *owner, const planned_job *job, forecast chosen) {
     device *on = (device *)chosen.device;
     i64 wanted = owner->memory == NMST_DEFAULT ? on->default_memory : owner->memory;
-    i64 unused = chosen.seconds >= FEWEST_ASKING_SECONDS ? free_memory(on) : -1;
+    i64 unused = chosen.seconds >= FEWEST_ASKING_SECONDS ? free_memory(owner, on) : -1;
     i64 limit = unused < 0 ? wanted : MIN(wanted, MAX(unused - unused / 4, LEAST_LOWERED_LIMIT));
     nmst_status status = attempt(owner, job, chosen, limit);
     if (status != NMST_ERROR_MEMORY || on->kind == ENGINE_CPU) {
@@ -126,7 +129,7 @@ static nmst_status run_within_memory(call *owner, const planned_job *job, foreca
     char cause[MESSAGE_SIZE];
     snprintf(cause, sizeof cause, "%s", nmst_message());
     while (status == NMST_ERROR_MEMORY && limit > LEAST_LOWERED_LIMIT) {
-        unused = free_memory(on);
+        unused = free_memory(owner, on);
         limit = MAX(unused < 0 ? limit / 4 : MIN(limit / 4, unused / 2), LEAST_LOWERED_LIMIT);
         status = attempt(owner, job, chosen, limit);
     }

@@ -1,5 +1,7 @@
 #include "device/validate.h"
 
+#include <stdio.h>
+
 #include "base/memory.h"
 #include "device/devices.h"
 
@@ -13,7 +15,22 @@ static const char *describe(double value, nmst_type type) {
     return isinf(value) ? "infinite" : "over 1e150 in magnitude";
 }
 
-static nmst_status refuse_row(call *owner, const nmst_array *array, const char *name, i64 row) {
+static void name_row(const cloud_set *clouds, i64 row, char *text, size_t size) {
+    if (!clouds || clouds->layout.count == 0) {
+        snprintf(text, size, "row %lld", (long long)row);
+        return;
+    }
+    long long cloud = cloud_of_row(clouds->layout, clouds->starts, row);
+    long long own = row - clouds_start(clouds, cloud);
+    if (clouds->layout.size == RAGGED) {
+        snprintf(text, size, "row %lld, which is row %lld of cloud %lld,", (long long)row, own, cloud);
+    } else {
+        snprintf(text, size, "row %lld of cloud %lld", own, cloud);
+    }
+}
+
+static nmst_status refuse_row(call *owner, const nmst_array *array, const cloud_set *clouds, const char *name,
+                              i64 row) {
     nmst_array remote = array_rows(array, row, 1);
     nmst_array local = array_packed(&remote, memory_allocate(array_bytes(&remote)), NMST_HOST);
     nmst_status status = local.data ? device_copy(owner, &remote, &local) : NMST_ERROR_MEMORY;
@@ -23,14 +40,17 @@ static nmst_status refuse_row(call *owner, const nmst_array *array, const char *
         while (coordinate_is_valid(value) && column + 1 < local.columns) {
             value = element_load(array_at(&local, 0, ++column), local.type);
         }
-        status = FAIL(NMST_ERROR_VALUE, "%s: row %lld is invalid: column %lld is %s", name, (long long)row,
-                      (long long)column, describe(value, local.type));
+        char place[96];
+        name_row(clouds, row, place, sizeof place);
+        status = FAIL(NMST_ERROR_VALUE, "%s: %s is invalid: column %lld is %s", name, place, (long long)column,
+                      describe(value, local.type));
     }
     memory_free(local.data);
     return status;
 }
 
-nmst_status validate_rows(call *owner, const nmst_array *array, const char *name, nmst_invalid invalid, survey *found) {
+nmst_status validate_clouds(call *owner, const nmst_array *array, const cloud_set *clouds, const char *name,
+                            nmst_invalid invalid, survey *found) {
     *found = (survey){.first_invalid_row = -1};
     if (array->rows == 0) {
         return NMST_OK;
@@ -38,9 +58,8 @@ nmst_status validate_rows(call *owner, const nmst_array *array, const char *name
     device *home = NULL;
     TRY(device_at(array->location, &home));
     TRY(home->arrays->survey(home, owner, array, found));
-    bool may_skip = invalid == NMST_INVALID_SKIP && array->type != NMST_INT64 && array->type != NMST_UINT64;
-    if (found->first_invalid_row < 0 || may_skip) {
+    if (found->first_invalid_row < 0 || validate_skips(array, invalid)) {
         return NMST_OK;
     }
-    return refuse_row(owner, array, name, found->first_invalid_row);
+    return refuse_row(owner, array, clouds, name, found->first_invalid_row);
 }

@@ -5,6 +5,17 @@
 #include "device/device.h"
 
 /* Reads the whole array where it lives. Fails on the first row that `invalid` does not allow, and names it. */
-nmst_status validate_rows(call *owner, const nmst_array *array, const char *name, nmst_invalid invalid, survey *found);
+nmst_status validate_clouds(call *owner, const nmst_array *array, const cloud_set *clouds, const char *name,
+                            nmst_invalid invalid, survey *found);
+
+INLINE nmst_status validate_rows(call *owner, const nmst_array *array, const char *name, nmst_invalid invalid,
+                                 survey *found) {
+    return validate_clouds(owner, array, NULL, name, invalid, found);
+}
+
+/* An integer that float64 cannot hold is always refused. */
+INLINE bool validate_skips(const nmst_array *array, nmst_invalid invalid) {
+    return invalid == NMST_INVALID_SKIP && array->type != NMST_INT64 && array->type != NMST_UINT64;
+}
 
 #endif

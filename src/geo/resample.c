@@ -178,7 +178,7 @@ static nmst_status resample(resampling *self, nmst_index *index, const nmst_resa
     if (!(options->radius >= 0)) {
         return FAIL(NMST_ERROR_VALUE, "radius must be 0 or more, not %g", options->radius);
     }
-    nmst_query_options query = {sizeof query, options->radius, options->mask, 0};
+    nmst_query_options query = {sizeof query, options->radius, options->mask, 0, NULL};
     i64 k = self->blend.job.sigma > 0 ? options->k : MIN(options->k, 1);
     TRY(search_request_of(index, &query, k, &self->search.request));
     self->skips_missing = options->skip_missing;

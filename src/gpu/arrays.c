@@ -115,7 +115,7 @@ static nmst_status gpu_check(device *target) {
     if (!self->is_checked) {
         gpu_block block;
         void *kernel = NULL;
-        TRY(gpu_take_block(self, 1, &block));
+        TRY(gpu_take_block(self, NULL, 1, &block));
         gpu_give_block(self, block);
         TRY(gpu_find_kernel(self, "arrays", "survey_array", &kernel));
         self->is_checked = true;
@@ -125,6 +125,7 @@ static nmst_status gpu_check(device *target) {
 
 const array_engine gpu_arrays = {.check = gpu_check,
                                  .free_memory = gpu_free_memory,
+                                 .is_captured = gpu_is_captured,
                                  .allocate = gpu_allocate,
                                  .free = gpu_free,
                                  .copy = gpu_copy,

@@ -19,6 +19,12 @@ nmst_status gpu_start(gpu_device *self) {
     return status;
 }
 
+bool gpu_is_captured(device *target, const call *owner) {
+    gpu_device *self = (gpu_device *)target;
+    return self->driver->is_capturing && (owner->has_device_arrays || owner->lender.allocate) &&
+           gpu_start(self) == NMST_OK && self->driver->is_capturing(self->facts.context, owner->cuda_stream);
+}
+
 static void *loaded_kernel(const gpu_device *self, int program, const char *name) {
     for (int i = self->kernel_count - 1; i >= 0; i--) {
         if (self->kernels[i].program == program && strcmp(self->kernels[i].name, name) == 0) {

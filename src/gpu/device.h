@@ -17,6 +17,7 @@ enum {
 typedef struct {
     void *buffer;
     i64 bytes;
+    allocator lender; /* if it is the caller's */
 } gpu_block;
 
 typedef struct {
@@ -64,8 +65,16 @@ nmst_status gpu_find_kernel(gpu_device *self, const char *program, const char *n
 /* What the driver has left, and the idle blocks; or -1. */
 i64 gpu_free_memory(device *target);
 
-/* A block or queue may be given back only when no work on it is under way. An empty block is ignored. */
-nmst_status gpu_take_block(gpu_device *self, i64 bytes, gpu_block *block);
+bool gpu_is_captured(device *target, const call *owner);
+
+/* Only the arrays of CUDA have an allocator of the caller's. */
+INLINE bool gpu_borrows_memory(const gpu_device *self, const call *owner) {
+    return owner && owner->lender.allocate && self->base.location != NMST_HOST;
+}
+
+/* A queue, or a block that is not the caller's, may be given back only when no work on it is under way. An empty block
+ * is ignored. `owner` may be NULL. */
+nmst_status gpu_take_block(gpu_device *self, const call *owner, i64 bytes, gpu_block *block);
 void gpu_give_block(gpu_device *self, gpu_block block);
 nmst_status gpu_take_queue(gpu_device *self, driver_queue *queue);
 void gpu_give_queue(gpu_device *self, driver_queue queue);

@@ -33,6 +33,7 @@ static void add_device(family *self, int ordinal, const gpu_facts *facts) {
                            .has_watchdog = facts->has_watchdog,
                            .units = MAX(facts->units, 1),
                            .capability = facts->capability,
+                           .local_bytes = facts->local_bytes,
                            .rates = gpu_rates_of(facts)};
     snprintf(added->base.name, sizeof added->base.name, "%s:%d", self->name, ordinal);
     snprintf(added->base.description, sizeof added->base.description, "%s, %d units, %lld MiB", facts->model,

@@ -33,11 +33,11 @@ typedef struct {
     bool has_watchdog;
     gpu_maker maker;
     int units;
+    int local_bytes;  /* the most for one group */
     int capability;   /* CUDA's, as 90 for 9.0; else 0 */
     int architecture; /* the same number for an NVIDIA card, under either driver */
     double clock;     /* in hertz; this and the next are 0 if the driver does not say */
     double bandwidth; /* in bytes a second */
-    int local_bytes;  /* the most for one group */
     i64 memory;
     i64 largest_block;
 } gpu_facts;
@@ -72,6 +72,9 @@ typedef struct {
     void (*destroy_queue)(void *context, void *queue);
     /* Makes the queue wait for the work now in a caller's stream. */
     nmst_status (*follow)(void *context, void *queue, void *stream);
+    /* A caller's stream as a queue, and whether it is being captured in a graph. NULL where it cannot be one. */
+    void *(*queue_of_stream)(void *stream);
+    bool (*is_capturing)(void *context, void *stream);
     nmst_status (*finish)(void *context, void *queue);
 
     nmst_status (*upload)(void *context, void *queue, void *buffer, i64 offset, const void *host, i64 bytes);

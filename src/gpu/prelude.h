@@ -12,12 +12,14 @@
 #endif
 #define METRIC (PERIODIC ? METRIC_PERIODIC : METRIC_EUCLIDEAN)
 
-/* Unrolling keeps arrays in a GPU's registers. For an OpenCL CPU device it only makes compiling several times slower.
- */
+/* Unrolling keeps arrays in a GPU's registers. For an OpenCL CPU device it only makes compiling several times slower,
+ * and each branch round a barrier doubles that time. So steps under worth_syncing must do no harm if it is false. */
 #if !defined(__CUDACC__) && (defined(__x86_64__) || defined(__aarch64__))
 #define UNROLL
+#define worth_syncing(condition) true
 #else
 #define UNROLL _Pragma("unroll")
+#define worth_syncing(condition) (condition)
 #endif
 #define NO_UNROLL _Pragma("unroll 1")
 

@@ -4,20 +4,45 @@
 #include <string.h>
 
 void queue_open(gpu_queue *self, device *target, call *owner) {
-    *self = (gpu_queue){.device = (gpu_device *)target, .owner = owner};
+    *self = (gpu_queue){.device = (gpu_device *)target, .owner = owner, .is_open = true};
+    const gpu_driver *driver = self->device->driver;
     self->status = gpu_start(self->device);
-    if (self->status == NMST_OK) {
-        self->status = gpu_take_queue(self->device, &self->stream);
+    self->is_callers = gpu_borrows_memory(self->device, owner) && driver->queue_of_stream;
+    if (self->is_callers) {
+        self->stream = driver->queue_of_stream(owner->cuda_stream);
+    } else if (self->status == NMST_OK) {
+        self->status = gpu_take_queue(self->device, &self->own);
+        self->stream = self->own.handle;
     }
 }
 
 nmst_status queue_close(gpu_queue *self) {
-    if (self->stream.handle) {
+    if (self->is_open) {
         queue_rewind(self, 0);
-        gpu_give_queue(self->device, self->stream);
-        self->stream = (driver_queue){0};
+        if (self->own.handle) {
+            gpu_give_queue(self->device, self->own);
+        }
+        self->is_open = false;
     }
     return self->status;
+}
+
+bool queue_admits(gpu_queue *self, bool involves_host) {
+    const gpu_device *target = self->device;
+    const call *owner = self->owner;
+    bool must_follow = self->status == NMST_OK && !self->follows_caller && target->driver->follow &&
+                       (self->is_callers || owner->has_device_arrays);
+    self->is_captured |= must_follow && gpu_is_captured(&self->device->base, owner);
+    if (self->is_captured && self->status == NMST_OK && (involves_host || !owner->no_wait)) {
+        self->status =
+            FAIL(NMST_ERROR_DEVICE, "this call must wait for the GPU, so it cannot be captured in a CUDA graph");
+    }
+    if (must_follow && self->status == NMST_OK && !self->is_callers) {
+        self->status = target->driver->follow(target->facts.context, self->stream, owner->cuda_stream);
+    }
+    self->follows_caller |= must_follow;
+    self->is_busy |= self->status == NMST_OK;
+    return self->status == NMST_OK;
 }
 
 void queue_fail(gpu_queue *self, nmst_status status) {
@@ -26,21 +51,31 @@ void queue_fail(gpu_queue *self, nmst_status status) {
 
 /* Waits after a failure too, since earlier work may still use the queue's memory. */
 void queue_wait(gpu_queue *self) {
-    if (!self->stream.handle) {
+    if (self->is_captured) {
+        queue_admits(self, true);
+    }
+    if (!self->is_busy || self->is_captured) {
         return;
     }
+    self->is_busy = false;
     if (self->status == NMST_OK) {
-        self->status = self->device->driver->finish(self->device->facts.context, self->stream.handle);
+        self->status = self->device->driver->finish(self->device->facts.context, self->stream);
         return;
     }
     char cause[MESSAGE_SIZE];
     snprintf(cause, sizeof cause, "%s", nmst_message());
-    self->device->driver->finish(self->device->facts.context, self->stream.handle);
+    self->device->driver->finish(self->device->facts.context, self->stream);
     message_set("%s", cause);
 }
 
+void queue_settle(gpu_queue *self) {
+    if (!(self->is_callers && self->owner->no_wait && !self->own.pinned)) {
+        queue_wait(self);
+    }
+}
+
 void queue_pause(gpu_queue *self) {
-    queue_wait(self);
+    queue_settle(self);
     if (self->status == NMST_OK && call_should_stop(self->owner, 0)) {
         self->status = call_status(self->owner);
     }
@@ -49,7 +84,7 @@ void queue_pause(gpu_queue *self) {
 void *queue_allocate_lasting(gpu_queue *self, i64 bytes, gpu_block *block) {
     *block = (gpu_block){0};
     if (self->status == NMST_OK) {
-        self->status = gpu_take_block(self->device, bytes, block);
+        self->status = gpu_take_block(self->device, self->owner, bytes, block);
     }
     return block->buffer;
 }
@@ -72,23 +107,22 @@ void queue_keep(gpu_queue *self, const void *buffer, gpu_block *block) {
 }
 
 void queue_rewind(gpu_queue *self, int block_count) {
-    queue_wait(self);
+    queue_settle(self);
     while (self->block_count > block_count) {
         gpu_give_block(self->device, self->blocks[--self->block_count]);
     }
 }
 
 void queue_fill(gpu_queue *self, void *buffer, u32 word, i64 words) {
-    if (self->status == NMST_OK && words > 0) {
-        self->status =
-            self->device->driver->fill(self->device->facts.context, self->stream.handle, buffer, word, words);
+    if (words > 0 && queue_admits(self, false)) {
+        self->status = self->device->driver->fill(self->device->facts.context, self->stream, buffer, word, words);
     }
 }
 
 void queue_read(gpu_queue *self, void *buffer, void *host, i64 bytes) {
     const gpu_device *target = self->device;
-    if (self->status == NMST_OK) {
-        self->status = target->driver->download(target->facts.context, self->stream.handle, buffer, 0, host, bytes);
+    if (queue_admits(self, true)) {
+        self->status = target->driver->download(target->facts.context, self->stream, buffer, 0, host, bytes);
     }
     queue_wait(self);
     if (self->status != NMST_OK) {
@@ -98,8 +132,8 @@ void queue_read(gpu_queue *self, void *buffer, void *host, i64 bytes) {
 
 void queue_write(gpu_queue *self, void *buffer, const void *host, i64 bytes) {
     const gpu_device *target = self->device;
-    if (self->status == NMST_OK) {
-        self->status = target->driver->upload(target->facts.context, self->stream.handle, buffer, 0, host, bytes);
+    if (queue_admits(self, true)) {
+        self->status = target->driver->upload(target->facts.context, self->stream, buffer, 0, host, bytes);
     }
     queue_wait(self);
 }
@@ -123,7 +157,7 @@ void queue_launch(gpu_queue *self, kernel_call kernel, const void *arguments, si
         return;
     }
     self->status = gpu_find_kernel(self->device, kernel.program, kernel.name, &launch.kernel);
-    if (self->status == NMST_OK) {
-        self->status = self->device->driver->launch(self->device->facts.context, self->stream.handle, &launch);
+    if (queue_admits(self, false)) {
+        self->status = self->device->driver->launch(self->device->facts.context, self->stream, &launch);
     }
 }

@@ -16,8 +16,13 @@ typedef struct {
     gpu_device *device;
     call *owner;
     nmst_status status;
-    driver_queue stream;
+    bool is_open;
+    driver_queue own; /* taken only once it is needed, if the work goes to the caller's stream */
+    void *stream;     /* where the work goes */
+    bool is_callers;
     bool follows_caller;
+    bool is_captured;
+    bool is_busy; /* work has been queued since the last wait */
     gpu_block blocks[MOST_QUEUE_BLOCKS];
     int block_count;
 } gpu_queue;
@@ -29,16 +34,21 @@ typedef struct {
 } gpu_view;
 
 void queue_open(gpu_queue *self, device *target, call *owner);
-/* Waits for the work, and frees the temporaries. Harmless on a queue of zeros. */
+/* Settles the work, and frees the temporaries. Harmless on a queue of zeros. */
 nmst_status queue_close(gpu_queue *self);
 
 void queue_fail(gpu_queue *self, nmst_status status);
+/* Comes before each step on the device, and tells whether it may be queued. One that involves the host cannot be
+ * captured in a graph. */
+bool queue_admits(gpu_queue *self, bool involves_host);
 void queue_wait(gpu_queue *self);
-/* Waits too, and gives the progress callback a turn, in which it may cancel. */
+/* Waits, unless the call may leave its work in the caller's stream. Later work of the call then follows it anyway. */
+void queue_settle(gpu_queue *self);
+/* Settles too, and gives the progress callback a turn, in which it may cancel. */
 void queue_pause(gpu_queue *self);
 
 void *queue_allocate(gpu_queue *self, i64 bytes);
-/* Waits for the work, then frees all but the first `block_count` temporaries. */
+/* Settles the work, then frees all but the first `block_count` temporaries. */
 void queue_rewind(gpu_queue *self, int block_count);
 /* Allocates a block that outlives the queue. Its owner gives it back, whatever the status. */
 void *queue_allocate_lasting(gpu_queue *self, i64 bytes, gpu_block *block);

@@ -6,7 +6,8 @@
 #include "gpu/device.h"
 
 enum {
-    IDLE_DIVISOR = 16, /* idle blocks hold at most this fraction of the device's memory */
+    IDLE_DIVISOR = 16,              /* idle blocks hold at most this fraction of the device's memory */
+    LEAST_BORROWED_BYTES = 4 << 20, /* a caller's allocator is slower than a small kernel */
     GRAIN_BYTES = 256,
     GRAINS_PER_OCTAVE = 16
 };
@@ -49,13 +50,30 @@ static nmst_status find_block(gpu_device *self, gpu_block *block) {
     return status;
 }
 
-nmst_status gpu_take_block(gpu_device *self, i64 bytes, gpu_block *block) {
-    *block = (gpu_block){NULL, MAX(bytes, MIN(size_class(bytes), self->facts.largest_block))};
+static nmst_status borrow_block(const gpu_device *self, const call *owner, gpu_block *block) {
+    block->lender = owner->lender;
+    nmst_block asked = {NULL, block->bytes, self->base.location, owner->cuda_stream, owner->lender.data};
+    int refusal = owner->lender.allocate(&asked);
+    os_use_default_arithmetic();
+    block->buffer = asked.memory;
+    return refusal || !asked.memory ? NMST_ERROR_MEMORY : NMST_OK;
+}
+
+static nmst_status own_block(gpu_device *self, gpu_block *block) {
+    os_lock(&self->lending);
+    nmst_status status = find_block(self, block);
+    os_unlock(&self->lending);
+    return status;
+}
+
+nmst_status gpu_take_block(gpu_device *self, const call *owner, i64 bytes, gpu_block *block) {
+    *block = (gpu_block){.bytes = MAX(bytes, MIN(size_class(bytes), self->facts.largest_block))};
     nmst_status status = NMST_ERROR_MEMORY;
     if (memory_admit(block->bytes)) {
-        os_lock(&self->lending);
-        status = find_block(self, block);
-        os_unlock(&self->lending);
+        bool may_borrow = gpu_borrows_memory(self, owner);
+        bool must_borrow = may_borrow && (owner->no_wait || bytes >= LEAST_BORROWED_BYTES);
+        status = must_borrow ? status : own_block(self, block);
+        status = may_borrow && status == NMST_ERROR_MEMORY ? borrow_block(self, owner, block) : status;
         if (status != NMST_OK) {
             memory_retire(block->bytes);
             block->buffer = NULL;
@@ -73,6 +91,10 @@ void gpu_give_block(gpu_device *self, gpu_block block) {
         return;
     }
     memory_retire(block.bytes);
+    if (block.lender.release) {
+        block.lender.release(block.buffer, block.lender.data);
+        return;
+    }
     i64 room = self->facts.memory / IDLE_DIVISOR - block.bytes;
     os_lock(&self->lending);
     if (room < 0) {

@@ -12,7 +12,10 @@ static i64 half_bytes(const gpu_queue *self) {
 }
 
 static u8 *pinned_half(gpu_queue *self, i64 chunk) {
-    driver_queue *queue = &self->stream;
+    driver_queue *queue = &self->own;
+    if (queue_admits(self, true) && !queue->handle) {
+        self->status = gpu_take_queue(self->device, queue);
+    }
     if (self->status == NMST_OK && !queue->pinned) {
         self->status = self->device->driver->pin(self->device->facts.context, queue->handle, 2 * half_bytes(self),
                                                  &queue->pin_handle, &queue->pinned);
@@ -29,10 +32,7 @@ static gpu_view borrow(gpu_queue *self, const nmst_array *array) {
     if (self->status == NMST_OK) {
         self->status = target->driver->check_pointer(target->facts.context, array->data);
     }
-    if (self->status == NMST_OK && !self->follows_caller) {
-        self->status = target->driver->follow(target->facts.context, self->stream.handle, self->owner->cuda_stream);
-        self->follows_caller = true;
-    }
+    self->owner->has_device_arrays = true;
     return view_of(array);
 }
 
@@ -58,9 +58,9 @@ static void upload(gpu_queue *self, const nmst_array *array, i64 start, i64 tota
         u8 *half = pinned_half(self, first / step);
         self->status = array_pack(self->owner, array, start + first, count, half);
         queue_wait(self);
-        if (self->status == NMST_OK) {
-            self->status = target->driver->upload(target->facts.context, self->stream.handle, buffer, first * size,
-                                                  half, count * size);
+        if (queue_admits(self, true)) {
+            self->status =
+                target->driver->upload(target->facts.context, self->stream, buffer, first * size, half, count * size);
         }
     }
 }
@@ -113,6 +113,10 @@ gpu_source transfer_points(gpu_queue *self, const point_set *points, i64 first, 
     return (gpu_source){values.buffer, latitudes.buffer, pack};
 }
 
+void *transfer_starts(gpu_queue *self, const cloud_set *clouds) {
+    return clouds->starts ? queue_upload(self, clouds->starts, (clouds->layout.count + 1) * (i64)sizeof(i64)) : NULL;
+}
+
 void transfer_deliver(gpu_queue *self, gpu_view view, const nmst_array *array) {
     transfer_deliver_from(self, view, 0, array);
 }
@@ -126,9 +130,9 @@ void transfer_deliver_from(gpu_queue *self, gpu_view view, i64 start, const nmst
     i64 step = half_bytes(self) / size;
     for (i64 first = 0; first < array_size(array) + step && pinned_half(self, 0); first += step) {
         if (first < array_size(array)) {
-            self->status = target->driver->download(target->facts.context, self->stream.handle, view.buffer,
-                                                    (start + first) * size, pinned_half(self, first / step),
-                                                    MIN(step, array_size(array) - first) * size);
+            self->status =
+                target->driver->download(target->facts.context, self->stream, view.buffer, (start + first) * size,
+                                         pinned_half(self, first / step), MIN(step, array_size(array) - first) * size);
         }
         i64 arrived = first - step;
         if (arrived >= 0 && self->status == NMST_OK) {

@@ -22,6 +22,9 @@ typedef struct {
 
 gpu_source transfer_points(gpu_queue *self, const point_set *points, i64 first, i64 count);
 
+/* The starts of ragged clouds, or NULL for any others. */
+void *transfer_starts(gpu_queue *self, const cloud_set *clouds);
+
 /* The device memory that one row, or one point, takes while it passes through. */
 i64 transfer_row_bytes(const nmst_array *array);
 i64 transfer_point_bytes(const point_set *points);

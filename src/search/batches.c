@@ -42,6 +42,7 @@ static nmst_status send(query_job *job, search_batch batch, i64 first_output, i6
     batch.distances = array_rows(&job->whole.distances, first_output, outputs);
     batch.indices = array_rows(&job->whole.indices, first_output, outputs);
     batch.limits = job->limits;
+    batch.origin = batch.first;
     if (plan->radii) {
         TRY(radius_limits(job->opened->owner, plan->radii, batch.first, batch.count, plan->radius_form, job->limits));
     }

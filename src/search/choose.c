@@ -4,19 +4,62 @@ enum {
     ANSWER_BYTES = 12
 };
 
+void choose_by_heaviest(search_question *asked, heaviest_cloud *room) {
+    search_subject *subject = &asked->subject;
+    const cloud_set *points = &subject->request->points.clouds;
+    const cloud_set *queries = &subject->queries->clouds;
+    i64 differing = points->starts || queries->starts ? points->layout.count : 1;
+    i64 heaviest = 0;
+    double most = -1;
+    asked->pairs = 0;
+    for (i64 cloud = 0; cloud < differing; cloud++) {
+        double pairs = (double)MAX(clouds_size(points, cloud), 1) * (double)clouds_size(queries, cloud);
+        heaviest = pairs > most ? cloud : heaviest;
+        most = fmax(most, pairs);
+        asked->pairs += pairs * (double)points->layout.count / (double)differing;
+    }
+    room->request = *subject->request;
+    room->request.points = points_cloud(&subject->request->points, heaviest);
+    room->queries = points_cloud(subject->queries, heaviest);
+    if (subject->radii) {
+        room->radii = array_rows(subject->radii, clouds_start(queries, heaviest), room->queries.count);
+    }
+    *subject =
+        (search_subject){&room->request, &room->queries, subject->radii ? &room->radii : NULL, subject->radius_form};
+}
+
+/* Scales up the heaviest cloud's estimate. */
+static search_cost cost_of_each(const search_question *asked, structure_kind kind, workload work) {
+    double count = (double)asked->index->points.clouds.layout.count;
+    double n = fmax((double)work.points->count, 1);
+    double setups = work.all.points / n;
+    double calls =
+        kind.method == NMST_METHOD_TREE ? work.m / work.all.queries : work.all.pairs / (n * work.all.queries);
+    bool is_shared = kind.device->kind == ENGINE_CPU && calls >= work.threads;
+    double speed = is_shared ? work.threads : 1;
+    work.threads = is_shared ? 1 : work.threads;
+    work.m = work.all.queries;
+    search_cost one = search_engine_of(kind.device)->estimate(kind.device, kind.method, &work);
+    double starts = kind.device->kind == ENGINE_GPU ? count * cost_seconds(kind.device, gpu_costs.call) : 0;
+    return (search_cost){one.setup * setups / speed, fmax(one.call * calls / speed, starts), one.query};
+}
+
 choice choose_way(const search_question *asked, const device *on, nmst_method method) {
     const nmst_index *index = asked->index;
     const search_engine *engine = search_engine_of(on);
-    workload work = {.points = &index->points,
+    workload work = {.points = &asked->subject.request->points,
                      .m = (double)asked->seen->count,
                      .k = asked->usual_neighbors > 0 ? asked->usual_neighbors : asked->size.found,
                      .visited = asked->size.visited,
                      .unfiltered = asked->size.unfiltered,
                      .goal = asked->subject.request->goal,
                      .threads = asked->owner->threads,
-                     .memory = asked->owner->memory == NMST_DEFAULT ? INT64_MAX : asked->owner->memory};
+                     .memory = asked->owner->memory == NMST_DEFAULT ? INT64_MAX : asked->owner->memory,
+                     .all = {(double)index->points.count, asked->pairs, (double)asked->subject.queries->count}};
     bool wide = points_are_wide(&index->points) || engine->needs_wide(method, &index->survey, asked->seen);
-    choice way = {{(device *)on, method, wide}, engine->estimate(on, method, &work)};
+    bool is_each = points_are_batch(&index->points) && !(engine->takes_batch && engine->takes_batch(method));
+    choice way = {.kind = {(device *)on, method, wide, is_each}};
+    way.cost = is_each ? cost_of_each(asked, way.kind, work) : engine->estimate(on, method, &work);
     double query_bytes = points_host_bytes(asked->seen);
     double answer_bytes = ANSWER_BYTES * work.m * (work.goal == GOAL_COUNT ? 1 : work.k);
     way.cost.call += query_bytes > 0 ? transfer_seconds(on, query_bytes + answer_bytes) : 0;
@@ -29,13 +72,25 @@ double choose_seconds(const search_question *asked, choice way) {
     return way.cost.call + (asked->is_setup_repaid ? 0 : way.cost.setup);
 }
 
+static choice faster(const search_question *asked, choice one, choice other) {
+    return choose_seconds(asked, one) < choose_seconds(asked, other) ? one : other;
+}
+
 choice choose_method(const search_question *asked, const device *on) {
-    if (asked->index->method != NMST_METHOD_AUTO) {
-        return choose_way(asked, on, asked->index->method);
+    const search_engine *engine = search_engine_of(on);
+    nmst_method method = asked->index->method;
+    if (method == NMST_METHOD_TREE) {
+        return choose_way(asked, on, method);
     }
-    choice tree = choose_way(asked, on, NMST_METHOD_TREE);
-    choice brute = choose_way(asked, on, NMST_METHOD_BRUTE);
-    return choose_seconds(asked, tree) < choose_seconds(asked, brute) ? tree : brute;
+    choice best = choose_way(asked, on, NMST_METHOD_BRUTE);
+    if (engine->can_scan && engine->can_scan(on, asked->subject.request)) {
+        choice scan = choose_way(asked, on, METHOD_SCAN);
+        if (asked->is_captured) {
+            return scan;
+        }
+        best = faster(asked, scan, best);
+    }
+    return method == NMST_METHOD_AUTO ? faster(asked, choose_way(asked, on, NMST_METHOD_TREE), best) : best;
 }
 
 static double seconds_on(void *question, const device *on) {

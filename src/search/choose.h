@@ -16,7 +16,9 @@ typedef struct {
 typedef struct {
     nmst_index *index;
     call *owner;
-    search_subject subject;
+    search_subject subject; /* of a batch, its heaviest cloud */
+    double pairs;           /* of a query and a point of its own cloud */
+    bool is_captured;
     const point_set *seen;  /* the queries as the engine will get them */
     double usual_neighbors; /* of a ball, or 0 if they have not been counted */
     query_size size;
@@ -25,9 +27,19 @@ typedef struct {
     bool is_setup_repaid; /* earlier queries have lost as much time as the setup takes */
 } search_question;
 
+/* The cloud of a batch that has the most pairs. */
+typedef struct {
+    search_request request;
+    point_set queries;
+    nmst_array radii;
+} heaviest_cloud;
+
+/* Makes that cloud the subject. `room` must outlive the question. */
+void choose_by_heaviest(search_question *asked, heaviest_cloud *room);
+
 choice choose_way(const search_question *asked, const device *on, nmst_method method);
 
-/* The index's method, or else the faster. */
+/* The index's method, or else the fastest. Only a scan can be captured in a graph. */
 choice choose_method(const search_question *asked, const device *on);
 
 /* Of a whole search. */

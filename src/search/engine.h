@@ -6,11 +6,15 @@
 #include "device/costs.h"
 #include "math/metric.h"
 
+/* A kind of brute force that GPUs have for small work, in one launch. Callers cannot name it. */
+#define METHOD_SCAN ((nmst_method)(NMST_METHOD_BRUTE + 1))
+
 /* Which structure a search needs. An index keeps one of each kind that it has used. */
 typedef struct {
     device *device;
     nmst_method method;
-    bool wide; /* coordinates are stored as float64 */
+    bool wide;    /* coordinates are stored as float64 */
+    bool is_each; /* a batch has one for each cloud: see each_structure.h */
 } structure_kind;
 
 /* Engines extend this with their own fields. */
@@ -32,7 +36,10 @@ typedef struct {
     i64 k;                  /* no more than there are points; further columns of the outputs are padding */
     int form;
     bool skip_own_index;
-    search_goal goal; /* k is 1 for all but GOAL_BEST */
+    search_goal goal;       /* k is 1 for all but GOAL_BEST */
+    cloud_set query_clouds; /* if the points are a batch */
+    numbering numbering;
+    bool refuses_invalid; /* a scan fails with NMST_ERROR_VALUE if it meets an invalid row */
 } search_request;
 
 /* Queries [first, first + count), and the rows that their answers go to. GOAL_COUNT writes its counts to `indices`.
@@ -47,6 +54,7 @@ typedef struct {
     /* For GOAL_FILL, count + 1 rows. The first is first_entry and the last ends the outputs; the rest are unchecked. */
     nmst_array offsets;
     i64 first_entry;
+    i64 origin; /* the number of the first query among the request's clouds */
 } search_batch;
 
 INLINE nmst_status refuse_offsets(void) {
@@ -65,7 +73,7 @@ typedef struct {
 
 /* The size of a search, for an estimate. */
 typedef struct {
-    const point_set *points;
+    const point_set *points; /* of a batch, the cloud that takes the most work */
     double m;
     double k;          /* or, in a search by radius, how many points a ball holds */
     double visited;    /* the points that one walk of a tree measures, where a box counts as two */
@@ -73,6 +81,11 @@ typedef struct {
     search_goal goal;
     int threads;
     i64 memory; /* the limit */
+    struct {
+        double points;
+        double pairs;   /* of a query and a point of its own cloud */
+        double queries; /* of the cloud above */
+    } all;              /* only the GPUs' engine reads these */
 } workload;
 
 /* In seconds, without transfers. */
@@ -84,6 +97,10 @@ typedef struct {
 
 typedef struct {
     search_cost (*estimate)(const device *on, nmst_method method, const workload *work);
+    /* NULL for an engine with no scan. */
+    bool (*can_scan)(const device *on, const search_request *request);
+    /* Whether it searches a batch of clouds as a whole by this method. NULL for never. */
+    bool (*takes_batch)(nmst_method method);
     /* Whether narrow points must be stored wide to serve these queries. */
     bool (*needs_wide)(nmst_method method, const survey *points, const point_set *queries);
     /* The most device memory that one host point takes while it is built in. NULL where that sets no limit. */

@@ -58,7 +58,7 @@ static void keep_record(const search_question *asked, query_size size, bool is_f
 /* Whether the best way for short walks is clearly better than that for long ones. With the method given, the estimate
  * still sizes a GPU's launches. */
 static bool visits_matter(search_question asked, const device *serving, bool is_kept) {
-    double n = (double)asked.index->points.count;
+    double n = (double)asked.subject.request->points.count;
     if (asked.index->method == NMST_METHOD_TREE) {
         const device *on = choose_ahead(asked, serving).kind.device;
         return !serving || (on->kind == ENGINE_GPU && seconds_with(asked, on, asked.size.visited) > launch_seconds(on));
@@ -70,7 +70,7 @@ static bool visits_matter(search_question asked, const device *serving, bool is_
 /* Tries ever larger samples while they are cheap beside the search, as the trials so far foresee it: clusters show only
  * in a sample that has a few points of each. */
 static void run_trials(search_question *asked, const device *serving, double allowance, double earlier) {
-    const point_set *points = &asked->index->points;
+    const point_set *points = &asked->subject.request->points;
     i64 most = MIN(points->count / POINTS_PER_TRIED, MOST_TRIAL_VALUES / points->d);
     i64 size = MAX(FEWEST_TRIAL_POINTS, MIN(MIN(FIRST_TRIAL_POINTS, FIRST_TRIAL_VALUES / points->d), most));
     if (size > most || trial_seconds(&asked->subject, asked->owner->threads, size) > allowance ||

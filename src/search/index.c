@@ -1,8 +1,10 @@
 #include "search/index.h"
 
 #include "base/memory.h"
+#include "device/clouds.h"
 #include "device/devices.h"
 #include "device/validate.h"
+#include "search/each_structure.h"
 
 enum {
     MOST_WAITS_FOR_CALLBACK = 5
@@ -19,6 +21,9 @@ static nmst_status check_arguments(const point_set *points, const nmst_index_opt
     }
     if ((unsigned)options->invalid > NMST_INVALID_SKIP) {
         return FAIL(NMST_ERROR_VALUE, "unknown value %d for invalid", (int)options->invalid);
+    }
+    if (points->are_places && (options->clouds || options->offsets)) {
+        return FAIL(NMST_ERROR_VALUE, "places cannot be a batch of clouds");
     }
     return NMST_OK;
 }
@@ -79,8 +84,17 @@ static nmst_status wrap_points(nmst_index *index, call *owner) {
     return index->home->arrays->wrap(index->home, owner, given, index->period, &index->wrapped.array, &must);
 }
 
+nmst_status index_validate(nmst_index *index, call *owner) {
+    if (index->is_unchecked) {
+        const point_set *points = &index->points;
+        TRY(validate_clouds(owner, &points->array, &points->clouds, "points", index->invalid, &index->survey));
+        index->is_unchecked = false;
+    }
+    return NMST_OK;
+}
+
 static nmst_status fill_index(nmst_index *index, call *owner, const point_set *points,
-                              const nmst_index_options *options) {
+                              const nmst_index_options *options, bool is_kept) {
     index->points = *points;
     if (points->grid) {
         grid_hold(points->grid);
@@ -94,8 +108,10 @@ static nmst_status fill_index(nmst_index *index, call *owner, const point_set *p
     TRY(device_at(points->array.location, &index->home));
     device *serving = index->device;
     TRY(device_reach(&serving, &points->array, "points"));
-    if (!points->are_places) {
-        TRY(validate_rows(owner, &points->array, "points", options->invalid, &index->survey));
+    TRY(clouds_read(&index->points.clouds, owner, options->clouds, options->offsets, points->count, "points"));
+    index->is_unchecked = !points->are_places;
+    if (is_kept || index->points.period || points->array.location == NMST_HOST) {
+        TRY(index_validate(index, owner));
     }
     if (options->copy && (!points->are_places || points_are_degrees(points))) {
         TRY(take_copy(owner, &index->points.array, index->copies));
@@ -107,21 +123,27 @@ static nmst_status fill_index(nmst_index *index, call *owner, const point_set *p
     return wrap_points(index, owner);
 }
 
-static nmst_status create(const point_set *points, const nmst_index_options *options,
-                          const nmst_call_options *call_options, nmst_index **index) {
+nmst_status index_make(call *owner, const point_set *points, const nmst_index_options *options, bool is_kept,
+                       nmst_index **index) {
     nmst_index_options chosen = NMST_INDEX_OPTIONS_INIT;
     TRY(options_read(&chosen, options, "nmst_index_options"));
     TRY(check_arguments(points, &chosen));
-    call owner;
-    TRY(call_begin(&owner, call_options));
+    chosen.copy = chosen.copy && is_kept;
     nmst_index *made = memory_allocate_zeroed(sizeof *made);
-    nmst_status status = made ? fill_index(made, &owner, points, &chosen) : NMST_ERROR_MEMORY;
+    nmst_status status = made ? fill_index(made, owner, points, &chosen, is_kept) : NMST_ERROR_MEMORY;
     if (status == NMST_OK) {
         *index = made;
     } else {
         nmst_index_destroy(made);
     }
-    return call_end(&owner, status);
+    return status;
+}
+
+static nmst_status create(const point_set *points, const nmst_index_options *options,
+                          const nmst_call_options *call_options, nmst_index **index) {
+    call owner;
+    TRY(call_begin(&owner, call_options));
+    return call_end(&owner, index_make(&owner, points, options, true, index));
 }
 
 static nmst_status clear_handle(nmst_index **index) {
@@ -205,13 +227,14 @@ void nmst_index_destroy(nmst_index *index) {
     }
     for (structure *built = index->structures; built;) {
         structure *next = built->next;
-        search_engine_of(built->kind.device)->release(built);
+        structure_release(built);
         built = next;
     }
     owned_free(index->copies);
     owned_free(index->copies + 1);
     owned_free(&index->wrapped);
     grid_release(index->points.grid);
+    clouds_free(&index->points.clouds);
     memory_free(index->period);
     memory_free(index);
 }
@@ -228,11 +251,10 @@ const structure *index_find(const nmst_index *index, structure_kind kind) {
 /* Another call may have built the same meanwhile, if it did not wait for the gate. */
 static nmst_status build_and_keep(nmst_index *index, call *owner, structure_kind kind, const structure **found) {
     structure *built = NULL;
-    TRY(search_engine_of(kind.device)->build(kind, owner, &index->points, &built));
-    built->kind = kind;
+    TRY(structure_build(kind, owner, &index->points, &built));
     *found = index_find(index, kind);
     if (*found) {
-        search_engine_of(kind.device)->release(built);
+        structure_release(built);
         return NMST_OK;
     }
     built->next = index->structures;

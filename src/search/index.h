@@ -21,6 +21,7 @@ struct nmst_index {
     nmst_array given; /* the points as they came */
     double *period;
     owned_array wrapped; /* only if some point lies outside the box */
+    bool is_unchecked;   /* and so has no survey */
     survey survey;
     nmst_method method;
     nmst_invalid invalid;
@@ -34,6 +35,11 @@ struct nmst_index {
     walk_record record;
     double forgone_seconds; /* that a structure or a driver would have saved, had it been ready */
 };
+
+/* One that is not kept has no copy, and may leave points on a GPU unchecked until index_validate. */
+nmst_status index_make(call *owner, const point_set *points, const nmst_index_options *options, bool is_kept,
+                       nmst_index **index);
+nmst_status index_validate(nmst_index *index, call *owner);
 
 /* Refuses NULL, and an index of the other kind. */
 nmst_status index_check(const nmst_index *index, bool of_places);

@@ -2,6 +2,7 @@
 
 #include "base/settings.h"
 #include "search/batches.h"
+#include "search/each_structure.h"
 #include "search/merger.h"
 #include "search/offsets.h"
 
@@ -33,7 +34,8 @@ static bool may_halve(const search_plan *plan, nmst_status status, i64 points) {
 static nmst_status most_points(const nmst_index *index, structure_kind kind, i64 *most) {
     const search_engine *engine = search_engine_of(kind.device);
     *most = INT64_MAX;
-    if (engine->point_bytes && index->points.array.location == NMST_HOST && !index_find(index, kind)) {
+    if (engine->point_bytes && index->points.array.location == NMST_HOST && !points_are_batch(&index->points) &&
+        !index_find(index, kind)) {
         i64 room = 0;
         TRY(settings_index_memory(&room));
         room = room == NMST_DEFAULT ? DEFAULT_LIMITS_HELD * kind.device->default_memory : room;
@@ -113,16 +115,15 @@ static nmst_status search_parts(parts_job *job, merger *best, i64 first) {
         job->owner->ceiling = MAX(job->owner->ceiling, job->owner->progress.done);
         TRY(call_report(job->owner, job->owner->ceiling));
         structure *built = NULL;
-        nmst_status status = search_engine_of(kind.device)->build(kind, job->owner, &part.request.points, &built);
+        nmst_status status = structure_build(kind, job->owner, &part.request.points, &built);
         if (may_halve(job->plan, status, count)) {
             job->part_points = divide_up(count, 4);
             continue;
         }
         TRY(status);
-        built->kind = kind;
         part.built = built;
         status = search_part(job, part, best, first, first_point);
-        search_engine_of(kind.device)->release(built);
+        structure_release(built);
         TRY(status);
         first_point += count;
     }

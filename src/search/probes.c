@@ -35,7 +35,11 @@ nmst_status probes_read(probe_set *self, const call *owner, const search_subject
     double *values = memory_allocate(bytes + array_bytes(&spaced));
     nmst_array rows = nmst_host_array(values, NMST_FLOAT64, count, queries->columns);
     i64 limit = owner->memory == NMST_DEFAULT ? MOST_MEMORY : owner->memory / 2;
-    *self = (probe_set){.quiet = {.threads = owner->threads, .memory = limit, .cuda_stream = owner->cuda_stream},
+    *self = (probe_set){.quiet = {.threads = owner->threads,
+                                  .memory = limit,
+                                  .cuda_stream = owner->cuda_stream,
+                                  .lender = owner->lender,
+                                  .has_device_arrays = owner->has_device_arrays},
                         .rows = points_of(&rows)};
     if (!values) {
         return NMST_ERROR_MEMORY;

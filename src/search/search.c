@@ -1,8 +1,10 @@
 #include "search/search.h"
 
+#include "device/clouds.h"
 #include "device/devices.h"
 #include "device/validate.h"
 #include "search/batches.h"
+#include "search/each_search.h"
 #include "search/evidence.h"
 #include "search/parts.h"
 #include "search/radius.h"
@@ -26,11 +28,17 @@ nmst_status search_request_of(const nmst_index *index, const nmst_query_options 
         }
     }
     int form = metric_form(points_metric(points), options->squared);
+    cloud_layout clouds = points->clouds.layout;
+    i64 longest = clouds.count ? clouds.size : points->count;
+    for (i64 cloud = 0; clouds.size == RAGGED && cloud < clouds.count; cloud++) {
+        longest = MAX(longest, clouds_size(&points->clouds, cloud));
+    }
     *request = (search_request){.points = *points,
                                 .mask = points->count ? options->mask : NULL,
                                 .limit = radius_limit(options->max_distance, form),
-                                .k = MIN(k, MAX(points->count, 1)),
-                                .form = form};
+                                .k = MIN(k, MAX(longest, 1)),
+                                .form = form,
+                                .numbering.cycle = (u32)MAX(clouds.size, 0)};
     return NMST_OK;
 }
 
@@ -45,21 +53,57 @@ static double seconds_on(void *context, const device *on) {
     return choose_seconds(&self->asked, choose_method(&self->asked, on));
 }
 
+static nmst_status validate(search_plan *plan, nmst_index *index, call *owner) {
+    const point_set *queries = plan->unchecked_queries;
+    TRY(index_validate(index, owner));
+    if (queries) {
+        survey found;
+        TRY(validate_clouds(owner, &queries->array, &queries->clouds, "queries", index->invalid, &found));
+    }
+    plan->unchecked_queries = NULL;
+    return NMST_OK;
+}
+
+/* It reads no point of a cloud that has no query, and knows only one rule for both sides. */
+static bool scan_can_validate(const search_plan *plan, const nmst_index *index) {
+    const cloud_set *asking = &plan->request.query_clouds;
+    bool can = index->invalid == NMST_INVALID_RAISE ||
+               (validate_skips(&index->points.array, index->invalid) &&
+                (!plan->unchecked_queries || validate_skips(&plan->unchecked_queries->array, index->invalid)));
+    for (i64 cloud = 0; can && index->invalid == NMST_INVALID_RAISE && asking->starts && cloud < asking->layout.count;
+         cloud++) {
+        can = clouds_size(asking, cloud) > 0;
+    }
+    return can;
+}
+
 static nmst_status run_on(void *context, device *on) {
     planned_search *self = context;
     search_plan *plan = self->plan;
     search_question *asked = &self->asked;
+    nmst_index *index = asked->index;
     call *owner = asked->owner;
     attempt_notes *notes = &owner->explanation.notes;
-    if (asked->doubt > 1 && parts_are_needless(asked->index, choose_way(asked, on, NMST_METHOD_TREE).kind)) {
+    bool is_unchecked = index->is_unchecked || plan->unchecked_queries;
+    bool is_scan = (is_unchecked || owner->no_wait) && choose_method(asked, on).kind.method == METHOD_SCAN;
+    owner->no_wait &= is_scan; /* any other method waits all along */
+    if (is_unchecked && !(is_scan && scan_can_validate(plan, index))) {
+        TRY(validate(plan, index, owner));
+        is_unchecked = false;
+    }
+    plan->request.refuses_invalid = is_unchecked && index->invalid == NMST_INVALID_RAISE;
+    if (asked->doubt > 1 && !is_unchecked && !points_are_batch(&index->points) &&
+        parts_are_needless(index, choose_way(asked, on, NMST_METHOD_TREE).kind)) {
         TRY(evidence_rehearse(asked, on));
     }
     plan->chosen = choose_method(asked, on);
     bool is_tree = plan->chosen.kind.method == NMST_METHOD_TREE;
-    notes->method = is_tree ? "tree" : "brute";
+    notes->method = is_tree ? "tree" : plan->chosen.kind.method == METHOD_SCAN ? "scan" : "brute";
     notes->estimate = plan->chosen.cost.setup + plan->chosen.cost.call;
     TRY(parts_prepare(plan, asked->index, owner));
-    TRY(self->use.run(self->use.context, plan));
+    nmst_status status = self->use.run(self->use.context, plan);
+    TRY(status == NMST_ERROR_VALUE ? validate(plan, index, owner) : NMST_OK); /* names the row that a scan met */
+    TRY(status);
     if (plan->part_points) {
         explanation_fall_back(&owner->explanation, "searched in parts, because %s cannot hold the index", on->name);
     } else if (is_tree && notes->has_candidates && !plan->request.mask) {
@@ -79,10 +123,16 @@ nmst_status search_plan_and_use(search_plan *plan, nmst_index *index, call *owne
                                      .owner = owner,
                                      .subject = {&plan->request, queries, plan->radii, plan->radius_form},
                                      .seen = &seen,
-                                     .usual_neighbors = (double)plan->usual_neighbors},
+                                     .usual_neighbors = (double)plan->usual_neighbors,
+                                     .pairs = (double)queries->count * (double)index->points.count,
+                                     .is_captured = device_is_captured(serving, owner)},
                            .plan = plan,
                            .use = use};
-    if (queries->count > 0) {
+    heaviest_cloud heaviest;
+    if (points_are_batch(&index->points)) {
+        choose_by_heaviest(&self.asked, &heaviest);
+    }
+    if (queries->count > 0 && !self.asked.is_captured) {
         evidence_gather(&self.asked, serving);
         self.asked.is_setup_repaid = choose_to_invest(&self.asked, serving);
     }
@@ -91,6 +141,9 @@ nmst_status search_plan_and_use(search_plan *plan, nmst_index *index, call *owne
 }
 
 nmst_status search_run(const search_plan *plan, call *owner, const search_batch *whole) {
+    if (plan->chosen.kind.is_each) {
+        return each_search_run(plan, owner, whole);
+    }
     return plan->part_points ? parts_run(plan, owner, whole) : batches_run(plan, owner, whole);
 }
 
@@ -104,7 +157,7 @@ static nmst_status run_whole(void *context, const search_plan *plan) {
     return search_run(plan, self->owner, self->whole);
 }
 
-nmst_status search_answer(search_plan *plan, nmst_index *index, call *owner, const search_batch *whole) {
+static nmst_status answer(search_plan *plan, nmst_index *index, call *owner, const search_batch *whole) {
     const point_set *queries = whole->queries;
     device *serving = index->device;
     TRY(device_reach(&serving, &queries->array, "queries"));
@@ -112,16 +165,48 @@ nmst_status search_answer(search_plan *plan, nmst_index *index, call *owner, con
     TRY(device_reach(&serving, whole->distances.columns ? &whole->distances : NULL, "distances"));
     TRY(device_reach(&serving, &whole->indices, plan->request.goal == GOAL_COUNT ? "counts" : "indices"));
     call_expect(owner, queries->count);
-    plan->request.skip_own_index = queries == &index->points;
-    if (!plan->request.skip_own_index && !queries->are_places) {
-        survey found;
-        TRY(validate_rows(owner, &queries->array, "queries", index->invalid, &found));
-        TRY(index_must_wrap(index, owner, &queries->array, &plan->wraps_queries));
+    plan->request.query_clouds = queries->clouds;
+    bool is_given = !plan->request.skip_own_index && !queries->are_places;
+    plan->unchecked_queries = is_given ? queries : NULL;
+    if (queries->count == 0 || index->points.period || queries->array.location == NMST_HOST) {
+        TRY(validate(plan, index, owner));
     }
+    TRY(is_given ? index_must_wrap(index, owner, &queries->array, &plan->wraps_queries) : NMST_OK);
     if (queries->count > 0) {
         static const char *const names[] = {[GOAL_BEST] = "query", [GOAL_COUNT] = "count", [GOAL_FILL] = "within"};
         search_use use = {names[plan->request.goal], run_whole, &(whole_search){owner, whole}};
         TRY(search_plan_and_use(plan, index, owner, serving, queries, use));
     }
     return call_report(owner, queries->count);
+}
+
+static nmst_status divide_queries(const nmst_index *index, call *owner, const nmst_array *offsets, point_set *queries) {
+    cloud_layout clouds = index->points.clouds.layout;
+    if (!offsets && clouds.size == RAGGED) {
+        return FAIL(NMST_ERROR_VALUE, "the points have offsets, so the queries need offsets too");
+    }
+    TRY(clouds_read(&queries->clouds, owner, offsets ? 0 : clouds.count, offsets, queries->count, "queries"));
+    if (queries->clouds.layout.count && !clouds.count) {
+        return FAIL(NMST_ERROR_VALUE, "the queries have offsets, but the points are no batch of clouds");
+    }
+    if (queries->clouds.layout.count != clouds.count) {
+        return FAIL(NMST_ERROR_VALUE, "the queries' offsets are for %lld clouds, but the points are a batch of %lld",
+                    (long long)queries->clouds.layout.count, (long long)clouds.count);
+    }
+    return NMST_OK;
+}
+
+nmst_status search_answer(search_plan *plan, nmst_index *index, call *owner, search_batch whole,
+                          const nmst_array *offsets) {
+    plan->request.skip_own_index = whole.queries == &index->points;
+    if (plan->request.skip_own_index) {
+        return offsets ? FAIL(NMST_ERROR_VALUE, "there are offsets of queries, but no queries")
+                       : answer(plan, index, owner, &whole);
+    }
+    point_set queries = *whole.queries;
+    whole.queries = &queries;
+    nmst_status status = divide_queries(index, owner, offsets, &queries);
+    status = status == NMST_OK ? answer(plan, index, owner, &whole) : status;
+    clouds_free(&queries.clouds);
+    return status;
 }

@@ -23,7 +23,8 @@ nmst_status search_plan_and_use(search_plan *plan, nmst_index *index, call *owne
 nmst_status search_run(const search_plan *plan, call *owner, const search_batch *whole);
 
 /* All that a public call does once its arguments are checked. `whole` has every query: the index's own points, in a
- * search of themselves. */
-nmst_status search_answer(search_plan *plan, nmst_index *index, call *owner, const search_batch *whole);
+ * search of themselves. `offsets` are those of the queries' clouds, or NULL. */
+nmst_status search_answer(search_plan *plan, nmst_index *index, call *owner, search_batch whole,
+                          const nmst_array *offsets);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "device/devices.h"
+#include "search/each_structure.h"
 
 #define GROWTH 2.1 /* of the points that a walk visits, with each dimension */
 
@@ -65,14 +66,13 @@ static nmst_status walk_sample(const probe_set *probes, point_set sample, nmst_a
     sample.array = rows;
     sample.count = rows.rows;
     structure *built = NULL;
-    TRY(cpu_search_engine.build(kind, &own.quiet, &sample, &built));
-    built->kind = kind;
+    TRY(structure_build(kind, &own.quiet, &sample, &built));
     query_size asked = {0};
     query_size pinpoint = {0};
     nmst_status status = probes_search(&own, built, &sample, k, false, &asked);
     memset(own.limits, 0, sizeof own.limits);
     status = status == NMST_OK ? probes_search(&own, built, &sample, 0, false, &pinpoint) : status;
-    cpu_search_engine.release(built);
+    structure_release(built);
     *seen = (sample_walk){pinpoint.visited, fmax(asked.visited - pinpoint.visited, 0), asked.found};
     return status;
 }

@@ -10,17 +10,16 @@ typedef struct {
     const nmst_array *indices;
 } answers;
 
-static nmst_status read_options(const nmst_index *index, const nmst_radius_options *options, i64 query_count,
+static nmst_status read_options(const nmst_index *index, nmst_radius_options chosen, i64 query_count,
                                 search_plan *plan) {
-    nmst_radius_options chosen = NMST_RADIUS_OPTIONS_INIT;
-    TRY(options_read(&chosen, options, "nmst_radius_options"));
     if (chosen.radii) {
         TRY(array_check_shape(chosen.radii, "radii", query_count, 1));
     } else if (!(chosen.radius >= 0)) {
         return FAIL(NMST_ERROR_VALUE, "radius must be 0 or more, not %g", chosen.radius);
     }
     plan->radii = chosen.radii;
-    nmst_query_options query = {sizeof query, chosen.radii ? INFINITY : chosen.radius, chosen.mask, chosen.squared};
+    nmst_query_options query = {sizeof query, chosen.radii ? INFINITY : chosen.radius, chosen.mask, chosen.squared,
+                                NULL};
     return search_request_of(index, &query, 1, &plan->request);
 }
 
@@ -40,7 +39,9 @@ static nmst_status answer(nmst_index *index, call *owner, const point_set *queri
                           answers out) {
     search_plan plan = {0};
     search_batch whole = {.queries = queries, .count = queries->count};
-    TRY(read_options(index, options, queries->count, &plan));
+    nmst_radius_options chosen = NMST_RADIUS_OPTIONS_INIT;
+    TRY(options_read(&chosen, options, "nmst_radius_options"));
+    TRY(read_options(index, chosen, queries->count, &plan));
     plan.request.goal = out.goal;
     if (out.goal == GOAL_FILL) {
         i64 entries = 0;
@@ -51,7 +52,7 @@ static nmst_status answer(nmst_index *index, call *owner, const point_set *queri
     }
     plan.usual_neighbors = MIN(plan.usual_neighbors, index->points.count);
     whole.indices = *out.indices;
-    return search_answer(&plan, index, owner, &whole);
+    return search_answer(&plan, index, owner, whole, chosen.offsets);
 }
 
 /* `given` is NULL for a search of the points themselves. */

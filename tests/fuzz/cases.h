@@ -5,6 +5,7 @@
 #include "oracle.h"
 
 void fuzz_points(const char *device);
+void fuzz_clouds(const char *device);
 void fuzz_places(const char *device);
 void fuzz_blend(const char *device);
 void fuzz_grid(const char *device);

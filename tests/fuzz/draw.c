@@ -251,6 +251,10 @@ static void bend(nmst_array *view) {
     }
 }
 
+const nmst_array *kept(nmst_array view) {
+    return memcpy(new_block(sizeof view)->data, &view, sizeof view);
+}
+
 const nmst_array *bent(nmst_array view) {
     if (draw_folly()) {
         bend(&view);
@@ -264,16 +268,16 @@ const nmst_array *bent_or_null(nmst_array view) {
 
 void *draw_options(void *options, const void *defaults) {
     size_t whole = *(const size_t *)defaults;
-    size_t kept = draw_one_in(8) ? sizeof(size_t) * (size_t)draw_below((i64)(whole / sizeof(size_t))) : whole;
-    memcpy((u8 *)options + kept, (const u8 *)defaults + kept, whole - kept);
-    now.may_be_on_cpu |= kept <= sizeof(size_t);
-    if (kept == 0) {
+    size_t size = draw_one_in(8) ? sizeof(size_t) * (size_t)draw_below((i64)(whole / sizeof(size_t))) : whole;
+    memcpy((u8 *)options + size, (const u8 *)defaults + size, whole - size);
+    now.may_be_on_cpu |= size <= sizeof(size_t);
+    if (size == 0) {
         return NULL;
     }
-    size_t *given = memcpy(new_block(kept)->data, options, kept);
-    *given = kept;
+    size_t *given = memcpy(new_block(size)->data, options, size);
+    *given = size;
     if (draw_one_in(4) && draw_folly()) {
-        const size_t wrong[] = {0, 1, kept - 1, whole + sizeof(size_t), SIZE_MAX};
+        const size_t wrong[] = {0, 1, size - 1, whole + sizeof(size_t), SIZE_MAX};
         *given = ANY_OF(wrong);
     }
     return given;
@@ -286,6 +290,17 @@ static int count_down(const nmst_progress *progress) {
     return now.was_stopped;
 }
 
+static int lend(nmst_block *asked) {
+    EXPECT(located_is_installed() && asked->location == 0 && asked->bytes % 256 == 0);
+    asked->memory = device_address(aligned_alloc(256, (size_t)asked->bytes));
+    return 0;
+}
+
+static void take_back(void *memory, void *data) {
+    EXPECT(!data);
+    free(host_address(memory));
+}
+
 const nmst_call_options *draw_call(void) {
     const nmst_call_options defaults = NMST_CALL_OPTIONS_INIT;
     nmst_call_options options = defaults;
@@ -294,12 +309,16 @@ const nmst_call_options *draw_call(void) {
     options.threads = draw_folly() ? -draw_below(3) : 1 + draw_below(4);
     options.memory = draw_integer(is_limited ? (i64)pow(2, 8 + 14 * draw_unit()) : NMST_DEFAULT);
     options.progress = count_down;
+    options.allocate = draw_one_in(3) ? lend : NULL;
+    options.release = options.allocate || draw_folly() ? take_back : NULL;
+    options.no_wait = draw_below(2);
     now.reports_left = draw_one_in(10) ? draw_below(3) : INT64_MAX;
     now.done = 0;
     now.was_stopped = false;
     now.may_run_out = is_limited || is_failing;
     memory_fail_after(is_failing ? draw_size(0, 40) : -1);
-    return draw_options(&options, &defaults);
+    return options.allocate ? memcpy(new_block(sizeof options)->data, &options, sizeof options)
+                            : draw_options(&options, &defaults);
 }
 
 /* Sound arrays on a device may still be refused, if the library has chosen the CPU or an index in parts. */

@@ -37,6 +37,8 @@ nmst_array draw_points(nmst_type type, i64 rows, i64 columns);
 /* From `low` to `high`, as far as the type allows, or else from 0 to 100. */
 nmst_array draw_between(nmst_type type, i64 rows, i64 columns, double low, double high);
 
+/* The view, for as long as the case lasts. */
+const nmst_array *kept(nmst_array view);
 /* The view, after a folly if one comes up. The second may also be NULL. */
 const nmst_array *bent(nmst_array view);
 const nmst_array *bent_or_null(nmst_array view);

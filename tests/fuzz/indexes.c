@@ -52,6 +52,7 @@ void fuzz_points(const char *device) {
         return;
     }
     question asked = {.points = *points, .queries = *points, .period = options.period};
+    asked.once = draw_one_in(2) ? &options : NULL;
     asked.is_self = n < 1200 && draw_one_in(4);
     if (!asked.is_self) {
         i64 m = draw_size(0, MIN(5000, 3000000 / (1 + n * d)));
@@ -68,6 +69,57 @@ void fuzz_points(const char *device) {
     nmst_array copy = output_like(points);
     if (succeeded(nmst_index_points(index, draw_call(), &copy))) {
         expect_same_elements(&copy, points);
+    }
+    nmst_index_destroy(index);
+}
+
+enum {
+    MOST_CLOUDS = 70
+};
+
+/* Returns the offsets of ragged clouds, or NULL for even ones. */
+static const nmst_array *draw_clouds(i64 count, i64 most_rows, bool is_even, i64 *starts) {
+    i64 size = draw_size(0, most_rows / count);
+    starts[0] = 0;
+    for (i64 cloud = 0; cloud < count; cloud++) {
+        starts[cloud + 1] = starts[cloud] + (is_even ? size : draw_size(0, MIN(most_rows - starts[cloud], 4 * size)));
+    }
+    if (is_even) {
+        return NULL;
+    }
+    nmst_array offsets = draw_output(draw_index_type(), count + 1, 1);
+    for (i64 cloud = 0; cloud <= count; cloud++) {
+        bool is_wrong = draw_one_in(count) && draw_folly();
+        element_store_count(host_at(&offsets, cloud, 0), offsets.type,
+                            is_wrong ? (draw_one_in(2) ? -1 : INT32_MAX) : starts[cloud]);
+    }
+    return kept(offsets);
+}
+
+void fuzz_clouds(const char *device) {
+    nmst_index_options options = draw_index_options(device);
+    i64 count = draw_size(1, MOST_CLOUDS);
+    i64 d = draw_size(1, 40);
+    i64 point_starts[MOST_CLOUDS + 1];
+    i64 query_starts[MOST_CLOUDS + 1];
+    options.offsets = draw_clouds(count, MIN(4000, 20000 / d), draw_one_in(2), point_starts);
+    options.clouds = options.offsets ? 0 : count;
+    question asked = {.points = draw_points(draw_type(), point_starts[count], d),
+                      .is_self = draw_one_in(3),
+                      .point_starts = point_starts,
+                      .query_starts = point_starts,
+                      .counts_within_clouds = !options.offsets,
+                      .once = draw_one_in(2) ? &options : NULL};
+    asked.period = options.period = draw_one_in(5) ? draw_period(&asked.points) : NULL;
+    asked.queries = asked.points;
+    if (!asked.is_self) {
+        asked.query_offsets = draw_clouds(count, 1500, !options.offsets && draw_one_in(2), query_starts);
+        asked.query_starts = query_starts;
+        asked.queries = draw_points(draw_one_in(2) ? asked.points.type : draw_type(), query_starts[count], d);
+    }
+    nmst_index *index = NULL;
+    if (succeeded(nmst_index_create(&asked.points, &options, draw_call(), &index))) {
+        fuzz_searches(index, asked, NULL);
     }
     nmst_index_destroy(index);
 }

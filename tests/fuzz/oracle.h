@@ -17,6 +17,11 @@ typedef struct {
     bool is_self;
     bool is_squared;
     bool are_places;
+    const i64 *point_starts; /* NULL, or those of a batch's clouds */
+    const i64 *query_starts;
+    const nmst_array *query_offsets;
+    bool counts_within_clouds;
+    const nmst_index_options *once; /* NULL, or these search by nmst_knn */
 } question;
 
 /* Lists the query's neighbours within the radius, in order, and returns their number. The list lasts until the next. */

@@ -29,16 +29,18 @@ static void fuzz_nearest(nmst_index *index, question asked, const nmst_places *p
     const nmst_query_options defaults = NMST_QUERY_OPTIONS_INIT;
     nmst_query_options options = defaults;
     i64 m = asked.queries.rows;
-    i64 k = draw_size(1, m > 300 ? 9 : 200);
+    i64 k = draw_size(1, m > 300 ? 9 : 300);
     options.max_distance = draw_real(draw_one_in(2) ? INFINITY : draw_radius(&asked));
     options.mask = draw_mask(asked.points.rows, 1);
     options.squared = draw_integer(asked.is_squared);
-    const nmst_query_options *given = draw_options(&options, &defaults);
+    options.offsets = asked.query_offsets;
+    const nmst_query_options *given = options.offsets ? &options : draw_options(&options, &defaults);
     const nmst_array *distances = draw_one_in(5) ? NULL : bent(draw_output(draw_real_type(), m, k));
     const nmst_array *indices = bent_or_null(draw_output(draw_index_type(), m, k));
     const nmst_array *queries = asked.is_self ? NULL : &asked.queries;
     if (!succeeded(asked.are_places ? nmst_geo_index_query(index, places, given, draw_call(), distances, indices)
-                                    : nmst_index_query(index, queries, given, draw_call(), distances, indices))) {
+                   : asked.once ? nmst_knn(&asked.points, queries, asked.once, given, draw_call(), distances, indices)
+                                : nmst_index_query(index, queries, given, draw_call(), distances, indices))) {
         return;
     }
     asked.mask = options.mask;
@@ -124,7 +126,8 @@ static void fuzz_balls(nmst_index *index, question asked, const nmst_places *pla
     options.radii = draw_one_in(3) ? bent(draw_between(draw_type(), m, 1, 0, 2 * fmin(radius, 1e140))) : NULL;
     options.mask = draw_mask(asked.points.rows, 1);
     options.squared = draw_integer(asked.is_squared);
-    const nmst_radius_options *given = draw_options(&options, &defaults);
+    options.offsets = asked.query_offsets;
+    const nmst_radius_options *given = options.offsets ? &options : draw_options(&options, &defaults);
     const nmst_array *counts = bent_or_null(draw_output(draw_index_type(), m, 1));
     const nmst_array *queries = asked.is_self ? NULL : &asked.queries;
     if (!succeeded(asked.are_places ? nmst_geo_index_count(index, places, given, draw_call(), counts)

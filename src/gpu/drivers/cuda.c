@@ -13,7 +13,8 @@
     X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuPointerGetAttribute) X(cuStreamCreate) \
     X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuEventCreate) X(cuEventRecord) \
     X(cuEventDestroy) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemsetD32Async) X(cuModuleLoadData) \
-    X(cuModuleGetFunction) X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuLaunchKernel) X(cuMemGetInfo)
+    X(cuModuleGetFunction) X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuLaunchKernel) X(cuMemGetInfo) \
+    X(cuStreamIsCapturing)
 /* clang-format on */
 
 enum {
@@ -184,6 +185,17 @@ static nmst_status cuda_follow(void *context, void *queue, void *stream) {
     return checked(INSIDE(context, wait_for_stream(queue, stream)), "wait for the caller's stream");
 }
 
+static void *cuda_queue_of_stream(void *stream) {
+    return stream ? stream : CU_STREAM_LEGACY;
+}
+
+/* The default stream gives an error if using it would spoil another's capture. */
+static bool cuda_is_capturing(void *context, void *stream) {
+    CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
+    CUresult result = INSIDE(context, api.cuStreamIsCapturing(stream, &state));
+    return state != CU_STREAM_CAPTURE_STATUS_NONE || result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+}
+
 static nmst_status cuda_finish(void *context, void *queue) {
     return checked(INSIDE(context, api.cuStreamSynchronize(queue)), "finish its work");
 }
@@ -245,6 +257,8 @@ const gpu_driver cuda_driver = {.discover = cuda_discover,
                                 .create_queue = cuda_create_queue,
                                 .destroy_queue = cuda_destroy_queue,
                                 .follow = cuda_follow,
+                                .queue_of_stream = cuda_queue_of_stream,
+                                .is_capturing = cuda_is_capturing,
                                 .finish = cuda_finish,
                                 .upload = cuda_upload,
                                 .download = cuda_download,

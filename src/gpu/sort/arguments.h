@@ -3,6 +3,7 @@
 #define GPU_SORT_ARGUMENTS_H
 
 #include "gpu/arguments.h"
+#include "math/clouds.h"
 #include "math/curve.h"
 
 #define DIGIT_BITS 8
@@ -36,7 +37,14 @@ typedef struct {
     i32 quads;
     i32 round_number;
     i32 curve_bits; /* the Morton code's, at the low end of a key; the run's number is above them */
+    i32 cloud_bits; /* above those in the first round, for the number of a batch's cloud */
 } order_arguments;
+
+typedef struct {
+    cloud_layout clouds;
+    i64 first;
+    i64 count;
+} cloud_arguments;
 
 /* Positions in the small buffer that the host reads between steps. */
 enum {

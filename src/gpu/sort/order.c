@@ -37,7 +37,7 @@ static i64 run_bytes(int d) {
 }
 
 i64 gpu_order_row_bytes(int d, bool wide) {
-    return record_size(d, wide) + 7 * (i64)sizeof(u32) + (i64)sizeof(u16) + run_bytes(d) / TIE_SPAN + 2;
+    return record_size(d, wide) + 8 * (i64)sizeof(u32) + (i64)sizeof(u16) + run_bytes(d) / TIE_SPAN + 2;
 }
 
 gpu_order gpu_order_pack(gpu_queue *work, const point_set *points, i64 first, i64 count, bool wide) {
@@ -48,6 +48,15 @@ gpu_order gpu_order_pack(gpu_queue *work, const point_set *points, i64 first, i6
     LAUNCH(work, per_item(order_program(wide), "pack_records", count), source.pack, source.values, source.latitudes,
            order.records);
     return order;
+}
+
+void gpu_order_divide(gpu_queue *work, gpu_order *order, cloud_layout clouds, void *starts, i64 first) {
+    if (clouds.count > 0) {
+        cloud_arguments rows = {clouds, first, order->count};
+        order->clouds = queue_allocate(work, order->count * (i64)sizeof(u32));
+        order->cloud_bits = bit_length((u32)clouds.count); /* the highest number stays free, for invalid rows */
+        LAUNCH(work, per_item("sort", "number_clouds", order->count), rows, starts, order->clouds);
+    }
 }
 
 void gpu_scan_rows(gpu_queue *work, void *counts, u32 rows, u32 columns, void *totals) {
@@ -68,20 +77,22 @@ static void sort_pairs(gpu_queue *work, order_buffers *buffers, u32 count, int b
 }
 
 /* Sorts one round's items, whose run numbers are in keys[1], and counts the long runs of equal keys that are left. */
-static void sort_round(gpu_queue *work, const gpu_order *order, order_buffers *buffers, order_arguments *round) {
+static void sort_round(gpu_queue *work, gpu_order *order, order_buffers *buffers, order_arguments *round) {
     const char *program = order_program(order->wide);
     u32 tiles = (u32)divide_up(round->count, STRIP_TILE);
-    int run_bits = bit_length(round->run_count - 1);
+    round->cloud_bits = round->round_number ? 0 : order->cloud_bits;
+    int run_bits = bit_length(round->run_count - 1) + round->cloud_bits;
     int wanted = MAX(bit_length(round->count) + SPARE_KEY_BITS, run_bits + FEWEST_CURVE_BITS);
     int bits = (int)MIN(32, divide_up(wanted, DIGIT_BITS) * DIGIT_BITS);
     round->curve_bits = bits - run_bits;
+    order->cloud_depth = round->cloud_bits ? (u32)(32 - round->curve_bits) : order->cloud_depth;
     queue_fill(work, buffers->reaches, 0, 2 * (i64)round->run_count * order->d);
     LAUNCH(work, per_group(program, "measure_runs", tiles), *round, order->records, buffers->rows[0], buffers->keys[1],
            buffers->anchors, buffers->reaches);
     LAUNCH(work, per_item(program, "fit_runs", round->run_count), *round, order->records, buffers->anchors,
            buffers->reaches, buffers->axes, buffers->spreads, buffers->has_extent);
     LAUNCH(work, per_item(program, "make_keys", round->count), *round, order->records, buffers->rows[0],
-           buffers->keys[1], buffers->axes, buffers->spreads, buffers->keys[0]);
+           buffers->keys[1], buffers->axes, buffers->spreads, order->clouds, buffers->keys[0]);
     sort_pairs(work, buffers, round->count, bits);
     LAUNCH(work, per_group(program, "scatter_items", tiles), *round, buffers->keys[0], buffers->rows[0],
            buffers->slots[0], buffers->has_extent, order->ordered, order->depths, buffers->counts, buffers->totals);

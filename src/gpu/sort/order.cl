@@ -175,13 +175,13 @@ fit_runs(order_arguments order, GLOBAL const quad *RESTRICT records, GLOBAL cons
 
 /* The first round keeps its highest key for invalid rows. */
 INLINE u32 invalid_key(order_arguments order) {
-    return 0xFFFFFFFFU >> (32 - order.curve_bits);
+    return 0xFFFFFFFFU >> (32 - order.curve_bits - order.cloud_bits);
 }
 
 KERNEL(GROUP_SIZE)
 make_keys(order_arguments order, GLOBAL const quad *RESTRICT records, GLOBAL u32 *RESTRICT rows,
           GLOBAL const u32 *RESTRICT runs, GLOBAL const curve_axis *RESTRICT axes,
-          GLOBAL const bit_spread *RESTRICT spreads, GLOBAL u32 *RESTRICT keys) {
+          GLOBAL const bit_spread *RESTRICT spreads, GLOBAL const u32 *RESTRICT clouds, GLOBAL u32 *RESTRICT keys) {
     u32 item = (u32)item_number();
     if (item >= order.count) {
         return;
@@ -204,13 +204,14 @@ make_keys(order_arguments order, GLOBAL const quad *RESTRICT records, GLOBAL u32
     if (order.round_number) {
         keys[item] = (u32)((u64)run << order.curve_bits) | key;
     } else {
+        key |= order.cloud_bits ? clouds[item] << order.curve_bits : 0;
         keys[item] = valid ? MIN(key, invalid_key(order) - 1) : invalid_key(order);
         rows[item] = item;
     }
 }
 
 INLINE u32 run_of_key(order_arguments order, u32 key) {
-    return (u32)((u64)key >> order.curve_bits);
+    return (u32)((u64)key >> (order.curve_bits + order.cloud_bits));
 }
 
 /* Whether another round could tell apart the records that have this key. */

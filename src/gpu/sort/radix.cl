@@ -152,3 +152,10 @@ scatter_digits(sort_arguments pass, GLOBAL const u32 *RESTRICT keys, GLOBAL cons
         }
     }
 }
+
+/* One thread finds one row's cloud, which leads its key. */
+KERNEL(GROUP_SIZE) number_clouds(cloud_arguments rows, GLOBAL const i64 *RESTRICT starts, GLOBAL u32 *RESTRICT clouds) {
+    if (item_number() < rows.count) {
+        clouds[item_number()] = (u32)cloud_of_row(rows.clouds, starts, rows.first + item_number());
+    }
+}

@@ -40,8 +40,9 @@ INLINE void ball_write(const best_list *ball, const search_batch *batch, i64 row
     const neighbor *items = ball->items;
     i64 start = batch_offset(batch, row) - batch->first_entry;
     int form = ball->request->form;
+    u32 shift = ball->request->numbering.shift;
     for (i64 rank = 0; rank < count; rank++) {
-        element_store_index(array_at(&indices, start + rank, 0), indices.type, (u32)items[rank].index);
+        element_store_index(array_at(&indices, start + rank, 0), indices.type, (u32)items[rank].index + shift);
     }
     for (i64 rank = 0; distances.data && rank < count; rank++) {
         element_store_real(array_at(&distances, start + rank, 0), distances.type,

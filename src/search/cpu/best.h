@@ -73,9 +73,10 @@ INLINE void best_write(best_list *best, const search_batch *batch, i64 row) {
     nmst_array distances = batch->distances;
     const neighbor *items = best->items;
     int form = best->request->form;
+    u32 shift = best->request->numbering.shift;
     for (i64 rank = 0; rank < indices.columns; rank++) {
         element_store_index(array_at(&indices, row, rank), indices.type,
-                            rank < found ? (u32)items[rank].index : NO_INDEX);
+                            rank < found ? (u32)items[rank].index + shift : NO_INDEX);
     }
     i64 rank = 0;
     for (; form == FORM_ARC && distances.columns && rank + 4 <= found; rank += 8) {

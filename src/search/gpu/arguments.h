@@ -3,6 +3,7 @@
 #define SEARCH_GPU_ARGUMENTS_H
 
 #include "gpu/sort/arguments.h"
+#include "math/clouds.h"
 
 #define LEAF_POINTS 32
 #define SCAN_STEP 4 /* points that a walk reads at once */
@@ -28,7 +29,14 @@ typedef struct {
     i32 quads;
     u32 level_start; /* in the pyramid */
     u32 level_size;
+    u32 cloud_depth; /* splits this shallow lie between the clouds of a batch */
 } build_arguments;
+
+/* The subtree that holds one cloud of a batch. */
+typedef struct __attribute__((aligned(8))) {
+    u32 box; /* 0 if it has no valid point */
+    u32 first_position;
+} cloud_root;
 
 typedef struct {
     u32 leaf_count;
@@ -59,8 +67,11 @@ typedef struct {
     u32 banded_count; /* the first so many queries are whole bands of an image, `pitch` pixels wide */
     u32 pitch;
     u32 first_point;
-    u32 is_fill;      /* whether balls are listed, or only counted */
-    u32 has_limits;   /* whether each query has its own, in place of `limit` */
+    u32 is_fill;    /* whether balls are listed, or only counted */
+    u32 has_limits; /* whether each query has its own, in place of `limit` */
+    u32 is_ball;
+    u32 is_forest; /* whether each query has the tree of its own cloud */
+    numbering numbering;
     float wrap_slack; /* see "Periodic boxes" in docs/bounds.md */
 } search_arguments;
 

@@ -109,7 +109,8 @@ INLINE u32 own_index_of(search_arguments search, u32 query) {
 
 INLINE void write_neighbor(search_arguments search, GLOBAL u8 *distances, GLOBAL u8 *indices, u32 query, i64 rank,
                            neighbor item) {
-    element_store_index(indices + layout_offset(search.indices, query, rank), search.indices.type, item.index);
+    element_store_index(indices + layout_offset(search.indices, query, rank), search.indices.type,
+                        renumbered(search.numbering, item.index));
     if (search.distances.present) {
         double value = item.index == NO_INDEX ? INFINITY : metric_report(metric_of_key(item.distance), search.form);
         element_store_real(distances + layout_offset(search.distances, query, rank), search.distances.type, value);

@@ -15,12 +15,23 @@ enum {
     FEWEST_STREAMED_ROWS = 1 << 21
 };
 
+static const gpu_method *method_named(nmst_method method) {
+    return method == NMST_METHOD_TREE ? &gpu_tree_method : method == METHOD_SCAN ? &gpu_scan_method : &gpu_brute_method;
+}
+
 static const gpu_method *method_of(const structure *built) {
-    return built->kind.method == NMST_METHOD_TREE ? &gpu_tree_method : &gpu_brute_method;
+    return method_named(built->kind.method);
+}
+
+static bool gpu_takes_batch(nmst_method method) {
+    return method != NMST_METHOD_BRUTE;
 }
 
 static search_cost gpu_estimate(const device *on, nmst_method method, const workload *work) {
-    search_cost own = (method == NMST_METHOD_TREE ? &gpu_tree_method : &gpu_brute_method)->estimate(on, work);
+    search_cost own = method_named(method)->estimate(on, work);
+    if (method == METHOD_SCAN) {
+        return own;
+    }
     return (search_cost){own.setup + cost_seconds(on, gpu_costs.setup),
                          own.call + cost_seconds(on, gpu_costs.call) + work->m * own.query, own.query};
 }
@@ -45,6 +56,7 @@ static void gpu_release(structure *built) {
     gpu_give_block(target, self->boxes);
     gpu_give_block(target, self->lowest);
     gpu_give_block(target, self->parents);
+    gpu_give_block(target, self->roots);
     gpu_give_block(target, self->latitudes);
     gpu_give_block(target, self->filter.centre);
     gpu_give_block(target, self->filter.operand);
@@ -135,13 +147,16 @@ static nmst_status gpu_open(const structure *built, call *owner, const search_re
                                          .form = request->form,
                                          .d = request->points.d,
                                          .wide = built->kind.wide,
-                                         .is_fill = request->goal == GOAL_FILL};
+                                         .is_fill = request->goal == GOAL_FILL,
+                                         .is_ball = request->goal != GOAL_BEST,
+                                         .numbering = request->numbering};
+    self->query_starts = transfer_starts(&self->shared, &request->query_clouds);
     if (collects_balls(self)) {
         gpu_balls_prepare(self);
     }
     method_of(built)->prepare(self, (const gpu_structure *)built);
     settle_cost(self, like);
-    queue_wait(&self->shared);
+    queue_settle(&self->shared);
     return self->shared.status == NMST_OK ? NMST_OK : gpu_close(*opened, self->shared.status);
 }
 
@@ -169,6 +184,8 @@ static nmst_status gpu_run(search *opened, const search_batch *batch) {
 }
 
 const search_engine gpu_search_engine = {.estimate = gpu_estimate,
+                                         .can_scan = gpu_can_scan,
+                                         .takes_batch = gpu_takes_batch,
                                          .needs_wide = gpu_needs_wide,
                                          .point_bytes = gpu_point_bytes,
                                          .build = gpu_build,

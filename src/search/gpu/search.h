@@ -27,8 +27,9 @@ typedef struct {
     gpu_block boxes;
     gpu_block lowest;
     gpu_block parents;
+    gpu_block roots; /* of a batch */
 
-    gpu_source rows; /* and these to brute force */
+    gpu_source rows; /* and these to brute force, of which a scan is a kind */
     gpu_block latitudes;
     gpu_filter filter;
 } gpu_structure;
@@ -61,6 +62,7 @@ typedef struct {
     void *failure_count;
     void *failures;
     void *candidate_counts;
+    void *invalid_flag; /* this belongs to a scan */
 } gpu_flight;
 
 typedef struct {
@@ -80,7 +82,10 @@ typedef struct {
     search_arguments arguments;
     i64 query_count; /* of all the batches */
     void *mask;
-    void *periods; /* NULL for the open metric */
+    void *periods;      /* NULL for the open metric */
+    void *point_starts; /* of ragged clouds */
+    void *query_starts;
+    int team; /* of a scan */
     void *lowest;
     filter_plan filter;
     gpu_flight flights[2];
@@ -88,7 +93,7 @@ typedef struct {
 } gpu_search;
 
 typedef struct {
-    /* Leaves out what every call costs, and leaves `call` without the queries. */
+    /* Leaves out what every call costs, and leaves `call` without the queries. A scan's is complete. */
     search_cost (*estimate)(const device *on, const workload *work);
     void (*build)(gpu_queue *work, const point_set *points, gpu_structure *built);
     /* Does the work that all batches share, and adds the method's own needs to the cost. */
@@ -101,6 +106,12 @@ typedef struct {
 
 extern const gpu_method gpu_tree_method;
 extern const gpu_method gpu_brute_method;
+extern const gpu_method gpu_scan_method;
+
+bool gpu_can_scan(const device *on, const search_request *request);
+
+/* The points stay in their own type. Those already on the device are not copied. */
+void gpu_hold_rows(gpu_queue *work, const point_set *points, gpu_structure *built);
 
 void gpu_tree_build(gpu_queue *work, const point_set *points, gpu_structure *built);
 nmst_status gpu_count_visits(const structure *tree, call *owner, const point_set *queries, const double *limits,

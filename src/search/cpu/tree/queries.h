@@ -127,8 +127,8 @@ INLINE void answer_lists(const walker *self, i64 count, const double *period, re
     }
 }
 
-INLINE void write_single(const search_batch *batch, int form, i64 row, double distance, u32 index) {
-    element_store_index(array_at(&batch->indices, row, 0), batch->indices.type, index);
+INLINE void write_single(const search_batch *batch, int form, u32 shift, i64 row, double distance, u32 index) {
+    element_store_index(array_at(&batch->indices, row, 0), batch->indices.type, index + (index != NO_INDEX) * shift);
     if (batch->distances.data) {
         element_store_real(array_at(&batch->distances, row, 0), batch->distances.type,
                            index == NO_INDEX ? INFINITY : metric_report(distance, form));
@@ -150,7 +150,8 @@ INLINE int answer_packet(const walker *self, i64 first, record_shape shape) {
     walk_tree(self, (visitor){.packet = &all}, &shared, COLLECT_PACKET, shape);
     for (i64 lane = 0; all.leaves_left > 0 && lane < PACKET_SIZE; lane++) {
         u32 index = point_is_valid(queries + lane * shape.d, shape.d) ? (u32)all.indices[lane] : NO_INDEX;
-        write_single(&batch, self->request->form, self->rows[first + lane], all.distances[lane], index);
+        write_single(&batch, self->request->form, self->request->numbering.shift, self->rows[first + lane],
+                     all.distances[lane], index);
     }
     return all.leaves_left;
 }

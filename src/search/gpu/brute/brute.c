@@ -1,12 +1,17 @@
 #include "search/gpu/brute/brute.h"
 
-/* The points stay in their own type. Those already on the device are not copied. */
-static void build(gpu_queue *work, const point_set *points, gpu_structure *built) {
+void gpu_hold_rows(gpu_queue *work, const point_set *points, gpu_structure *built) {
     built->count = (u32)points->count;
     if (points->count > 0) {
         built->rows = transfer_points(work, points, 0, points->count);
         queue_keep(work, built->rows.values, &built->points);
         queue_keep(work, built->rows.latitudes, &built->latitudes);
+    }
+}
+
+static void build(gpu_queue *work, const point_set *points, gpu_structure *built) {
+    gpu_hold_rows(work, points, built);
+    if (points->count > 0) {
         gpu_filter_build(work, points, built);
     }
 }

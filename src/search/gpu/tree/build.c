@@ -36,13 +36,14 @@ static void *build_pyramid(gpu_queue *work, const gpu_order *order, build_argume
 
 void gpu_tree_build(gpu_queue *work, const point_set *points, gpu_structure *built) {
     gpu_order order = gpu_order_pack(work, points, 0, points->count, built->base.kind.wide);
+    gpu_order_divide(work, &order, points->clouds.layout, transfer_starts(work, &points->clouds), 0);
     gpu_order_sort(work, &order, 0);
     if (order.valid == 0) {
         return;
     }
     const char *program = build_program(order.wide);
     i64 record_bytes = record_size(order.d, order.wide);
-    build_arguments tree = {.count = order.valid, .quads = record_quads(order.d)};
+    build_arguments tree = {.count = order.valid, .quads = record_quads(order.d), .cloud_depth = order.cloud_depth};
     void *sorted = queue_allocate_lasting(work, (tree.count + SCAN_STEP) * record_bytes, &built->points);
     LAUNCH(work, per_item(program, "gather_points", tree.count + SCAN_STEP), tree, order.records, order.ordered,
            sorted);
@@ -57,6 +58,13 @@ void gpu_tree_build(gpu_queue *work, const point_set *points, gpu_structure *bui
     void *boxes = queue_allocate_lasting(work, 2 * box_count * record_bytes, &built->boxes);
     LAUNCH(work, per_item(program, "link_nodes", tree.leaf_count), tree, pyramid, far_ends, children, parents);
     LAUNCH(work, per_item(program, "fill_boxes", box_count), tree, pyramid, starts, far_ends, children, boxes, lowest);
+    if (order.clouds) {
+        i64 bytes = points->clouds.layout.count * (i64)sizeof(cloud_root);
+        void *roots = queue_allocate_lasting(work, bytes, &built->roots);
+        queue_fill(work, roots, 0, bytes / (i64)sizeof(u32));
+        LAUNCH(work, per_item(program, "find_roots", box_count), tree, starts, far_ends, order.depths, order.ordered,
+               order.clouds, roots);
+    }
     built->count = tree.count;
     built->leaf_count = tree.leaf_count;
 }

@@ -45,7 +45,7 @@ find_cuts(build_arguments tree, GLOBAL const u16 *RESTRICT depths, GLOBAL u8 *RE
         while (left + right <= LEAF_POINTS && own[right] > *own) {
             right++;
         }
-        bits |= (u32)(left + right > LEAF_POINTS || first + i == 0) << i;
+        bits |= (u32)(left + right > LEAF_POINTS || *own <= tree.cloud_depth) << i;
     }
     cuts[item_number()] = (u8)bits;
     u32 total;
@@ -207,7 +207,8 @@ fill_boxes(build_arguments tree, GLOBAL const quad *RESTRICT pyramid, GLOBAL con
     u32 first_leaf = MIN((u32)(box / 2), far_ends[box]);
     u32 end_leaf = MAX((u32)(box / 2), far_ends[box]);
     u32 child = end_leaf - first_leaf == 1 ? starts[first_leaf] : children[box];
-    u32 count = starts[end_leaf] - starts[first_leaf];
+    /* Only a node over several small clouds can hold as few points as a leaf, and it must not pass for one. */
+    u32 count = MAX(starts[end_leaf] - starts[first_leaf], end_leaf - first_leaf > 1 ? LEAF_POINTS + 1U : 0);
     for (int part = 0; part < tree.quads; part++) {
         summary all = summary_empty();
         u32 first = first_leaf;
@@ -226,6 +227,24 @@ fill_boxes(build_arguments tree, GLOBAL const quad *RESTRICT pyramid, GLOBAL con
         }
         store_range(boxes + 2 * box * tree.quads, tree.quads, part, all.range, child, count);
         lowest[box] = all.lowest;
+    }
+}
+
+/* One thread tells whether one box holds just one whole cloud of a batch. */
+KERNEL(GROUP_SIZE)
+find_roots(build_arguments tree, GLOBAL const u32 *RESTRICT starts, GLOBAL const u32 *RESTRICT far_ends,
+           GLOBAL const u16 *RESTRICT depths, GLOBAL const u32 *RESTRICT ordered, GLOBAL const u32 *RESTRICT clouds,
+           GLOBAL cloud_root *RESTRICT roots) {
+    i64 box = item_number();
+    if (box == 0 || box >= 2 * (i64)tree.leaf_count) {
+        return;
+    }
+    u32 first = starts[MIN((u32)(box / 2), far_ends[box])];
+    u32 end = starts[MAX((u32)(box / 2), far_ends[box])];
+    bool is_whole = depths[first] <= tree.cloud_depth && (end == tree.count || depths[end] <= tree.cloud_depth);
+    if (is_whole && clouds[ordered[first]] == clouds[ordered[end - 1]]) {
+        cloud_root root = {(u32)box, first};
+        roots[clouds[ordered[first]]] = root;
     }
 }
 

@@ -89,6 +89,8 @@ static void launch(const gpu_search *self, const gpu_structure *built, gpu_fligh
     search_arguments arguments = flight->arguments;
     const search_batch *batch = &flight->batch;
     gpu_order queries = gpu_order_pack(work, batch->queries, batch->first, batch->count, built->base.kind.wide);
+    gpu_order_divide(work, &queries, self->base.request.query_clouds.layout, self->query_starts, batch->origin);
+    arguments.is_forest = built->roots.buffer != NULL;
     arguments.is_listed = batch->count >= FEWEST_SORTED && !batch->queries->grid;
     if (batch->queries->grid) {
         i64 pitch = batch->queries->array.columns;
@@ -102,7 +104,8 @@ static void launch(const gpu_search *self, const gpu_structure *built, gpu_fligh
     kernel_call kernel = {program_of(self, program), "search_balls", batch->count, WALK_GROUP, 0};
     if (collects_balls(self)) {
         LAUNCH(work, kernel, arguments, built->points.buffer, built->boxes.buffer, self->lowest, self->mask,
-               self->periods, queries.records, queries.ordered, BALL_BUFFERS(flight->balls));
+               self->periods, queries.records, queries.ordered, queries.clouds, built->roots.buffer,
+               BALL_BUFFERS(flight->balls));
         return;
     }
     i64 slots = heap_slots(self) * batch->count;
@@ -112,8 +115,8 @@ static void launch(const gpu_search *self, const gpu_structure *built, gpu_fligh
     kernel.name = "search_tree";
     kernel.local_bytes = is_local ? (size_t)local_heap_bytes(self) : sizeof(u64);
     LAUNCH(work, kernel, arguments, built->points.buffer, built->boxes.buffer, self->lowest, self->mask, self->periods,
-           queries.records, queries.ordered, heap_distances, heap_indices, flight->distances.buffer,
-           flight->indices.buffer);
+           queries.records, queries.ordered, queries.clouds, built->roots.buffer, heap_distances, heap_indices,
+           flight->distances.buffer, flight->indices.buffer);
 }
 
 static search_cost estimate(const device *on, const workload *work) {
@@ -124,7 +127,7 @@ static search_cost estimate(const device *on, const workload *work) {
     double listed = work->goal == GOAL_COUNT ? 0 : work->k;
     double walk = work->visited * visit + listed * cost_seconds(on, gpu_costs.tree.neighbor);
     double sorting = cost_seconds(on, gpu_costs.tree.sorting);
-    return (search_cost){sorting + (double)work->points->count * row_seconds(on, gpu_costs.tree.build, d),
+    return (search_cost){sorting + work->all.points * row_seconds(on, gpu_costs.tree.build, d),
                          (work->m >= FEWEST_SORTED ? sorting : 0) + walk * gpu_costs.tree.fill * on->units,
                          row_seconds(on, gpu_costs.tree.query, d) + walk * heap_crowding(work)};
 }

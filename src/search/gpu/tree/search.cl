@@ -23,6 +23,7 @@ typedef struct {
     GLOBAL const quad *boxes;
     GLOBAL const u32 *lowest;
     GLOBAL const u8 *mask;
+    u32 root;
     query_point query;
     u32 own_index;
     best_list best;
@@ -230,7 +231,7 @@ INLINE contents enter_node(walker *self, search_arguments search, u32 node, pend
 INLINE void walk_tree(walker *self, search_arguments search) {
     pending stack[STACK_SIZE];
     int top = 0;
-    contents inside = without_seed(self, box_contents(self, ROOT_BOX));
+    contents inside = without_seed(self, box_contents(self, self->root));
     for (;;) {
         /* "While-while" traversal: finding the next leaf is its own loop, so a warp scans its leaves together. */
         do {
@@ -272,9 +273,14 @@ INLINE u32 query_at(search_arguments search, GLOBAL const u32 *ordered, u32 posi
     return search.is_listed ? ordered[position] : position;
 }
 
-INLINE bool has_work(const walker *self, search_arguments search) {
+INLINE cloud_root root_of(search_arguments search, GLOBAL const u32 *clouds, GLOBAL const cloud_root *roots, u32 row) {
+    cloud_root whole = {search.point_count > 0 ? ROOT_BOX : 0U, 0};
+    return search.is_forest ? roots[clouds[row]] : whole;
+}
+
+INLINE bool has_work(const walker *self) {
     bool valid = !(quad_tag(query_part(&self->query, query_quads(&self->query) - 1)) & INVALID_ROW);
-    return valid && search.point_count > 0;
+    return valid && self->root != 0;
 }
 
 #if STORE == STORE_BALL
@@ -282,7 +288,8 @@ INLINE bool has_work(const walker *self, search_arguments search) {
 WALK_KERNEL
 search_balls(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL const quad *RESTRICT boxes,
              GLOBAL const u32 *RESTRICT lowest, GLOBAL const u8 *RESTRICT mask, GLOBAL const double *RESTRICT periods,
-             GLOBAL const quad *RESTRICT queries, GLOBAL const u32 *RESTRICT ordered, BALL_PARAMETERS) {
+             GLOBAL const quad *RESTRICT queries, GLOBAL const u32 *RESTRICT ordered, GLOBAL const u32 *RESTRICT clouds,
+             GLOBAL const cloud_root *RESTRICT roots, BALL_PARAMETERS) {
     u32 position = (u32)item_number();
     if (position >= search.query_count) {
         return;
@@ -290,13 +297,14 @@ search_balls(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL
     u32 row = query_at(search, ordered, position);
     walker self = walker_start(points, boxes, lowest, mask);
     self.query = query_load(search, queries, periods, row);
+    self.root = root_of(search, clouds, roots, row).box;
     self.own_index = takes_whole(search) ? NO_INDEX : own_index_of(search, row);
     self.best.bound.distance = metric_key(ball_limit(search, limits, row));
     self.best.bound.index = NO_INDEX;
     self.seed_start = self.seed_end = 0;
     self.ball = ball_open(search, starts, slots, row);
     self.ball_count = 0;
-    if (has_work(&self, search)) {
+    if (has_work(&self)) {
         follow_bound(&self);
         walk_tree(&self, search);
         /* A point is always within its own ball. */
@@ -309,14 +317,15 @@ search_balls(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL
 
 /* Offers the leaf that a greedy descent reaches, widened to k points. The walk then starts with a tight bound, and
  * so has few boxes to put on its stack. */
-INLINE void offer_seed(walker *self, search_arguments search) {
-    contents inside = box_contents(self, ROOT_BOX);
+INLINE void offer_seed(walker *self, search_arguments search, u32 first_position) {
+    contents inside = box_contents(self, self->root);
+    u32 held = inside.count;
     while (inside.count > LEAF_POINTS) {
         inside = branch_at(self, inside.child).inside;
     }
-    u32 count = MIN(MAX(inside.count, search.k + (search.first_own != NO_INDEX)), search.point_count);
-    u32 start = (u32)MAX(0, (i32)(inside.child - (count - inside.count) / 2));
-    self->seed_start = MIN(start, search.point_count - count);
+    u32 count = MIN(MAX(inside.count, search.k + (search.first_own != NO_INDEX)), held);
+    u32 start = (u32)MAX((i32)first_position, (i32)(inside.child - (count - inside.count) / 2));
+    self->seed_start = MIN(start, first_position + held - count);
     self->seed_end = self->seed_start + count;
     for (start = self->seed_start; start < self->seed_end; start += 32) {
         scan_points(self, search, start, MIN(self->seed_end - start, 32));
@@ -325,12 +334,12 @@ INLINE void offer_seed(walker *self, search_arguments search) {
 
 /* From far enough away, float64 gives every point the same distance, and only row numbers decide. A depth-first walk is
  * slow to find the lowest, so it then runs under a limit on the row number, which rises until k points pass. */
-INLINE void find_best(walker *self, search_arguments search) {
+INLINE void find_best(walker *self, search_arguments search, u32 first_position) {
     follow_bound(self);
-    offer_seed(self, search);
+    offer_seed(self, search, first_position);
     u64 distance = self->best.bound.distance;
     bool is_tied = STORE != STORE_SINGLE && self->best.vacant == 0 && distance > 0 &&
-                   distance == box_bound(self, ROOT_BOX).distance;
+                   distance == box_bound(self, self->root).distance;
     u64 row_limit = (u64)search.k + 1;
     do {
         if (is_tied) {
@@ -349,9 +358,9 @@ INLINE void find_best(walker *self, search_arguments search) {
 WALK_KERNEL
 search_tree(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL const quad *RESTRICT boxes,
             GLOBAL const u32 *RESTRICT lowest, GLOBAL const u8 *RESTRICT mask, GLOBAL const double *RESTRICT periods,
-            GLOBAL const quad *RESTRICT queries, GLOBAL const u32 *RESTRICT ordered, GLOBAL u64 *heap_distances,
-            GLOBAL u32 *heap_indices, GLOBAL u8 *RESTRICT distances,
-            GLOBAL u8 *RESTRICT indices SIZED_LOCAL_PARAMETER) {
+            GLOBAL const quad *RESTRICT queries, GLOBAL const u32 *RESTRICT ordered, GLOBAL const u32 *RESTRICT clouds,
+            GLOBAL const cloud_root *RESTRICT roots, GLOBAL u64 *heap_distances, GLOBAL u32 *heap_indices,
+            GLOBAL u8 *RESTRICT distances, GLOBAL u8 *RESTRICT indices SIZED_LOCAL_PARAMETER) {
     u32 position = (u32)item_number();
     walker self = walker_start(points, boxes, lowest, mask);
 #if STORE == STORE_LOCAL
@@ -366,8 +375,10 @@ search_tree(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL 
         u32 row = query_at(search, ordered, position);
         self.query = query_load(search, queries, periods, row);
         self.own_index = own_index_of(search, row);
-        if (has_work(&self, search)) {
-            find_best(&self, search);
+        cloud_root root = root_of(search, clouds, roots, row);
+        self.root = root.box;
+        if (has_work(&self)) {
+            find_best(&self, search, root.first_position);
         }
         if (STORE != STORE_SINGLE) {
             best_close(&self.best);

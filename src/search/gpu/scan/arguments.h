@@ -1,0 +1,25 @@
+/* What the host and the kernel of a scan agree on: see gpu/arguments.h. */
+#ifndef SEARCH_GPU_SCAN_ARGUMENTS_H
+#define SEARCH_GPU_SCAN_ARGUMENTS_H
+
+#include "search/gpu/arguments.h"
+
+/* A team of threads shares HELD_QUERIES queries, and each of its threads measures HELD_POINTS points at a time. */
+#define HELD_QUERIES 4
+#define HELD_POINTS 8
+#define ROOM_PER_THREAD 2 /* of a team, in each query's list */
+#define MOST_SCAN_DIMENSIONS 4096
+#define SCAN_LOCAL_BYTES (48 << 10)
+
+typedef struct {
+    search_arguments search;
+    layout points;
+    layout queries;
+    cloud_layout point_clouds;
+    cloud_layout query_clouds;
+    i64 origin;
+    u32 minima; /* for each query: a power of two, from twice k to a list's room */
+    u32 refuses_invalid;
+} scan_arguments;
+
+#endif

@@ -1,0 +1,224 @@
+/* Brute force in one launch, for small work and for batches of small clouds. It reads the caller's rows in place, and
+ * checks them as it goes.
+ *
+ * A group takes QUERIES queries through the points of their clouds, a chunk at a time. Rough distances come from direct
+ * differences, in registers. Those within a query's reject go to its list, and the reject is lowered when a list
+ * overflows. Only what is left at the end needs the reference distance, unless ties fill a list. */
+#include "search/gpu/scan/lists.h"
+
+INLINE float least_pending(const scanner *self, u32 i) {
+    float least = self->pending[i][0];
+    UNROLL
+    for (u32 j = 1; j < HELD_POINTS; j++) {
+        least = fmin(least, self->pending[i][j]);
+    }
+    return least;
+}
+
+INLINE void drop_pending(scanner *self, u32 dropped) {
+    UNROLL
+    for (u32 pair = 0; pair < HELD_QUERIES * HELD_POINTS; pair++) {
+        float *rough = self->pending[pair / HELD_POINTS] + pair % HELD_POINTS;
+        *rough = dropped >> pair & 1 ? NAN : *rough;
+    }
+}
+
+INLINE void leave_out(scanner *self, search_arguments search, GLOBAL const u8 *mask, u32 first_query, u32 end_point) {
+    u32 first_own = own_index_of(search, first_query);
+    bool meets_itself =
+        first_own != NO_INDEX && first_own < self->first_point + CHUNK && self->first_point < first_own + QUERIES;
+    if (search.mask.present || meets_itself) {
+        u32 dropped = 0;
+        UNROLL
+        for (u32 j = 0; j < HELD_POINTS; j++) {
+            u32 point = own_point(self, j);
+            u32 i = point - first_own - own_query(0);
+            dropped |= meets_itself && i < HELD_QUERIES ? 1U << (i * HELD_POINTS + j) : 0;
+            dropped |= point < end_point && is_left_out(search, mask, NO_INDEX, point) ? 0x01010101U << j : 0;
+        }
+        drop_pending(self, dropped);
+    }
+}
+
+/* Drops the pending pairs that the reference puts beyond the bound. In a search by radius, the rest are the answer. */
+INLINE void sift_exactly(scanner *self, scan_arguments scan, u32 first_query, BALL_PARAMETERS) {
+    (void)limits;
+    IN_LOCAL workspace *shared = self->shared;
+    u32 passed = 0;
+    UNROLL
+    for (u32 pair = 0; pair < HELD_QUERIES * HELD_POINTS; pair++) {
+        u32 i = pair / HELD_POINTS;
+        passed |= self->pending[i][pair % HELD_POINTS] <= float_of_bits(shared->rejects[own_query(i)]) ? 1U << pair : 0;
+    }
+    u32 dropped = 0;
+    for (; passed; passed &= passed - 1) {
+        u32 pair = lowest_bit(passed);
+        u32 query = own_query(pair / HELD_POINTS);
+        u32 point = own_point(self, pair % HELD_POINTS);
+        neighbor item = {exact_key(self, scan, query, point), point};
+        bool is_within = neighbor_precedes(item, bound_of(shared, query));
+        dropped |= (u32)(!is_within || scan.search.is_ball) << pair;
+        if (is_within && scan.search.is_ball) {
+            u32 row = first_query + query;
+            ball_put(ball_open(scan.search, starts, slots, row), atomic_add(found + row, 1U), item);
+        }
+    }
+    drop_pending(self, dropped);
+}
+
+/* Lists the pending pairs that are within the reject. False, for the whole group, if some found no room. */
+INLINE bool list_pending(scanner *self) {
+    IN_LOCAL workspace *shared = self->shared;
+    self->turn++;
+    UNROLL
+    for (u32 i = 0; i < HELD_QUERIES; i++) {
+        u32 query = own_query(i);
+        float reject = float_of_bits(shared->rejects[query]);
+        if (least_pending(self, i) <= reject) {
+            UNROLL
+            for (u32 j = 0; j < HELD_POINTS; j++) {
+                if (self->pending[i][j] <= reject) {
+                    u32 slot = atomic_add(&shared->counts[query], 1U);
+                    if (slot < ROOM) {
+                        shared->roughs[query * ROOM + slot] = self->pending[i][j];
+                        shared->indices[query * ROOM + slot] = own_point(self, j);
+                        self->pending[i][j] = NAN;
+                    } else if (slot == ROOM) {
+                        atomic_max(&shared->overflow_turn, self->turn);
+                    }
+                }
+            }
+        }
+    }
+    group_sync();
+    return shared->overflow_turn != self->turn;
+}
+
+/* With one neighbour, any rough distance is itself a bound. */
+INLINE void lower_to_least(const scanner *self, int d, const float *rejects) {
+    UNROLL
+    for (u32 i = 0; i < HELD_QUERIES; i++) {
+        if (least_pending(self, i) < rejects[i]) {
+            lower_reject(self->shared, d, own_query(i), least_pending(self, i));
+        }
+    }
+}
+
+/* Until the chunk's pairs are listed, makes room by rough distances and by exact ones in turn. */
+INLINE void take_chunk(scanner *self, scan_arguments scan, bool needs_reject, u32 first_query, BALL_PARAMETERS) {
+    u32 attempt = needs_reject;
+    do {
+        bool is_rough = attempt % 2 == 1;
+        bool is_exact = attempt > 0 && !is_rough;
+        if (worth_syncing(is_rough)) {
+            lower_rejects(self, scan, is_rough);
+        }
+        if (worth_syncing(is_exact)) {
+            measure_lists(self, scan, is_exact);
+            cut_lists(self->shared, scan, is_exact);
+        }
+        if (worth_syncing(attempt > 0)) {
+            compact_lists(self->shared);
+        }
+        self->is_strict |= is_exact;
+        if (self->is_strict) {
+            sift_exactly(self, scan, first_query, limits, starts, found, slots);
+        }
+        attempt++;
+    } while (!list_pending(self));
+}
+
+INLINE void start_lists(IN_LOCAL workspace *shared, search_arguments search, GLOBAL const double *limits,
+                        u32 first_query) {
+    u32 query = thread_number();
+    if (query < QUERIES) {
+        double limit = ball_limit(search, limits, MIN(first_query + query, search.query_count - 1));
+        shared->bound_distances[query] = metric_key(limit);
+        shared->bound_indices[query] = NO_INDEX;
+        shared->rejects[query] = bits_of_float(scan_ceiling(search.d, (float)limit));
+        shared->counts[query] = 0;
+    }
+    if (query == 0) {
+        shared->overflow_turn = 0;
+    }
+    group_sync();
+}
+
+INLINE void write_lists(scanner *self, scan_arguments scan, u32 first_query, u32 count, GLOBAL u8 *distances,
+                        GLOBAL u8 *indices) {
+    IN_LOCAL workspace *shared = self->shared;
+    search_arguments search = scan.search;
+    neighbor none = {0, NO_INDEX};
+    drop_pending(self, ~0U);
+    if (worth_syncing(search.k > 1)) {
+        lower_rejects(self, scan, search.k > 1);
+    }
+    compact_lists(shared);
+    u32 longest = measure_lists(self, scan, true);
+    for (u32 item = thread_number(); item < count * longest; item += GROUP_SIZE) {
+        u32 query = item / longest;
+        if (item % longest < shared->counts[query]) {
+            neighbor own = list_entry(shared, query, item % longest);
+            u32 rank = rank_in_list(shared, query, own);
+            if (rank < search.k) {
+                write_neighbor(search, distances, indices, first_query + query, rank,
+                               own.distance <= metric_key(search.limit) ? own : none);
+            }
+        }
+    }
+    for (u32 query = own_query(0); query < MIN(own_query(HELD_QUERIES), count); query++) {
+        for (i64 rank = MIN(shared->counts[query], search.k) + thread_number() % TEAM; rank < search.columns;
+             rank += TEAM) {
+            write_neighbor(search, distances, indices, first_query + query, rank, none);
+        }
+    }
+}
+
+DENSE_KERNEL(GROUP_SIZE, WIDE ? 2 : 3)
+scan_points(scan_arguments scan, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT queries,
+            GLOBAL const i64 *RESTRICT point_starts, GLOBAL const i64 *RESTRICT query_starts,
+            GLOBAL const u8 *RESTRICT mask, GLOBAL u32 *invalid_flag, GLOBAL u8 *RESTRICT distances,
+            GLOBAL u8 *RESTRICT indices, BALL_PARAMETERS) {
+    LOCAL workspace shared;
+    search_arguments search = scan.search;
+    u32 first_query = group_number() * QUERIES;
+    u32 count = MIN(QUERIES, search.query_count - first_query);
+    i64 origin = scan.origin + first_query;
+    scanner self = {points, queries + layout_offset(scan.queries, first_query, 0), &shared, 0, 0, search.is_ball != 0,
+                    {{0}}};
+    start_lists(&shared, search, limits, first_query);
+    bool are_valid = true;
+    row_range asking = {self.queries, scan.queries, 0, 0};
+    do {
+        i64 cloud = cloud_of_row(scan.query_clouds, query_starts, origin + asking.low);
+        asking.high = (u32)MIN((i64)count, cloud_start(scan.query_clouds, query_starts, cloud + 1) - origin);
+        u32 start = (u32)cloud_start(scan.point_clouds, point_starts, cloud);
+        u32 end = (u32)cloud_start(scan.point_clouds, point_starts, cloud + 1);
+        /* An empty cloud takes one turn too, in which its queries are checked. */
+        self.first_point = start;
+        do {
+            float rejects[HELD_QUERIES];
+            UNROLL
+            for (u32 i = 0; i < HELD_QUERIES; i++) {
+                rejects[i] = float_of_bits(shared.rejects[own_query(i)]);
+            }
+            row_range chunk = {points + layout_offset(scan.points, self.first_point, 0), scan.points, 0,
+                               end - self.first_point};
+            are_valid &= measure_chunk(&self, search.d, chunk, asking);
+            leave_out(&self, search, mask, first_query, end);
+            bool is_single = search.k == 1 && !search.is_ball;
+            if (is_single) {
+                lower_to_least(&self, search.d, rejects);
+            }
+            group_sync();
+            take_chunk(&self, scan, self.first_point == start && end - start > ROOM && search.k > 1, first_query,
+                       limits, starts, found, slots);
+            self.first_point += CHUNK;
+        } while (self.first_point < end);
+        asking.low = asking.high;
+    } while (asking.low < count);
+    write_lists(&self, scan, first_query, search.is_ball ? 0 : count, distances, indices);
+    if (!are_valid && scan.refuses_invalid) {
+        atomic_or(invalid_flag, 1U);
+    }
+}
