@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from . import _binding, _explanation, _options
+from . import _binding, _explanation, _options, _stream
 from ._explanation import Explanation
 
 Callback = Callable[[int, int], object]
@@ -63,6 +63,16 @@ def explain() -> Iterator[list[Explanation]]:
         yield calls
 
 
+@contextmanager
+def unwaited() -> Iterator[None]:
+    """Let the calls inside return once their work is in their arrays' stream."""
+    before, _stream.state.no_wait = _stream.state.no_wait, True
+    try:
+        yield
+    finally:
+        _stream.state.no_wait = before
+
+
 def part_of_work(before: int, total: int) -> AbstractContextManager[None]:
     """Report the calls inside as the part of a larger job that starts at `before`."""
     callback = _settings.callback
@@ -114,6 +124,9 @@ def run(function: Callable[[_binding.CallOptions], int], raised: list[BaseExcept
     callback = _settings.callback
     report = c_callback(_binding.ProgressFunction, callback and (lambda at: callback(at.done, at.total)), raised)
     options = _binding.sized(_binding.CallOptions, _settings.threads, _settings.memory, report)
+    if lender := _stream.state.lender:
+        options.allocate = c_callback(_binding.AllocateFunction, lambda block: _stream.lend(lender, block), raised)
+        options.cuda_stream, options.release, options.no_wait = lender.stream, _stream.RELEASE, _stream.state.no_wait
     if listeners := _settings.listeners:
         text = ctypes.create_string_buffer(_explanation.TEXT_BYTES)
         options.explanation, options.explanation_size = ctypes.addressof(text), len(text)

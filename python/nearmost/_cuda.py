@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _stream
 from ._binding import HOST, DeviceError
-from ._dlpack import DEFAULT_STREAM, Export, packed_strides
+from ._dlpack import Export, packed_strides
 
 _DEVICE_ORDINAL = 9  # CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
 
@@ -45,7 +46,7 @@ def _on_device(ordinal: int) -> Iterator[None]:
 
 
 def export(value: Any, name: str) -> Export:
-    """Waits for the stream that the array names. The library itself waits for the default one."""
+    """Waits for the stream that the array names. The library itself waits for that of the call."""
     described = value.__cuda_array_interface__
     dtype, shape, (address, _) = np.dtype(described["typestr"]), tuple(described["shape"]), described["data"]
     if described.get("mask") is not None or not dtype.isnative:
@@ -55,9 +56,9 @@ def export(value: Any, name: str) -> Export:
         return Export(value, 0, dtype.name, HOST, shape, strides)
     ordinal = c_int()
     _call("cuPointerGetAttribute", byref(ordinal), _DEVICE_ORDINAL, c_uint64(address))
-    if described.get("stream") not in (None, DEFAULT_STREAM):
+    if (stream := described.get("stream") or _stream.DEFAULT_STREAM) != _stream.current():
         with _on_device(ordinal.value):
-            _call("cuStreamSynchronize", c_void_p(described["stream"]))
+            _call("cuStreamSynchronize", c_void_p(stream))
     return Export(value, address, dtype.name, ordinal.value, shape, strides)
 
 

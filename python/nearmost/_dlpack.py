@@ -5,14 +5,13 @@ import math
 from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p
 from typing import Any, NamedTuple
 
+from . import _stream
 from ._binding import HOST
 
 _HOST_DEVICES = {1, 3}  # the CPU, and its pinned memory
 _CUDA_DEVICES = {2, 13}  # plain and managed
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
 _BOOL = 6
-# The producer makes this stream wait for the array's pending work, and the library waits for this stream.
-DEFAULT_STREAM = 1
 
 
 class _Tensor(ctypes.Structure):
@@ -60,7 +59,7 @@ def export(value: Any, name: str) -> Export:
         raise TypeError(f"{name} is on a device that is neither the CPU nor CUDA (DLPack type {int(device_type)})")
     on_cuda = device_type in _CUDA_DEVICES
     # The capsule is never marked as consumed, so dropping it releases the array.
-    capsule = value.__dlpack__(stream=DEFAULT_STREAM) if on_cuda else value.__dlpack__()
+    capsule = value.__dlpack__(stream=_stream.current()) if on_cuda else value.__dlpack__()
     tensor = _capsule_tensor(capsule, b"dltensor").contents
     shape = tuple(tensor.shape[: tensor.ndim]) if tensor.ndim else ()
     size = tensor.bits // 8

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _cuda, _dlpack
+from . import _binding, _cuda, _dlpack, _stream
 from ._frames import as_numpy, is_a
 
 
@@ -27,6 +27,10 @@ class Home:
         except ValueError:
             raise MemoryError(f"a result of shape {shape} is too large to allocate") from None
 
+    def lender(self) -> _stream.Lender | None:
+        """The library's current stream and its allocator, if it has them here."""
+        return None
+
     def finish(self, array: Any) -> Any:
         """Turn what `empty` gave, now filled, into the caller's result."""
         return array
@@ -47,10 +51,33 @@ class _Torch(Home):
         self._torch = sys.modules["torch"]
         self._device = device
         self.is_host = device.type == "cpu"
+        self._is_cuda = device.type == "cuda" and self._torch.version.cuda is not None
 
     def export(self, value: Any, name: str) -> _dlpack.Export:
+        """A plain tensor is read directly, which is quicker, if the call runs in its stream."""
+        lender = _stream.state.lender
+        is_in_order = self.is_host or (lender and (lender.library, lender.location) == ("torch", self._device.index))
+        if is_in_order and self._is_plain(value):
+            size, location = value.element_size(), _binding.HOST if self.is_host else self._device.index
+            strides = tuple([stride * size for stride in value.stride()])
+            kind = str(value.dtype).removeprefix("torch.")
+            return _dlpack.Export(value.detach(), value.data_ptr(), kind, location, tuple(value.shape), strides)
         with self._torch.cuda.device_of(value):
             return _dlpack.export(value.detach().resolve_conj().resolve_neg(), name)
+
+    def _is_plain(self, value: Any) -> bool:
+        is_dense = type(value) in (self._torch.Tensor, self._torch.nn.Parameter) and value.layout is self._torch.strided
+        return is_dense and not (value.is_neg() or value.is_conj() or value.is_nested)
+
+    def lender(self) -> _stream.Lender | None:
+        if not self._is_cuda:
+            return None
+        stream = self._torch.cuda.current_stream(self._device.index).cuda_stream
+        return _stream.Lender("torch", stream, self._device.index, self._allocate)
+
+    def _allocate(self, size: int) -> tuple[Any, int]:
+        array = self.empty((size,), "uint8")
+        return array, array.data_ptr()
 
     def empty(self, shape: tuple[int, ...], dtype: str) -> Any:
         return self._torch.empty(shape, dtype=getattr(self._torch, dtype), device=self._device)
@@ -78,6 +105,14 @@ class _CuPy(Home):
     def empty(self, shape: tuple[int, ...], dtype: str) -> Any:
         with self._device:
             return sys.modules["cupy"].empty(shape, dtype)
+
+    def lender(self) -> _stream.Lender | None:
+        stream = sys.modules["cupy"].cuda.get_current_stream(self._device.id).ptr
+        return _stream.Lender("cupy", stream, self._device.id, self._allocate)
+
+    def _allocate(self, size: int) -> tuple[Any, int]:
+        array = self.empty((size,), "uint8")
+        return array, array.data.ptr
 
     def can_write(self, array: Any) -> bool:
         return True

@@ -1,17 +1,21 @@
 """Nearest-neighbour search."""
 
 import math
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _arrays, _call, _frames, _options, _pickles, _results
+from . import _arrays, _call, _clouds, _frames, _options, _pickles, _results, _searched
 from ._binding import library
+from ._clouds import Clouds
 from ._devices import Device, device_name
-from ._handle import Handle, Owner, index_options, optional_matrix, query_options
-from ._homes import Home, home_of
+from ._entry import entry
+from ._handle import Handle, Owner, optional_matrix, query_options
+from ._homes import Home
 from ._radius import Neighborhoods, RadiusSearch
+from ._searched import Queries, Searched
 
 Method = Literal["auto", "tree", "brute"]
 Invalid = Literal["raise", "skip"]
@@ -27,28 +31,27 @@ class Neighbors(NamedTuple):
 Neighbors.__module__ = "nearmost"  # the name that pickles keep
 
 
-class _Queries(NamedTuple):
-    rows: _arrays.View | None  # None for the points themselves
-    m: int
-    home: Home  # of the results
-    labels: Any  # of the rows, if they came in a frame
-
-
-def _periods(period: Any) -> tuple[float, ...] | None:
-    """The library checks their number and their values."""
-    if period is None:
-        return None
-    if hasattr(period, "ndim") and period.ndim:
-        period = home_of(period).to_numpy(period).tolist()
-    lengths = period if _options.is_many(period) else [period]
-    if any(map(_options.is_many, lengths)):
-        raise TypeError(
-            "period must be the box's lengths, not a matrix of cell vectors: for a rectangular cell, pass its "
-            "diagonal; a skewed one cannot be searched"
-        )
-    if any(isinstance(length, bool) or "bool" in str(getattr(length, "dtype", "")) for length in lengths):
-        raise TypeError("period cannot be True or False; give the box's lengths, with inf for an open axis")
-    return tuple(_options.number(length, "period") for length in lengths)
+def _nearest(
+    search: Callable[..., int],
+    points: Searched,
+    asked: Queries,
+    k: int,
+    max_distance: float,
+    mask: Any,
+    squared: bool,
+    dtype: DTypeLike | None,
+) -> Neighbors:
+    """`search` takes the library's arguments from the queries on, but for an index's options."""
+    home, shape = asked.home, (*asked.shape, _options.positive_integer(k, "k"))
+    left_out = points.mask(mask)
+    options = query_options(max_distance, left_out, squared)
+    options.offsets = optional_matrix(asked.offsets)
+    results = _results.if_room(
+        home, shape, points.distance_type(dtype, asked), home.index_type, advice=_results.FEWER_NEIGHBORS
+    )
+    outputs = [_results.as_rows(view).matrix() for _, view in results]
+    _call.run(lambda call: search(asked.rows and asked.rows.matrix(), options, call, *outputs))
+    return Neighbors(home.finish(results[0][0]), home.finish(results[1][0]))
 
 
 class Index(Owner):
@@ -61,11 +64,15 @@ class Index(Owner):
     `period` is the length of a periodic box: one number, or one for each axis, with inf for an open one. Points and
     queries may lie outside the box, and each distance is that to the nearest image.
 
+    A batch of clouds is a 3-D array (B, n, d), or packed rows with B + 1 `offsets`. Each cloud is searched by itself,
+    for its own queries. Indices count within each cloud of a 3-D array, and count the packed rows otherwise.
+
     Many threads may query one index at once.
     """
 
     __module__ = "nearmost"
 
+    @entry
     def __init__(
         self,
         points: Any,
@@ -75,49 +82,40 @@ class Index(Owner):
         invalid: Invalid = "raise",
         copy: bool = True,
         device: str | Device = "auto",
+        offsets: Any = None,
     ) -> None:
-        rows = _arrays.rows(points, "points")
-        self._columns, self._rows = _frames.column_labels(points), _frames.row_labels(points)
-        period = _frames.in_column_order(period, self._columns, "period", "the points")
-        self._create(
-            rows, {"method": method, "invalid": invalid, "device": device_name(device)}, _periods(period), copy
-        )
-        self._dtype = np.dtype("float32" if rows.type == "bfloat16" else rows.type)
-        if _arrays.has_masked_entries(points) and points.dtype.name != "bfloat16":  # `rows` is then a float copy
+        settings = {"method": method, "invalid": invalid, "device": device_name(device)}
+        given, described = _searched.read(points, offsets, period, settings)
+        self._create(given, described, copy)
+        self._offsets = given.offsets and np.array(given.offsets.home.to_numpy(offsets), np.int64)
+        self._dtype = np.dtype("float32" if described.type == "bfloat16" else described.type)
+        if _arrays.has_masked_entries(points) and points.dtype.name != "bfloat16":  # the rows are then a float copy
             self._dtype = points.dtype.newbyteorder("=")
 
-    def _create(
-        self, rows: _arrays.View, settings: dict[str, str], period: tuple[float, ...] | None, copy: bool
-    ) -> None:
-        options = index_options(settings["device"], settings["method"], settings["invalid"], copy)
-        lengths = None if period is None else _arrays.view(np.array(period, np.float64), "period")
-        options.period = optional_matrix(lengths)
-        matrix = rows.matrix()
-        handle = Handle()
-        handle.borrowed = None if copy else rows.owner
+    def _create(self, given: Clouds, described: Searched, copy: bool) -> None:
+        options, matrix, handle = described.options(given, copy), given.rows.matrix(), Handle()
+        handle.borrowed = None if copy else given.rows.owner
         _call.run(lambda call: library.nmst_index_create(matrix, options, call, handle.pointer))
         self._handle = handle
-        self._settings = settings
-        self._period = period
-        self._shape: tuple[int, int] = (matrix.rows, matrix.columns)
-        self._type = rows.type
-        self._home: Home = rows.home
+        self._points = described
+        self._home: Home = described.home
 
     @property
     def n(self) -> int:
-        """The number of points, skipped ones included."""
-        return self._shape[0]
+        """The number of points in all clouds, skipped ones included."""
+        return math.prod(self._points.shape)
 
     @property
     def d(self) -> int:
         """The number of dimensions."""
-        return self._shape[1]
+        return self._points.d
 
     @property
     def dtype(self) -> np.dtype[Any]:
         """The points' type. NumPy has no bfloat16, which is reported as float32."""
         return self._dtype
 
+    @entry
     def query(
         self,
         queries: Any = None,
@@ -127,99 +125,96 @@ class Index(Owner):
         mask: Any = None,
         squared: bool = False,
         dtype: DTypeLike | None = None,
+        offsets: Any = None,
     ) -> Neighbors:
         """The k nearest points to each query, ordered by (distance, index), as two arrays of shape (m, k).
 
         With no queries, each point is searched among the others. A 1-D array is one query, unless d is 1.
         `max_distance` is inclusive, and squared if `squared` is. `mask` is True for points to leave out. `dtype`
-        overrides the type of the distances.
+        overrides the type of the distances. The queries of a batch are a 3-D array, which gives results of shape
+        (B, m, k), or packed rows with their own `offsets`.
         """
-        handle = self._open_handle()
-        rows, m, home, _ = self._queries(queries)
-        shape = m, _options.positive_integer(k, "k")
-        left_out = self._mask(mask)
-        options = query_options(max_distance, left_out, squared)
-        (distances, distance_view), (indices, index_view) = _results.if_room(
-            home, shape, self._distance_type(dtype, rows), home.index_type, advice=_results.FEWER_NEIGHBORS
-        )
-        _call.run(
-            lambda call: library.nmst_index_query(
-                handle.pointer, rows and rows.matrix(), options, call, distance_view.matrix(), index_view.matrix()
-            )
-        )
-        return Neighbors(home.finish(distances), home.finish(indices))
+        handle, asked = self._open_handle(), self._points.queries(queries, offsets)
 
+        def search(*arguments: Any) -> int:
+            return int(library.nmst_index_query(handle.pointer, *arguments))
+
+        return _nearest(search, self._points, asked, k, max_distance, mask, squared, dtype)
+
+    @entry
     def within(
-        self, queries: Any, radius: Any, *, mask: Any = None, squared: bool = False, dtype: DTypeLike | None = None
+        self,
+        queries: Any,
+        radius: Any,
+        *,
+        mask: Any = None,
+        squared: bool = False,
+        dtype: DTypeLike | None = None,
+        offsets: Any = None,
     ) -> Neighborhoods:
         """All the points within `radius` of each query, as compressed rows in (distance, index) order.
 
         `radius` is inclusive: one number or one for each query, and squared if `squared` is. The other arguments are
         as for `query`, and `queries` may be None. A result that cannot fit raises MemoryError, with its size.
         """
-        asked = self._queries(queries)
-        return self._radius_search(asked, radius, mask, squared).within(self._distance_type(dtype, asked.rows))
+        asked = self._points.queries(queries, offsets)
+        return self._radius_search(asked, radius, mask, squared).within(self._points.distance_type(dtype, asked))
 
-    def count(self, queries: Any, radius: Any, *, mask: Any = None, squared: bool = False) -> Any:
-        """How many points `within` would find for each query, as int64 of shape (m,)."""
-        asked = self._queries(queries)  # alive until the search ends
+    @entry
+    def count(self, queries: Any, radius: Any, *, mask: Any = None, squared: bool = False, offsets: Any = None) -> Any:
+        """How many points `within` would find for each query, as int64 of shape (m,) or (B, m)."""
+        asked = self._points.queries(queries, offsets)  # alive until the search ends
         return self._radius_search(asked, radius, mask, squared).count()
 
     def __repr__(self) -> str:
-        return f"<nearmost.Index of {self.n} × {self.d} {self._type}{'' if self._handle else ', closed'}>"
+        sizes = " × ".join(map(str, (*self._points.shape, self.d)))
+        clouds = "" if self._offsets is None else f" in {len(self._offsets) - 1} clouds"
+        return f"<nearmost.Index of {sizes} {self._points.type}{clouds}{'' if self._handle else ', closed'}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        handle = self._open_handle()
-        points, target = _results.storable(self._shape, self._type)
-        _call.run(lambda call: library.nmst_index_points(handle.pointer, call, target.matrix()))
+        handle, described = self._open_handle(), self._points
+        points, target = _results.storable((*described.shape, self.d), described.type)
+        _call.run(lambda call: library.nmst_index_points(handle.pointer, call, _results.as_rows(target).matrix()))
         state = {
             "version": _pickles.VERSION,
             "points": points,
-            "type": self._type,
+            "type": described.type,
             "dtype": self._dtype.name,
-            "settings": self._settings,
-            "columns": self._columns,
-            "rows": None if self._rows is None else np.asarray(self._rows),
+            "settings": described.settings,
+            "columns": described.columns,
+            "rows": None if described.rows is None else np.asarray(described.rows),
         }
-        return state | {"version": _pickles.PERIODIC_VERSION, "period": self._period} if self._period else state
+        if described.period:
+            state |= {"version": _pickles.PERIODIC_VERSION, "period": described.period}
+        if described.is_ragged or points.ndim == 3:
+            state |= {"version": _pickles.BATCH_VERSION, "offsets": self._offsets, "axes": described.axes}
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        _pickles.check(state, _pickles.PERIODIC_VERSION)
-        rows = _arrays.view(state["points"], "points")._replace(type=state["type"])
-        self._create(rows, state["settings"], state.get("period"), copy=False)
+        _pickles.check(state, _pickles.BATCH_VERSION)
+        self._offsets = state.get("offsets")
+        given = _clouds.read(state["points"], "points", self._offsets)
+        given = given._replace(rows=given.rows._replace(type=state["type"]))
+        labels = map(state.get, ("columns", "rows", "axes"))
+        self._create(given, _searched.describe(given, state["settings"], state.get("period"), *labels), copy=False)
         self._dtype = np.dtype(state["dtype"])
-        self._columns, self._rows = state.get("columns"), state.get("rows")
 
-    def _radius_search(self, asked: _Queries, radius: Any, mask: Any, squared: bool) -> RadiusSearch:
-        rows, m, home, labels = asked
-        radius = _frames.in_row_order(radius, labels, "radius")
-        matrix = rows.matrix() if rows else None
-        return RadiusSearch(self._open_handle(), matrix, (m,), home, radius, self._mask(mask), squared=squared)
-
-    def _distance_type(self, dtype: DTypeLike | None, rows: _arrays.View | None) -> str:
-        return _arrays.distance_type(dtype, self._type, rows.type if rows else self._type)
-
-    def _mask(self, mask: Any) -> _arrays.View | None:
-        left_out = None if mask is None else _arrays.view(_frames.in_row_order(mask, self._rows, "mask"), "mask")
-        if left_out is not None and left_out.shape != (self.n,):
-            raise ValueError(f"mask must have one entry for each of the {self.n} points, not shape {left_out.shape}")
-        return left_out
-
-    def _queries(self, queries: Any) -> _Queries:
-        if queries is None:
-            return _Queries(None, self.n, self._home, self._rows)
-        if isinstance(queries, int | np.integer):
-            raise ValueError(
-                f"queries must have shape (rows, columns), not be a number; for neighbours, pass k={queries}"
-            )
-        rows = _arrays.rows(_frames.in_column_order(queries, self._columns, "queries", "the points"), "queries")
-        if rows.shape == (0,):
-            rows = rows._replace(shape=(0, self.d), strides=(0, 0))
-        elif len(rows.shape) == 1 and self.d > 1:
-            rows = rows.as_row()
-        return _Queries(rows, rows.shape[0], rows.home, _frames.row_labels(queries))
+    def _radius_search(self, asked: Queries, radius: Any, mask: Any, squared: bool) -> RadiusSearch:
+        radius = _frames.in_row_order(radius, asked.labels, "radius")
+        matrix, left_out = asked.rows.matrix() if asked.rows else None, self._points.mask(mask)
+        return RadiusSearch(
+            self._open_handle(),
+            matrix,
+            asked.shape,
+            asked.home,
+            radius,
+            left_out,
+            squared=squared,
+            clouds=asked.offsets,
+        )
 
 
+@entry
 def knn(
     points: Any,
     queries: Any = None,
@@ -233,7 +228,15 @@ def knn(
     mask: Any = None,
     squared: bool = False,
     dtype: DTypeLike | None = None,
+    offsets: Any = None,
+    query_offsets: Any = None,
 ) -> Neighbors:
     """`Index(points, copy=False).query(queries, k)` in one call, with the options of both."""
-    with Index(points, method=method, period=period, invalid=invalid, copy=False, device=device) as index:
-        return index.query(queries, k, max_distance=max_distance, mask=mask, squared=squared, dtype=dtype)
+    settings = {"method": method, "invalid": invalid, "device": device_name(device)}
+    given, described = _searched.read(points, offsets, period, settings)
+    options, asked = described.options(given, copy=False), described.queries(queries, query_offsets, "query_offsets")
+
+    def search(rows: Any, *rest: Any) -> int:
+        return int(library.nmst_knn(given.rows.matrix(), rows, options, *rest))
+
+    return _nearest(search, described, asked, k, max_distance, mask, squared, dtype)

@@ -6,6 +6,7 @@ from typing import Any
 from . import _arrays, _binding, _call, _frames, _options, _results
 from ._binding import library
 from ._devices import Device, device_name
+from ._entry import entry
 from ._handle import optional_matrix
 
 
@@ -59,6 +60,7 @@ def kmeans_options(
     )
 
 
+@entry
 def kmeans(
     points: Any,
     k: int,

@@ -9,6 +9,7 @@ import numpy as np
 from . import _arrays, _binding, _call, _frames, _options, _results
 from ._binding import library
 from ._devices import Device, device_name
+from ._entry import entry
 
 _Fill = Callable[[_binding.CallOptions, _binding.Array], int]
 
@@ -51,6 +52,7 @@ def _compute(fill: _Fill, x: _arrays.View, y: _arrays.View | None, shape: tuple[
     return x.home.finish(result) if out is None else out
 
 
+@entry
 def cdist(x: Any, y: Any = None, *, squared: bool = False, out: Any = None, device: str | Device = "auto") -> Any:
     """The (m, n) distances from the rows of `x` to those of `y`. A 1-D array is so many points on a line.
 
@@ -68,6 +70,7 @@ def cdist(x: Any, y: Any = None, *, squared: bool = False, out: Any = None, devi
     return _compute(fill, left, right, (left.shape[0], (right or left).shape[0]), out)
 
 
+@entry
 def pdist(x: Any, *, squared: bool = False, out: Any = None, device: str | Device = "auto") -> Any:
     """The n(n - 1)/2 distances between the rows of `x`, in SciPy's order: (0, 1), (0, 2), ... Otherwise as `cdist`."""
     rows = _arrays.rows(x, "x")
@@ -79,6 +82,7 @@ def pdist(x: Any, *, squared: bool = False, out: Any = None, device: str | Devic
     return _compute(fill, rows, None, (math.comb(rows.shape[0], 2),), out)
 
 
+@entry
 def rbf(x: Any, y: Any = None, *, gamma: float | None = None, out: Any = None, device: str | Device = "auto") -> Any:
     """As `cdist`, but exp(-gamma × squared distance), to an absolute 1e-5 or 1e-12. `gamma` defaults to 1/d."""
     left, right = _inputs(x, y)

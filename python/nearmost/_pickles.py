@@ -6,6 +6,7 @@ from typing import Any
 VERSION = 1
 # Only an index with a period is written as this, so that a release that would ignore the period refuses the pickle.
 PERIODIC_VERSION = 2
+BATCH_VERSION = 3  # likewise
 
 
 def check(state: Mapping[str, Any], newest: int = VERSION) -> None:

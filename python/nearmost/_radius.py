@@ -34,7 +34,9 @@ def _radii(radius: Any, shape: tuple[int, ...]) -> View | None:
 
 
 class RadiusSearch:
-    """`queries` is the library's struct, or None. The caller keeps what it points to alive. They have this `shape`."""
+    """`queries` is the library's struct, or None. The caller keeps what it points to alive. They have this `shape`, and
+    `clouds` are their offsets, if any.
+    """
 
     def __init__(
         self,
@@ -47,6 +49,7 @@ class RadiusSearch:
         *,
         squared: bool = False,
         of_places: bool = False,
+        clouds: View | None = None,
     ) -> None:
         self._handle, self._queries, self._shape, self._home = handle, queries, shape, home
         self._radii, self._mask = _radii(radius, shape), mask
@@ -56,6 +59,7 @@ class RadiusSearch:
             optional_matrix(self._radii),
             optional_matrix(mask),
             bool(squared),
+            optional_matrix(clouds),
         )
         self._count = library.nmst_geo_index_count if of_places else library.nmst_index_count
         self._fill = library.nmst_geo_index_within if of_places else library.nmst_index_within

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from . import _arrays, _room
+from . import _arrays, _room, _stream
 from ._arrays import View
 from ._homes import NUMPY, Home
 
@@ -24,8 +24,8 @@ def if_room(home: Home, shape: tuple[int, ...], *dtypes: str, advice: str, what:
     if reason is None:
         try:
             return [new(home, shape, dtype) for dtype in dtypes]
-        except (MemoryError, RuntimeError, ValueError) as error:  # each library has its own
-            if not isinstance(error, MemoryError) and "memory" not in str(error).lower():
+        except (MemoryError, RuntimeError, ValueError) as error:
+            if not _stream.is_out_of_memory(error):
                 raise
             reason = f"the {'host' if home.is_host else 'GPU'} has no room for it"
     what = what or f"a {' and '.join(dtypes)} result of shape {shape}"
@@ -35,6 +35,14 @@ def if_room(home: Home, shape: tuple[int, ...], *dtypes: str, advice: str, what:
 def folded(result: Result, split: int) -> View:
     """As a matrix, with the axes before `split` as rows."""
     return _arrays.fold(*result, split, "the result")
+
+
+def as_rows(packed: View) -> View:
+    """A new result as a matrix, with its last axis as the columns."""
+    if len(packed.shape) == 2:
+        return packed
+    size, columns = _arrays.ITEM_BYTES[packed.type], packed.shape[-1]
+    return packed._replace(shape=(math.prod(packed.shape[:-1]), columns), strides=(columns * size, size))
 
 
 def storable(shape: tuple[int, ...], dtype: str) -> Result:

@@ -1,24 +1,35 @@
 """A stand-in for CuPy, whose arrays live on the device of located.h."""
 
 import ctypes
+import math
 import sys
 from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
 from nearmost import _binding, _dlpack, _handle
 
 DEVICE_BIT = 1 << 54
+ALIGNMENT = 256
 CUDA = 2  # DLPack's number for it
 BUILDS = [Path(_binding.library._name).resolve().parent, Path(__file__).parents[2] / "build" / "package"]
+
+
+cuda = SimpleNamespace(get_current_stream=lambda device: SimpleNamespace(ptr=0))
+
+
+class _Device(nullcontext):
+    id = 0
 
 
 class ndarray:
     """It has views, but gives its values only to `get`, as CuPy's does."""
 
-    device = nullcontext()
+    device = _Device()
+    __cuda_array_interface__ = None  # DLPack serves instead
 
     def __init__(self, values):
         self._values = values
@@ -47,6 +58,10 @@ class ndarray:
         self._values[key] = value.get() if isinstance(value, ndarray) else value
 
     @property
+    def data(self):
+        return SimpleNamespace(ptr=self._values.ctypes.data | DEVICE_BIT)
+
+    @property
     def T(self):
         return ndarray(self._values.T)
 
@@ -65,7 +80,9 @@ def asarray(values):
 
 
 def empty(shape, dtype):
-    return ndarray(np.empty(shape, dtype))
+    size = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
+    memory = np.empty(size + ALIGNMENT, np.uint8)
+    return ndarray(np.ndarray(shape, dtype, memory, -memory.ctypes.data % ALIGNMENT))
 
 
 def zeros(shape, dtype):

@@ -235,13 +235,20 @@ def defaults(*functions):
 
 
 def test_knn_has_the_options_of_an_index_and_its_query():
-    assert defaults(nearmost.knn) | {"copy": True} == defaults(nearmost.Index, nearmost.Index.query)
+    both = defaults(nearmost.Index, nearmost.Index.query)
+    assert defaults(nearmost.knn) | {"copy": True} == both | {"query_offsets": None}
 
 
 @pytest.mark.parametrize("method", ["query", "within", "count"])
 def test_places_are_searched_as_points_are(method):
     plain = python.signature(getattr(nearmost.Index, method))
-    edits = {"queries=None": "lon=None, lat=None", "queries": "lon, lat", ", squared=False": "", ", dtype=None": ""}
+    edits = {
+        ", offsets=None": "",
+        "queries=None": "lon=None, lat=None",
+        "queries": "lon, lat",
+        ", squared=False": "",
+        ", dtype=None": "",
+    }
     assert python.signature(getattr(geo.Index, method)) == re.sub("|".join(edits), lambda old: edits[old[0]], plain)
 
 
@@ -249,11 +256,11 @@ def own_facts(module):
     return {name.removeprefix(f"{module.__name__}."): fact for name, fact in python.describe(module).items()}
 
 
-def test_dask_takes_the_plain_arguments_but_out():
+def test_dask_takes_the_plain_arguments_but_out_and_offsets():
     plain, lazy = own_facts(geo) | own_facts(nearmost), own_facts(need("nearmost.dask"))
     assert lazy.keys() - plain.keys() == {"Resampler.without"}
     for name in lazy.keys() & plain.keys():
-        expected = plain[name].replace("out=None, ", "")
+        expected = re.sub(r"out=None, |, (query_)?offsets=None", "", plain[name])
         assert lazy[name] == expected or python.signature_grew(expected, lazy[name]), name
 
 
@@ -270,7 +277,7 @@ def test_dask_takes_the_plain_arguments_but_out():
 def test_flags_have_pythons_names_and_defaults(line, functions, own):
     flags = vars(make_parser().parse_args(line.split()))
     expected = defaults(*functions, nearmost.limits) | own
-    assert expected.keys() - flags.keys() <= {"mask", "out", "copy"}
+    assert expected.keys() - flags.keys() <= {"mask", "out", "copy", "offsets", "query_offsets"}
     assert all(flags[name] == value for name, value in expected.items() if name in flags)
 
 
@@ -289,7 +296,7 @@ def test_flags_have_pythons_names_and_defaults(line, functions, own):
 def test_options_in_c_have_pythons_names_and_defaults(header_facts, struct, functions):
     prefix = f"C nmst_{struct}_options."
     fields = {name.removeprefix(prefix): fact.split()[-1] for name, fact in header_facts.items() if prefix in name}
-    given = {name: float(fields[name]) for name in fields.keys() - {"size", "radius", "radii", "seeding"}}
+    given = {name: float(fields[name]) for name in fields.keys() - {"size", "radius", "radii", "seeding", "clouds"}}
     zeros = (None, "auto", "raise", "k-means++")
     expected = {name: 0 if value in zeros else value for name, value in defaults(*functions).items()}
     assert given

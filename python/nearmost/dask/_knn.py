@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .. import _index, _options
+from .. import _index, _options, _searched
 from .._devices import Device, device_name
 from .._frames import column_labels, in_column_order
 from .._index import Invalid, Method, Neighbors
@@ -111,7 +111,7 @@ def knn(
     options: dict[str, Any] = {"method": method, "invalid": invalid, "max_distance": max_distance, "squared": squared}
     # Searching nothing checks the arguments now. The workers' device need not exist here.
     sample = _index.knn(source.nothing, asked.nothing, k, period=period, dtype=dtype, device="cpu", **options)
-    periods = _index._periods(period)
+    periods = _searched.periods(period)
     question = Question(
         _options.positive_integer(k, "k"),
         float(max_distance),

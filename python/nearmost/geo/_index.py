@@ -7,6 +7,7 @@ from .. import _call, _options, _pickles, _results
 from .._arrays import View
 from .._binding import library
 from .._devices import Device, device_name
+from .._entry import entry
 from .._handle import Handle, Owner, index_options, query_options
 from .._homes import Home
 from .._index import Neighbors
@@ -58,6 +59,7 @@ class Index(Owner):
 
     __module__ = "nearmost.geo"
 
+    @entry
     def __init__(self, lon: Any, lat: Any, *, device: str | Device = "auto") -> None:
         self._create(places(lon, lat), device_name(device))
         self._layout = layout_of(lon, lat)
@@ -75,6 +77,7 @@ class Index(Owner):
         """The number of places, those with no position included."""
         return math.prod(self._shape)
 
+    @entry
     def query(
         self, lon: Any = None, lat: Any = None, k: int = 1, *, max_distance: float = math.inf, mask: Any = None
     ) -> Neighbors:
@@ -92,6 +95,7 @@ class Index(Owner):
         search(handle, queries, max_distance, left_out, distances, indices)
         return Neighbors(*map(home.finish, found))
 
+    @entry
     def within(self, lon: Any, lat: Any, radius: Any, *, mask: Any = None) -> Neighborhoods:
         """All the places within `radius` metres of each query, as compressed rows, nearest first.
 
@@ -101,6 +105,7 @@ class Index(Owner):
         queries = _query_places(lon, lat)  # alive until the search ends
         return self._radius_search(queries, self._radii(radius, lon, lat), mask).within("float64")
 
+    @entry
     def count(self, lon: Any, lat: Any, radius: Any, *, mask: Any = None) -> Any:
         """How many places `within` would find for each query, as int64 of the queries' shape."""
         queries = _query_places(lon, lat)

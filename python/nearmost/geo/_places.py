@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import _arrays, _binding, _frames
 from .._arrays import View
+from .._entry import entry
 from .._homes import Home
 from ._fitted import vectors_of
 from ._geometry import Layout, is_labelled, paired
@@ -54,6 +55,7 @@ def pixel_mask(mask: Any, layout: Layout) -> View | None:
     return _arrays.fold(mask, found, len(found.shape), "mask")
 
 
+@entry
 def unit_vectors(lon: Any, lat: Any) -> Any:
     """x, y and z on the unit sphere, as float64 of shape (..., 3), with the same bits on every device.
 

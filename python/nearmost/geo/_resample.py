@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import _arrays, _binding, _call, _options
 from .._devices import Device
+from .._entry import entry
 from .._handle import optional_matrix
 from ._any_type import any_type, check_pixels, copy_out
 from ._culling import cull
@@ -84,6 +85,7 @@ class _Job(NamedTuple):
         return image.reshape(data.shape[:split] + steps + self.target.shape)
 
 
+@entry
 def resample(
     source: Any,
     data: Any,

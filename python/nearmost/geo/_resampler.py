@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import _arrays, _options, _pickles
 from .._devices import Device
+from .._entry import entry
 from .._homes import NUMPY, home_of
 from . import _plan_file
 from ._culling import cull
@@ -28,6 +29,7 @@ class Resampler:
 
     __module__ = "nearmost.geo"
 
+    @entry
     def __init__(
         self, source: Any, target: Any, radius: float, *, k: int = 1, mask: Any = None, device: str | Device = "auto"
     ) -> None:
@@ -75,6 +77,7 @@ class Resampler:
         """True for the targets that have a neighbour."""
         return self.indices[..., 0] >= 0
 
+    @entry
     def __call__(self, data: Any, *, fill_value: Any = None) -> Any:
         """Each target's nearest value: shape (..., *source shape) to (..., *target shape), in the same type.
 
@@ -83,6 +86,7 @@ class Resampler:
         """
         return self._blend(data, 0.0, fill_value)
 
+    @entry
     def gauss(self, data: Any, sigma: float, *, fill_value: Any = None) -> Any:
         """The mean of each target's neighbours, weighted by exp(-r² / sigma²). One missing neighbour spoils it."""
         width = _options.distance(sigma, "sigma", positive=True)

@@ -1,13 +1,13 @@
 """What a DataArray's attributes say about its values: which one is its fill, and whether they are flags."""
 
 import sys
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from .. import _arrays, _options
+from .._hand_over import warn
 from ._fill import as_stored, fill_element
 from ._geometry import is_labelled
 
@@ -23,12 +23,10 @@ def gaussian_width(sigma: Any, k: int, data: Any) -> float:
         return 0.0
     width = _options.distance(sigma, "sigma", positive=True)
     if is_labelled(data) and are_flags(data.attrs):
-        warnings.warn("data holds flags, which are never averaged: each target takes the nearest", stacklevel=3)
+        warn("data holds flags, which are never averaged: each target takes the nearest")
         return 0.0
     if k == 1:
-        warnings.warn(
-            "with k=1, sigma gives just the nearest value; ask for more neighbours, such as k=8", stacklevel=3
-        )
+        warn("with k=1, sigma gives just the nearest value; ask for more neighbours, such as k=8")
     return width
 
 

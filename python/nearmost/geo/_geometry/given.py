@@ -1,11 +1,11 @@
 """Reads a `source` or a `target` argument."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from ..._frames import row_labels
+from ..._hand_over import warn
 from .._grid import Grid
 from . import marks, orientation
 from .axes import alike
@@ -72,10 +72,9 @@ def _of_pair(lon: Any, lat: Any, data: Any = None, *, has_steps: bool) -> Geomet
             lon, lat = lon.isel(single, drop=True), lat.isel(single, drop=True)
         return of_labelled(lon, lat, has_steps=has_steps)
     if has_steps and getattr(lon, "ndim", 0) > 2 and lon.shape == np.shape(lat) and repeats([lon, lat], 0):
-        warnings.warn(
+        warn(
             "the source repeats its positions along its first axis, so only the first step of the data will show; "
-            "give (lon[0], lat[0]) to resample each step",
-            stacklevel=4,
+            "give (lon[0], lat[0]) to resample each step"
         )
     found, rows = of_arrays(lon, lat), row_labels(lon) if getattr(lon, "ndim", 0) == 1 else None
     return found if rows is None else found._replace(layout=found.layout._replace(rows=np.asarray(rows)))

@@ -1,0 +1,51 @@
+"""The scan, which does a GPU's small work in one launch."""
+
+import numpy as np
+import pytest
+
+import nearmost
+from tests import oracle, shapes
+from tests.conftest import assert_same, select
+
+
+@pytest.fixture(params=["opencl", "cuda"])
+def scan(request, monkeypatch):
+    """Searches, sees that it was by a scan, and compares with the oracle."""
+    device = select(request.param, request, monkeypatch)
+
+    def run(points, queries, k, **options):
+        with nearmost.explain() as calls:
+            found = nearmost.knn(points, queries, k, device=device, method="brute", invalid="skip", **options)
+        assert calls[0]["method"] == "scan"
+        assert_same(found, oracle.knn(points, queries, k, **options))
+
+    return run
+
+
+@pytest.mark.parametrize("k", [1, 4, 5, 16, 17, 64, 65, 256])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_each_size_of_team(scan, k, dtype, random):
+    points = random.random((12 * k + 70, 3)).astype(dtype)
+    scan(points, points[:70] + points[1] / 50, k)
+    scan(points[: k + 3], None, k, mask=random.random(k + 3) < 0.2)
+
+
+@pytest.mark.parametrize("d", [1, 4, 5, 8, 9, 16, 17, 70])
+def test_each_length_of_row(scan, d, random):
+    scan(random.random((300, d), np.float32), random.random((21, d), np.float32), 6, max_distance=(d / 9) ** 0.5)
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["nearest first", "nearest last"])
+@pytest.mark.parametrize("k", [1, 3, 30])
+def test_points_in_order_of_distance(scan, order, k):
+    scan(np.arange(2500, dtype=np.float32)[::order, None], -np.arange(9, dtype=np.float32)[:, None], k)
+
+
+@pytest.mark.parametrize("k", [1, 12])
+@pytest.mark.parametrize("scale", [1, 1e-30, 1e30], ids=["near ties", "underflow", "overflow"])
+def test_what_float32_cannot_tell_apart(scan, k, scale, random):
+    scan(shapes.sphere(random, 1200, 5) * np.float32(scale), np.zeros((3, 5), np.float32), k)
+
+
+def test_few_points_and_many_queries(scan, random):
+    scan(random.integers(0, 3, (16, 40)).astype("f2"), random.integers(0, 3, (1500, 40)).astype("i1"), 1)
