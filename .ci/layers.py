@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 SOURCES = Path(__file__).parent.parent / "src"
+JOBS = {"matrix", "kmeans", "geo", "farthest"}
 # A folder may use itself and the layers before its own.
-LAYERS = [{"math"}, {"base"}, {"device"}, {"cpu", "gpu"}, {"search"}, {"matrix", "kmeans", "geo"}, {"chunks"}]
+LAYERS = [{"math"}, {"base"}, {"device"}, {"cpu", "gpu"}, {"search"}, JOBS, {"chunks"}]
 Needs = dict[str, set[str]]
 
 

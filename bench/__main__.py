@@ -6,12 +6,29 @@ import os
 import subprocess
 import sys
 
-from . import areas, auto, cliffs, dense, harness, kmeans, lazy, matrices, radius, swaths, sweeps, trees
+from . import (
+    areas,
+    auto,
+    cliffs,
+    dense,
+    farthest,
+    harness,
+    kmeans,
+    lazy,
+    matrices,
+    radius,
+    small_matrices,
+    swaths,
+    sweeps,
+    trees,
+)
 
 CASES = (
     trees.CASES
     | dense.CASES
     | matrices.CASES
+    | small_matrices.CASES
+    | farthest.CASES
     | kmeans.CASES
     | radius.CASES
     | lazy.CASES

@@ -275,6 +275,31 @@ NMST_API nmst_status nmst_index_within(nmst_index *index, const nmst_array *quer
                                        const nmst_call_options *call, const nmst_array *offsets,
                                        const nmst_array *distances, const nmst_array *indices);
 
+/* ---- Farthest points ------------------------------------------------------------------------------------------- */
+
+typedef struct nmst_farthest_options {
+    size_t size;
+    const char *device;   /* as in nmst_index_options */
+    nmst_invalid invalid; /* a skipped row is never chosen */
+    /* The first choice, counted within each cloud. Every cloud that has rows must have this one. If it is skipped, the
+     * cloud's first valid row stands in. */
+    int64_t start;
+    int64_t clouds; /* these two are as in nmst_index_options */
+    const nmst_array *offsets;
+} nmst_farthest_options;
+
+#define NMST_FARTHEST_OPTIONS_INIT                                                                                     \
+    { sizeof(nmst_farthest_options), NULL, NMST_INVALID_RAISE, 0, 0, NULL }
+
+/* Farthest point sampling. Each choice after the first is the row not yet chosen that is farthest from the nearest
+ * chosen one, by the reference distance, and the lowest index in a tie. Once a cloud's valid rows run out, the rest are
+ * -1. Progress counts choices.
+ *
+ * indices  NMST_INT64 or NMST_INT32, with a column for each choice, and one row, or one for each cloud
+ */
+NMST_API nmst_status nmst_farthest_points(const nmst_array *points, const nmst_farthest_options *options,
+                                          const nmst_call_options *call, const nmst_array *indices);
+
 /* ---- Matrices -------------------------------------------------------------------------------------------------- */
 
 /* Each distance is within a relative 1e-5 (float32) or 1e-12 (float64) of the reference, twice that if squared, and
@@ -285,12 +310,16 @@ NMST_API nmst_status nmst_index_within(nmst_index *index, const nmst_array *quer
  */
 typedef struct nmst_matrix_options {
     size_t size;
-    const char *device; /* as in nmst_index_options */
-    int64_t squared;    /* if not 0, distances are squared; nmst_rbf refuses it */
+    const char *device;   /* as in nmst_index_options */
+    int64_t squared;      /* if not 0, distances are squared; nmst_rbf refuses it */
+    nmst_invalid invalid; /* the entries of a skipped row are NaN */
+    /* If not 0, x and y are each so many clouds of one size, and a row of x meets only the rows of its own cloud in y:
+     * `out` has a column for each of those. nmst_pdist refuses it. */
+    int64_t clouds;
 } nmst_matrix_options;
 
 #define NMST_MATRIX_OPTIONS_INIT                                                                                       \
-    { sizeof(nmst_matrix_options), NULL, 0 }
+    { sizeof(nmst_matrix_options), NULL, 0, NMST_INVALID_RAISE, 0 }
 
 /* Distances, with a row for each row of x and a column for each row of y. */
 NMST_API nmst_status nmst_cdist(const nmst_array *x, const nmst_array *y, const nmst_matrix_options *options,

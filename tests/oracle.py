@@ -106,6 +106,18 @@ def some_rows(found, rows):
     return np.cumsum([0, *map(len, spans)], dtype=np.int64), distances[entries], indices[entries]
 
 
+def farthest_points(points, count, start=0):
+    """Of one cloud, whose invalid rows are skipped."""
+    points = np.asfortranarray(points, np.float64)
+    gaps = np.where(_is_valid(points), np.inf, -1)
+    chosen = np.full(count, -1, np.int64)
+    for rank in range(min(count, (gaps > 0).sum())):
+        row = chosen[rank] = start if rank == 0 and gaps[start] > 0 else gaps.argmax()
+        gaps = np.fmin(gaps, squared_distances(points, points[[row]])[0])
+        gaps[row] = -1
+    return chosen
+
+
 EARTH_RADIUS = 6_370_997.0
 
 

@@ -91,6 +91,24 @@ double oracle_squared(const nmst_array *x, i64 row, const nmst_array *y, i64 oth
     return sums[0] + sums[1] + sums[2] + sums[3] + sums[4] + sums[5] + sums[6] + sums[7];
 }
 
+void expect_farthest(const nmst_array *cloud, i64 start, const nmst_array *indices, i64 row, i64 shift) {
+    double *gaps = new_array(NMST_FLOAT64, cloud->rows, 1).data;
+    for (i64 point = 0; point < cloud->rows; point++) {
+        gaps[point] = isnan(oracle_squared(cloud, point, cloud, point, NULL)) ? -1 : INFINITY;
+    }
+    for (i64 rank = 0; rank < indices->columns; rank++) {
+        i64 best = rank == 0 && start < cloud->rows && gaps[start] > 0 ? start : -1;
+        for (i64 point = 0; point < cloud->rows; point++) {
+            best = gaps[point] > (best < 0 ? -1 : gaps[best]) ? point : best;
+        }
+        EXPECT(element_load_index(host_at(indices, row, rank), indices->type) == (best < 0 ? -1 : best + shift));
+        for (i64 point = 0; best >= 0 && point < cloud->rows; point++) {
+            gaps[point] = point == best ? -1 : fmin(gaps[point], oracle_squared(cloud, point, cloud, best, NULL));
+        }
+    }
+    free(gaps);
+}
+
 int fail_each_allocation(nmst_status (*attempt)(void *context), void *context) {
     EXPECT_OK(attempt(context)); /* builds what is kept for good */
     i64 held = memory_in_use();

@@ -34,6 +34,9 @@ INLINE double real_at(const nmst_array *array, i64 row, i64 column) {
 /* The reference distance. NaN if either row is invalid. `period` may be NULL. */
 double oracle_squared(const nmst_array *x, i64 row, const nmst_array *y, i64 other_row, const nmst_array *period);
 
+/* Compares one row of `indices` with the farthest points of a cloud, whose numbers start from `shift`. */
+void expect_farthest(const nmst_array *cloud, i64 start, const nmst_array *indices, i64 row, i64 shift);
+
 /* Runs `attempt` with its first allocation failing, then its second, and so on until it succeeds. Each failure must be
  * reported, and must leak nothing. Returns how many there were. */
 int fail_each_allocation(nmst_status (*attempt)(void *context), void *context);

@@ -5,6 +5,7 @@ from ._binding import DeviceError
 from ._binding import library as _library
 from ._call import explain, limits, progress
 from ._devices import Device, devices
+from ._farthest import farthest_points
 from ._index import Index, Neighbors, knn
 from ._kmeans import Clustering, kmeans
 from ._matrices import cdist, pdist, rbf
@@ -21,6 +22,7 @@ __all__ = [
     "cdist",
     "devices",
     "explain",
+    "farthest_points",
     "geo",
     "kmeans",
     "knn",

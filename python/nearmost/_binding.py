@@ -118,8 +118,25 @@ class RadiusOptions(Structure):
     )
 
 
+class FarthestOptions(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("device", c_char_p),
+        ("invalid", c_int),
+        ("start", c_int64),
+        ("clouds", c_int64),
+        ("offsets", POINTER(Array)),
+    )
+
+
 class MatrixOptions(Structure):
-    _fields_ = (("size", c_size_t), ("device", c_char_p), ("squared", c_int64))
+    _fields_ = (
+        ("size", c_size_t),
+        ("device", c_char_p),
+        ("squared", c_int64),
+        ("invalid", c_int),
+        ("clouds", c_int64),
+    )
 
 
 class KmeansOptions(Structure):
@@ -213,6 +230,7 @@ _SIGNATURES: dict[str, list[type]] = {
     "nmst_index_count": [c_void_p, _ARRAY, POINTER(RadiusOptions), _CALL, _ARRAY],
     "nmst_offsets": [_ARRAY, _CALL, _ARRAY, POINTER(c_int64)],
     "nmst_index_within": [c_void_p, _ARRAY, POINTER(RadiusOptions), _CALL, _ARRAY, _ARRAY, _ARRAY],
+    "nmst_farthest_points": [_ARRAY, POINTER(FarthestOptions), _CALL, _ARRAY],
     "nmst_cdist": [_ARRAY, _ARRAY, POINTER(MatrixOptions), _CALL, _ARRAY],
     "nmst_pdist": [_ARRAY, POINTER(MatrixOptions), _CALL, _ARRAY],
     "nmst_rbf": [_ARRAY, _ARRAY, c_double, POINTER(MatrixOptions), _CALL, _ARRAY],

@@ -40,6 +40,11 @@ const cpu_cost_table cpu_costs = {
             .row = {.seconds = 8e-9},
             .product = {.pair = {.seconds = 0.15e-9}, .term = {.tensor = 2}},
         },
+    .farthest =
+        {
+            .choice = {.seconds = 150e-9},
+            .visit = {.pair = {.seconds = 0.5e-9}, .term = {.float64 = 5}},
+        },
 };
 
 const gpu_cost_table gpu_costs = {
@@ -96,6 +101,12 @@ const gpu_cost_table gpu_costs = {
             .seeding_round = {.seconds = 30e-6},
             .seeding_term = {.float32 = 40, .float64 = 6},
             .row = {.row = {.float32 = 1000, .float64 = 100}, .coordinate = {.float64 = 20, .bytes = 4}},
+        },
+    .farthest =
+        {
+            .choice = {.seconds = 0.6e-6},
+            .launch = {.seconds = 4e-6},
+            .term = {.float32 = 60, .float64 = 8},
         },
 };
 

@@ -58,6 +58,10 @@ typedef struct {
         step_cost row; /* in an average iteration, when the bounds spare most rows */
         pair_cost product;
     } kmeans;
+    struct {
+        step_cost choice;
+        pair_cost visit;
+    } farthest;
 } cpu_cost_table;
 
 typedef struct {
@@ -109,6 +113,11 @@ typedef struct {
         step_cost seeding_term;
         row_cost row;
     } kmeans;
+    struct {
+        step_cost choice; /* the barriers and reductions of one group */
+        step_cost launch; /* on top of that, where several groups share a cloud */
+        step_cost term;
+    } farthest;
 } gpu_cost_table;
 
 extern const cpu_cost_table cpu_costs;

@@ -33,7 +33,9 @@ static nmst_status run_cloud(runner *self, call part, i64 cloud) {
     TRY(loop->run(loop->context, &part, cloud));
     const attempt_notes *own = &part.explanation.notes;
     if (own->arithmetic && !self->is_noted && !atomic_exchange(&self->is_noted, true)) {
-        self->owner->explanation.notes.arithmetic = own->arithmetic;
+        attempt_notes *notes = &self->owner->explanation.notes;
+        notes->arithmetic = own->arithmetic;
+        notes->method = notes->method ? notes->method : own->method;
     }
     if (own->has_candidates) {
         explanation_count(&self->owner->explanation, own->candidates);

@@ -13,6 +13,11 @@ INLINE nmst_status validate_rows(call *owner, const nmst_array *array, const cha
     return validate_clouds(owner, array, NULL, name, invalid, found);
 }
 
+INLINE nmst_status validate_rule(nmst_invalid invalid) {
+    return (unsigned)invalid > NMST_INVALID_SKIP ? FAIL(NMST_ERROR_VALUE, "unknown value %d for invalid", (int)invalid)
+                                                 : NMST_OK;
+}
+
 /* An integer that float64 cannot hold is always refused. */
 INLINE bool validate_skips(const nmst_array *array, nmst_invalid invalid) {
     return invalid == NMST_INVALID_SKIP && array->type != NMST_INT64 && array->type != NMST_UINT64;

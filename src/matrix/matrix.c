@@ -1,7 +1,9 @@
 /* The public matrices: distances, condensed distances and RBF values. */
 #include <stdlib.h>
 
+#include "device/clouds.h"
 #include "device/devices.h"
+#include "device/each_cloud.h"
 #include "device/planner.h"
 #include "device/validate.h"
 #include "matrix/engine.h"
@@ -59,7 +61,7 @@ static nmst_status check_output(const matrix_job *job, const nmst_array *out) {
     }
     bool is_wide = element_is_wide(job->x.type) || element_is_wide(job->y.type);
     TRY(array_check_output(out, "out", is_wide ? NMST_FLOAT64 : NMST_FLOAT32, NMST_FLOAT64,
-                           job->is_condensed ? m * (m - 1) / 2 : m, job->is_condensed ? 1 : job->y.rows));
+                           job->is_condensed ? m * (m - 1) / 2 : m, job->is_condensed ? 1 : job->y.rows / job->clouds));
     if (has_tangled_axes(out)) {
         return FAIL(NMST_ERROR_VALUE, "out has strides that make its elements overlap, or its rows interleave");
     }
@@ -67,48 +69,92 @@ static nmst_status check_output(const matrix_job *job, const nmst_array *out) {
     return check_apart(out, &job->y, "y");
 }
 
-static nmst_status validate(call *owner, matrix_job *job) {
-    survey found;
-    TRY(validate_rows(owner, &job->x, "x", NMST_INVALID_RAISE, &found));
-    job->largest = found.largest;
-    if (!job->is_symmetric) {
-        TRY(validate_rows(owner, &job->y, "y", NMST_INVALID_RAISE, &found));
-        job->largest = MAX(job->largest, found.largest);
-    }
+typedef struct {
+    call *owner;
+    matrix_job job;
+    cloud_set x_clouds;
+    cloud_set y_clouds;
+    nmst_invalid invalid;
+    bool is_surveyed;
+    device *on;
+} planned_matrix;
+
+static nmst_status validate(planned_matrix *self) {
+    matrix_job *job = &self->job;
+    survey x;
+    TRY(validate_clouds(self->owner, &job->x, &self->x_clouds, "x", self->invalid, &x));
+    survey y = x;
+    TRY(job->is_symmetric ? NMST_OK : validate_clouds(self->owner, &job->y, &self->y_clouds, "y", self->invalid, &y));
+    job->largest = MAX(x.largest, y.largest);
+    job->has_invalid = x.first_invalid_row >= 0 || y.first_invalid_row >= 0;
+    job->refuses_invalid = false;
+    self->is_surveyed = true;
     return NMST_OK;
 }
 
-typedef struct {
-    call *owner;
-    const matrix_job *job;
-} planned_matrix;
-
 static double seconds_on(void *context, const device *on) {
     const planned_matrix *self = context;
-    const matrix_job *job = self->job;
+    const matrix_job *job = &self->job;
     double moved =
         array_host_bytes(&job->x) + (job->is_symmetric ? 0 : array_host_bytes(&job->y)) + array_host_bytes(&job->out);
     return matrix_engine_of(on)->seconds(on, self->owner->threads, job) + transfer_seconds(on, moved);
 }
 
-static nmst_status compute_on(void *context, device *on) {
+static nmst_status compute_cloud(void *context, call *part, i64 cloud) {
     const planned_matrix *self = context;
-    return matrix_engine_of(on)->compute(on, self->owner, self->job);
+    matrix_job own = matrix_clouds(&self->job, cloud, 1);
+    return matrix_engine_of(self->on)->compute(self->on, part, &own);
 }
 
-static nmst_status compute(call *owner, matrix_job *job, const char *device_name) {
+static nmst_status compute_on(void *context, device *on) {
+    planned_matrix *self = context;
+    matrix_job *job = &self->job;
+    const matrix_engine *engine = matrix_engine_of(on);
+    self->on = on;
+    job->is_swept = engine->can_sweep && engine->can_sweep(on, self->owner, job);
+    TRY(job->is_swept || self->is_surveyed ? NMST_OK : validate(self));
+    if (job->clouds > 1 && !job->is_swept) {
+        i64 row_bytes = 4 * (i64)sizeof(double) * job->x.columns;
+        return each_cloud_run(self->owner, &(cloud_loop){on, &self->y_clouds, &self->x_clouds, (int)job->x.columns,
+                                                         row_bytes, compute_cloud, self});
+    }
+    nmst_status status = engine->compute(on, self->owner, job);
+    TRY(status == NMST_ERROR_VALUE && !self->is_surveyed ? validate(self) : NMST_OK); /* names the row */
+    return status;
+}
+
+/* A kernel knows only one rule for both sides. */
+static bool may_leave_unchecked(const planned_matrix *self) {
+    const matrix_job *job = &self->job;
+    return job->x.location != NMST_HOST && job->y.location != NMST_HOST && array_size(&job->out) > 0 &&
+           validate_skips(&job->x, self->invalid) == validate_skips(&job->y, self->invalid);
+}
+
+static nmst_status compute(planned_matrix *self, const char *device_name) {
+    matrix_job *job = &self->job;
     device *serving = NULL;
     TRY(device_named(device_name, &serving));
     TRY(device_reach(&serving, &job->x, "x"));
     TRY(device_reach(&serving, &job->y, "y"));
     TRY(device_reach(&serving, &job->out, "out"));
-    call_expect(owner, job->x.rows);
-    TRY(validate(owner, job));
+    call_expect(self->owner, job->x.rows);
+    job->largest = 1;
+    job->refuses_invalid = !validate_skips(&job->x, self->invalid);
+    TRY(may_leave_unchecked(self) ? NMST_OK : validate(self));
     if (array_size(&job->out) > 0) {
-        planned_job planned = {"matrix", &(planned_matrix){owner, job}, seconds_on, compute_on, false};
-        TRY(planner_run(owner, &planned, serving));
+        TRY(planner_run(self->owner, &(planned_job){"matrix", self, seconds_on, compute_on, false}, serving));
     }
-    return call_report(owner, job->x.rows);
+    return call_report(self->owner, job->x.rows);
+}
+
+static nmst_status check_options(const matrix_job *job, const nmst_matrix_options *options) {
+    if (options->squared && job->form == FORM_RBF) {
+        return FAIL(NMST_ERROR_VALUE, "squared does not apply to RBF values");
+    }
+    if (options->clouds && job->is_condensed) {
+        return FAIL(NMST_ERROR_VALUE, "condensed distances cannot be those of a batch of clouds");
+    }
+    return validate_rule(options->invalid);
 }
 
 /* `job` comes with what sets the public calls apart. */
@@ -116,19 +162,21 @@ static nmst_status run(matrix_job job, const nmst_array *x, const nmst_array *y,
                        const nmst_call_options *call_options, const nmst_array *out) {
     nmst_matrix_options chosen = NMST_MATRIX_OPTIONS_INIT;
     TRY(options_read(&chosen, options, "nmst_matrix_options"));
-    if (chosen.squared && job.form == FORM_RBF) {
-        return FAIL(NMST_ERROR_VALUE, "squared does not apply to RBF values");
-    }
+    TRY(check_options(&job, &chosen));
     TRY(check_inputs(x, y ? y : x));
     job.form = chosen.squared ? FORM_SQUARED : job.form;
     job.is_symmetric = !y;
     job.x = *x;
     job.y = y ? *y : *x;
-    TRY(check_output(&job, out));
-    job.out = *out;
+    job.clouds = MAX(chosen.clouds, 1);
     call owner;
-    TRY(call_begin(&owner, call_options));
-    return call_end(&owner, compute(&owner, &job, chosen.device));
+    planned_matrix self = {.owner = &owner, .job = job, .invalid = chosen.invalid};
+    TRY(clouds_read(&self.x_clouds, NULL, chosen.clouds, NULL, job.x.rows, "x"));
+    TRY(clouds_read(&self.y_clouds, NULL, chosen.clouds, NULL, job.y.rows, "y"));
+    TRY(check_output(&job, out));
+    self.job.out = *out;
+    TRY(call_begin_unwaited(&owner, call_options));
+    return call_end(&owner, compute(&self, chosen.device));
 }
 
 nmst_status nmst_cdist(const nmst_array *x, const nmst_array *y, const nmst_matrix_options *options,

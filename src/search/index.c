@@ -19,9 +19,7 @@ static nmst_status check_arguments(const point_set *points, const nmst_index_opt
     if ((unsigned)options->method > NMST_METHOD_BRUTE) {
         return FAIL(NMST_ERROR_VALUE, "unknown method %d", (int)options->method);
     }
-    if ((unsigned)options->invalid > NMST_INVALID_SKIP) {
-        return FAIL(NMST_ERROR_VALUE, "unknown value %d for invalid", (int)options->invalid);
-    }
+    TRY(validate_rule(options->invalid));
     if (points->are_places && (options->clouds || options->offsets)) {
         return FAIL(NMST_ERROR_VALUE, "places cannot be a batch of clouds");
     }

@@ -11,8 +11,16 @@ void fuzz_blend(const char *device);
 void fuzz_grid(const char *device);
 void fuzz_matrix(const char *device);
 void fuzz_kmeans(const char *device);
+void fuzz_farthest(const char *device);
 
 /* ---- What the cases share ---- */
+
+enum {
+    MOST_CLOUDS = 70
+};
+
+/* Returns the offsets of ragged clouds, or NULL for even ones. */
+const nmst_array *draw_clouds(i64 count, i64 most_rows, bool is_even, i64 *starts);
 
 /* Of the rows of a long result, only every so many are checked. */
 INLINE i64 checked_step(i64 rows) {

@@ -73,12 +73,7 @@ void fuzz_points(const char *device) {
     nmst_index_destroy(index);
 }
 
-enum {
-    MOST_CLOUDS = 70
-};
-
-/* Returns the offsets of ragged clouds, or NULL for even ones. */
-static const nmst_array *draw_clouds(i64 count, i64 most_rows, bool is_even, i64 *starts) {
+const nmst_array *draw_clouds(i64 count, i64 most_rows, bool is_even, i64 *starts) {
     i64 size = draw_size(0, most_rows / count);
     starts[0] = 0;
     for (i64 cloud = 0; cloud < count; cloud++) {

@@ -22,6 +22,10 @@ static void check_value(const matrix *self, double found, double squared) {
     bool is_narrow = self->out->type == NMST_FLOAT32;
     double bound = is_narrow ? 1e-5 : 1e-12;
     double expected = self->is_squared ? squared : sqrt(squared);
+    if (isnan(squared)) {
+        EXPECT(isnan(found));
+        return;
+    }
     EXPECT(found >= 0);
     if (self->kind == RBF) {
         EXPECT(is_close(found, exp(-self->gamma * squared), 0, bound));
@@ -39,10 +43,21 @@ static void check_matrix(const matrix *self) {
                                ? real_at(self->out, row * m - row * (row + 1) / 2 + column - row - 1, 0)
                                : real_at(self->out, row, column);
             check_value(self, found, oracle_squared(self->x, row, y, column, NULL));
-            if (!self->y && self->kind != CONDENSED) {
+            if (!self->y && self->kind != CONDENSED && !isnan(found)) {
                 EXPECT(found == real_at(self->out, column, row) && (row != column || found == (self->kind == RBF)));
             }
         }
+    }
+}
+
+static void check_clouds(matrix whole, i64 clouds) {
+    i64 m = whole.x->rows / clouds;
+    i64 n = whole.y ? whole.y->rows / clouds : m;
+    for (i64 cloud = 0; cloud < clouds && m > 0; cloud++) {
+        nmst_array x = array_rows(whole.x, cloud * m, m);
+        nmst_array y = whole.y ? array_rows(whole.y, cloud * n, n) : x;
+        nmst_array out = clouds > 1 ? array_rows(whole.out, cloud * m, m) : *whole.out;
+        check_matrix(&(matrix){whole.kind, &x, whole.y ? &y : NULL, &out, whole.gamma, whole.is_squared});
     }
 }
 
@@ -51,9 +66,10 @@ void fuzz_matrix(const char *device) {
     nmst_matrix_options options = defaults;
     matrix self = {.kind = (matrix_kind)draw_below(3)};
     i64 d = draw_size(1, 300);
-    i64 m = draw_size(0, 270);
+    i64 clouds = self.kind != CONDENSED && draw_one_in(3) ? draw_size(1, 20) : 1;
+    i64 m = clouds * draw_size(0, 270 / clouds);
     bool has_y = self.kind != CONDENSED && !draw_one_in(3);
-    i64 n = has_y ? draw_size(0, 270) : m;
+    i64 n = has_y ? clouds * draw_size(0, 270 / clouds) : m;
     nmst_array x = draw_points(draw_type(), m, d);
     nmst_array y = has_y ? draw_points(draw_one_in(2) ? x.type : draw_type(), n, d) : x;
     nmst_type type = element_is_wide(x.type) || element_is_wide(y.type) || draw_one_in(4) ? NMST_FLOAT64 : NMST_FLOAT32;
@@ -61,15 +77,18 @@ void fuzz_matrix(const char *device) {
     self.gamma = draw_real(usual > 1e-300 ? 1 / usual : 1);
     self.x = bent_or_null(x);
     self.y = has_y ? bent(y) : NULL;
-    self.out = bent_or_null(self.kind == CONDENSED ? draw_output(type, m * (m - 1) / 2, 1) : draw_output(type, m, n));
+    self.out =
+        bent_or_null(self.kind == CONDENSED ? draw_output(type, m * (m - 1) / 2, 1) : draw_output(type, m, n / clouds));
     options.device = draw_device(device);
     options.squared = draw_integer(self.kind != RBF && draw_one_in(2));
-    const nmst_matrix_options *given = draw_options(&options, &defaults);
+    options.invalid = (nmst_invalid)draw_integer(draw_below(2));
+    options.clouds = draw_integer(clouds > 1 ? clouds : 0);
+    const nmst_matrix_options *given = clouds > 1 ? &options : draw_options(&options, &defaults);
     const nmst_call_options *limits = draw_call();
     self.is_squared = options.squared;
     if (succeeded(self.kind == PLAIN       ? nmst_cdist(self.x, self.y, given, limits, self.out)
                   : self.kind == CONDENSED ? nmst_pdist(self.x, given, limits, self.out)
                                            : nmst_rbf(self.x, self.y, self.gamma, given, limits, self.out))) {
-        check_matrix(&self);
+        check_clouds(self, MAX(options.clouds, 1));
     }
 }

@@ -55,6 +55,9 @@ static void search(void) {
     nmst_index_destroy(index);
     report(nmst_pdist(&points, DEFAULTS(nmst_matrix_options, NMST_MATRIX_OPTIONS_INIT), NULL, &distances));
     printf("pair %g\n", values[1]);
+    nmst_array chosen = nmst_host_array(integers, NMST_INT64, 1, 2);
+    report(nmst_farthest_points(&points, DEFAULTS(nmst_farthest_options, NMST_FARTHEST_OPTIONS_INIT), NULL, &chosen));
+    printf("farthest %d\n", (int)integers[1]);
 }
 
 static void cluster(void) {

@@ -218,7 +218,7 @@ def test_a_program_from_before_each_struct_last_grew(tmp_path):
         older, fields = re.subn(rf"\n.*;.*(\n\}} {struct};)", r"\1", older)
         older, defaults = re.subn(rf"(sizeof\({struct}\).*), \S+ \}}", r"\1 }", older)
         assert fields == defaults == 1
-    expected = "nearest 3\ncount 1\npair 4\ninertia 0.5\nimage 4 nan\ndevice cpu\n"
+    expected = "nearest 3\ncount 1\npair 4\nfarthest 2\ninertia 0.5\nimage 4 nan\ndevice cpu\n"
     assert run_c(PROGRAM, tmp_path, older) == run_c(PROGRAM, tmp_path) == expected
 
 
@@ -270,6 +270,7 @@ def test_dask_takes_the_plain_arguments_but_out_and_offsets():
         ("knn p", [nearmost.knn], {}),
         ("within p -r 1", [nearmost.Index, nearmost.Index.within], {}),
         ("distances x", [nearmost.cdist, nearmost.rbf], {}),
+        ("farthest p -n 2", [nearmost.farthest_points], {}),
         ("kmeans p -k 2", [nearmost.kmeans], {}),
         ("resample s --var v --crs c -o o", [geo.resample], {"k": None}),  # it follows --sigma
     ],
@@ -288,6 +289,7 @@ def test_flags_have_pythons_names_and_defaults(line, functions, own):
         ("query", [nearmost.Index.query]),
         ("radius", [nearmost.Index.within]),
         ("matrix", [nearmost.cdist]),
+        ("farthest", [nearmost.farthest_points]),
         ("kmeans", [nearmost.kmeans]),
         ("resample", [geo.resample]),
         ("blend", [geo.resample]),

@@ -209,7 +209,7 @@ _X = np.zeros((3, 2))
         ({"x": np.ma.masked_equal([[1, 2], [3, 4]], 3)}, ValueError, "x: row 1 is invalid"),
         ({"y": np.zeros((3, 5))}, ValueError, "y has 5 columns, but x has 2"),
         ({"x": np.zeros((3, 0))}, ValueError, "x must have from 1 to"),
-        ({"x": np.zeros((3, 2, 2))}, ValueError, "x must have shape"),
+        ({"x": np.zeros((3, 2, 2, 2))}, ValueError, "x must have shape"),
         ({"x": 1.0}, ValueError, "x must have shape"),
         ({"y": _X.astype(complex)}, TypeError, "y must hold real numbers"),
         ({"out": np.zeros((3, 4))}, ValueError, r"out must have shape \(3, 3\)"),

@@ -121,8 +121,8 @@ static void limit_and_cancel(matrix *self) {
 }
 
 static void refuse(const matrix *self) {
-    nmst_matrix_options squared = {sizeof squared, NULL, 1};
-    nmst_matrix_options unsized = {0, NULL, 0};
+    nmst_matrix_options squared = {.size = sizeof squared, .squared = 1};
+    nmst_matrix_options unsized = {0};
     nmst_array endless = {self->x.data, NMST_FLOAT32, NMST_HOST, 1LL << 40, 1, 0, 0};
     EXPECT(nmst_cdist(NULL, &self->y, NULL, NULL, &self->out) == NMST_ERROR_VALUE);
     EXPECT(nmst_cdist(&self->x, &self->y, NULL, NULL, NULL) == NMST_ERROR_VALUE);

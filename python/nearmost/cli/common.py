@@ -40,6 +40,10 @@ def add_device_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--explain", action="store_true", help="say how the work ran: device, method and time")
 
 
+def add_invalid_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--invalid", choices=["raise", "skip"], default="raise", help="rows with NaN or infinity")
+
+
 def add_plot_argument(parser: argparse.ArgumentParser, subject: str) -> None:
     parser.add_argument(
         "--plot", type=Path, nargs="?", const=True, metavar="FILE", help=f"draw {subject} in this .png, or beside -o"

@@ -16,7 +16,16 @@ from .._atomic import replacing
 from .._call import memory_limit, part_of_work
 from ..io.matrices import MatrixFile, check_room, writing_matrix
 from ..io.plots import draw_matrix
-from .common import add_device_arguments, add_plot_argument, check_output, check_plot, naming_files, working
+from ..io.table import SKIP_ROWS
+from .common import (
+    add_device_arguments,
+    add_invalid_argument,
+    add_plot_argument,
+    check_output,
+    check_plot,
+    naming_files,
+    working,
+)
 from .inputs import FILE_HELP, add_input_arguments, reading
 
 _BLOCK_BYTES = 64 << 20
@@ -37,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--gamma", type=float, help="of --rbf, which it implies (default 1 / columns)")
     parser.add_argument("--condensed", action="store_true", help="each pair of X once, in SciPy's order")
+    add_invalid_argument(parser)
     add_plot_argument(parser, "a heat map")
     add_device_arguments(parser)
     add_input_arguments(parser, has_queries=True, has_ids=False)
@@ -111,15 +121,15 @@ def _plot(path: Path, measure: _Measure, x: _Points, y: _Points | None, options:
 
 def _measure(options: argparse.Namespace, x: _Points, y: _Points | None) -> None:
     other = x if y is None else y
-    measure: _Measure = partial(nearmost.cdist, squared=options.squared, device=options.device)
+    measure: _Measure = partial(nearmost.cdist, squared=options.squared, device=options.device, invalid=options.invalid)
     if options.rbf:
-        measure = partial(nearmost.rbf, gamma=options.gamma, device=options.device)
+        measure = partial(nearmost.rbf, gamma=options.gamma, device=options.device, invalid=options.invalid)
     shape = (math.comb(len(x), 2),) if options.condensed else (len(x), len(other))
     if options.plot and not (len(x) and len(other)):
         raise ValueError(f"{options.y if len(x) else options.x}: there are no points to draw")
     with working(options, "measuring"):
         # A matrix with no entries checks the arguments. The rows are checked whole, so that a bad one has its number.
-        with naming_files(options, ("x", "y")), nearmost.progress(None):
+        with naming_files(options, ("x", "y"), SKIP_ROWS), nearmost.progress(None):
             dtype = measure(x[:0], other[:0]).dtype
             if options.output:
                 check_room(options.output, shape, dtype)

@@ -14,7 +14,7 @@ from .._atomic import replacing, write_arrays
 from ..io.points import Points
 from ..io.spreadsheet import encoding_for, id_cells
 from ..io.table import SKIP_ROWS, blocks
-from .common import add_device_arguments, check_output, naming_files, working
+from .common import add_device_arguments, add_invalid_argument, check_output, naming_files, working
 from .inputs import FILE_HELP, Inputs, add_input_arguments, reading
 
 _LINES_AT_ONCE = 1 << 16
@@ -45,7 +45,7 @@ def add_search_arguments(parser: argparse.ArgumentParser, limit_flag: str) -> No
     )
     parser.add_argument("--squared", action="store_true", help=f"squared distances, for {limit_flag} too")
     parser.add_argument("--dtype", choices=["float32", "float64"], help="of the distances")
-    parser.add_argument("--invalid", choices=["raise", "skip"], default="raise", help="rows with NaN or infinity")
+    add_invalid_argument(parser)
     parser.add_argument("--method", choices=["auto", "tree", "brute"], default="auto")
     add_device_arguments(parser)
     add_input_arguments(parser, has_queries=True, has_ids=True)
@@ -83,7 +83,7 @@ def _save(found: Found, inputs: Inputs, path: Path) -> None:
                 _write_csv(found, inputs, text)
 
 
-def _places(points: Points, invalid: str) -> tuple[Any, Any]:
+def checked_places(points: Points, invalid: str) -> tuple[Any, Any]:
     count, width = points.values.shape
     if width != 2:
         raise ValueError(f"{points.label}: places are two columns, longitude then latitude, not {width}; see --columns")
@@ -105,8 +105,8 @@ def _search(options: argparse.Namespace, inputs: Inputs, ask: Callable[..., Foun
             raise ValueError(f"{subject} does not go with --period")
         if options.squared or options.dtype or options.method != "auto":
             raise ValueError(f"{subject} does not go with --squared, --dtype or --method")
-        places = nearmost.geo.Index(*_places(points, options.invalid), device=options.device)
-        return ask(places, _places(queries, options.invalid) if queries else (None, None))
+        places = nearmost.geo.Index(*checked_places(points, options.invalid), device=options.device)
+        return ask(places, checked_places(queries, options.invalid) if queries else (None, None))
     settings = {name: getattr(options, name) for name in ("method", "period", "invalid", "device")}
     labels = argparse.Namespace(points=points.label, queries=(queries or points).label)
     with (

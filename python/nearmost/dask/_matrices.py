@@ -9,6 +9,7 @@ from typing import Any
 from .. import _matrices
 from .._devices import Device, device_name
 from .._frames import column_labels, in_column_order
+from .._index import Invalid
 from ._chunks import Array
 from ._graph import Layer, chunk_bytes, keys_of
 from ._inputs import coordinates, numbered_from, rechunked, refuse_invalid, starts
@@ -18,10 +19,10 @@ from ._rows import Rows, rows
 _Plain = Callable[..., Any]
 
 
-def _check(block: Any, name: str, first: int) -> Array:
+def _check(block: Any, name: str, first: int, invalid: Invalid) -> Array:
     with numbered_from(first):
         points = coordinates(block, name)
-        refuse_invalid(points, name)
+        refuse_invalid(points, name, invalid)
     return points
 
 
@@ -62,7 +63,9 @@ def _matrix(function: _Plain, x: Any, y: Any, device: str | Device, **options: A
 
     def checked(side: int) -> list[Any]:
         pairs = zip(keys_of(arrays[side]), starts(chunks[side]), strict=True)
-        return [layer.add(_check, key, name="xy"[side], first=first) for key, first in pairs]
+        return [
+            layer.add(_check, key, name="xy"[side], first=first, invalid=options["invalid"]) for key, first in pairs
+        ]
 
     down = checked(0)
     across = down if y is None else checked(1)
@@ -77,11 +80,15 @@ def _matrix(function: _Plain, x: Any, y: Any, device: str | Device, **options: A
     return label_matrix(layer.array(tasks, chunks, sample), *likes)
 
 
-def cdist(x: Any, y: Any = None, *, squared: bool = False, device: str | Device = "auto") -> Any:
+def cdist(
+    x: Any, y: Any = None, *, squared: bool = False, device: str | Device = "auto", invalid: Invalid = "raise"
+) -> Any:
     """As `nearmost.cdist`, as a lazy array. `x` and `y` are (n, d) arrays, or tuples of an array for each axis."""
-    return _matrix(_matrices.cdist, x, y, device, squared=squared)
+    return _matrix(_matrices.cdist, x, y, device, squared=squared, invalid=invalid)
 
 
-def rbf(x: Any, y: Any = None, *, gamma: float | None = None, device: str | Device = "auto") -> Any:
+def rbf(
+    x: Any, y: Any = None, *, gamma: float | None = None, device: str | Device = "auto", invalid: Invalid = "raise"
+) -> Any:
     """As `nearmost.rbf`, as a lazy array. `x` and `y` are as for `cdist`."""
-    return _matrix(_matrices.rbf, x, y, device, gamma=gamma)
+    return _matrix(_matrices.rbf, x, y, device, gamma=gamma, invalid=invalid)

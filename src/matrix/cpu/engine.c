@@ -266,12 +266,18 @@ static nmst_status cpu_matrix(device *target, call *owner, const matrix_job *job
     return status;
 }
 
+/* An invalid row spoils no entries but its own. */
+static nmst_status cpu_matrix_skipping(device *target, call *owner, const matrix_job *job) {
+    TRY(cpu_matrix(target, owner, job));
+    return job->has_invalid ? matrix_blank_invalid(owner, job) : NMST_OK;
+}
+
 static double cpu_matrix_seconds(const device *on, int threads, const matrix_job *job) {
     step_cost term = job->out.type == NMST_FLOAT64 ? cpu_costs.matrix.wide_term : cpu_costs.matrix.narrow_term;
-    double pairs = (double)job->x.rows * (double)job->y.rows / (job->is_symmetric ? 2 : 1);
+    double pairs = (double)job->x.rows * (double)job->y.rows / (double)job->clouds / (job->is_symmetric ? 2 : 1);
     double alone = pairs * (double)job->x.columns * cost_seconds(on, term) +
                    (double)array_bytes(&job->out) * cost_seconds(on, cpu_costs.matrix.byte);
     return threaded_seconds(on, alone, threads);
 }
 
-const matrix_engine cpu_matrix_engine = {cpu_matrix_seconds, cpu_matrix};
+const matrix_engine cpu_matrix_engine = {cpu_matrix_seconds, cpu_matrix_skipping, NULL};

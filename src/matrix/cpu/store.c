@@ -40,3 +40,31 @@ void matrix_store_upper(const matrix_job *job, const nmst_array *block, i64 row,
                         MIN(block->rows, column + j - row), size);
     }
 }
+
+static bool is_valid(const nmst_array *rows, i64 row) {
+    bool valid = true;
+    for (i64 axis = 0; axis < rows->columns; axis++) {
+        valid &= coordinate_is_valid(element_load(array_at(rows, row, axis), rows->type));
+    }
+    return valid;
+}
+
+static nmst_status blank_side(call *owner, const matrix_job *job, bool is_x) {
+    const nmst_array *rows = is_x ? &job->x : &job->y;
+    for (i64 own = 0; own < rows->rows && !call_should_stop(owner, 0); own++) {
+        i64 others = is_valid(rows, own) ? 0 : is_x ? job->y.rows : job->x.rows;
+        for (i64 other = 0; other < others; other++) {
+            i64 row = is_x ? own : other;
+            i64 column = is_x ? other : own;
+            if (column > row || !job->is_condensed) {
+                element_store_real(matrix_at(job, row, column), job->out.type, NAN);
+            }
+        }
+    }
+    return call_status(owner);
+}
+
+nmst_status matrix_blank_invalid(call *owner, const matrix_job *job) {
+    TRY(blank_side(owner, job, true));
+    return blank_side(owner, job, false);
+}

@@ -16,4 +16,7 @@ void matrix_store(const matrix_job *job, const nmst_array *block, i64 row, i64 c
 /* The same for the part from the diagonal up. Unless the result is condensed, its mirror image is stored too. */
 void matrix_store_upper(const matrix_job *job, const nmst_array *block, i64 row, i64 column);
 
+/* Writes NaN to every entry of an invalid row. */
+nmst_status matrix_blank_invalid(call *owner, const matrix_job *job);
+
 #endif

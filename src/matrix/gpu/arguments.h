@@ -17,7 +17,8 @@
 enum {
     DOUBTED_TILES,
     UNFIT_TILES,
-    MARK_TOTALS
+    MARK_TOTALS,
+    MET_INVALID = DOUBTED_TILES /* in its place: only a job with no product, and so no doubts, can have invalid rows */
 };
 
 /* Which tiles a direct kernel computes. */
@@ -35,13 +36,16 @@ typedef struct {
     i64 origin;         /* the condensed position that `out` starts at */
     i64 first_row;
     i64 first_column;
+    i64 cloud_stride; /* of `out` */
     double gamma;
     double scale;
     double doubt_fraction; /* an entry is doubted if it is at most this × (its two squared norms) + floor */
     double doubt_floor;
     product_arguments product;
-    u32 rows;
+    u32 rows; /* these two are of each cloud */
     u32 columns;
+    u32 clouds;
+    u32 cloud_tiles;
     u32 tile_pitch;
     u32 tile_count;
     i32 d;

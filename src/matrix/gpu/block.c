@@ -41,10 +41,11 @@ matrix_plan gpu_matrix_plan(const device *on, const matrix_job *job, filter_kind
     i64 d = job->x.columns;
     matrix_plan plan = {.loop = loop,
                         .is_wide = job->out.type == NMST_FLOAT64 || d > MOST_NARROW_COLUMNS,
+                        .refuses_invalid = job->refuses_invalid,
                         .blocks = 1,
-                        .arguments = {.gamma = job->gamma, .d = (i32)d, .form = job->form}};
+                        .arguments = {.gamma = job->gamma, .clouds = 1, .d = (i32)d, .form = job->form}};
     bool pays = d > MOST_DIRECT_COLUMNS && MIN(job->x.rows, job->y.rows) >= FEWEST_PRODUCT_ROWS;
-    if (plan.loop < FILTER_MMA || !(pays || is_forced) || d > MOST_FILTER_DIMENSIONS) {
+    if (plan.loop < FILTER_MMA || !(pays || is_forced) || d > MOST_FILTER_DIMENSIONS || job->has_invalid) {
         return plan;
     }
     if (job->out.type == NMST_FLOAT32) {
@@ -131,11 +132,13 @@ void gpu_matrix_block(gpu_queue *work, const matrix_plan *plan, matrix_arguments
                       const matrix_side *y, void *out) {
     arguments.x = x->rows.pack.source;
     arguments.y = y->rows.pack.source;
-    arguments.rows = x->rows.pack.count;
-    arguments.columns = y->rows.pack.count;
+    arguments.rows = x->rows.pack.count / arguments.clouds;
+    arguments.columns = y->rows.pack.count / arguments.clouds;
     arguments.tile_pitch = (u32)tile_pitch(plan, arguments.columns);
-    arguments.tile_count = (u32)divide_up(arguments.rows, MATRIX_TILE) * arguments.tile_pitch;
-    void *marks = queue_allocate(work, gpu_matrix_mark_bytes(plan, arguments.rows, arguments.columns));
+    arguments.cloud_tiles = (u32)divide_up(arguments.rows, MATRIX_TILE) * arguments.tile_pitch;
+    arguments.tile_count = arguments.clouds * arguments.cloud_tiles;
+    void *marks =
+        queue_allocate(work, arguments.clouds * gpu_matrix_mark_bytes(plan, arguments.rows, arguments.columns));
     queue_fill(work, marks, 0, MARK_TOTALS + (plan->method == MATRIX_DIRECT ? 0 : arguments.tile_count));
     i64 few_groups = MIN(arguments.tile_count, (i64)work->device->facts.units * REPAIR_GROUPS_PER_UNIT);
     i64 groups = arguments.tile_count;
@@ -148,10 +151,18 @@ void gpu_matrix_block(gpu_queue *work, const matrix_plan *plan, matrix_arguments
     }
     static const char *const programs[2][2] = {{"matrix_narrow_0", "matrix_narrow_1"},
                                                {"matrix_wide_0", "matrix_wide_1"}};
-    for (int wide = plan->is_wide; wide < 2; wide++) {
+    /* A job that must wait anyway learns whether it needs the second launch. */
+    u32 totals[MARK_TOTALS] = {[UNFIT_TILES] = 1};
+    for (int wide = plan->is_wide; wide < 2 && totals[UNFIT_TILES] > 0; wide++) {
         LAUNCH(work, per_group(programs[wide][arguments.d <= FEW_COLUMNS], "compute_tiles", groups), arguments,
                x->rows.values, y->rows.values, marks, out);
         arguments.selection = SELECT_UNFIT;
         groups = few_groups;
+        if (plan->refuses_invalid) {
+            queue_read(work, marks, totals, sizeof totals);
+        }
+    }
+    if (totals[MET_INVALID]) {
+        queue_fail(work, FAIL(NMST_ERROR_VALUE, "a row is invalid"));
     }
 }

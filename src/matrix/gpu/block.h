@@ -16,6 +16,7 @@ typedef struct {
     matrix_method method;
     filter_kind loop;
     bool is_wide; /* direct differences are in float64 */
+    bool refuses_invalid;
     u32 depth;
     u32 blocks;
     void *centre;
@@ -39,7 +40,7 @@ i64 gpu_matrix_mark_bytes(const matrix_plan *plan, i64 rows, i64 columns);
 
 matrix_side gpu_matrix_side(gpu_queue *work, const matrix_plan *plan, const nmst_array *rows, int tile_rows);
 
-/* `arguments` are the plan's, with the block's position and its `out`. */
+/* `arguments` are the plan's, with the block's position, its clouds and its `out`. */
 void gpu_matrix_block(gpu_queue *work, const matrix_plan *plan, matrix_arguments arguments, const matrix_side *x,
                       const matrix_side *y, void *out);
 

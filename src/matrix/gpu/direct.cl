@@ -4,7 +4,8 @@
  * writes coalesce at any alignment. Summation is blocked, SUM_COLUMNS terms at a time, which bounds its error.
  *
  * In float32, values are scaled by a power of two. While all but zeros lie between NARROW_LEAST and NARROW_MOST, no
- * square or sum can leave the normal range. A tile that meets any other value is listed for the float64 build. */
+ * square or sum can leave the normal range. A tile that meets any other value is listed for the float64 build,
+ * which reads an invalid value as NaN, and says that it met one. */
 #include "gpu/quad.h"
 #include "matrix/gpu/entries.h"
 
@@ -34,7 +35,7 @@ typedef struct {
     u32 count;
 } row_source;
 
-/* Copies one column of this thread's rows to shared memory, and returns whether they are in range for float32. */
+/* Copies one column of this thread's rows to shared memory, and returns whether they are in this build's range. */
 INLINE bool stage_rows(matrix_arguments matrix, row_source rows, int type, int axis, u32 row_count,
                        IN_LOCAL quad *staged) {
     const u32 step = GROUP_SIZE / STAGED_COLUMNS;
@@ -51,8 +52,10 @@ INLINE bool stage_rows(matrix_arguments matrix, row_source rows, int type, int a
         u32 row = i * step + thread_number() / STAGED_COLUMNS;
         u32 position = row_count == PASS_ROWS ? row : row % WARP_SIZE * HELD_COLUMNS + row / WARP_SIZE;
         real scaled = WIDE ? values[i] : values[i] * (real)matrix.scale;
-        fits &= WIDE || values[i] == 0 || (fabs(scaled) >= NARROW_LEAST && fabs(scaled) <= NARROW_MOST);
-        staged[position / 4].lane[position % 4] = scaled;
+        bool is_in_range = WIDE ? coordinate_is_valid(scaled)
+                                : values[i] == 0 || (fabs(scaled) >= NARROW_LEAST && fabs(scaled) <= NARROW_MOST);
+        fits &= is_in_range;
+        staged[position / 4].lane[position % 4] = WIDE && !is_in_range ? NAN : scaled;
     }
     return fits;
 }
@@ -162,8 +165,12 @@ compute_tiles(matrix_arguments matrix, GLOBAL const u8 *RESTRICT x, GLOBAL const
     u32 count = matrix.selection == SELECT_ALL ? matrix.tile_count : marks[list];
     for (u32 number = group_number(); number < count; number += group_count()) {
         u32 tile = matrix.selection == SELECT_ALL ? number : tile_list(matrix, marks, list)[number];
-        row_source rows = {x, matrix.x, tile / matrix.tile_pitch * MATRIX_TILE, matrix.rows};
-        row_source columns = {y, matrix.y, tile % matrix.tile_pitch * MATRIX_TILE, matrix.columns};
+        i64 cloud = matrix.clouds > 1 ? tile / matrix.cloud_tiles : 0;
+        u32 own_tile = tile - (u32)cloud * matrix.cloud_tiles;
+        row_source rows = {x + layout_offset(matrix.x, cloud * matrix.rows, 0), matrix.x,
+                           own_tile / matrix.tile_pitch * MATRIX_TILE, matrix.rows};
+        row_source columns = {y + layout_offset(matrix.y, cloud * matrix.columns, 0), matrix.y,
+                              own_tile % matrix.tile_pitch * MATRIX_TILE, matrix.columns};
         bool is_skipped = tile_is_unused(matrix, rows.first, columns.first) ||
                           (matrix.selection == SELECT_CROWDED && doubt_counts(marks)[tile] <= MOST_DOUBTS);
         if (thread_number() == 0) {
@@ -172,11 +179,15 @@ compute_tiles(matrix_arguments matrix, GLOBAL const u8 *RESTRICT x, GLOBAL const
         bool fits = true;
         for (u32 end = is_skipped ? 0 : MIN(rows.first + MATRIX_TILE, matrix.rows); rows.first < end;
              rows.first += PASS_ROWS) {
-            fits &= compute_pass(matrix, rows, columns, out, &shared);
+            fits &= compute_pass(matrix, rows, columns, out + cloud * matrix.cloud_stride, &shared);
         }
         after_synced_loop();
         if (!fits && atomic_or(&shared.is_unfit, 1U) == 0) {
-            list_tile(matrix, marks, UNFIT_TILES, tile);
+            if (WIDE) {
+                atomic_or(marks + MET_INVALID, 1U);
+            } else {
+                list_tile(matrix, marks, UNFIT_TILES, tile);
+            }
         }
         group_sync();
     }

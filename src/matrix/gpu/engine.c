@@ -2,7 +2,11 @@
 
 #include <stdlib.h>
 
+#include "base/settings.h"
 #include "math/matrix.h"
+
+/* A longer job repays a survey, whose scale keeps data of any magnitude in float32. */
+#define MOST_UNSURVEYED_SECONDS 2e-3
 
 enum {
     MOST_SIDE = 1 << 30,
@@ -10,6 +14,7 @@ enum {
     MOST_HOST_BYTES = 256 << 20, /* of one block of the result */
     CONDENSED_BANDS = 8,         /* a band starts at the diagonal, so that little below it is computed */
     SHORT_ROW = 32,
+    MOST_UNWAITED_ROWS = 4096,
     SMALL_ALLOCATIONS = 4 << 10
 };
 
@@ -23,10 +28,14 @@ typedef struct {
 } matrix_run;
 
 /* Threads run along the rows of the result, which should be long, and contiguous if either direction is. */
+static bool is_better_transposed(const nmst_array *out) {
+    bool runs_down = out->location != NMST_HOST && out->rows > 1 && llabs(out->row_stride) < llabs(out->column_stride);
+    return runs_down || (out->columns < SHORT_ROW && out->rows > out->columns);
+}
+
 static matrix_job oriented(matrix_job job) {
     nmst_array out = job.out;
-    bool runs_down = out.location != NMST_HOST && out.rows > 1 && llabs(out.row_stride) < llabs(out.column_stride);
-    if (!job.is_condensed && (runs_down || (out.columns < SHORT_ROW && out.rows > out.columns))) {
+    if (!job.is_condensed && job.clouds == 1 && is_better_transposed(&out)) {
         nmst_array x = job.x;
         job.x = job.y;
         job.y = x;
@@ -36,49 +45,52 @@ static matrix_job oriented(matrix_job job) {
     return job;
 }
 
-/* Blocks of memory are rounded up by as much as a sixteenth. */
-static i64 block_bytes(const matrix_run *self, i64 rows, i64 columns) {
+/* For so much of each of some clouds. Blocks of memory are rounded up by as much as a sixteenth. */
+static i64 block_bytes(const matrix_run *self, i64 clouds, i64 rows, i64 columns) {
     const matrix_job *job = &self->job;
     rows = MIN(rows, job->x.rows);
     columns = MIN(columns, job->y.rows);
     i64 bytes = rows * transfer_row_bytes(&job->x) + columns * transfer_row_bytes(&job->y) +
                 gpu_matrix_side_bytes(&self->plan, rows) + gpu_matrix_side_bytes(&self->plan, columns) +
-                gpu_matrix_mark_bytes(&self->plan, rows, columns) + product_depth(job->x.columns) * (i64)sizeof(double);
+                gpu_matrix_mark_bytes(&self->plan, rows, columns);
     bytes += job->out.location == NMST_HOST ? rows * columns * element_size(job->out.type) : 0;
+    bytes = clouds * bytes + product_depth(job->x.columns) * (i64)sizeof(double);
     return bytes + bytes / 16 + SMALL_ALLOCATIONS;
 }
 
-static bool is_comfortable(const matrix_run *self, i64 rows, i64 columns) {
+static bool is_comfortable(const matrix_run *self, i64 clouds, i64 rows, i64 columns) {
     const matrix_job *job = &self->job;
-    double pairs = (double)MIN(rows, job->x.rows) * (double)MIN(columns, job->y.rows);
+    double pairs = (double)clouds * (double)MIN(rows, job->x.rows) * (double)MIN(columns, job->y.rows);
     const device *on = &self->work.device->base;
-    return MAX(rows, columns) <= MOST_SIDE && pairs <= (double)MOST_TILES * MATRIX_TILE * MATRIX_TILE &&
+    return clouds * MAX(rows, columns) <= MOST_SIDE && clouds <= MOST_TILES &&
+           pairs <= (double)MOST_TILES * MATRIX_TILE * MATRIX_TILE &&
            pairs * gpu_matrix_pair_seconds(on, job, &self->plan) <= launch_seconds(on) &&
            (job->out.location != NMST_HOST || pairs * element_size(job->out.type) <= MOST_HOST_BYTES) &&
-           block_bytes(self, rows, columns) <= self->work.owner->memory;
+           block_bytes(self, clouds, rows, columns) <= self->work.owner->memory;
 }
 
 /* Both sides are multiples of one grain, so that mirrored tiles hold the same pairs. */
 static void size_blocks(matrix_run *self) {
     i64 limit = self->work.owner->memory;
-    if (block_bytes(self, RIGHT_ROWS, RIGHT_ROWS) > limit) {
+    if (block_bytes(self, 1, RIGHT_ROWS, RIGHT_ROWS) > limit) {
         self->plan.method = MATRIX_DIRECT;
     }
     i64 grain = RIGHT_ROWS;
-    while (grain > 1 && block_bytes(self, grain, grain) > limit) {
+    while (grain > 1 && block_bytes(self, 1, grain, grain) > limit) {
         grain /= 2;
     }
-    if (block_bytes(self, grain, grain) > limit) {
+    if (block_bytes(self, 1, grain, grain) > limit) {
         queue_fail(&self->work,
                    FAIL(NMST_ERROR_MEMORY, "the memory limit is too low: %lld bytes, for a step that needs %lld",
-                        (long long)limit, (long long)block_bytes(self, grain, grain)));
+                        (long long)limit, (long long)block_bytes(self, 1, grain, grain)));
     }
     i64 most_rows = self->job.x.rows / (self->job.is_condensed ? CONDENSED_BANDS : 1);
     self->rows = self->columns = grain;
-    while (grain >= MATRIX_TILE && self->columns < self->job.y.rows && is_comfortable(self, grain, 2 * self->columns)) {
+    while (grain >= MATRIX_TILE && self->columns < self->job.y.rows &&
+           is_comfortable(self, 1, grain, 2 * self->columns)) {
         self->columns *= 2;
     }
-    while (grain >= MATRIX_TILE && self->rows < most_rows && is_comfortable(self, 2 * self->rows, self->columns)) {
+    while (grain >= MATRIX_TILE && self->rows < most_rows && is_comfortable(self, 1, 2 * self->rows, self->columns)) {
         self->rows *= 2;
     }
 }
@@ -153,6 +165,46 @@ static void run_blocks(matrix_run *self) {
     }
 }
 
+static void run_some_clouds(matrix_run *self, const matrix_job *part) {
+    gpu_queue *work = &self->work;
+    matrix_side x = gpu_matrix_side(work, &self->plan, &part->x, LEFT_ROWS);
+    matrix_side y = part->is_symmetric ? x : gpu_matrix_side(work, &self->plan, &part->y, RIGHT_ROWS);
+    gpu_view view = transfer_output(work, &part->out);
+    nmst_array one = matrix_clouds(part, 0, 1).out;
+    bool is_transposed = is_better_transposed(&one);
+    matrix_arguments arguments = self->plan.arguments;
+    arguments.clouds = (u32)part->clouds;
+    arguments.cloud_stride = one.rows * view.layout.row_stride;
+    arguments.out = view.layout;
+    if (is_transposed) {
+        arguments.out.row_stride = view.layout.column_stride;
+        arguments.out.column_stride = view.layout.row_stride;
+    }
+    gpu_matrix_block(work, &self->plan, arguments, is_transposed ? &y : &x, is_transposed ? &x : &y, view.buffer);
+    transfer_deliver(work, view, &part->out);
+}
+
+/* A block is then some whole clouds. */
+static void run_clouds(matrix_run *self) {
+    gpu_queue *work = &self->work;
+    const matrix_job *job = &self->job;
+    i64 m = job->x.rows / job->clouds;
+    i64 step = job->clouds;
+    while (step > 1 && !is_comfortable(self, step, m, job->out.columns)) {
+        step = divide_up(step, 2);
+    }
+    int kept_blocks = work->block_count;
+    for (i64 first = 0; first < job->clouds && work->status == NMST_OK; first += step) {
+        if (first > 0) {
+            work->status = call_report(work->owner, first * m);
+        }
+        matrix_job part = matrix_clouds(job, first, MIN(step, job->clouds - first));
+        work->owner->explanation.notes.batches++;
+        run_some_clouds(self, &part);
+        queue_rewind(work, kept_blocks);
+    }
+}
+
 static void note_plan(const matrix_plan *plan, attempt_notes *notes) {
     notes->method = plan->method == MATRIX_DIRECT ? "direct" : "product";
     notes->arithmetic = plan->method == MATRIX_SPLIT ? "float16" : plan->is_wide ? "float64" : "float32";
@@ -162,19 +214,52 @@ static nmst_status gpu_matrix(device *target, call *owner, const matrix_job *job
     matrix_run self = {.job = oriented(*job), .total = job->x.rows};
     queue_open(&self.work, target, owner);
     bool is_forced = false;
-    filter_kind loop = gpu_product_loop(&self.work, &is_forced);
+    filter_kind loop = job->is_swept ? FILTER_OFF : gpu_product_loop(&self.work, &is_forced);
     self.plan = gpu_matrix_plan(target, &self.job, loop, is_forced);
-    size_blocks(&self);
+    if (job->clouds == 1) {
+        size_blocks(&self);
+    }
     note_plan(&self.plan, &owner->explanation.notes);
     gpu_matrix_frame(&self.work, &self.job, &self.plan);
-    run_blocks(&self);
+    (job->clouds == 1 ? run_blocks : run_clouds)(&self);
     return queue_close(&self.work);
+}
+
+/* The seconds of a job that is swept, and of one that takes the best kernel for each cloud in turn. */
+static double swept_seconds(const device *on, const matrix_job *job) {
+    matrix_plan plan = gpu_matrix_plan(on, job, FILTER_OFF, false);
+    return (double)array_size(&job->out) * gpu_matrix_pair_seconds(on, job, &plan);
+}
+
+static double surveyed_seconds(const device *on, const matrix_job *job) {
+    matrix_job one = matrix_clouds(job, 0, 1);
+    matrix_plan plan = gpu_matrix_plan(on, &one, gpu_likely_loop(on), false);
+    return (double)job->clouds * cost_seconds(on, gpu_costs.call) +
+           (double)array_size(&job->out) * gpu_matrix_pair_seconds(on, job, &plan);
+}
+
+/* NEARMOST_FILTER asks for a particular product, or for none. */
+static bool gpu_can_sweep(device *target, const call *owner, const matrix_job *job) {
+    matrix_run trial = {.work = {.device = (gpu_device *)target, .owner = (call *)owner}, .job = *job};
+    trial.plan = gpu_matrix_plan(target, job, FILTER_OFF, false);
+    i64 m = job->x.rows / job->clouds;
+    i64 n = job->y.rows / job->clouds;
+    filter_kind wanted = FILTER_BEST;
+    if ((job->clouds > 1 && !is_comfortable(&trial, 1, m, n)) || settings_filter(&wanted) != NMST_OK) {
+        return false;
+    }
+    if (device_is_captured(target, owner) ||
+        (owner->no_wait && !job->refuses_invalid && MAX(m, n) <= MOST_UNWAITED_ROWS)) {
+        return true;
+    }
+    double seconds = swept_seconds(target, job);
+    return wanted == FILTER_BEST && seconds <= surveyed_seconds(target, job) &&
+           (job->clouds > 1 || seconds <= MOST_UNSURVEYED_SECONDS);
 }
 
 static double gpu_matrix_seconds(const device *on, int threads, const matrix_job *job) {
     (void)threads;
-    matrix_plan plan = gpu_matrix_plan(on, job, gpu_likely_loop(on), false);
-    return cost_seconds(on, gpu_costs.call) + (double)array_size(&job->out) * gpu_matrix_pair_seconds(on, job, &plan);
+    return fmin(cost_seconds(on, gpu_costs.call) + swept_seconds(on, job), surveyed_seconds(on, job));
 }
 
-const matrix_engine gpu_matrix_engine = {gpu_matrix_seconds, gpu_matrix};
+const matrix_engine gpu_matrix_engine = {gpu_matrix_seconds, gpu_matrix, gpu_can_sweep};
