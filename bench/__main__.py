@@ -26,6 +26,7 @@ from . import (
 CASES = (
     trees.CASES
     | dense.CASES
+    | batches.CASES
     | matrices.CASES
     | small_matrices.CASES
     | farthest.CASES

@@ -118,20 +118,23 @@ def measure(run: Callable[[], Any], wrong_share: Callable[[Any], float], runs: i
 
 
 def compare(
-    ours: Mapping[str, Callable[[], Any]], peers: Mapping[str, Callable[[], Any]], wrong_share: Callable[[Any], float]
+    ours: Mapping[str, Callable[[], Any]],
+    peers: Mapping[str, Callable[[], Any]],
+    wrong_share: Callable[[Any], float],
+    runs: int = RUNS,
 ) -> None:
     """Print a row for each contender. Ratios are to the first."""
     print(f"  {'':<28}{'ms':>10}{'ratio':>8}{'wrong':>8}{'host MB':>9}{'GPU MB':>8}")
     first = None
     for name, run in {**ours, **({} if Settings.peer_runs is None else peers)}.items():
         try:
-            row = measure(run, wrong_share, RUNS if name in ours else Settings.peer_runs or 0)
+            row = measure(run, wrong_share, runs if name in ours else Settings.peer_runs or 0)
         except Skip as reason:
             print(f"  {name:<28}skipped: {reason}")
             continue
         first = first or row.seconds
         print(
-            f"  {name:<28}{row.seconds * 1e3:>10.2f}{row.seconds / first:>8.2f}{row.wrong:>8.1%}"
+            f"  {name:<28}{row.seconds * 1e3:>10.3f}{row.seconds / first:>8.2f}{row.wrong:>8.1%}"
             f"{row.host_bytes / 1e6:>9.0f}{row.device_bytes / 1e6:>8.0f}",
             flush=True,
         )

@@ -63,17 +63,17 @@ nmst_status nmst_threads_set(int64_t threads) {
 }
 
 const char *filter_name(filter_kind kind) {
-    static const char *const names[] = {"auto", "off", "float32", "int16", "int8", "mma", "wgmma"};
+    static const char *const names[] = {"auto", "off", "float32", "int16", "int8", "mma", "wgmma", "scan"};
     return names[kind];
 }
 
 nmst_status settings_filter(filter_kind *kind) {
     const char *text = settings_text("NEARMOST_FILTER");
-    for (*kind = FILTER_BEST; *kind <= FILTER_WGMMA; ++*kind) {
+    for (*kind = FILTER_BEST; *kind <= FILTER_SCAN; ++*kind) {
         if (!text || strcmp(text, filter_name(*kind)) == 0) {
             return NMST_OK;
         }
     }
-    return FAIL(NMST_ERROR_VALUE, "NEARMOST_FILTER must be auto, off, float32, int16, int8, mma or wgmma, not '%s'",
-                text);
+    return FAIL(NMST_ERROR_VALUE,
+                "NEARMOST_FILTER must be auto, off, float32, int16, int8, mma, wgmma or scan, not '%s'", text);
 }

@@ -24,7 +24,8 @@ typedef enum {
     FILTER_INT16, /* these two are the CPU's, and the second is Hopper's too */
     FILTER_INT8,
     FILTER_MMA, /* and these two CUDA's */
-    FILTER_WGMMA
+    FILTER_WGMMA,
+    FILTER_SCAN /* no product, but a GPU's scan */
 } filter_kind;
 
 const char *filter_name(filter_kind kind);

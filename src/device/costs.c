@@ -59,6 +59,8 @@ const gpu_cost_table gpu_costs = {
             .neighbor = {.float32 = 2000, .float64 = 180},
             .visit = {.term = {.float32 = 80}},
             .long_rows = 2.4,
+            .uncached = 1.7,
+            .cached_bytes = 40e6,
             .crowding = 28,
             .fill = 500,
         },
@@ -77,10 +79,10 @@ const gpu_cost_table gpu_costs = {
     .scan =
         {
             .call = {.seconds = 30e-6},
-            .narrow_step = {.float32 = 3.4},
+            .narrow_step = {.float32 = 3},
             .wide_term = {.float64 = 4},
-            .reading = {.bytes = 6},
-            .fill = 2,
+            .reading = {.bytes = 2},
+            .fill = 2.7,
         },
     .product =
         {

@@ -21,6 +21,7 @@ static nmst_status gpu_survey(device *target, call *owner, const nmst_array *arr
     survey_result results[MOST_GROUPS];
     i64 bytes = group_count(array) * (i64)sizeof results[0];
     gpu_queue work;
+    owner->has_device_arrays = true;
     queue_open(&work, target, owner);
     void *buffer = queue_allocate(&work, bytes);
     launch_over(&work, "survey_array", array, buffer);

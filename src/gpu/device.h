@@ -24,6 +24,8 @@ typedef struct {
     void *handle;
     void *pin_handle;
     u8 *pinned; /* NULL until a host array is moved */
+    void *flag_handle;
+    u8 *flag; /* pinned too, and NULL until a kernel needs it */
 } driver_queue;
 
 typedef struct {

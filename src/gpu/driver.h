@@ -31,6 +31,7 @@ typedef struct {
     bool is_gpu;
     bool is_integrated;
     bool has_watchdog;
+    bool reaches_pinned; /* kernels can write pinned memory, at its host address */
     gpu_maker maker;
     int units;
     int local_bytes;  /* the most for one group */

@@ -27,20 +27,29 @@ nmst_status queue_close(gpu_queue *self) {
     return self->status;
 }
 
-bool queue_admits(gpu_queue *self, bool involves_host) {
-    const gpu_device *target = self->device;
-    const call *owner = self->owner;
-    bool must_follow = self->status == NMST_OK && !self->follows_caller && target->driver->follow &&
-                       (self->is_callers || owner->has_device_arrays);
-    self->is_captured |= must_follow && gpu_is_captured(&self->device->base, owner);
-    if (self->is_captured && self->status == NMST_OK && (involves_host || !owner->no_wait)) {
+static bool meets_callers_stream(const gpu_queue *self) {
+    return self->status == NMST_OK && self->device->driver->follow &&
+           (self->is_callers || self->owner->has_device_arrays);
+}
+
+static void check_capture(gpu_queue *self, bool involves_host) {
+    if (!self->knows_capture && meets_callers_stream(self)) {
+        self->is_captured = gpu_is_captured(&self->device->base, self->owner);
+        self->knows_capture = true;
+    }
+    if (self->is_captured && self->status == NMST_OK && (involves_host || !self->owner->no_wait)) {
         self->status =
             FAIL(NMST_ERROR_DEVICE, "this call must wait for the GPU, so it cannot be captured in a CUDA graph");
     }
-    if (must_follow && self->status == NMST_OK && !self->is_callers) {
-        self->status = target->driver->follow(target->facts.context, self->stream, owner->cuda_stream);
+}
+
+bool queue_admits(gpu_queue *self, bool involves_host) {
+    const gpu_device *target = self->device;
+    check_capture(self, involves_host);
+    if (!self->is_callers && !self->follows_caller && meets_callers_stream(self)) {
+        self->status = target->driver->follow(target->facts.context, self->stream, self->owner->cuda_stream);
+        self->follows_caller = true;
     }
-    self->follows_caller |= must_follow;
     self->is_busy |= self->status == NMST_OK;
     return self->status == NMST_OK;
 }
@@ -52,7 +61,7 @@ void queue_fail(gpu_queue *self, nmst_status status) {
 /* Waits after a failure too, since earlier work may still use the queue's memory. */
 void queue_wait(gpu_queue *self) {
     if (self->is_captured) {
-        queue_admits(self, true);
+        check_capture(self, true);
     }
     if (!self->is_busy || self->is_captured) {
         return;
@@ -69,7 +78,7 @@ void queue_wait(gpu_queue *self) {
 }
 
 void queue_settle(gpu_queue *self) {
-    if (!(self->is_callers && self->owner->no_wait && !self->own.pinned)) {
+    if (!(self->is_callers && self->owner->no_wait && !self->own.handle)) {
         queue_wait(self);
     }
 }
@@ -83,6 +92,7 @@ void queue_pause(gpu_queue *self) {
 
 void *queue_allocate_lasting(gpu_queue *self, i64 bytes, gpu_block *block) {
     *block = (gpu_block){0};
+    check_capture(self, false); /* the driver's allocator would spoil it */
     if (self->status == NMST_OK) {
         self->status = gpu_take_block(self->device, self->owner, bytes, block);
     }
@@ -142,6 +152,38 @@ void *queue_upload(gpu_queue *self, const void *host, i64 bytes) {
     void *buffer = queue_allocate(self, bytes);
     queue_write(self, buffer, host, bytes);
     return buffer;
+}
+
+driver_queue *queue_own(gpu_queue *self) {
+    if (queue_admits(self, true) && !self->own.handle) {
+        self->status = gpu_take_queue(self->device, &self->own);
+    }
+    return self->status == NMST_OK ? &self->own : NULL;
+}
+
+void *queue_flag(gpu_queue *self) {
+    const gpu_device *target = self->device;
+    driver_queue *own = target->facts.reaches_pinned ? queue_own(self) : NULL;
+    if (!own) {
+        void *flag = queue_allocate(self, sizeof(u32));
+        queue_fill(self, flag, 0, 1);
+        return flag;
+    }
+    if (!own->flag) {
+        self->status =
+            target->driver->pin(target->facts.context, own->handle, sizeof(u32), &own->flag_handle, &own->flag);
+    }
+    return self->status == NMST_OK ? memset(own->flag, 0, sizeof(u32)) : NULL;
+}
+
+bool queue_flag_is_set(gpu_queue *self, void *flag) {
+    u32 word = 0;
+    if (!self->device->facts.reaches_pinned) {
+        queue_read(self, flag, &word, sizeof word);
+        return word != 0;
+    }
+    queue_wait(self);
+    return self->status == NMST_OK && ELEMENT(u32, flag) != 0;
 }
 
 void queue_launch(gpu_queue *self, kernel_call kernel, const void *arguments, size_t argument_bytes,

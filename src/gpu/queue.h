@@ -21,6 +21,7 @@ typedef struct {
     void *stream;     /* where the work goes */
     bool is_callers;
     bool follows_caller;
+    bool knows_capture;
     bool is_captured;
     bool is_busy; /* work has been queued since the last wait */
     gpu_block blocks[MOST_QUEUE_BLOCKS];
@@ -62,6 +63,14 @@ void queue_read(gpu_queue *self, void *buffer, void *host, i64 bytes);
 void queue_write(gpu_queue *self, void *buffer, const void *host, i64 bytes);
 /* The same, to a new temporary. */
 void *queue_upload(gpu_queue *self, const void *host, i64 bytes);
+
+/* A word of 0, which kernels may set with a plain store. Where it can lie on the host, it costs no launch or copy. A
+ * queue has one at a time. */
+void *queue_flag(gpu_queue *self);
+/* Waits for the work. False after a failure. */
+bool queue_flag_is_set(gpu_queue *self, void *flag);
+/* For the pinned memory that belongs to a queue of the library's own. NULL after a failure. */
+driver_queue *queue_own(gpu_queue *self);
 
 typedef struct {
     const char *program;

@@ -141,6 +141,9 @@ void gpu_give_queue(gpu_device *self, driver_queue queue) {
         if (queue.pinned) {
             self->driver->unpin(self->facts.context, queue.handle, queue.pin_handle, queue.pinned);
         }
+        if (queue.flag) {
+            self->driver->unpin(self->facts.context, queue.handle, queue.flag_handle, queue.flag);
+        }
         self->driver->destroy_queue(self->facts.context, queue.handle);
     }
 }

@@ -12,11 +12,8 @@ static i64 half_bytes(const gpu_queue *self) {
 }
 
 static u8 *pinned_half(gpu_queue *self, i64 chunk) {
-    driver_queue *queue = &self->own;
-    if (queue_admits(self, true) && !queue->handle) {
-        self->status = gpu_take_queue(self->device, queue);
-    }
-    if (self->status == NMST_OK && !queue->pinned) {
+    driver_queue *queue = queue_own(self);
+    if (queue && !queue->pinned) {
         self->status = self->device->driver->pin(self->device->facts.context, queue->handle, 2 * half_bytes(self),
                                                  &queue->pin_handle, &queue->pinned);
     }

@@ -53,6 +53,7 @@ choice choose_way(const search_question *asked, const device *on, nmst_method me
                      .visited = asked->size.visited,
                      .unfiltered = asked->size.unfiltered,
                      .goal = asked->subject.request->goal,
+                     .leaves_some_out = asked->subject.request->mask || asked->subject.request->skip_own_index,
                      .threads = asked->owner->threads,
                      .memory = asked->owner->memory == NMST_DEFAULT ? INT64_MAX : asked->owner->memory,
                      .all = {(double)index->points.count, asked->pairs, (double)asked->subject.queries->count}};
@@ -82,13 +83,15 @@ choice choose_method(const search_question *asked, const device *on) {
     if (method == NMST_METHOD_TREE) {
         return choose_way(asked, on, method);
     }
-    choice best = choose_way(asked, on, NMST_METHOD_BRUTE);
-    if (engine->can_scan && engine->can_scan(on, asked->subject.request)) {
-        choice scan = choose_way(asked, on, METHOD_SCAN);
-        if (asked->is_captured) {
-            return scan;
-        }
-        best = faster(asked, scan, best);
+    bool is_forced = false;
+    bool can_scan = engine->can_scan && engine->can_scan(on, asked->subject.request, &is_forced);
+    choice best = choose_way(asked, on, can_scan ? METHOD_SCAN : NMST_METHOD_BRUTE);
+    /* No other method gets by with so few launches. */
+    if (can_scan && (asked->is_captured || choose_seconds(asked, best) < cost_seconds(on, gpu_costs.call))) {
+        return best;
+    }
+    if (can_scan && !is_forced) {
+        best = faster(asked, best, choose_way(asked, on, NMST_METHOD_BRUTE));
     }
     return method == NMST_METHOD_AUTO ? faster(asked, choose_way(asked, on, NMST_METHOD_TREE), best) : best;
 }

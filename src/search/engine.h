@@ -79,6 +79,7 @@ typedef struct {
     double visited;    /* the points that one walk of a tree measures, where a box counts as two */
     double unfiltered; /* the fraction of the queries that a GPU's filter leaves to the direct kernel */
     search_goal goal;
+    bool leaves_some_out; /* by a mask, or in a search of the points themselves */
     int threads;
     i64 memory; /* the limit */
     struct {
@@ -98,7 +99,7 @@ typedef struct {
 typedef struct {
     search_cost (*estimate)(const device *on, nmst_method method, const workload *work);
     /* NULL for an engine with no scan. */
-    bool (*can_scan)(const device *on, const search_request *request);
+    bool (*can_scan)(const device *on, const search_request *request, bool *is_forced);
     /* Whether it searches a batch of clouds as a whole by this method. NULL for never. */
     bool (*takes_batch)(nmst_method method);
     /* Whether narrow points must be stored wide to serve these queries. */

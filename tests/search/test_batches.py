@@ -38,8 +38,7 @@ def alone(search, points, queries, offsets, query_offsets, mask=None, **options)
 @pytest.fixture(params=["tree", "brute", "direct"])
 def way(request, device, monkeypatch):
     """On a GPU these are a forest, a scan, and one cloud after another."""
-    if request.param == "direct":
-        monkeypatch.setenv("NEARMOST_FILTER", "off")
+    monkeypatch.setenv("NEARMOST_FILTER", "off" if request.param == "direct" else "scan")
     return {"device": device, "method": "tree" if request.param == "tree" else "brute"}
 
 

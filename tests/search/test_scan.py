@@ -12,6 +12,7 @@ from tests.conftest import assert_same, select
 def scan(request, monkeypatch):
     """Searches, sees that it was by a scan, and compares with the oracle."""
     device = select(request.param, request, monkeypatch)
+    monkeypatch.setenv("NEARMOST_FILTER", "scan")
 
     def run(points, queries, k, **options):
         with nearmost.explain() as calls:
@@ -22,7 +23,7 @@ def scan(request, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("k", [1, 4, 5, 16, 17, 64, 65, 256])
+@pytest.mark.parametrize("k", [1, 4, 5, 16, 17, 64, 65, 128, 129, 256])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_each_size_of_team(scan, k, dtype, random):
     points = random.random((12 * k + 70, 3)).astype(dtype)
@@ -30,7 +31,7 @@ def test_each_size_of_team(scan, k, dtype, random):
     scan(points[: k + 3], None, k, mask=random.random(k + 3) < 0.2)
 
 
-@pytest.mark.parametrize("d", [1, 4, 5, 8, 9, 16, 17, 70])
+@pytest.mark.parametrize("d", [1, 4, 5, 8, 9, 16, 17, 36, 70, 128])
 def test_each_length_of_row(scan, d, random):
     scan(random.random((300, d), np.float32), random.random((21, d), np.float32), 6, max_distance=(d / 9) ** 0.5)
 
@@ -44,8 +45,22 @@ def test_points_in_order_of_distance(scan, order, k):
 @pytest.mark.parametrize("k", [1, 12])
 @pytest.mark.parametrize("scale", [1, 1e-30, 1e30], ids=["near ties", "underflow", "overflow"])
 def test_what_float32_cannot_tell_apart(scan, k, scale, random):
-    scan(shapes.sphere(random, 1200, 5) * np.float32(scale), np.zeros((3, 5), np.float32), k)
+    scan(shapes.sphere(random, 600, 5) * np.float32(scale), np.zeros((32, 5), np.float32), k)
 
 
 def test_few_points_and_many_queries(scan, random):
     scan(random.integers(0, 3, (16, 40)).astype("f2"), random.integers(0, 3, (1500, 40)).astype("i1"), 1)
+
+
+@pytest.mark.parametrize(("d", "dtype"), [(1, "f4"), (3, "f4"), (4, "f4"), (2, "f2"), (3, "f8")])
+@pytest.mark.parametrize("shape", [shapes.uniform, shapes.few_levels])
+def test_the_single_nearest_of_short_rows(scan, d, dtype, shape, random):
+    points, queries = (shape(random, count, d).astype(dtype) for count in (2300, 700))
+    points[::7, 0] = queries[5] = np.nan
+    points[3, 0] = np.inf if dtype != "f8" else 1e151
+    scan(points, queries, 1)
+    scan(points[:50], queries, 1, max_distance=0.1)
+
+
+def test_a_point_out_of_range_is_skipped_even_if_it_is_nearest(scan):
+    scan(np.linspace(-1e150, 1.1e150, 2000)[:, None], np.full((700, 1), 1e150), 1)

@@ -79,6 +79,7 @@ static nmst_status describe(int ordinal, gpu_facts *facts) {
                         attribute(context, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     facts->architecture = facts->capability;
     facts->is_integrated = attribute(context, CU_DEVICE_ATTRIBUTE_INTEGRATED);
+    facts->reaches_pinned = attribute(context, CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING);
     facts->has_watchdog = attribute(context, CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT);
     /* Clocks come in kilohertz, and the bus moves its bits twice a cycle. */
     facts->clock = 1e3 * attribute(context, CU_DEVICE_ATTRIBUTE_CLOCK_RATE);

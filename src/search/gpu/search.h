@@ -108,7 +108,7 @@ extern const gpu_method gpu_tree_method;
 extern const gpu_method gpu_brute_method;
 extern const gpu_method gpu_scan_method;
 
-bool gpu_can_scan(const device *on, const search_request *request);
+bool gpu_can_scan(const device *on, const search_request *request, bool *is_forced);
 
 /* The points stay in their own type. Those already on the device are not copied. */
 void gpu_hold_rows(gpu_queue *work, const point_set *points, gpu_structure *built);

@@ -8,6 +8,9 @@
 #define HELD_QUERIES 4
 #define HELD_POINTS 8
 #define ROOM_PER_THREAD 2 /* of a team, in each query's list */
+#define MOST_SHORT_AXES 4
+#define NEAREST_TEAM 16 /* of nearest.cl */
+#define FEWEST_MINIMA 16
 #define MOST_SCAN_DIMENSIONS 4096
 #define SCAN_LOCAL_BYTES (48 << 10)
 
@@ -20,6 +23,7 @@ typedef struct {
     i64 origin;
     u32 minima; /* for each query: a power of two, from twice k to a list's room */
     u32 refuses_invalid;
+    u64 is_packed; /* both sides' rows are, in the type of the rough distances */
 } scan_arguments;
 
 #endif

@@ -10,6 +10,7 @@ typedef struct __attribute__((aligned(16))) {
 } quad_of_words;
 
 #define SLOT_BITS 9 /* of a minimum, which hold its number so that no two are equal */
+#define RANKED_QUADS (MIN(ROOM, FEWEST_MINIMA) / 4)
 #define NO_MINIMUM 0x7FFFFE00U
 #define MOST_SHORT_ROW 16 /* one thread measures a pair up to here, and eight do beyond */
 
@@ -27,19 +28,19 @@ INLINE void compact_lists(IN_LOCAL workspace *shared) {
     u32 indices[ENTRIES / GROUP_SIZE];
     UNROLL
     for (u32 i = 0; i < ENTRIES / GROUP_SIZE; i++) {
-        u32 entry = i * GROUP_SIZE + thread_number();
+        u32 entry = i * GROUP_SIZE + thread_here();
         bool exists = entry % ROOM < shared->counts[entry / ROOM];
         roughs[i] = exists ? shared->roughs[entry] : NAN;
         indices[i] = exists ? shared->indices[entry] : 0;
     }
     group_sync();
-    if (thread_number() < QUERIES) {
-        shared->counts[thread_number()] = 0;
+    if (thread_here() < QUERIES) {
+        shared->counts[thread_here()] = 0;
     }
     group_sync();
     UNROLL
     for (u32 i = 0; i < ENTRIES / GROUP_SIZE; i++) {
-        u32 query = (i * GROUP_SIZE + thread_number()) / ROOM;
+        u32 query = (i * GROUP_SIZE + thread_here()) / ROOM;
         if (roughs[i] <= float_of_bits(shared->rejects[query])) {
             u32 entry = query * ROOM + atomic_add(&shared->counts[query], 1U);
             shared->roughs[entry] = roughs[i];
@@ -62,8 +63,11 @@ INLINE void offer_minimum(IN_LOCAL workspace *shared, u32 minima, u32 query, u32
 INLINE void lower_rejects(scanner *self, scan_arguments scan, bool is_wanted) {
     IN_LOCAL workspace *shared = self->shared;
     u32 minima = scan.minima;
-    u32 lane = thread_number() % TEAM;
-    for (u32 entry = thread_number(); entry < QUERIES * minima; entry += GROUP_SIZE) {
+    u32 lane = thread_here() % TEAM;
+    self->staged_end = 0;
+    group_sync();
+    NO_UNROLL
+    for (u32 entry = thread_here(); entry < QUERIES * minima; entry += GROUP_SIZE) {
         shared->scratch.minima[entry] = NO_MINIMUM | (entry & (minima - 1));
     }
     group_sync();
@@ -75,19 +79,28 @@ INLINE void lower_rejects(scanner *self, scan_arguments scan, bool is_wanted) {
             offer_minimum(shared, minima, query, lane + j * (minima / 4),
                           fmin(self->pending[i][j], self->pending[i][j + 4]));
         }
+        NO_UNROLL
         for (u32 slot = lane; slot < list_length(shared, query); slot += TEAM) {
             offer_minimum(shared, minima, query, slot, shared->roughs[query * ROOM + slot]);
         }
     }
     group_sync();
-    for (u32 entry = thread_number(); is_wanted && entry < QUERIES * minima; entry += GROUP_SIZE) {
+    NO_UNROLL
+    for (u32 entry = thread_here(); is_wanted && entry < QUERIES * minima; entry += GROUP_SIZE) {
         IN_LOCAL const quad_of_words *others =
             (IN_LOCAL const quad_of_words *)(shared->scratch.minima + (entry & ~(minima - 1)));
         u32 own = shared->scratch.minima[entry];
         u32 rank = 0;
-        for (u32 i = 0; own < bits_of_float(INFINITY) && i < minima / 4; i++) {
-            quad_of_words four = others[i];
-            rank += (four.lane[0] < own) + (four.lane[1] < own) + (four.lane[2] < own) + (four.lane[3] < own);
+        NO_UNROLL
+        for (u32 i = 0; own < bits_of_float(INFINITY) && i < minima / 4; i += RANKED_QUADS) {
+            UNROLL
+            for (u32 part = 0; part < RANKED_QUADS; part++) {
+                quad_of_words four = others[i + part];
+                UNROLL
+                for (u32 j = 0; j < 4; j++) {
+                    rank += (four.lane[j] - own) >> 31;
+                }
+            }
         }
         if (own < bits_of_float(INFINITY) && rank + 1 == scan.search.k) {
             lower_reject(shared, scan.search.d, entry >> lowest_bit(minima), float_of_bits(own));
@@ -97,14 +110,15 @@ INLINE void lower_rejects(scanner *self, scan_arguments scan, bool is_wanted) {
 }
 
 /* Puts the reference distances of all the entries in the scratch, and returns the length of the longest list. */
-INLINE u32 measure_lists(const scanner *self, scan_arguments scan, bool is_wanted) {
+INLINE u32 measure_lists(scanner *self, scan_arguments scan, bool is_wanted) {
     IN_LOCAL workspace *shared = self->shared;
-    if (thread_number() == 0) {
+    self->staged_end = 0;
+    if (thread_here() == 0) {
         shared->longest = 1;
     }
     group_sync();
-    if (is_wanted && thread_number() < QUERIES && list_length(shared, thread_number()) > 1) {
-        atomic_max(&shared->longest, list_length(shared, thread_number()));
+    if (is_wanted && thread_here() < QUERIES && list_length(shared, thread_here()) > 1) {
+        atomic_max(&shared->longest, list_length(shared, thread_here()));
     }
     group_sync();
     u32 longest = shared->longest;
@@ -112,21 +126,21 @@ INLINE u32 measure_lists(const scanner *self, scan_arguments scan, bool is_wante
     u32 sharing = is_short ? 1 : REFERENCE_SUMS;
     u32 first = 0;
     do {
-        u32 item = first + thread_number() / sharing;
+        u32 item = first + thread_here() / sharing;
         u32 query = item % QUERIES;
         u32 entry = query * ROOM + item / QUERIES;
         bool exists = item / QUERIES < list_length(shared, query);
         if (exists && is_short) {
             shared->scratch.exact[entry] = exact_key(self, scan, query, shared->indices[entry]);
         } else if (exists) {
-            shared->sums[thread_number()] =
-                exact_sum(self, scan, query, shared->indices[entry], (int)(thread_number() % REFERENCE_SUMS));
+            shared->sums[thread_here()] =
+                exact_sum(self, scan, query, shared->indices[entry], (int)(thread_here() % REFERENCE_SUMS), 8);
         }
         warp_sync();
-        if (exists && !is_short && thread_number() % REFERENCE_SUMS == 0) {
+        if (exists && !is_short && thread_here() % REFERENCE_SUMS == 0) {
             double total = 0;
             for (u32 i = 0; i < REFERENCE_SUMS; i++) {
-                total += shared->sums[thread_number() + i];
+                total += shared->sums[thread_here() + i];
             }
             shared->scratch.exact[entry] = metric_key(total);
         }
@@ -152,7 +166,8 @@ INLINE u32 rank_in_list(IN_LOCAL const workspace *shared, u32 query, neighbor it
 
 /* Marks all but the k best of each measured list as NaN, and makes the k-th its bound. */
 INLINE void cut_lists(IN_LOCAL workspace *shared, scan_arguments scan, bool is_wanted) {
-    for (u32 entry = thread_number(); is_wanted && entry < ENTRIES; entry += GROUP_SIZE) {
+    NO_UNROLL
+    for (u32 entry = thread_here(); is_wanted && entry < ENTRIES; entry += GROUP_SIZE) {
         u32 query = entry / ROOM;
         if (entry % ROOM < shared->counts[query]) {
             neighbor item = list_entry(shared, query, entry % ROOM);

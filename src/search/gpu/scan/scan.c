@@ -6,55 +6,85 @@
 #include "search/gpu/search.h"
 
 enum {
-    LEAST_TEAM = 4,
-    TEAM_RATIO = 4,
-    FEWEST_MINIMA = 16,
+    NEAREST = 0, /* in place of a team, for nearest.cl */
     NAME_BYTES = 32,
-    /* The instructions of one thread. */
-    STAGING_STEPS = 8, /* for a value */
-    CHUNK_STEPS = 160,
-    LOWERING_STEPS = 450,
+    /* The instructions of one thread, as a profiler counts them. */
+    STAGING_STEPS = 7, /* for a value */
+    STAGE_STEPS = 60,
+    CHUNK_STEPS = 230,
+    LISTING_STEPS = 400,
+    LOWERING_STEPS = 500,
     RANKING_STEPS = 3, /* for a pair of minima or entries */
-    EXACT_STEPS = 10   /* for an axis */
+    EXACT_STEPS = 9,   /* for an axis */
+    GROUP_STEPS = 900,
+    NEAREST_CHUNK_STEPS = 60
 };
 
+static const int teams[] = {NEAREST, 4, 16, 64, 128, 256};
+
 static int team_queries(int team) {
-    return GROUP_SIZE / team * HELD_QUERIES;
+    return GROUP_SIZE / (team == NEAREST ? NEAREST_TEAM : team) * HELD_QUERIES;
 }
 
-static u32 minima_of(int team, double k) {
-    return (u32)MIN(team * ROOM_PER_THREAD, MAX(FEWEST_MINIMA, 2 << bit_length((u32)k - 1)));
+/* Fewer are quicker to rank, but leave more for the reference, which long rows make dear. */
+static u32 minima_of(int team, double k, int d) {
+    u32 wanted = (u32)(d <= MOST_SHORT_AXES ? 1.5 * k : 2 * k);
+    return (u32)MIN(team * ROOM_PER_THREAD, MAX(FEWEST_MINIMA, 1 << bit_length(wanted - 1)));
 }
 
-/* NEARMOST_FILTER asks for a particular product, or for the direct kernel. */
-bool gpu_can_scan(const device *on, const search_request *request) {
+/* NEARMOST_FILTER may ask for a particular product instead, or for the direct kernel. */
+bool gpu_can_scan(const device *on, const search_request *request, bool *is_forced) {
     filter_kind wanted = FILTER_BEST;
-    return points_metric(&request->points) == METRIC_EUCLIDEAN && request->k <= GROUP_SIZE &&
-           request->points.d <= MOST_SCAN_DIMENSIONS && on->local_bytes >= SCAN_LOCAL_BYTES &&
-           settings_filter(&wanted) == NMST_OK && wanted == FILTER_BEST;
+    bool can = points_metric(&request->points) == METRIC_EUCLIDEAN && request->k <= GROUP_SIZE &&
+               request->points.d <= MOST_SCAN_DIMENSIONS && on->local_bytes >= SCAN_LOCAL_BYTES &&
+               settings_filter(&wanted) == NMST_OK;
+    *is_forced = wanted == FILTER_SCAN;
+    return can && (wanted == FILTER_BEST || *is_forced);
 }
 
-/* That one group takes, if it has a multiprocessor to itself and there are no stalls. */
-static double group_seconds(const device *on, const workload *work, int team) {
+/* Of one thread, for one cloud. */
+static double cloud_steps(const workload *work, int team, double k, double *terms) {
     double d = work->points->d;
-    double k = work->goal == GOAL_BEST ? work->k : 1;
     double queries = team_queries(team);
-    double chunk = team * HELD_POINTS;
-    double clouds = ceil(fmin(queries, work->m) / fmax(work->all.queries, 1));
+    double chunk = GROUP_SIZE * HELD_QUERIES * HELD_POINTS / queries;
     double halves = fmax(1, ceil(2 * (double)work->points->count / chunk));
     double chunks = ceil(halves / 2);
-    double terms = clouds * halves * d * HELD_QUERIES * HELD_POINTS / 2;
-    double staging = clouds * chunks * (CHUNK_STEPS + d * STAGING_STEPS * (chunk + queries) / GROUP_SIZE);
-    double minima = minima_of(team, k);
-    double growth = fmax(team * ROOM_PER_THREAD / (2 * k + 4), 1.2); /* of the points seen, between overflows */
-    double lowerings = k > 1 ? 1 + clouds * fmin(chunks, 1 + log(chunks) / log(growth)) : 0.5;
-    double lowering = LOWERING_STEPS + queries * minima * minima * RANKING_STEPS / GROUP_SIZE;
-    double deciding = queries * work->k * (d * EXACT_STEPS + 2 * k * RANKING_STEPS) / GROUP_SIZE;
-    double steps = 2 * terms + staging + lowerings * lowering + deciding;
-    double wide_terms = points_are_wide(work->points) ? terms : queries * work->k * d / GROUP_SIZE;
+    *terms = halves * d * HELD_QUERIES * HELD_POINTS / 2;
+    double staging =
+        chunks * d * (STAGING_STEPS * (chunk + queries) / GROUP_SIZE + STAGE_STEPS / fmin(16, 512.0 / fmax(team, 1)));
+    if (team == NEAREST) {
+        return 2 * *terms + chunks * NEAREST_CHUNK_STEPS + GROUP_STEPS;
+    }
+    /* Rows of a few axes at a time waste most of each load. */
+    staging *= team == GROUP_SIZE && d > MOST_SHORT_AXES ? 3 : 1;
+    double minima = minima_of(team, k, work->points->d);
+    double growth = fmax(team * ROOM_PER_THREAD / (2.5 * k + 4), 1.2); /* of the points seen, between overflows */
+    double lowerings = k > 1 ? 1 + fmin(chunks, 1 + log(chunks) / log(growth)) : 0;
+    double lowering = LOWERING_STEPS + LISTING_STEPS + queries * minima * minima * RANKING_STEPS / GROUP_SIZE;
+    double listing = LISTING_STEPS * fmin(chunks, (1 + log(chunks)) * k * fmax(1, (double)WARP_SIZE / team));
+    return 2 * *terms + staging + chunks * CHUNK_STEPS + listing + lowerings * lowering;
+}
+
+/* That one group takes, on a multiprocessor that is kept busy. */
+static double group_seconds(const device *on, const workload *work, int team) {
+    double k = work->goal == GOAL_BEST ? work->k : 1;
+    double clouds = ceil(fmin(team_queries(team), work->m) / fmax(work->all.queries, 1));
+    double terms = 0;
+    double exact_terms = team_queries(team) * work->k * work->points->d / GROUP_SIZE;
+    double ranking = team_queries(team) * k * k * 2 * RANKING_STEPS / GROUP_SIZE;
+    double steps = clouds * cloud_steps(work, team, k, &terms) + exact_terms * EXACT_STEPS + ranking + GROUP_STEPS;
+    double wide_terms = points_are_wide(work->points) ? clouds * terms : exact_terms;
     return GROUP_SIZE * on->units *
            (steps * cost_seconds(on, gpu_costs.scan.narrow_step) +
             wide_terms * cost_seconds(on, gpu_costs.scan.wide_term));
+}
+
+/* A processor takes long to compile each, and gains little by having them all. */
+static bool team_serves(const device *on, int team, const workload *work) {
+    if (team == NEAREST) {
+        return work->goal == GOAL_BEST && work->k == 1 && work->points->d <= MOST_SHORT_AXES && !work->leaves_some_out;
+    }
+    return (on->is_gpu || team == NEAREST_TEAM || team == GROUP_SIZE) && (work->goal != GOAL_BEST || team >= work->k);
 }
 
 /* Returns the team that is fastest, and its time. */
@@ -63,11 +93,10 @@ static int best_team(const device *on, const workload *work, double *seconds) {
     double heaviest_share = fmin(1, work->all.pairs / heaviest_pairs * work->all.queries / work->m);
     int best = GROUP_SIZE;
     *seconds = INFINITY;
-    for (int team = GROUP_SIZE; team >= LEAST_TEAM && (work->goal != GOAL_BEST || team >= work->k);
-         team /= TEAM_RATIO) {
-        double rounds = fmax(work->m / team_queries(team) * heaviest_share / on->units, gpu_costs.scan.fill);
-        double own = rounds * group_seconds(on, work, team);
-        best = own < *seconds ? team : best;
+    for (const int *team = teams; team < teams + sizeof teams / sizeof teams[0]; team++) {
+        double rounds = fmax(work->m / team_queries(*team) * heaviest_share / on->units, gpu_costs.scan.fill);
+        double own = team_serves(on, *team, work) ? rounds * group_seconds(on, work, *team) : INFINITY;
+        best = own < *seconds ? *team : best;
         *seconds = fmin(own, *seconds);
     }
     return best;
@@ -89,6 +118,10 @@ static bool is_wide(const gpu_structure *built, int query_type) {
     return built->base.kind.wide || element_is_wide(query_type);
 }
 
+static bool is_packed(layout rows, bool wide) {
+    return rows.type == (wide ? TYPE_FLOAT64 : TYPE_FLOAT32) && rows.column_stride == element_size(rows.type);
+}
+
 /* The team suits the average cloud. */
 static void prepare(gpu_search *self, const gpu_structure *built) {
     const search_request *request = &self->base.request;
@@ -100,6 +133,7 @@ static void prepare(gpu_search *self, const gpu_structure *built) {
                      .m = m,
                      .k = (double)request->k,
                      .goal = request->goal,
+                     .leaves_some_out = request->mask || request->skip_own_index || self->arguments.columns > 1,
                      .all = {.pairs = m * (double)MAX(usual.count, 1), .queries = m / (double)clouds}};
     double seconds = 0;
     self->team = best_team(built->base.kind.device, &work, &seconds);
@@ -117,26 +151,29 @@ static void launch(const gpu_search *self, const gpu_structure *built, gpu_fligh
                            .point_clouds = clouds_or_one(&request->points.clouds, request->points.count),
                            .query_clouds = clouds_or_one(&request->query_clouds, batch->origin + batch->count),
                            .origin = batch->origin,
-                           .minima = minima_of(self->team, (double)request->k),
+                           .minima = minima_of(self->team, (double)request->k, request->points.d),
                            .refuses_invalid = request->refuses_invalid};
-    flight->invalid_flag = request->refuses_invalid ? queue_allocate(work, sizeof(u32)) : NULL;
-    queue_fill(work, flight->invalid_flag, 0, request->refuses_invalid);
+    flight->invalid_flag = request->refuses_invalid ? queue_flag(work) : NULL;
     bool wide = is_wide(built, scan.queries.type);
+    scan.is_packed = is_packed(scan.points, wide) && is_packed(scan.queries, wide);
     self->base.owner->explanation.notes.arithmetic = wide ? "float64" : "float32";
+    i64 groups = divide_up(batch->count, team_queries(self->team));
+    if (self->team == NEAREST) {
+        LAUNCH(work, per_group(wide ? "scan_wide_nearest" : "scan_narrow_nearest", "scan_nearest", groups), scan,
+               built->rows.values, queries.values, self->point_starts, self->query_starts, flight->invalid_flag,
+               flight->distances.buffer, flight->indices.buffer);
+        return;
+    }
     char program[NAME_BYTES];
     snprintf(program, sizeof program, "scan_%s_%d", wide ? "wide" : "narrow", self->team);
-    LAUNCH(work, per_group(program, "scan_points", divide_up(batch->count, team_queries(self->team))), scan,
-           built->rows.values, queries.values, self->point_starts, self->query_starts, self->mask, flight->invalid_flag,
-           flight->distances.buffer, flight->indices.buffer, BALL_BUFFERS(flight->balls));
+    LAUNCH(work, per_group(program, "scan_points", groups), scan, built->rows.values, queries.values,
+           self->point_starts, self->query_starts, self->mask, flight->invalid_flag, flight->distances.buffer,
+           flight->indices.buffer, BALL_BUFFERS(flight->balls));
 }
 
 static void finish(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
     (void)built;
-    u32 is_invalid = 0;
-    if (self->base.request.refuses_invalid) {
-        queue_read(&flight->work, flight->invalid_flag, &is_invalid, sizeof is_invalid);
-    }
-    if (is_invalid) {
+    if (self->base.request.refuses_invalid && queue_flag_is_set(&flight->work, flight->invalid_flag)) {
         queue_fail(&flight->work, FAIL(NMST_ERROR_VALUE, "a row is invalid"));
     }
 }

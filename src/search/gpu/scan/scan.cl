@@ -23,18 +23,23 @@ INLINE void drop_pending(scanner *self, u32 dropped) {
     }
 }
 
-INLINE void leave_out(scanner *self, search_arguments search, GLOBAL const u8 *mask, u32 first_query, u32 end_point) {
+INLINE void leave_out(scanner *self, search_arguments search, GLOBAL const u8 *mask, u32 first_query,
+                      cloud_turn cloud) {
     u32 first_own = own_index_of(search, first_query);
-    bool meets_itself =
-        first_own != NO_INDEX && first_own < self->first_point + CHUNK && self->first_point < first_own + QUERIES;
-    if (search.mask.present || meets_itself) {
+    u32 end = self->first_point + CHUNK;
+    bool meets_itself = first_own != NO_INDEX && first_own < end && self->first_point < first_own + QUERIES;
+    if (search.mask.present || meets_itself || end > cloud.end_point || cloud.high - cloud.low < QUERIES) {
         u32 dropped = 0;
-        UNROLL
+        NO_UNROLL
         for (u32 j = 0; j < HELD_POINTS; j++) {
             u32 point = own_point(self, j);
             u32 i = point - first_own - own_query(0);
             dropped |= meets_itself && i < HELD_QUERIES ? 1U << (i * HELD_POINTS + j) : 0;
-            dropped |= point < end_point && is_left_out(search, mask, NO_INDEX, point) ? 0x01010101U << j : 0;
+            dropped |= point >= cloud.end_point || is_left_out(search, mask, NO_INDEX, point) ? 0x01010101U << j : 0;
+        }
+        UNROLL
+        for (u32 i = 0; i < HELD_QUERIES; i++) {
+            dropped |= own_query(i) - cloud.low < cloud.high - cloud.low ? 0 : 0xFFU << (i * HELD_POINTS);
         }
         drop_pending(self, dropped);
     }
@@ -66,42 +71,61 @@ INLINE void sift_exactly(scanner *self, scan_arguments scan, u32 first_query, BA
     drop_pending(self, dropped);
 }
 
-/* Lists the pending pairs that are within the reject. False, for the whole group, if some found no room. */
-INLINE bool list_pending(scanner *self) {
+INLINE void list_query(scanner *self, u32 i, u32 query, float reject) {
     IN_LOCAL workspace *shared = self->shared;
-    self->turn++;
+    u32 count = 0;
+    UNROLL
+    for (u32 j = 0; j < HELD_POINTS; j++) {
+        count += self->pending[i][j] <= reject;
+    }
+    u32 entry = query * ROOM + atomic_add(&shared->counts[query], count);
+    u32 end = (query + 1) * ROOM;
+    if (entry + count > end) {
+        atomic_max(&shared->overflow_turn[self->turn % 2], self->turn);
+    }
+    u32 first_point = own_point(self, 0);
+    UNROLL
+    for (u32 j = 0; j < HELD_POINTS; j++) {
+        if (self->pending[i][j] <= reject && entry < end) {
+            shared->roughs[entry] = self->pending[i][j];
+            shared->indices[entry++] = first_point + point_step(j);
+            self->pending[i][j] = NAN;
+        }
+    }
+}
+
+/* Lists the pending pairs that are within the reject. False, for the whole group, if some found no room.
+ *
+ * With one neighbour, any rough distance is itself a bound, so the team first agrees on its least. */
+INLINE bool list_pending(scanner *self, search_arguments search) {
+    IN_LOCAL workspace *shared = self->shared;
+    u32 first = own_query(0);
+    float least[HELD_QUERIES];
     UNROLL
     for (u32 i = 0; i < HELD_QUERIES; i++) {
-        u32 query = own_query(i);
-        float reject = float_of_bits(shared->rejects[query]);
-        if (least_pending(self, i) <= reject) {
-            UNROLL
-            for (u32 j = 0; j < HELD_POINTS; j++) {
-                if (self->pending[i][j] <= reject) {
-                    u32 slot = atomic_add(&shared->counts[query], 1U);
-                    if (slot < ROOM) {
-                        shared->roughs[query * ROOM + slot] = self->pending[i][j];
-                        shared->indices[query * ROOM + slot] = own_point(self, j);
-                        self->pending[i][j] = NAN;
-                    } else if (slot == ROOM) {
-                        atomic_max(&shared->overflow_turn, self->turn);
-                    }
-                }
+        least[i] = least_pending(self, i);
+    }
+    if (worth_syncing(search.k == 1)) {
+        quad_of_words before = *(IN_LOCAL const quad_of_words *)(shared->rejects + first);
+        team_sync();
+        UNROLL
+        for (u32 i = 0; i < HELD_QUERIES; i++) {
+            if (search.k == 1 && least[i] < float_of_bits(before.lane[i])) {
+                lower_reject(shared, search.d, first + i, least[i]);
             }
+        }
+        team_sync();
+    }
+    self->turn++;
+    quad_of_words rejects = *(IN_LOCAL const quad_of_words *)(shared->rejects + first);
+    UNROLL
+    for (u32 i = 0; i < HELD_QUERIES; i++) {
+        if (least[i] <= float_of_bits(rejects.lane[i])) {
+            list_query(self, i, first + i, float_of_bits(rejects.lane[i]));
         }
     }
     group_sync();
-    return shared->overflow_turn != self->turn;
-}
-
-/* With one neighbour, any rough distance is itself a bound. */
-INLINE void lower_to_least(const scanner *self, int d, const float *rejects) {
-    UNROLL
-    for (u32 i = 0; i < HELD_QUERIES; i++) {
-        if (least_pending(self, i) < rejects[i]) {
-            lower_reject(self->shared, d, own_query(i), least_pending(self, i));
-        }
-    }
+    return shared->overflow_turn[self->turn % 2] != self->turn;
 }
 
 /* Until the chunk's pairs are listed, makes room by rough distances and by exact ones in turn. */
@@ -125,12 +149,12 @@ INLINE void take_chunk(scanner *self, scan_arguments scan, bool needs_reject, u3
             sift_exactly(self, scan, first_query, limits, starts, found, slots);
         }
         attempt++;
-    } while (!list_pending(self));
+    } while (!list_pending(self, scan.search));
 }
 
 INLINE void start_lists(IN_LOCAL workspace *shared, search_arguments search, GLOBAL const double *limits,
                         u32 first_query) {
-    u32 query = thread_number();
+    u32 query = thread_here();
     if (query < QUERIES) {
         double limit = ball_limit(search, limits, MIN(first_query + query, search.query_count - 1));
         shared->bound_distances[query] = metric_key(limit);
@@ -139,7 +163,7 @@ INLINE void start_lists(IN_LOCAL workspace *shared, search_arguments search, GLO
         shared->counts[query] = 0;
     }
     if (query == 0) {
-        shared->overflow_turn = 0;
+        shared->overflow_turn[0] = shared->overflow_turn[1] = 0;
     }
     group_sync();
 }
@@ -155,7 +179,7 @@ INLINE void write_lists(scanner *self, scan_arguments scan, u32 first_query, u32
     }
     compact_lists(shared);
     u32 longest = measure_lists(self, scan, true);
-    for (u32 item = thread_number(); item < count * longest; item += GROUP_SIZE) {
+    for (u32 item = thread_here(); item < count * longest; item += GROUP_SIZE) {
         u32 query = item / longest;
         if (item % longest < shared->counts[query]) {
             neighbor own = list_entry(shared, query, item % longest);
@@ -167,7 +191,7 @@ INLINE void write_lists(scanner *self, scan_arguments scan, u32 first_query, u32
         }
     }
     for (u32 query = own_query(0); query < MIN(own_query(HELD_QUERIES), count); query++) {
-        for (i64 rank = MIN(shared->counts[query], search.k) + thread_number() % TEAM; rank < search.columns;
+        for (i64 rank = MIN(shared->counts[query], search.k) + thread_here() % TEAM; rank < search.columns;
              rank += TEAM) {
             write_neighbor(search, distances, indices, first_query + query, rank, none);
         }
@@ -183,42 +207,28 @@ scan_points(scan_arguments scan, GLOBAL const u8 *RESTRICT points, GLOBAL const 
     search_arguments search = scan.search;
     u32 first_query = group_number() * QUERIES;
     u32 count = MIN(QUERIES, search.query_count - first_query);
-    i64 origin = scan.origin + first_query;
-    scanner self = {points, queries + layout_offset(scan.queries, first_query, 0), &shared, 0, 0, search.is_ball != 0,
-                    {{0}}};
+    row_range asking = rows_from(scan, queries, scan.queries, first_query, count);
+    scanner self = {points, asking.values, &shared, 0, 0, 0, 0, search.is_ball != 0, {{0}}};
     start_lists(&shared, search, limits, first_query);
     bool are_valid = true;
-    row_range asking = {self.queries, scan.queries, 0, 0};
+    cloud_turn turn = {0, 0, 0, 0};
     do {
-        i64 cloud = cloud_of_row(scan.query_clouds, query_starts, origin + asking.low);
-        asking.high = (u32)MIN((i64)count, cloud_start(scan.query_clouds, query_starts, cloud + 1) - origin);
-        u32 start = (u32)cloud_start(scan.point_clouds, point_starts, cloud);
-        u32 end = (u32)cloud_start(scan.point_clouds, point_starts, cloud + 1);
+        turn = next_turn(scan, point_starts, query_starts, first_query, count, turn.high);
+        self.first_point = turn.first_point;
+        self.staged_end = 0;
+        bool needs_reject = turn.end_point - self.first_point > ROOM && search.k > 1;
         /* An empty cloud takes one turn too, in which its queries are checked. */
-        self.first_point = start;
         do {
-            float rejects[HELD_QUERIES];
-            UNROLL
-            for (u32 i = 0; i < HELD_QUERIES; i++) {
-                rejects[i] = float_of_bits(shared.rejects[own_query(i)]);
-            }
-            row_range chunk = {points + layout_offset(scan.points, self.first_point, 0), scan.points, 0,
-                               end - self.first_point};
-            are_valid &= measure_chunk(&self, search.d, chunk, asking);
-            leave_out(&self, search, mask, first_query, end);
-            bool is_single = search.k == 1 && !search.is_ball;
-            if (is_single) {
-                lower_to_least(&self, search.d, rejects);
-            }
-            group_sync();
-            take_chunk(&self, scan, self.first_point == start && end - start > ROOM && search.k > 1, first_query,
-                       limits, starts, found, slots);
+            row_range rest = rows_from(scan, points, scan.points, self.first_point, turn.end_point - self.first_point);
+            are_valid &= measure_chunk(&self, search.d, rest, asking);
+            leave_out(&self, search, mask, first_query, turn);
+            take_chunk(&self, scan, needs_reject, first_query, limits, starts, found, slots);
+            needs_reject = false;
             self.first_point += CHUNK;
-        } while (self.first_point < end);
-        asking.low = asking.high;
-    } while (asking.low < count);
+        } while (self.first_point < turn.end_point);
+    } while (turn.high < count);
     write_lists(&self, scan, first_query, search.is_ball ? 0 : count, distances, indices);
     if (!are_valid && scan.refuses_invalid) {
-        atomic_or(invalid_flag, 1U);
+        *invalid_flag = 1;
     }
 }
