@@ -5,9 +5,12 @@
 /* What evidence may cost, as fractions of a search's time. */
 #define FIRST_TRIAL_FRACTION 0.15
 #define LATER_TRIAL_FRACTION 0.05
+#define HOPEFUL_TRIAL_FRACTION 0.2   /* once a trial has shown far fewer visits than even points would take */
 #define REPEATED_TRIAL_FRACTION 0.01 /* of all the searches since the last */
-#define REHEARSAL_FRACTION 0.15
+#define GPU_REHEARSAL_FRACTION 0.15
+#define CPU_REHEARSAL_FRACTION 0.3
 
+#define HOPEFUL_VISITS 0.3
 #define CAUTION 2.0
 #define LEAST_DOUBT 1.5  /* a dearer rehearsal needs a tree that would win within this */
 #define FIRST_BOUNDS 1.2 /* a walk for the k best starts with looser bounds than it ends with, and so visits more */
@@ -84,7 +87,10 @@ static void run_trials(search_question *asked, const device *serving, double all
         }
         keep_record(asked, asked->size, true);
         asked->doubt = sqrt((double)points->count / (double)size);
-        allowance = LATER_TRIAL_FRACTION * (earlier + seconds_with(*asked, serving, asked->size.visited));
+        bool is_hopeful = points->array.location == NMST_HOST &&
+                          asked->size.visited < HOPEFUL_VISITS * trial_guess(points, asked->size.found).visited;
+        allowance = (is_hopeful ? HOPEFUL_TRIAL_FRACTION : LATER_TRIAL_FRACTION) *
+                    (earlier + seconds_with(*asked, serving, asked->size.visited));
     }
 }
 
@@ -125,7 +131,8 @@ static bool is_worth_rehearsing(const search_question *asked, const device *on) 
     double brute = choose_seconds(asked, choose_way(asked, on, NMST_METHOD_BRUTE));
     choice worst = tree_with(*asked, on, asked->doubt);
     double price = worst.cost.setup + (on->kind == ENGINE_GPU ? 2 * cost_seconds(on, gpu_costs.call) : 0);
-    choice best = tree_with(*asked, on, 1 / (price < REHEARSAL_FRACTION * brute ? asked->doubt : LEAST_DOUBT));
+    double fraction = on->kind == ENGINE_GPU ? GPU_REHEARSAL_FRACTION : CPU_REHEARSAL_FRACTION;
+    choice best = tree_with(*asked, on, 1 / (price < fraction * brute ? asked->doubt : LEAST_DOUBT));
     return worst.cost.call > brute && choose_seconds(asked, best) < brute;
 }
 
