@@ -63,7 +63,7 @@ format: .venv/with-lint
 	$(BIN)/ruff format
 	clang-format -i $(STYLED)
 
-interface: .venv/built .venv/with-test
+interface: .venv/built .venv/with-test .venv/with-frameworks
 	$(BIN)/python -m tests.interface
 
 clean:

@@ -9,6 +9,7 @@ import sys
 from . import (
     areas,
     auto,
+    batches,
     cliffs,
     dense,
     farthest,

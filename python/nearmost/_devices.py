@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ._binding import DeviceError, DeviceInfo, check, library, sized
+from ._frames import is_a
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ def devices() -> list[Device]:
 
 
 def device_name(device: Any) -> str:
-    name = device.name if isinstance(device, Device) else device
+    name = device.name if isinstance(device, Device) else str(device) if is_a(device, "torch", "device") else device
     if not isinstance(name, str) or "\0" in name:
         raise TypeError(f"device must be a name such as 'cpu' or 'cuda:0', not {device!r}")
     return name

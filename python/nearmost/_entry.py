@@ -38,14 +38,14 @@ def entry(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Resu
         finally:
             _stream.state.lender = before
 
-    uncompiled: list[Callable[_Arguments, _Result]] = []
+    uncompiled: Callable[_Arguments, _Result] | None = None
 
     @functools.wraps(function)
     def enter(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
         if "torch._dynamo" in sys.modules:
-            if not uncompiled:
-                uncompiled.append(sys.modules["torch"].compiler.disable(lent))
-            return uncompiled[0](*arguments, **options)
+            nonlocal uncompiled
+            uncompiled = uncompiled or sys.modules["torch"].compiler.disable(lent)
+            return uncompiled(*arguments, **options)
         may_lend = "torch" in sys.modules or "cupy" in sys.modules
         return (lent if may_lend else function)(*arguments, **options)
 

@@ -1,6 +1,7 @@
 """Where results go: which library's arrays, on which device. No library is imported unless the caller did."""
 
 import sys
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,10 @@ class Home:
         except ValueError:
             raise MemoryError(f"a result of shape {shape} is too large to allocate") from None
 
+    def locate(self, array: Any) -> tuple[int, int] | None:
+        """The address and location of what `empty` gave, if the call can use it with no export."""
+        return None
+
     def lender(self) -> _stream.Lender | None:
         """The library's current stream and its allocator, if it has them here."""
         return None
@@ -50,20 +55,24 @@ class _Torch(Home):
     def __init__(self, device: Any) -> None:
         self._torch = sys.modules["torch"]
         self._device = device
-        self.is_host = device.type == "cpu"
-        self._is_cuda = device.type == "cuda" and self._torch.version.cuda is not None
+        kind, self._number = device.type, device.index
+        self.is_host = kind == "cpu"
+        self._is_cuda = kind == "cuda" and self._torch.version.cuda is not None
 
     def export(self, value: Any, name: str) -> _dlpack.Export:
         """A plain tensor is read directly, which is quicker, if the call runs in its stream."""
-        lender = _stream.state.lender
-        is_in_order = self.is_host or (lender and (lender.library, lender.location) == ("torch", self._device.index))
-        if is_in_order and self._is_plain(value):
-            size, location = value.element_size(), _binding.HOST if self.is_host else self._device.index
+        if self._is_plain(value) and (place := self.locate(value)):
+            size, owner = value.element_size(), value.detach() if value.requires_grad else value
             strides = tuple([stride * size for stride in value.stride()])
             kind = str(value.dtype).removeprefix("torch.")
-            return _dlpack.Export(value.detach(), value.data_ptr(), kind, location, tuple(value.shape), strides)
+            return _dlpack.Export(owner, place[0], kind, place[1], tuple(value.shape), strides)
         with self._torch.cuda.device_of(value):
             return _dlpack.export(value.detach().resolve_conj().resolve_neg(), name)
+
+    def locate(self, array: Any) -> tuple[int, int] | None:
+        if self.is_host:
+            return array.data_ptr(), _binding.HOST
+        return (array.data_ptr(), self._number) if _stream.is_lent_by("torch", self._number) else None
 
     def _is_plain(self, value: Any) -> bool:
         is_dense = type(value) in (self._torch.Tensor, self._torch.nn.Parameter) and value.layout is self._torch.strided
@@ -72,8 +81,8 @@ class _Torch(Home):
     def lender(self) -> _stream.Lender | None:
         if not self._is_cuda:
             return None
-        stream = self._torch.cuda.current_stream(self._device.index).cuda_stream
-        return _stream.Lender("torch", stream, self._device.index, self._allocate)
+        stream = self._torch.cuda.current_stream(self._number).cuda_stream
+        return _stream.Lender("torch", stream, self._number, self._allocate)
 
     def _allocate(self, size: int) -> tuple[Any, int]:
         array = self.empty((size,), "uint8")
@@ -105,6 +114,9 @@ class _CuPy(Home):
     def empty(self, shape: tuple[int, ...], dtype: str) -> Any:
         with self._device:
             return sys.modules["cupy"].empty(shape, dtype)
+
+    def locate(self, array: Any) -> tuple[int, int] | None:
+        return (array.data.ptr, self._device.id) if _stream.is_lent_by("cupy", self._device.id) else None
 
     def lender(self) -> _stream.Lender | None:
         stream = sys.modules["cupy"].cuda.get_current_stream(self._device.id).ptr
@@ -160,9 +172,12 @@ class _Jax(Home):
 NUMPY = Home()
 
 
+_torch_home = cache(_Torch)
+
+
 def home_of(value: Any) -> Home:
     if is_a(value, "torch", "Tensor"):
-        return _Torch(value.device)
+        return _torch_home(value.device)
     if is_a(value, "cupy", "ndarray"):
         return _CuPy(value.device)
     if is_a(value, "jax", "Array"):

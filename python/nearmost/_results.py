@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from . import _arrays, _room, _stream
+from . import _arrays, _dlpack, _room, _stream
 from ._arrays import View
 from ._homes import NUMPY, Home
 
@@ -14,6 +14,9 @@ FEWER_NEIGHBORS = "k, or the number of queries, is too large"
 
 def new(home: Home, shape: tuple[int, ...], dtype: str) -> Result:
     array = home.empty(shape, dtype)
+    if place := home.locate(array):
+        strides = tuple(_dlpack.packed_strides(shape, _arrays.ITEM_BYTES[dtype]))
+        return array, View(array, place[0], dtype, place[1], shape, strides, home)
     return array, _arrays.view(array, "the result", home)
 
 

@@ -32,6 +32,11 @@ def current() -> int:
     return (state.lender and state.lender.stream) or DEFAULT_STREAM
 
 
+def is_lent_by(library: str, location: int) -> bool:
+    lender = state.lender
+    return lender is not None and lender.library == library and lender.location == location
+
+
 def lend(lender: Lender, block: _binding.Block) -> None:
     """Leaves the block with no memory if there is no room."""
     try:

@@ -52,11 +52,14 @@ def test_python_sample(page, number, tmp_path, monkeypatch, request):
 def test_the_gradient_recipe_matches_torchs_own(request):
     torch, names = need("torch"), {"nearmost": need("nearmost")}
     torch.manual_seed(0)
-    [code] = [code for code in blocks(ROOT / "docs/peers.md", "python") if ".backward()" in code]
+    [code] = [code for code in blocks(ROOT / "docs/torch.md", "python") if ".backward()" in code]
     run_python(code, names, request)
-    x = names["x"].detach().double().requires_grad_()
-    torch.cdist(x[:100], x).topk(10, largest=False).values[:, 1:].mean().backward()
-    torch.testing.assert_close(names["x"].grad.double(), x.grad, rtol=1e-4, atol=1e-8)
+    x, y = names["predicted"][:2].detach().double().requires_grad_(), names["target"][:2].double()
+    squares = torch.cdist(x, y).square()
+    own = torch.cdist(x, x, compute_mode="donot_use_mm_for_euclid_dist").topk(5, largest=False).values[..., 1:]
+    spread = (own - names["spacing"].detach().mean()).square().sum() / (names["spacing"].numel() - 1)
+    ((squares.amin(1).mean() + squares.amin(2).mean()) * 2 / 8 + 0.1 * spread).backward()
+    torch.testing.assert_close(names["predicted"].grad[:2].double(), x.grad, rtol=1e-3, atol=1e-9)
 
 
 @samples("c")
@@ -113,7 +116,7 @@ def calls(spans):
 PYTHON_REFERENCE = PAGES[ROOT / "docs/python.md"]
 
 
-@pytest.mark.parametrize("name", ["nearmost", "nearmost.geo", "nearmost.dask"])
+@pytest.mark.parametrize("name", ["nearmost", "nearmost.geo", "nearmost.torch", "nearmost.dask"])
 def test_the_python_reference_has_every_name_and_signature(name):
     spans = quoted(PYTHON_REFERENCE.split(f"\n## `{name}`\n")[1].split("\n## ")[0])
     expected = {

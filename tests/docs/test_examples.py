@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 
-from tests.conftest import ROOT
+from tests.conftest import ROOT, need
 
 
 def test_aligning_scans():
@@ -31,3 +31,9 @@ def test_vocabulary_example(data, tmp_path):
     assert int(recalls[0]) > 40
     assert int(recalls[-1]) > 95
     assert np.load(tmp_path / "words.npy").shape == (100, 128)
+
+
+def test_denoising_clouds():
+    need("torch").manual_seed(0)
+    before, after = runpy.run_path(str(ROOT / "examples/denoise_clouds.py"))["train"](25, "cpu")
+    assert after < 0.7 * before
