@@ -8,6 +8,7 @@ string(COMPARE EQUAL "${PROJECT_SOURCE_DIR}" "${CMAKE_SOURCE_DIR}" top_level)
 
 set(NEARMOST_CUDA AUTO CACHE STRING "Build the CUDA kernels: AUTO, ON or OFF")
 set(NEARMOST_OPENCL AUTO CACHE STRING "Build the OpenCL driver: AUTO, ON or OFF")
+set(NEARMOST_PYTHON AUTO CACHE STRING "Build the Python package's compiled module: AUTO, ON or OFF")
 set(NEARMOST_CUDA_ARCHITECTURES "" CACHE STRING "Compute capabilities, such as 80,90. Empty means every family.")
 option(NEARMOST_INSTALL "Install the libraries, the header and the package files" ${top_level})
 option(NEARMOST_TESTS "Build the C tests and the example" OFF)
@@ -72,6 +73,7 @@ foreach(isa IN LISTS instruction_sets)
                         PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endforeach()
 add_kernels(brute search/cpu/brute)
+add_kernels(scan search/cpu/scan)
 add_kernels(product cpu/product)
 add_kernels(kmeans kmeans/cpu)
 add_kernels(farthest farthest/cpu)
@@ -89,6 +91,10 @@ target_include_directories(nearmost INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE
 # The pool's threads outlive any dlclose. Linking with -ffast-math would make loading the library flush subnormals.
 target_link_options(nearmost PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete> -fno-fast-math
   $<$<PLATFORM_ID:Linux>:LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map>)
+
+if(top_level AND NEARMOST_PYTHON AND (SKBUILD OR NOT CMAKE_CROSSCOMPILING))
+  include(cmake/python.cmake)
+endif()
 
 if(SKBUILD AND top_level)
   install(TARGETS nearmost LIBRARY DESTINATION nearmost)

@@ -9,8 +9,8 @@ export CMAKE_ARGS
 unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
-NATIVE := CMakeLists.txt $(shell find cmake include src -type f)
-STYLED := $(shell find include src tests examples -name '*.[ch]' -o -name '*.c[lu]')
+NATIVE := CMakeLists.txt $(shell find cmake include src python/compiled -type f)
+STYLED := $(shell find include src python/compiled tests examples -name '*.[ch]' -o -name '*.c[lu]')
 
 .PHONY: demo test test-address test-thread test-oclgrind release-check test-install test-aarch64 test-oldest test-peers
 .PHONY: dist bench lint format interface c-tests clean

@@ -10,6 +10,7 @@ from . import (
     areas,
     auto,
     batches,
+    calls,
     cliffs,
     dense,
     farthest,
@@ -28,6 +29,7 @@ CASES = (
     trees.CASES
     | dense.CASES
     | batches.CASES
+    | calls.CASES
     | matrices.CASES
     | small_matrices.CASES
     | farthest.CASES

@@ -62,6 +62,9 @@ foreach(name threads search faults)
   set_tests_properties(${name}-cpu-filter PROPERTIES ENVIRONMENT NEARMOST_FILTER=float32)
 endforeach()
 
+add_run(fuzz-cpu-scan fuzz cpu 3000 5000)
+set_property(TEST fuzz-cpu-scan APPEND PROPERTY ENVIRONMENT NEARMOST_FILTER=scan)
+
 add_executable(digest install/digest.c)
 target_link_libraries(digest PRIVATE nearmost_testing)
 add_test(NAME digest COMMAND digest)

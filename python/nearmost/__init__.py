@@ -1,6 +1,6 @@
 """Exact nearest neighbours, distance matrices, k-means and swath resampling on CUDA, OpenCL and SIMD CPUs."""
 
-from . import _threadpool, geo
+from . import _shortcuts, _threadpool, geo
 from ._binding import DeviceError
 from ._binding import library as _library
 from ._call import explain, limits, progress
@@ -32,4 +32,5 @@ __all__ = [
     "rbf",
 ]
 
+_shortcuts.load(Neighbors, Neighborhoods)
 _threadpool.register()

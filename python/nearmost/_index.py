@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _arrays, _call, _clouds, _frames, _options, _pickles, _results, _searched
+from . import _arrays, _call, _clouds, _frames, _options, _pickles, _results, _searched, _shortcuts
 from ._binding import library
 from ._clouds import Clouds
 from ._devices import Device, device_name
@@ -99,6 +99,9 @@ class Index(Owner):
         self._handle = handle
         self._points = described
         self._home: Home = described.home
+        is_plain = described.home.is_host and len(described.shape) == 1 and not described.is_ragged and described.d > 1
+        is_wide = described.type not in _arrays.NARROW_TYPES
+        self._plain = (handle.pointer.value, is_wide) if is_plain and not described.columns else None
 
     @property
     def n(self) -> int:
@@ -134,7 +137,12 @@ class Index(Owner):
         overrides the type of the distances. The queries of a batch are a 3-D array, which gives results of shape
         (B, m, k), or packed rows with their own `offsets`.
         """
-        handle, asked = self._open_handle(), self._points.queries(queries, offsets)
+        handle = self._open_handle()
+        if mask is offsets is None and self._plain and (compiled := _shortcuts.compiled):
+            found: Neighbors | None = compiled.query(self._plain, queries, k, max_distance, squared, dtype)
+            if found:
+                return found
+        asked = self._points.queries(queries, offsets)
 
         def search(*arguments: Any) -> int:
             return int(library.nmst_index_query(handle.pointer, *arguments))
@@ -157,12 +165,22 @@ class Index(Owner):
         `radius` is inclusive: one number or one for each query, and squared if `squared` is. The other arguments are
         as for `query`, and `queries` may be None. A result that cannot fit raises MemoryError, with its size.
         """
+        handle = self._handle  # alive until the search ends
+        if handle and mask is offsets is None and self._plain and (compiled := _shortcuts.compiled):
+            found: Neighborhoods | None = compiled.within(self._plain, queries, radius, squared, dtype)
+            if found:
+                return found
         asked = self._points.queries(queries, offsets)
         return self._radius_search(asked, radius, mask, squared).within(self._points.distance_type(dtype, asked))
 
     @entry
     def count(self, queries: Any, radius: Any, *, mask: Any = None, squared: bool = False, offsets: Any = None) -> Any:
         """How many points `within` would find for each query, as int64 of shape (m,) or (B, m)."""
+        handle = self._handle  # alive until the search ends
+        if handle and mask is offsets is None and self._plain and (compiled := _shortcuts.compiled):
+            counts = compiled.count(self._plain, queries, radius, squared)
+            if counts is not None:
+                return counts
         asked = self._points.queries(queries, offsets)  # alive until the search ends
         return self._radius_search(asked, radius, mask, squared).count()
 
@@ -232,6 +250,12 @@ def knn(
     query_offsets: Any = None,
 ) -> Neighbors:
     """`Index(points, copy=False).query(queries, k)` in one call, with the options of both."""
+    if period is mask is offsets is query_offsets is None and (compiled := _shortcuts.compiled):
+        found: Neighbors | None = compiled.knn(
+            points, queries, method, invalid, device, k, max_distance, squared, dtype
+        )
+        if found:
+            return found
     settings = {"method": method, "invalid": invalid, "device": device_name(device)}
     given, described = _searched.read(points, offsets, period, settings)
     options, asked = described.options(given, copy=False), described.queries(queries, query_offsets, "query_offsets")

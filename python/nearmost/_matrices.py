@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _arrays, _binding, _call, _clouds, _frames, _options, _results
+from . import _arrays, _binding, _call, _clouds, _frames, _options, _results, _shortcuts
 from ._binding import library
 from ._clouds import Clouds
 from ._devices import Device, device_name
@@ -98,6 +98,10 @@ def cdist(
 
     `out` may be a view, a memory map or a GPU array, of the result's type or float64. It is filled and returned.
     """
+    if out is None and (compiled := _shortcuts.compiled):
+        found = compiled.cdist(x, y, squared, device, invalid)
+        if found is not None:
+            return found
     left, right, _ = sides = _inputs(x, y)
     options = _matrix_options(device, squared, invalid, sides)
 

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-_CERTAIN_BYTES = 64 << 20  # asking would take longer than filling a small result
+CERTAIN_BYTES = 64 << 20  # asking would take longer than filling a small result
 _MEMINFO = Path("/proc/meminfo")
 _OWN_GROUPS = Path("/proc/self/cgroup")
 _GROUPS = Path("/sys/fs/cgroup")
@@ -36,7 +36,7 @@ def _group_limits() -> list[int]:
 
 def host_shortfall(size: int) -> str | None:
     """Why the host cannot hold `size` more bytes, or None if it may."""
-    if size <= _CERTAIN_BYTES:
+    if size <= CERTAIN_BYTES:
         return None
     try:
         fields = {name: int(value) << 10 for name, value in re.findall(r"(\w+):\s*(\d+)", _MEMINFO.read_text())}

@@ -10,11 +10,22 @@ import nearmost
 
 __all__ = ["KDTree"]
 
+_INDEX_TYPE = np.dtype(np.uint32)
+_SURELY_SQUARED = 1e19  # with no overflow, even in float32
+
 
 def _numbers(value: ArrayLike) -> NDArray[Any]:
     """A pandas frame of mixed or nullable types comes as an array of objects."""
     array = np.asarray(value)
-    return array.astype(np.float64) if array.dtype == object else array
+    return array.astype(np.float64) if array.dtype.kind == "O" else array
+
+
+def _square(distance: float, dtype: np.dtype[Any]) -> float:
+    """Rounded to the points' type."""
+    if type(distance) is float and distance < _SURELY_SQUARED:
+        return float(dtype.type(distance * distance))
+    with np.errstate(over="ignore"):
+        return float(dtype.type(np.float64(distance) ** 2))
 
 
 class KDTree:
@@ -53,10 +64,7 @@ class KDTree:
             raise ValueError(f"query_pts must have shape (m, {self.ndim}), not {queries.shape}")
         dtype = self.data.dtype
         left_out = None if mask is None else np.asarray(mask, bool).reshape(-1)
-        with np.errstate(over="ignore"):
-            bound = (
-                math.inf if distance_upper_bound is None else float(dtype.type(np.float64(distance_upper_bound) ** 2))
-            )
+        bound = math.inf if distance_upper_bound is None else _square(distance_upper_bound, dtype)
         if bound < math.inf:
             limit = math.nextafter(bound, 0)
             squared, found = self._index.query(
@@ -65,10 +73,15 @@ class KDTree:
             if bound == 0:
                 squared[:], found[:] = np.inf, -1
             distances = (squared if sqr_dists else np.sqrt(squared, out=squared)).astype(dtype, copy=False)
-            indices = found.astype(np.uint32)
-            np.minimum(indices, self.n, out=indices)
+            indices = found.astype(_INDEX_TYPE)
+            if len(found) != 1 or found.item(-1) < 0:
+                np.minimum(indices, self.n, out=indices)
         else:
-            distances, found = self._index.query(queries, k, mask=left_out, squared=sqr_dists, dtype=dtype)
-            indices = found.astype(np.uint32)
-            distances[found < 0] = np.finfo(dtype).max if sqr_dists else np.sqrt(np.finfo(dtype).max)
-        return (distances[:, 0], indices[:, 0]) if k == 1 else (distances, indices)
+            if left_out is None and not sqr_dists and queries.dtype is dtype:
+                distances, found = self._index.query(queries, k)  # naming the defaults would slow a single query
+            else:
+                distances, found = self._index.query(queries, k, mask=left_out, squared=sqr_dists, dtype=dtype)
+            indices = found.astype(_INDEX_TYPE)
+            if len(found) != 1 or found.item(-1) < 0:
+                distances[found < 0] = np.finfo(dtype).max if sqr_dists else np.sqrt(np.finfo(dtype).max)
+        return (distances.ravel(), indices.ravel()) if k == 1 else (distances, indices)

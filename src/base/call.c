@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/settings.h"
 
 #define SECONDS_BETWEEN_REPORTS 0.1
@@ -26,11 +27,13 @@ nmst_status options_read(void *options, const void *given, const char *name) {
 nmst_status call_begin_unwaited(call *self, const nmst_call_options *given) {
     nmst_call_options options = NMST_CALL_OPTIONS_INIT;
     TRY(options_read(&options, given, "nmst_call_options"));
+    call_settings settings = settings_read();
+    double now = os_clock();
     if (options.threads == NMST_DEFAULT) {
-        TRY(nmst_threads_get(&options.threads));
+        TRY(settings_threads(&settings, now, &options.threads));
     }
     if (options.memory == NMST_DEFAULT) {
-        TRY(settings_memory(&options.memory));
+        TRY(settings_memory(&settings, &options.memory));
     }
     if (options.threads < 1) {
         return FAIL(NMST_ERROR_VALUE, "threads must be at least 1, not %lld", (long long)options.threads);
@@ -48,10 +51,10 @@ nmst_status call_begin_unwaited(call *self, const nmst_call_options *given) {
                    .no_wait = options.no_wait && options.allocate,
                    .callback = options.progress,
                    .progress = {.data = options.progress_data},
-                   .next_report = os_clock() + SECONDS_BETWEEN_REPORTS,
+                   .next_report = now + SECONDS_BETWEEN_REPORTS,
+                   .isa = settings.isa,
                    .explanation = explanation_start(options.explanation, options.explanation_size)};
-    fegetenv(&self->caller_mode);
-    os_use_default_arithmetic();
+    os_save_arithmetic(&self->caller_mode);
     return NMST_OK;
 }
 
@@ -68,14 +71,31 @@ call call_part(call *parent, int worker, int threads, i64 memory) {
                   .lender = parent->lender,
                   .no_wait = parent->no_wait,
                   .has_device_arrays = parent->has_device_arrays,
+                  .isa = parent->isa,
                   .parent = parent,
                   .parent_worker = worker};
 }
 
 nmst_status call_end(call *self, nmst_status status) {
     explanation_finish(&self->explanation);
-    fesetenv(&self->caller_mode);
+    os_restore_arithmetic(&self->caller_mode);
     return status;
+}
+
+void *call_allocate(call *self, i64 bytes) {
+    stack_room *room = &self->room;
+    if (bytes >= room->bytes - room->used) {
+        return memory_allocate(bytes);
+    }
+    u8 *memory = room->start + room->used;
+    room->used += memory_lines(bytes);
+    return memory;
+}
+
+void call_free(const call *self, void *memory) {
+    if (memory && (uintptr_t)memory - (uintptr_t)self->room.start >= (uintptr_t)self->room.bytes) {
+        memory_free(memory);
+    }
 }
 
 static void count_turn(call *self) {

@@ -16,6 +16,13 @@ typedef struct {
     void *data;
 } allocator;
 
+/* Memory on the calling thread's stack, which is handed out once from its start. */
+typedef struct {
+    u8 *start; /* aligned to a cache line */
+    i64 bytes;
+    i64 used;
+} stack_room;
+
 typedef struct call {
     int threads;
     i64 memory; /* NMST_DEFAULT until the planner settles it */
@@ -31,7 +38,9 @@ typedef struct call {
     atomic_bool cancelled;
     atomic_uint *callback_turns; /* NULL, or a count that rises as the callback starts, and again as it ends */
     explanation explanation;
-    fenv_t caller_mode;
+    os_arithmetic caller_mode;
+    const char *isa; /* NEARMOST_ISA, or NULL */
+    stack_room room;
     struct call *parent; /* NULL, or the call that this is a part of, on one of its workers */
     int parent_worker;
 } call;
@@ -47,6 +56,10 @@ nmst_status call_end(call *self, nmst_status status);
 
 /* A call within a call. It stops when its parent does, and reports neither progress nor notes. */
 call call_part(call *parent, int worker, int threads, i64 memory);
+
+/* As memory_allocate, but from the call's room while that lasts. Only on the calling thread. */
+void *call_allocate(call *self, i64 bytes);
+void call_free(const call *self, void *memory);
 
 /* Sets the total of the work to come. */
 void call_expect(call *self, i64 total);

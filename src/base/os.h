@@ -51,6 +51,17 @@ double os_clock(void);
 /* Rounds to nearest and keeps subnormals, on this thread. */
 void os_use_default_arithmetic(void);
 
+/* A thread's floating-point mode and flags. Where the mode is the default, only the flags are kept, which is faster. */
+typedef struct {
+    bool is_default;
+    unsigned flags;
+    fenv_t whole;
+} os_arithmetic;
+
+/* As os_use_default_arithmetic, until os_restore_arithmetic. */
+void os_save_arithmetic(os_arithmetic *saved);
+void os_restore_arithmetic(const os_arithmetic *saved);
+
 /* ---- Memory ---------------------------------------------------------------------------------------------------- */
 
 /* Threads that touch a fresh one at the same time each clear a page, and all but one in vain. */
@@ -64,6 +75,9 @@ void os_free(void *block);
 
 /* The cores that this process may use, by its affinity and its quota. At least 1. */
 i64 os_cores(void);
+
+/* The environment, as "NAME=value" up to a NULL. */
+char *const *os_environment(void);
 
 /* The bytes that this process may hold, or INT64_MAX if only the machine limits them. */
 i64 os_memory_quota(void);

@@ -9,6 +9,7 @@ typedef struct loop {
     void *context;
     i64 count;
     i64 step;
+    bool is_shared;
     _Atomic i64 claimed;
     int workers; /* this and the rest are guarded by the mutex */
     int joined;
@@ -47,12 +48,12 @@ __attribute__((constructor)) static void watch_forks(void) {
 static void work_on(loop *self, int worker) {
     duty outer = own_duty; /* a progress callback may make calls of its own */
     own_duty = (duty){self->owner, worker};
-    while (!call_should_stop(self->owner, worker)) {
-        i64 first = atomic_fetch_add(&self->claimed, self->step);
-        if (first >= self->count) {
-            break;
+    for (i64 end = 0; !call_should_stop(self->owner, worker) && end < self->count;) {
+        i64 first = self->is_shared ? atomic_fetch_add(&self->claimed, self->step) : end;
+        end = MIN(first + self->step, self->count);
+        if (first < end) {
+            self->task(self->context, first, end, worker);
         }
-        self->task(self->context, first, MIN(first + self->step, self->count), worker);
     }
     own_duty = outer;
 }
@@ -120,8 +121,9 @@ static void withdraw(loop *self) {
 
 nmst_status pool_run(call *owner, int workers, i64 count, i64 step, pool_task *task, void *context) {
     loop self = {.owner = owner, .task = task, .context = context, .count = count, .step = step, .joined = 1};
-    self.workers = (int)MIN(workers, divide_up(count, step));
-    if (self.workers > 1) {
+    self.is_shared = workers > 1 && count > step;
+    if (self.is_shared) {
+        self.workers = (int)MIN(workers, divide_up(count, step));
         post(&self);
         work_on(&self, 0);
         withdraw(&self);

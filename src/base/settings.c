@@ -7,6 +7,8 @@
 
 #include "base/os.h"
 
+#define CORES_KNOWN_SECONDS 1e-3
+
 static _Atomic i64 chosen_threads = NMST_DEFAULT;
 
 const char *settings_text(const char *name) {
@@ -14,8 +16,33 @@ const char *settings_text(const char *name) {
     return text && *text ? text : NULL;
 }
 
-static nmst_status read_count(const char *name, const char *unit, i64 *count) {
-    const char *text = settings_text(name);
+/* `start` is a name and its equals sign. */
+static void match(const char *entry, const char *start, const char **text) {
+    size_t length = strlen(start);
+    if (!*text && strncmp(entry, start, length) == 0 && entry[length]) {
+        *text = entry + length;
+    }
+}
+
+call_settings settings_read(void) {
+    call_settings found = {0};
+    for (char *const *entry = os_environment(); *entry; entry++) {
+        const char *text = *entry;
+        if (text[0] < 'N' || text[0] > 'O') {
+            continue;
+        }
+        if (text[1] == 'E') {
+            match(text, "NEARMOST_THREADS=", &found.threads);
+            match(text, "NEARMOST_MEMORY=", &found.memory);
+            match(text, "NEARMOST_ISA=", &found.isa);
+        } else if (text[1] == 'M') {
+            match(text, "OMP_NUM_THREADS=", &found.openmp_threads);
+        }
+    }
+    return found;
+}
+
+static nmst_status read_count(const char *name, const char *text, const char *unit, i64 *count) {
     *count = NMST_DEFAULT;
     if (text) {
         char *end = NULL;
@@ -28,27 +55,54 @@ static nmst_status read_count(const char *name, const char *unit, i64 *count) {
     return NMST_OK;
 }
 
-nmst_status settings_memory(i64 *bytes) {
-    return read_count("NEARMOST_MEMORY", "bytes", bytes);
+nmst_status settings_memory(const call_settings *given, i64 *bytes) {
+    return read_count("NEARMOST_MEMORY", given->memory, "bytes", bytes);
 }
 
 nmst_status settings_index_memory(i64 *bytes) {
-    return read_count("NEARMOST_INDEX_MEMORY", "bytes", bytes);
+    const char *name = "NEARMOST_INDEX_MEMORY";
+    return read_count(name, settings_text(name), "bytes", bytes);
+}
+
+/* Asking the system takes longer than a small call. The affinity is the thread's own. */
+static i64 recent_cores(double now) {
+    static _Thread_local struct {
+        i64 count;
+        double until;
+    } known;
+    if (now >= known.until) {
+        known.count = os_cores();
+        known.until = now + CORES_KNOWN_SECONDS;
+    }
+    return known.count;
+}
+
+/* Less than 1 if nothing but the machine limits it. */
+static nmst_status wanted_threads(const call_settings *given, i64 *count) {
+    *count = chosen_threads;
+    if (*count < 1) {
+        TRY(read_count("NEARMOST_THREADS", given->threads, "threads", count));
+    }
+    /* This variable belongs to OpenMP: it may be a list, and a bad value is not ours to refuse. */
+    if (*count < 1 && given->openmp_threads) {
+        *count = strtoll(given->openmp_threads, NULL, 10);
+    }
+    return NMST_OK;
+}
+
+nmst_status settings_threads(const call_settings *given, double now, i64 *threads) {
+    TRY(wanted_threads(given, threads));
+    *threads = *threads < 1 ? recent_cores(now) : *threads;
+    return NMST_OK;
 }
 
 nmst_status nmst_threads_get(int64_t *threads) {
     if (!threads) {
         return FAIL(NMST_ERROR_VALUE, "threads is NULL");
     }
-    i64 count = chosen_threads;
-    if (count < 1) {
-        TRY(read_count("NEARMOST_THREADS", "threads", &count));
-    }
-    /* This variable belongs to OpenMP: it may be a list, and a bad value is not ours to refuse. */
-    const char *openmp = settings_text("OMP_NUM_THREADS");
-    if (count < 1 && openmp) {
-        count = strtoll(openmp, NULL, 10);
-    }
+    call_settings given = settings_read();
+    i64 count = 0;
+    TRY(wanted_threads(&given, &count));
     count = count < 1 ? os_cores() : count;
     *threads = MIN(count, MOST_THREADS);
     return NMST_OK;

@@ -10,8 +10,21 @@
 /* An environment variable, or NULL if it is unset or empty. */
 const char *settings_text(const char *name);
 
+/* The variables that every call reads, each as settings_text gives it, from one pass over the environment. */
+typedef struct {
+    const char *threads;
+    const char *openmp_threads;
+    const char *memory;
+    const char *isa;
+} call_settings;
+
+call_settings settings_read(void);
+
+/* As nmst_threads_get at the time `now`, but a change of affinity may take a millisecond to show. */
+nmst_status settings_threads(const call_settings *given, double now, i64 *threads);
+
 /* NEARMOST_MEMORY, or NMST_DEFAULT. */
-nmst_status settings_memory(i64 *bytes);
+nmst_status settings_memory(const call_settings *given, i64 *bytes);
 
 /* NEARMOST_INDEX_MEMORY, or NMST_DEFAULT. */
 nmst_status settings_index_memory(i64 *bytes);
@@ -25,7 +38,7 @@ typedef enum {
     FILTER_INT8,
     FILTER_MMA, /* and these two CUDA's */
     FILTER_WGMMA,
-    FILTER_SCAN /* no product, but a GPU's scan */
+    FILTER_SCAN /* no product, but the scan */
 } filter_kind;
 
 const char *filter_name(filter_kind kind);

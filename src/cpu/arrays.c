@@ -45,15 +45,14 @@ static i32 magnitude_bits(double value) {
     return (i32)(bits_of_double(value) >> 32) & INT32_MAX;
 }
 
-static void survey_task(void *context, i64 first, i64 end, int worker) {
-    (void)worker;
-    survey_job *job = context;
+/* Returns the first invalid element, or INT64_MAX. */
+INLINE i64 survey_elements(const nmst_array *array, i64 first, i64 end, i64 *largest_bits) {
     double values[BLOCK_VALUES];
     i64 first_invalid = INT64_MAX;
     i32 largest = 0;
     for (; first < end; first += BLOCK_VALUES) {
         i64 count = MIN(BLOCK_VALUES, end - first);
-        array_read(job->array, first, count, values);
+        array_read(array, first, count, values);
         i32 block_largest = 0;
         for (i64 i = 0; i < count; i++) {
             block_largest = MAX(block_largest, magnitude_bits(values[i]));
@@ -70,16 +69,32 @@ static void survey_task(void *context, i64 first, i64 end, int worker) {
             }
         }
     }
-    atomic_raise(&job->first_invalid, -first_invalid);
+    *largest_bits = largest;
+    return first_invalid;
+}
+
+static void survey_task(void *context, i64 first, i64 end, int worker) {
+    (void)worker;
+    survey_job *job = context;
+    i64 largest = 0;
+    atomic_raise(&job->first_invalid, -survey_elements(job->array, first, end, &largest));
     atomic_raise(&job->largest, largest);
 }
 
 static nmst_status cpu_survey(device *target, call *owner, const nmst_array *array, survey *found) {
     (void)target;
-    survey_job job = {array, -INT64_MAX, 0};
-    TRY(pool_run(owner, owner->threads, array_size(array), STEP_VALUES, survey_task, &job));
-    found->first_invalid_row = job.first_invalid == -INT64_MAX ? -1 : -job.first_invalid / array->columns;
-    found->largest = double_of_bits((u64)job.largest << 32);
+    i64 first_invalid = 0;
+    i64 largest = 0;
+    if (array_size(array) <= BLOCK_VALUES) {
+        first_invalid = survey_elements(array, 0, array_size(array), &largest);
+    } else {
+        survey_job job = {array, -INT64_MAX, 0};
+        TRY(pool_run(owner, owner->threads, array_size(array), STEP_VALUES, survey_task, &job));
+        first_invalid = -job.first_invalid;
+        largest = job.largest;
+    }
+    found->first_invalid_row = first_invalid == INT64_MAX ? -1 : first_invalid / array->columns;
+    found->largest = double_of_bits((u64)largest << 32);
     return NMST_OK;
 }
 

@@ -22,7 +22,10 @@ isa_level isa_best(void) {
 }
 
 nmst_status isa_chosen(isa_level *level) {
-    const char *wanted = settings_text("NEARMOST_ISA");
+    return isa_named(settings_text("NEARMOST_ISA"), level);
+}
+
+nmst_status isa_named(const char *wanted, isa_level *level) {
     *level = isa_best();
     if (!wanted) {
         return NMST_OK;

@@ -17,6 +17,8 @@ isa_level isa_best(void);
 
 /* The one that NEARMOST_ISA names, else the best. */
 nmst_status isa_chosen(isa_level *level);
+/* The same, from that variable's text, which may be NULL. */
+nmst_status isa_named(const char *wanted, isa_level *level);
 
 const char *isa_name(isa_level level);
 

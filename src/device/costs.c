@@ -5,46 +5,60 @@
 #define LAUNCH_SECONDS 0.2
 #define WATCHED_LAUNCH_SECONDS 0.03 /* a watchdog allows 2 s or more, but the display waits too */
 
-const cpu_cost_table cpu_costs = {
-    .waking = {.seconds = 0.3e-3},
-    .tree =
-        {
-            .build = {.row = {.seconds = 35e-9}, .coordinate = {.seconds = 8.5e-9}},
-            .query = {.row = {.seconds = 30e-9}, .coordinate = {.seconds = 20e-9}},
-            .neighbor = {.seconds = 70e-9},
-            .visit = {.pair = {.seconds = 2.1e-9}, .term = {.seconds = 0.18e-9, .float64 = 5}},
-            .build_scaling = 0.4,
-            .walk_scaling = 0.85,
-        },
-    .brute =
-        {
-            .transposing = {.coordinate = {.seconds = 0.75e-9}},
-            .direct = {.pair = {.seconds = 0.1e-9}, .term = {.float64 = 4.5}},
-            .in_place = {.pair = {.seconds = 7e-9}, .term = {.seconds = 0.2e-9}},
-            .converted = {.pair = {.seconds = 20e-9}, .term = {.seconds = 0.5e-9}},
-            .packing = {.row = {.seconds = 40e-9}, .coordinate = {.seconds = 0.7e-9}},
-            .product = {.pair = {.seconds = 0.2e-9}, .term = {.tensor = 2}},
-            .survivor = {.pair = {.seconds = 30e-9}, .term = {.seconds = 0.4e-9}},
-            .counting = {.seconds = 12e-9},
-            .listing = {.seconds = 50e-9},
-            .sharing = {.seconds = 100e-9},
-        },
-    .matrix =
-        {
-            .byte = {.bytes = 1},
-            .narrow_term = {.float32 = 2},
-            .wide_term = {.float64 = 2},
-        },
-    .kmeans =
-        {
-            .row = {.seconds = 8e-9},
-            .product = {.pair = {.seconds = 0.15e-9}, .term = {.tensor = 2}},
-        },
-    .farthest =
-        {
-            .choice = {.seconds = 150e-9},
-            .visit = {.pair = {.seconds = 0.5e-9}, .term = {.float64 = 5}},
-        },
+const cpu_cost_table cpu_costs =
+    {
+        .waking = {.seconds = 0.3e-3},
+        .tree =
+            {
+                .build = {.row = {.seconds = 35e-9}, .coordinate = {.seconds = 8.5e-9}},
+                .query = {.row = {.seconds = 30e-9}, .coordinate = {.seconds = 20e-9}},
+                .neighbor = {.seconds = 70e-9},
+                .visit = {.pair = {.seconds = 2.1e-9}, .term = {.seconds = 0.18e-9, .float64 = 5}},
+                .cached = 0.6,
+                .build_scaling = 0.4,
+                .walk_scaling = 0.85,
+            },
+        .brute =
+            {
+                .query = {.row = {.seconds = 15e-9}, .coordinate = {.seconds = 2e-9}},
+                .transposing = {.coordinate = {.seconds = 0.75e-9}},
+                .direct = {.pair = {.seconds = 0.1e-9}, .term = {.float64 = 4.5}},
+                .in_place = {.pair = {.seconds = 7e-9}, .term = {.seconds = 0.2e-9}},
+                .converted = {.pair = {.seconds = 20e-9}, .term = {.seconds = 0.5e-9}},
+                .packing = {.row = {.seconds = 40e-9}, .coordinate = {.seconds = 0.7e-9}},
+                .product = {.pair = {.seconds = 0.2e-9}, .term = {.tensor = 2}},
+                .survivor = {.pair = {.seconds = 30e-9}, .term = {.seconds = 0.4e-9}},
+                .counting = {.seconds = 12e-9},
+                .listing = {.seconds = 50e-9},
+                .sharing = {.seconds = 100e-9},
+            },
+        .scan =
+            {
+                .holding = {.row = {.seconds = 2e-9}, .coordinate = {.seconds = 1e-9}},
+                .query = {.row = {.seconds = 1e-9}, .coordinate = {.seconds = 0.7e-9}},
+                .direct = {.pair = {.float64 = 3}, .term = {.float64 = 4.5}},
+                .rank = {.float64 = 8},
+                .sifted_query = {.row = {.seconds = 2e-9}, .coordinate = {.seconds = 0.15e-9}},
+                .product = {.pair = {.float32 = 22}, .term = {.float32 = 2}},
+                .survivor = {.pair = {.seconds = 35e-9}, .term = {.seconds = 0.15e-9}},
+                .neighbor = {.seconds = 3e-9},
+            },
+        .matrix =
+            {
+                .byte = {.bytes = 1},
+                .narrow_term = {.float32 = 2},
+                .wide_term = {.float64 = 2},
+            },
+        .kmeans =
+            {
+                .row = {.seconds = 8e-9},
+                .product = {.pair = {.seconds = 0.15e-9}, .term = {.tensor = 2}},
+            },
+        .farthest =
+            {
+                .choice = {.seconds = 150e-9},
+                .visit = {.pair = {.seconds = 0.5e-9}, .term = {.float64 = 5}},
+            },
 };
 
 const gpu_cost_table gpu_costs = {

@@ -34,10 +34,12 @@ typedef struct {
         row_cost query;
         step_cost neighbor;
         pair_cost visit;
+        double cached;        /* times the cost of a query, in a small tree of few dimensions */
         double build_scaling; /* t threads are t to this power times as fast as one */
         double walk_scaling;
     } tree;
     struct {
+        row_cost query;       /* checking it, reading it and starting its list */
         row_cost transposing; /* for the direct kernel */
         pair_cost direct;
         pair_cost in_place;  /* row by row */
@@ -49,6 +51,16 @@ typedef struct {
         step_cost listing;  /* of a point that enters a query's list */
         step_cost sharing;  /* on top of that, if another core last wrote to the list */
     } brute;
+    struct {
+        row_cost holding; /* of a point, and as much again to sift it */
+        row_cost query;
+        pair_cost direct;
+        step_cost rank; /* of a list that a point enters */
+        row_cost sifted_query;
+        pair_cost product;
+        pair_cost survivor;
+        step_cost neighbor;
+    } scan;
     struct {
         step_cost byte; /* of the result */
         step_cost narrow_term;

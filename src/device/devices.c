@@ -52,7 +52,11 @@ nmst_status device_named(const char *name, device **found) {
 
 nmst_status device_at(int location, device **found) {
     if (location == NMST_HOST) {
-        return find_in(&cpu_backend, "cpu", found);
+        device *const *devices = NULL;
+        int count = 0;
+        TRY(cpu_backend.list(&devices, &count));
+        *found = devices[0];
+        return NMST_OK;
     }
     char name[24];
     snprintf(name, sizeof name, "cuda:%d", location);

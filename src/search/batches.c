@@ -1,13 +1,13 @@
 #include "search/batches.h"
 
-#include "base/memory.h"
 #include "search/offsets.h"
 #include "search/radius.h"
 
 enum {
     FEWEST_ROWS = 32,
     ROWS_PER_UNIT = 256,
-    SMALL_ALLOCATIONS = 1024
+    SMALL_ALLOCATIONS = 1024,
+    LONE_QUERY_BYTES = 32 << 10 /* of the stack */
 };
 
 typedef struct {
@@ -18,7 +18,7 @@ typedef struct {
     double *limits;
     /* A batch may still be under way while the next is made, so they take turns. */
     owned_array wrapped[2];
-    point_set wrapped_queries[2];
+    point_set *wrapped_queries;
     i64 batch_count;
 } query_job;
 
@@ -118,7 +118,7 @@ static nmst_status run_job(query_job *job) {
     TRY(choose_rows(job, &rows));
     job->cost.fixed_bytes += rows * own_row_bytes(plan);
     if (plan->radii) {
-        job->limits = memory_allocate(rows * (i64)sizeof(double));
+        job->limits = call_allocate(owner, rows * (i64)sizeof(double));
         TRY(job->limits ? NMST_OK : NMST_ERROR_MEMORY);
     }
     for (int i = 0; plan->wraps_queries && i < 1 + (rows < job->whole.count || plan->request.goal == GOAL_FILL); i++) {
@@ -128,16 +128,34 @@ static nmst_status run_job(query_job *job) {
                       plan->request.goal == GOAL_FILL ? fill_batch : run_batch, job);
 }
 
-nmst_status batches_run(const search_plan *plan, call *owner, const search_batch *whole) {
+static nmst_status open_and_run(const search_plan *plan, call *owner, const search_batch *whole) {
     const search_engine *serving = search_engine_of(plan->chosen.kind.device);
-    query_job job = {.plan = plan, .whole = *whole};
-    point_set seen = engine_queries(plan, whole->queries);
+    point_set wrapped_queries[2];
+    query_job job = {.plan = plan, .whole = *whole, .wrapped_queries = wrapped_queries};
     search_batch like = *whole;
-    like.queries = &seen;
+    point_set seen;
+    if (plan->wraps_queries) {
+        seen = engine_queries(plan, whole->queries);
+        like.queries = &seen;
+    }
     TRY(serving->open(plan->built, owner, &plan->request, &like, &job.opened));
     nmst_status status = serving->close(job.opened, run_job(&job));
-    memory_free(job.limits);
+    call_free(owner, job.limits);
     owned_free(job.wrapped);
     owned_free(job.wrapped + 1);
     return status;
+}
+
+/* Apart, so that only this search takes so much of the stack. */
+__attribute__((noinline)) static nmst_status run_lone(const search_plan *plan, call *owner, const search_batch *whole) {
+    _Alignas(64) u8 room[LONE_QUERY_BYTES];
+    stack_room before = owner->room;
+    owner->room = (stack_room){room, sizeof room, 0};
+    nmst_status status = open_and_run(plan, owner, whole);
+    owner->room = before;
+    return status;
+}
+
+nmst_status batches_run(const search_plan *plan, call *owner, const search_batch *whole) {
+    return whole->count == 1 ? run_lone(plan, owner, whole) : open_and_run(plan, owner, whole);
 }

@@ -87,7 +87,8 @@ choice choose_method(const search_question *asked, const device *on) {
     bool can_scan = engine->can_scan && engine->can_scan(on, asked->subject.request, &is_forced);
     choice best = choose_way(asked, on, can_scan ? METHOD_SCAN : NMST_METHOD_BRUTE);
     /* No other method gets by with so few launches. */
-    if (can_scan && (asked->is_captured || choose_seconds(asked, best) < cost_seconds(on, gpu_costs.call))) {
+    if (can_scan && on->kind == ENGINE_GPU &&
+        (asked->is_captured || choose_seconds(asked, best) < cost_seconds(on, gpu_costs.call))) {
         return best;
     }
     if (can_scan && !is_forced) {

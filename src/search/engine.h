@@ -6,7 +6,7 @@
 #include "device/costs.h"
 #include "math/metric.h"
 
-/* A kind of brute force that GPUs have for small work, in one launch. Callers cannot name it. */
+/* A kind of brute force for small work: one launch on a GPU, and few points on the CPU. Callers cannot name it. */
 #define METHOD_SCAN ((nmst_method)(NMST_METHOD_BRUTE + 1))
 
 /* Which structure a search needs. An index keeps one of each kind that it has used. */
@@ -86,7 +86,7 @@ typedef struct {
         double points;
         double pairs;   /* of a query and a point of its own cloud */
         double queries; /* of the cloud above */
-    } all;              /* only the GPUs' engine reads these */
+    } all;              /* only scans and the GPUs' engine read these */
 } workload;
 
 /* In seconds, without transfers. */

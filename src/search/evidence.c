@@ -1,5 +1,6 @@
 #include "search/evidence.h"
 
+#include "base/atomic.h"
 #include "search/trial.h"
 
 /* What evidence may cost, as fractions of a search's time. */
@@ -9,6 +10,8 @@
 #define REPEATED_TRIAL_FRACTION 0.01 /* of all the searches since the last */
 #define GPU_REHEARSAL_FRACTION 0.15
 #define CPU_REHEARSAL_FRACTION 0.3
+
+#define MOST_SETTLED_SECONDS 100e-6 /* a longer search may come to repay a GPU */
 
 #define HOPEFUL_VISITS 0.3
 #define CAUTION 2.0
@@ -187,4 +190,27 @@ void evidence_learn(const search_question *asked, double visits) {
         size.visited += (visits / m - size.visited) * m / (m + RECORD_WEIGHT);
         keep_record(asked, size, false);
     }
+}
+
+static bool is_lone(const nmst_index *index, const search_plan *plan, const point_set *queries) {
+    return queries->count == 1 && !plan->request.mask && index->points.d <= MOST_PLAIN_DIMENSIONS &&
+           !points_are_batch(&index->points);
+}
+
+static i64 neighbors_of(const search_plan *plan) {
+    return plan->request.goal == GOAL_BEST ? plan->request.k : plan->usual_neighbors;
+}
+
+void evidence_settle(nmst_index *index, const search_plan *plan, const point_set *queries) {
+    structure_kind kind = plan->chosen.kind;
+    if (is_lone(index, plan, queries) && kind.device->kind == ENGINE_CPU && kind.method == NMST_METHOD_TREE &&
+        plan->chosen.cost.call < MOST_SETTLED_SECONDS) {
+        index->settled_tree = plan->built;
+        atomic_raise(index->settled_below + plan->request.goal, neighbors_of(plan) + 1);
+    }
+}
+
+const structure *evidence_settled(const nmst_index *index, const search_plan *plan, const point_set *queries) {
+    bool is_settled = is_lone(index, plan, queries) && neighbors_of(plan) < index->settled_below[plan->request.goal];
+    return is_settled ? index->settled_tree : NULL;
 }

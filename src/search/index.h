@@ -31,7 +31,10 @@ struct nmst_index {
     gate building;
     atomic_uint builder_turns;     /* the callback_turns of the call that holds the gate */
     structure *_Atomic structures; /* only grows, so it is read without the gate */
-    gate learning;                 /* guards the rest */
+    /* For each goal, the planner has sent a lone query of fewer neighbours than this to the CPU's tree. */
+    _Atomic i64 settled_below[GOAL_FILL + 1];
+    const structure *_Atomic settled_tree;
+    gate learning; /* guards the rest */
     walk_record record;
     double forgone_seconds; /* that a structure or a driver would have saved, had it been ready */
 };

@@ -11,7 +11,7 @@ typedef struct {
     int radius_form;
     i64 usual_neighbors; /* of a search by radius, once they have been counted */
     bool wraps_queries;
-    const point_set *unchecked_queries; /* on a GPU, where a scan checks them as it goes */
+    const point_set *unchecked_queries; /* until the method is known: a scan checks them as it goes */
     choice chosen;
     const structure *built;
     i64 part_points; /* if not 0, there is no such structure: see parts.h */

@@ -37,6 +37,7 @@ nmst_status probes_read(probe_set *self, const call *owner, const search_subject
     i64 limit = owner->memory == NMST_DEFAULT ? MOST_MEMORY : owner->memory / 2;
     *self = (probe_set){.quiet = {.threads = owner->threads,
                                   .memory = limit,
+                                  .isa = owner->isa,
                                   .cuda_stream = owner->cuda_stream,
                                   .lender = owner->lender,
                                   .has_device_arrays = owner->has_device_arrays},

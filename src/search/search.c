@@ -48,6 +48,11 @@ typedef struct {
     search_use use;
 } planned_search;
 
+typedef struct {
+    const search_plan *plan;
+    search_use use;
+} settled_search;
+
 static double seconds_on(void *context, const device *on) {
     planned_search *self = context;
     return choose_seconds(&self->asked, choose_method(&self->asked, on));
@@ -56,7 +61,7 @@ static double seconds_on(void *context, const device *on) {
 static nmst_status validate(search_plan *plan, nmst_index *index, call *owner) {
     const point_set *queries = plan->unchecked_queries;
     TRY(index_validate(index, owner));
-    if (queries) {
+    if (queries && !validate_skips(&queries->array, index->invalid)) {
         survey found;
         TRY(validate_clouds(owner, &queries->array, &queries->clouds, "queries", index->invalid, &found));
     }
@@ -87,7 +92,9 @@ static nmst_status run_on(void *context, device *on) {
     bool is_unchecked = index->is_unchecked || plan->unchecked_queries;
     bool is_scan = (is_unchecked || owner->no_wait) && choose_method(asked, on).kind.method == METHOD_SCAN;
     owner->no_wait &= is_scan; /* any other method waits all along */
-    if (is_unchecked && !(is_scan && scan_can_validate(plan, index))) {
+    bool travels =
+        on->kind == ENGINE_GPU && plan->unchecked_queries && plan->unchecked_queries->array.location == NMST_HOST;
+    if (is_unchecked && !(is_scan && !travels && scan_can_validate(plan, index))) {
         TRY(validate(plan, index, owner));
         is_unchecked = false;
     }
@@ -108,8 +115,15 @@ static nmst_status run_on(void *context, device *on) {
         explanation_fall_back(&owner->explanation, "searched in parts, because %s cannot hold the index", on->name);
     } else if (is_tree && notes->has_candidates && !plan->request.mask) {
         evidence_learn(asked, (double)notes->candidates);
+        evidence_settle(index, plan, asked->subject.queries);
     }
     return NMST_OK;
+}
+
+static nmst_status run_settled(void *context, device *on) {
+    (void)on;
+    const settled_search *self = context;
+    return self->use.run(self->use.context, self->plan);
 }
 
 nmst_status search_plan_and_use(search_plan *plan, nmst_index *index, call *owner, device *serving,
@@ -118,6 +132,14 @@ nmst_status search_plan_and_use(search_plan *plan, nmst_index *index, call *owne
     TRY(device_reach(&serving, &queries->array, "queries"));
     TRY(device_reach(&serving, plan->request.mask, "mask"));
     plan->radius_form = plan->request.form;
+    bool may_skip_plan = !owner->explanation.text && (!serving || serving->kind == ENGINE_CPU);
+    plan->built = may_skip_plan ? evidence_settled(index, plan, queries) : NULL;
+    if (plan->built) {
+        TRY(validate(plan, index, owner));
+        plan->chosen.kind = plan->built->kind;
+        planned_job settled = {use.name, &(settled_search){plan, use}, NULL, run_settled, false};
+        return planner_run(owner, &settled, plan->built->kind.device);
+    }
     point_set seen = engine_queries(plan, queries);
     planned_search self = {.asked = {.index = index,
                                      .owner = owner,
@@ -168,7 +190,7 @@ static nmst_status answer(search_plan *plan, nmst_index *index, call *owner, con
     plan->request.query_clouds = queries->clouds;
     bool is_given = !plan->request.skip_own_index && !queries->are_places;
     plan->unchecked_queries = is_given ? queries : NULL;
-    if (queries->count == 0 || index->points.period || queries->array.location == NMST_HOST) {
+    if (queries->count == 0 || index->points.period) {
         TRY(validate(plan, index, owner));
     }
     TRY(is_given ? index_must_wrap(index, owner, &queries->array, &plan->wraps_queries) : NMST_OK);
@@ -202,6 +224,9 @@ nmst_status search_answer(search_plan *plan, nmst_index *index, call *owner, sea
     if (plan->request.skip_own_index) {
         return offsets ? FAIL(NMST_ERROR_VALUE, "there are offsets of queries, but no queries")
                        : answer(plan, index, owner, &whole);
+    }
+    if (!offsets && !points_are_batch(&index->points) && !index->points.clouds.starts) {
+        return answer(plan, index, owner, &whole);
     }
     point_set queries = *whole.queries;
     whole.queries = &queries;

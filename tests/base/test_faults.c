@@ -20,7 +20,7 @@ static nmst_status search_and_recover(void *context) {
 }
 
 static void fail_search(trial *search) {
-    EXPECT(fail_each_allocation(search_and_recover, search) > 5);
+    EXPECT(fail_each_allocation(search_and_recover, search) > 4);
 }
 
 static void stay_within_limits(trial *search, nmst_index *index) {
@@ -35,6 +35,39 @@ static void stay_within_limits(trial *search, nmst_index *index) {
     search->call.memory = 100;
     EXPECT(trial_query(search, index) == NMST_ERROR_MEMORY);
     EXPECT(strstr(nmst_message(), "limit is too low: it leaves 100 bytes"));
+}
+
+/* Every allocation would fail, and a helper thread would need scratch of its own. */
+static void query_alone_without_memory(nmst_method method, int n, int d, bool is_ball) {
+    const double squared_radius = 1e-15;
+    nmst_array radii = repeated(&squared_radius, 1);
+    trial search = trial_new("cpu", method, NMST_FLOAT32, n, 1, d, is_ball ? n : 10);
+    search.radii = is_ball ? &radii : NULL;
+    search.call.threads = 8;
+    nmst_index *index = NULL;
+    EXPECT_OK(trial_create(&search, &index));
+    for (int i = 0; i < 2000; i++) { /* until the index has built all that it wants */
+        EXPECT_OK(trial_query(&search, index));
+    }
+    i64 before = memory_in_use();
+    memory_take_peak();
+    memory_fail_after(0);
+    EXPECT_OK(trial_query(&search, index));
+    EXPECT(memory_failure_is_pending() && memory_take_peak() == before);
+    memory_fail_after(-1);
+    trial_verify(&search);
+    nmst_index_destroy(index);
+    trial_free(&search);
+}
+
+static void scan_within_limits(void) {
+    trial search = trial_new("cpu", NMST_METHOD_BRUTE, NMST_FLOAT32, 300, 5000, 20, 5);
+    search.call.threads = 5;
+    nmst_index *index = NULL;
+    EXPECT_OK(trial_create(&search, &index));
+    stay_within_limits(&search, index);
+    nmst_index_destroy(index);
+    trial_free(&search);
 }
 
 static int stop_halfway(const nmst_progress *progress) {
@@ -161,6 +194,13 @@ int main(int count, char **arguments) {
         refuse_wrong_offsets(device, method);
         strain_balls(device, method, 0.7);
         strain_balls(device, method, INFINITY);
+    }
+    if (strcmp(device, "cpu") == 0 && !getenv("NEARMOST_FILTER")) {
+        scan_within_limits();
+        for (int i = 0; i < 6; i++) {
+            query_alone_without_memory((nmst_method)(i / 2), 1500, 3, i % 2);
+            query_alone_without_memory((nmst_method)(i / 2), 40, 7, i % 2);
+        }
     }
     fail_in_filters_and_parts(device);
     return 0;

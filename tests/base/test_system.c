@@ -47,7 +47,7 @@ static void explain_in_any_room(void) {
         search.call.explanation_size = size;
         EXPECT_OK(trial_query(&search, index));
         EXPECT(memchr(text, 0, size) && (!text[0] || text[strlen(text) - 1] == '\n'));
-        EXPECT(size < 200 || (strstr(text, "device: cpu\nmethod: brute\n") && strstr(text, "candidates: 60\n")));
+        EXPECT(size < 200 || (strstr(text, "device: cpu\nmethod: scan\n") && strstr(text, "candidates: 60\n")));
         free(text);
     }
     nmst_index_destroy(index);

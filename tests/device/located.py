@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from nearmost import _binding, _dlpack, _handle
+from nearmost import _binding, _dlpack, _handle, _shortcuts
 
 DEVICE_BIT = 1 << 54
 ALIGNMENT = 256
@@ -112,6 +112,7 @@ def install(monkeypatch):
             function = getattr(library, name)
             function.argtypes, function.restype = usual.argtypes, usual.restype
             monkeypatch.setattr(_binding.library, name, function)
+    monkeypatch.setattr(_shortcuts, "compiled", None)  # which knows only the usual library
 
     class Handle(_handle.Handle):
         """An index may outlive its test, and must still go back to the library that made it."""

@@ -75,7 +75,7 @@ def test_a_call_that_fails_is_explained_too():
 @pytest.mark.parametrize(
     ("words", "start"),
     [
-        (["knn"], "query on cpu, brute, float64: 9 candidates, "),
+        (["knn"], "query on cpu, scan, float64: 9 candidates, "),
         (["kmeans", "-k", "2"], "kmeans on cpu, direct, float64: "),
     ],
 )

@@ -12,7 +12,8 @@ holds_only_sources "nearmost-$version.tar.gz"
 checking "A wheel from the sdist, with neither nvcc nor the OpenCL headers"
 CMAKE_ARGS="-DNEARMOST_NVCC= -DNEARMOST_OPENCL_INCLUDE=" \
     quietly python3 -m pip wheel --no-deps --no-cache-dir "nearmost-$version.tar.gz"
-runs_demo wheel "nearmost-$version"-py3-none-*.whl
+runs_demo wheel "nearmost-$version"-cp310-abi3-*.whl
+quietly wheel/bin/python -c "import nearmost._compiled"
 says 'this build has no CUDA' wheel/bin/nearmost devices
 says 'this build has no OpenCL' wheel/bin/nearmost devices
 refuses 'needs .*pip install' wheel/bin/nearmost demo -o demo.png

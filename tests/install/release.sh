@@ -6,11 +6,12 @@ source "$(dirname "$0")/common.sh"
 
 checking "The files"
 holds_only_sources "$sdist"
-[[ $wheel = *-py3-none-manylinux* ]] || fail "the wheel is not for every Python on manylinux"
+[[ $wheel = *-cp310-abi3-manylinux* ]] || fail "the wheel is not for every Python on manylinux"
 (($(stat --format %s "$wheel") < 15000000)) || fail "the wheel has reached 15 MB"
 
 checking "With NumPy alone"
 runs_demo wheel "$wheel"
+quietly wheel/bin/python -c "import nearmost._compiled"
 ! nm -D --defined-only wheel/lib/python*/site-packages/nearmost/libnearmost.so | grep -v ' nmst_' ||
     fail "the library exports those names"
 

@@ -155,7 +155,7 @@ def test_cancelling(backend, random):
         seen.append(done)
         raise InterruptedError
 
-    points, queries = shapes.draw("gaussian", random, 2000, 12_000, 16)
+    points, queries = shapes.draw("gaussian", random, 2100, 12_000, 16)  # too many points for a scan
     with (
         nearmost.limits(2, 4 << 20),
         nearmost.explain() as calls,

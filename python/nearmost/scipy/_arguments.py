@@ -1,6 +1,6 @@
 """SciPy's arguments, in the form that nearmost takes."""
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,13 @@ import nearmost
 
 Floats = NDArray[np.float64]
 
+_FLOAT64 = np.dtype(np.float64)
+
 
 def floats(value: Any, name: str, *, on_complex: type[Exception] = TypeError) -> Floats:
     """As float64, which is what SciPy computes in whatever it is given."""
+    if type(value) is np.ndarray and value.dtype.kind == "f":
+        return np.asarray(value, _FLOAT64, "C")
     if hasattr(value, "tocsr"):
         raise TypeError(f"{name} is a sparse matrix; make it dense with .toarray()")
     array = np.asarray(value)
@@ -28,6 +32,8 @@ def squares(radius: Any, name: str = "r") -> Floats:
 
 
 def one_square(radius: Any, name: str = "r") -> float:
+    if type(radius) is float:
+        return radius * radius
     square = squares(radius, name)
     if square.size != 1:
         raise TypeError(f"{name} must be one number, not an array of shape {square.shape}")
@@ -35,9 +41,11 @@ def one_square(radius: Any, name: str = "r") -> float:
 
 
 def threads(workers: int | None) -> AbstractContextManager[None]:
-    if workers is not None and workers != -1 and workers < 1:
+    if workers is None or workers == -1:
+        return nullcontext()
+    if workers < 1:
         raise ValueError(f"workers must be -1 or at least 1, not {workers}")
-    return nearmost.limits(threads=None if workers == -1 else workers)
+    return nearmost.limits(threads=workers)
 
 
 def ranks(k: Any) -> tuple[int, int | slice | NDArray[np.intp]]:

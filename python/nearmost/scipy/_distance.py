@@ -89,13 +89,20 @@ def cdist(
     NaN and infinity spread as they do in SciPy, which gets any call whose `metric` is not "euclidean", "sqeuclidean",
     or "minkowski" with p=2.
     """
-    if original := _original("cdist", metric, kwargs):
+    is_usual = metric == "euclidean" and not kwargs
+    if not is_usual and (original := _original("cdist", metric, kwargs)):
         return original(XA, XB, metric, out=out, **kwargs)
-    squared = _name(metric) in _SQUARED
+    squared = not is_usual and _name(metric) in _SQUARED
     left = _rows(XA, "XA")
     right = left if XB is XA else _rows(XB, "XB")
     if left.shape[1] != right.shape[1]:
         raise ValueError(f"XA and XB must have the same number of columns, not {left.shape[1]} and {right.shape[1]}")
+    if out is None:
+        try:
+            whole: Floats = nearmost.cdist(left, None if right is left else right, squared=squared, device=device)
+            return whole
+        except ValueError:
+            pass  # NaN and infinity are rare, and looking for them first would take as long as a small matrix
     _check_out(out, (len(left), len(right)))
     (x, odd_rows), (y, odd_columns) = _measurable(left), _measurable(right)
     result: Floats = nearmost.cdist(x, None if right is left else y, squared=squared, out=out, device=device)

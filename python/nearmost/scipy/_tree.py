@@ -112,9 +112,11 @@ class cKDTree:
                 distances = np.sqrt(squared, out=squared)
             else:
                 distances, indices = np.full((len(queries), most), np.inf), np.full((len(queries), most), -1)
-        indices[indices < 0] = self.n
-        distances, indices = (part.reshape(*shape, most)[..., columns] for part in (distances, indices))
-        return (distances, indices) if distances.ndim else (float(distances), self._lone_index(indices))
+        if shape or indices.item(-1) < 0:
+            indices[indices < 0] = self.n
+        if not shape and isinstance(columns, int):
+            return distances.item(), self._lone_index(indices.item())
+        return distances.reshape(*shape, most)[..., columns], indices.reshape(*shape, most)[..., columns]
 
     def query_ball_point(
         self,
@@ -137,6 +139,15 @@ class cKDTree:
                 x, r, p, eps, workers=workers, return_sorted=return_sorted, return_length=return_length
             )
         queries, shape = self._queries(x)
+        by_index = return_sorted is None or return_sorted
+        if not shape and workers is None and isinstance(r, float | int) and r >= 0:
+            limit = float(r) * float(r)
+            if return_length:
+                return self._index.count(queries, limit, squared=True)[0]
+            indices = self._index.within(queries, limit, squared=True).indices
+            if by_index:
+                indices.sort()
+            return indices.tolist()
         limits = squares(r)
         if limits.size == 1:
             limits = limits.reshape(())
@@ -148,7 +159,7 @@ class cKDTree:
         with threads(workers):
             if return_length:
                 return _balls.count(self._index, queries, limits).reshape(shape)[()]
-            found = _balls.lists(self._index, queries, limits, by_index=return_sorted is None or return_sorted)
+            found = _balls.lists(self._index, queries, limits, by_index=by_index)
         return np.fromiter(found, object, len(found)).reshape(shape)[()]
 
     def query_ball_tree(self, other: Any, r: float, p: float = 2.0, eps: float = 0.0) -> list[list[int]]:
@@ -262,7 +273,10 @@ class cKDTree:
 
     def _queries(self, x: ArrayLike) -> tuple[Floats, tuple[int, ...]]:
         """As rows, with the leading shape to restore."""
-        queries = np.atleast_1d(floats(x, "x"))
+        queries = floats(x, "x")
+        if queries.shape == (self.m,) and math.isfinite(sum(queries.tolist())):  # far quicker, for one query
+            return queries[None], ()
+        queries = np.atleast_1d(queries)
         if queries.shape[-1] != self.m:
             raise ValueError(f"x must consist of vectors of length {self.m}, but has shape {queries.shape}")
         if not np.isfinite(queries).all():

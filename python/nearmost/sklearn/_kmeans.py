@@ -158,10 +158,15 @@ class KMeans(cluster.KMeans):
             )
         return centers
 
-    def _queries(self, X: Any) -> Any:
+    def _queries(self, X: Any, **checks: bool) -> Any:
         check_is_fitted(self, "cluster_centers_")
-        return validate_data(self, X, dtype=_POINT_TYPES, reset=False)
+        return validate_data(self, X, dtype=_POINT_TYPES, reset=False, **checks)
 
     def _nearest(self, X: Any) -> nearmost.Neighbors:
-        queries = self._queries(X)
-        return nearmost.knn(self.cluster_centers_, queries, squared=True, dtype=np.float64, device=self.device)
+        queries = self._queries(X, ensure_all_finite=False)  # the search does that without another pass
+        try:
+            return nearmost.knn(self.cluster_centers_, queries, squared=True, dtype=np.float64, device=self.device)
+        except ValueError as error:
+            refusal = error
+        self._queries(X)  # has scikit-learn's words for NaN and infinity
+        raise refusal

@@ -118,6 +118,11 @@ i64 os_cores(void) {
     return MIN(own_quota.cores, MAX(online, 1));
 }
 
+char *const *os_environment(void) {
+    static char *const none[] = {NULL};
+    return environ ? environ : none;
+}
+
 void os_processor_model(char *model, size_t size) {
     char line[160];
     snprintf(model, size, "CPU");

@@ -224,6 +224,12 @@ static matrix_frame fit_frame(const matrix_run *self, double *centre) {
     return (matrix_frame){job, self->is_product ? centre : NULL, is_scaled ? scale : 1};
 }
 
+/* So small that packing would take longer than measuring. */
+static bool is_tiny(const matrix_job *job) {
+    return !job->is_condensed && job->form != FORM_RBF && array_size(&job->out) <= MOST_TINY_ENTRIES &&
+           round_up(MAX(job->x.rows, job->y.rows), 8) * job->x.columns <= MOST_TINY_VALUES;
+}
+
 static nmst_status cpu_matrix(device *target, call *owner, const matrix_job *job) {
     (void)target;
     matrix_run self = {.owner = owner, .job = job};
@@ -232,8 +238,14 @@ static nmst_status cpu_matrix(device *target, call *owner, const matrix_job *job
     static const matrix_kernels *const builds[][ISA_LEVELS] = {ISA_BUILDS(matrix_32), ISA_BUILDS(matrix_64)};
     isa_level isa = ISA_GENERIC;
     TRY(settings_filter(&filter));
-    TRY(isa_chosen(&isa));
+    TRY(isa_named(owner->isa, &isa));
     self.kernels = builds[job->out.type == NMST_FLOAT64][isa];
+    if (filter == FILTER_BEST && is_tiny(job)) {
+        notes->method = "direct";
+        notes->arithmetic = "float64";
+        self.kernels->fill_tiny(job);
+        return NMST_OK;
+    }
     i64 d = job->x.columns;
     i64 fewer_rows = MIN(job->x.rows, job->y.rows);
     int size = element_size(job->out.type);

@@ -125,4 +125,35 @@ static void fill(const matrix_frame *frame, const matrix_operand *x, const matri
     }
 }
 
-const matrix_kernels ISA_TABLE(TABLE) = {TILE_ROWS, REAL_COLUMNS, pack, fill, reference_entry};
+static void fill_tiny(const matrix_job *job) {
+    const nmst_array out = job->out;
+    i64 d = job->x.columns;
+    double x[MOST_TINY_VALUES];
+    double y[MOST_TINY_VALUES];
+    array_read(&job->x, 0, out.rows * d, x);
+    array_read(&job->y, 0, out.columns * d, y);
+    for (i64 first = 0; first < out.columns; first += 8) {
+        i64 count = MIN(8, out.columns - first);
+        double columns[MOST_TINY_VALUES];
+        for (i64 i = 0; i < 8 * d; i++) {
+            columns[i] = y[(first + MIN(i % 8, count - 1)) * d + i / 8];
+        }
+        for (i64 row = 0; row < out.rows; row++) {
+            octet squares;
+            double entries[8];
+            measure_octets(x + row * d, (const u8 *)columns, 8, (int)d, WIDE_POINTS, 1, &squares);
+            octet_store(entries, squares);
+            if (job->form == FORM_PLAIN) {
+#pragma GCC unroll 1
+                for (int i = 0; i < 8; i++) {
+                    entries[i] = metric_report(entries[i], FORM_PLAIN);
+                }
+            }
+            for (i64 i = 0; i < count; i++) {
+                ELEMENT(real, array_at(&out, row, first + i)) = (real)entries[i];
+            }
+        }
+    }
+}
+
+const matrix_kernels ISA_TABLE(TABLE) = {TILE_ROWS, REAL_COLUMNS, pack, fill, reference_entry, fill_tiny};

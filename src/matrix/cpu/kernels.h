@@ -12,6 +12,12 @@ enum {
     PANEL_EXTRA_LINES
 };
 
+/* The most that `fill_tiny` takes. Each side's values count in rows rounded up to a multiple of eight. */
+enum {
+    MOST_TINY_ENTRIES = 512,
+    MOST_TINY_VALUES = 512
+};
+
 typedef struct {
     const matrix_job *job;
     const double *centre; /* NULL for direct differences alone */
@@ -35,6 +41,8 @@ typedef struct {
     void (*fill)(const matrix_frame *frame, const matrix_operand *x, const matrix_operand *y, u8 *to, i64 row_stride);
     /* One entry, from the reference distance. */
     double (*entry)(const matrix_job *job, i64 row, i64 column);
+    /* All of a matrix that is not condensed, from the reference distance, with no memory but the stack. */
+    void (*fill_tiny)(const matrix_job *job);
 } matrix_kernels;
 
 ISA_DECLARE(matrix_kernels, matrix_32);

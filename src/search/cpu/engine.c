@@ -1,6 +1,18 @@
 /* The search engine of the CPU. */
 #include "base/memory.h"
-#include "search/cpu/search.h"
+#include "search/cpu/scan/scan.h"
+
+enum {
+    MOST_CACHED_POINTS = 4096,
+    MOST_CACHED_DIMENSIONS = 4
+};
+
+static const struct {
+    nmst_status (*open)(cpu_search *self, const search_batch *like);
+    nmst_status (*run)(cpu_search *self, const search_batch *batch);
+} methods[] = {[NMST_METHOD_TREE] = {cpu_tree_open, cpu_tree_run},
+               [NMST_METHOD_BRUTE] = {cpu_brute_open, cpu_brute_run},
+               [METHOD_SCAN] = {cpu_scan_open, cpu_scan_run}};
 
 static search_cost tree_cost(const device *on, const workload *work) {
     double d = work->points->d;
@@ -8,6 +20,7 @@ static search_cost tree_cost(const device *on, const workload *work) {
     double listed = work->goal == GOAL_COUNT ? 0 : work->k;
     double query = row_seconds(on, cpu_costs.tree.query, d) + listed * cost_seconds(on, cpu_costs.tree.neighbor) +
                    work->visited * pair_seconds(on, cpu_costs.tree.visit, d);
+    query *= work->points->count <= MOST_CACHED_POINTS && d <= MOST_CACHED_DIMENSIONS ? cpu_costs.tree.cached : 1;
     double speed = pow(work->threads, cpu_costs.tree.walk_scaling);
     return (search_cost){threaded_seconds(on, build, pow(work->threads, cpu_costs.tree.build_scaling)),
                          threaded_seconds(on, work->m * query, fmin(speed, work->m)), query / speed};
@@ -17,8 +30,15 @@ static search_cost cpu_estimate(const device *on, nmst_method method, const work
     if (method == NMST_METHOD_TREE) {
         return tree_cost(on, work);
     }
+    if (method == METHOD_SCAN) {
+        return cpu_scan_cost(on, work);
+    }
     double seconds = threaded_seconds(on, brute_thread_seconds(on, work), work->threads);
     return (search_cost){0, seconds, seconds / work->m};
+}
+
+static bool cpu_takes_batch(nmst_method method) {
+    return method == METHOD_SCAN;
 }
 
 /* The kernels compute in float64, whatever they store. */
@@ -53,17 +73,17 @@ static nmst_status cpu_build(structure_kind kind, call *owner, const point_set *
 
 static nmst_status cpu_close(search *opened, nmst_status status) {
     cpu_search *self = (cpu_search *)opened;
-    memory_free(self->scratch);
+    call_free(opened->owner, self->scratch);
     memory_free(self->alive);
-    memory_free(self);
+    call_free(opened->owner, self);
     return status;
 }
 
 static nmst_status cpu_open(const structure *built, call *owner, const search_request *request,
                             const search_batch *like, search **opened) {
     isa_level isa = ISA_GENERIC;
-    TRY(isa_chosen(&isa));
-    cpu_search *self = memory_allocate(sizeof *self);
+    TRY(isa_named(owner->isa, &isa));
+    cpu_search *self = call_allocate(owner, sizeof *self);
     if (!self) {
         return NMST_ERROR_MEMORY;
     }
@@ -71,8 +91,7 @@ static nmst_status cpu_open(const structure *built, call *owner, const search_re
     *opened = &self->base;
     self->base.entry_bytes = sizeof(neighbor);
     self->base.most_entries = INT64_MAX;
-    bool tree = built->kind.method == NMST_METHOD_TREE;
-    nmst_status status = tree ? cpu_tree_open(self, like) : cpu_brute_open(self, like);
+    nmst_status status = methods[built->kind.method].open(self, like);
     return status == NMST_OK ? status : cpu_close(*opened, status);
 }
 
@@ -83,11 +102,13 @@ static nmst_status cpu_run(search *opened, const search_batch *batch) {
             return refuse_offsets();
         }
     }
-    TRY(opened->structure->kind.method == NMST_METHOD_TREE ? cpu_tree_run(self, batch) : cpu_brute_run(self, batch));
+    TRY(methods[opened->structure->kind.method].run(self, batch));
     return self->is_mismatched ? refuse_offsets() : NMST_OK;
 }
 
 const search_engine cpu_search_engine = {.estimate = cpu_estimate,
+                                         .can_scan = cpu_can_scan,
+                                         .takes_batch = cpu_takes_batch,
                                          .needs_wide = cpu_needs_wide,
                                          .build = cpu_build,
                                          .release = cpu_release,

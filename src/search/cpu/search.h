@@ -116,6 +116,12 @@ typedef struct {
     u8 *scratch; /* worker_bytes for each worker */
     u8 *alive;
     filter_plan filter;
+    i64 held_rows; /* the most queries that a walker holds */
+    struct {
+        i64 capacity; /* the most points that a worker holds */
+        i64 step;     /* queries */
+        bool is_sifted;
+    } scan;
     atomic_bool is_mismatched; /* some row's length is not its count */
 } cpu_search;
 

@@ -1,6 +1,5 @@
 #include "search/cpu/brute/batch.h"
 
-#include "base/memory.h"
 #include "base/pool.h"
 
 enum {
@@ -14,16 +13,16 @@ nmst_status brute_batch_open(brute_batch *self, cpu_search *opened, const search
     i64 lists = self->list_sets * batch->count;
     i64 entries = request->goal == GOAL_FILL ? batch->indices.rows : 0;
     i64 items = request->goal == GOAL_BEST ? lists * best_capacity(request->k) : entries;
-    self->queries = memory_allocate(batch->count * request->points.d * (i64)sizeof(double));
-    self->lists = memory_allocate(lists * (i64)sizeof(best_list));
-    self->items = memory_allocate(items * (i64)sizeof(neighbor));
+    self->queries = call_allocate(opened->base.owner, batch->count * request->points.d * (i64)sizeof(double));
+    self->lists = call_allocate(opened->base.owner, lists * (i64)sizeof(best_list));
+    self->items = call_allocate(opened->base.owner, items * (i64)sizeof(neighbor));
     return self->queries && self->lists && self->items ? NMST_OK : NMST_ERROR_MEMORY;
 }
 
 void brute_batch_close(brute_batch *self) {
-    memory_free(self->queries);
-    memory_free(self->lists);
-    memory_free(self->items);
+    call_free(self->search->base.owner, self->queries);
+    call_free(self->search->base.owner, self->lists);
+    call_free(self->search->base.owner, self->items);
 }
 
 static best_list start_list(const brute_batch *self, i64 row, i64 list) {

@@ -79,8 +79,9 @@ static way cheapest_way(const device *cpu, const workload *work) {
 
 double brute_thread_seconds(const device *cpu, const workload *work) {
     step_cost kept = work->goal == GOAL_COUNT ? cpu_costs.brute.counting : cpu_costs.brute.listing;
+    double queries = work->m * row_seconds(cpu, cpu_costs.brute.query, work->points->d);
     double lists = work->m * survivors(work) * cost_seconds(cpu, kept);
-    return way_seconds(cpu, work, cheapest_way(cpu, work)) + lists;
+    return way_seconds(cpu, work, cheapest_way(cpu, work)) + lists + queries;
 }
 
 static workload workload_of(const search *opened, i64 query_count) {

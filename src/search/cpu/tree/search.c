@@ -36,6 +36,9 @@ static i64 query_step(const cpu_search *self) {
 
 /* In a fill, long rows do the same. */
 static i64 task_rows(const cpu_search *self, const search_batch *batch) {
+    if (batch->count <= 1) {
+        return 1;
+    }
     i64 usual_length = self->base.request.goal == GOAL_FILL ? batch->indices.rows / MAX(1, batch->count) : 0;
     return MAX(1, MIN(query_step(self), STEP_NEIGHBORS / (1 + usual_length)));
 }
@@ -60,7 +63,8 @@ nmst_status cpu_tree_open(cpu_search *self, const search_batch *like) {
     const cpu_tree *tree = (const cpu_tree *)self->base.structure;
     const search_request *request = &self->base.request;
     record_shape shape = {tree->shape.d, points_are_wide(like->queries)};
-    i64 held_bytes = MAX(2, query_step(self)) * (i64)(shape.d * sizeof(double) + sizeof(u32));
+    self->held_rows = like->count > 2 ? MAX(2, query_step(self)) : 2;
+    i64 held_bytes = self->held_rows * (i64)(shape.d * sizeof(double) + sizeof(u32));
     i64 worker_bytes = frame_bytes(tree) + best_capacity(request->k) * (i64)sizeof(neighbor) + held_bytes;
     TRY(cpu_search_hire(self, divide_up(like->count, task_rows(self, like)), worker_bytes, order_worker_bytes(shape)));
     if (request->mask) {
@@ -82,7 +86,7 @@ static walker walker_of(const tree_job *job, int worker) {
     own.frames = (walk_frame *)scratch;
     own.items = (neighbor *)(scratch + frame_bytes(own.tree));
     own.queries = (double *)(own.items + best_capacity(own.request->k));
-    own.rows = (u32 *)(own.queries + MAX(2, query_step(job->search)) * own.tree->shape.d);
+    own.rows = (u32 *)(own.queries + job->search->held_rows * own.tree->shape.d);
     own.items = job->balls ? job->balls + worker * job->longest : own.items;
     return own;
 }
@@ -214,8 +218,8 @@ nmst_status cpu_tree_run(cpu_search *self, const search_batch *batch) {
     /* The batch's cost has room for all its entries, and no more. */
     i64 entries = batch->indices.rows;
     job.workers = job.longest ? (int)MIN(job.workers, entries / job.longest) : job.workers;
-    job.balls = memory_allocate(job.workers * job.longest * (i64)sizeof(neighbor));
+    job.balls = call_allocate(self->base.owner, job.workers * job.longest * (i64)sizeof(neighbor));
     nmst_status status = job.balls ? run_job(job) : NMST_ERROR_MEMORY;
-    memory_free(job.balls);
+    call_free(self->base.owner, job.balls);
     return status;
 }

@@ -1,0 +1,197 @@
+#include "bound.h"
+
+#include <string.h>
+
+/* What the capsule of `__array_struct__` holds, in version 3 of NumPy's array interface. */
+typedef struct {
+    int two;
+    int axes;
+    char kind;
+    int item_bytes;
+    int flags;
+    Py_intptr_t *shape;
+    Py_intptr_t *strides;
+    void *data;
+} array_interface;
+
+enum {
+    NATIVE_BYTE_ORDER = 0x200
+};
+
+bindings bound;
+
+static struct {
+    PyObject *array_struct;
+    PyObject *dict;
+    PyObject *threads;
+    PyObject *memory;
+    PyObject *callback;
+    PyObject *listeners;
+} names;
+
+static PyObject *attribute(PyObject *given, const char *name) {
+    return PyErr_Occurred() ? NULL : PyObject_GetAttrString(given, name);
+}
+
+static void *address(PyObject *given, const char *name) {
+    PyObject *number = attribute(given, name);
+    void *found = number ? PyLong_AsVoidPtr(number) : NULL;
+    Py_XDECREF(number);
+    return found;
+}
+
+static PyObject *interned(const char *name) {
+    return PyErr_Occurred() ? NULL : PyUnicode_InternFromString(name);
+}
+
+PyObject *bind_package(PyObject *module, PyObject *given) {
+    (void)module;
+#define BIND_FUNCTION(name) bound.name = (__typeof__(bound.name))address(given, "nmst_" #name);
+#define BIND_OBJECT(name) bound.name = attribute(given, #name);
+    BOUND_FUNCTIONS(BIND_FUNCTION)
+    BOUND_OBJECTS(BIND_OBJECT)
+    bound.most_bytes = (double)(uintptr_t)address(given, "most_bytes");
+    names.array_struct = interned("__array_struct__");
+    names.dict = interned("__dict__");
+    names.threads = interned("threads");
+    names.memory = interned("memory");
+    names.callback = interned("callback");
+    names.listeners = interned("listeners");
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
+/* Returns the number of axes, which is 0 for anything but a NumPy array. Only float32 and float64 get a type. */
+static int describe(PyObject *value, nmst_array *array) {
+    if ((PyObject *)Py_TYPE(value) != bound.ndarray) {
+        return 0;
+    }
+    PyObject *capsule = PyObject_GetAttr(value, names.array_struct);
+    const array_interface *found = capsule ? PyCapsule_GetPointer(capsule, NULL) : NULL;
+    int axes = found && found->strides ? found->axes : 0;
+    if (axes > 0) {
+        bool is_real = found->kind == 'f' && found->flags & NATIVE_BYTE_ORDER;
+        *array = (nmst_array){.data = found->data,
+                              .location = NMST_HOST,
+                              .rows = found->shape[0],
+                              .columns = axes > 1 ? found->shape[1] : 1,
+                              .row_stride = found->strides[0],
+                              .column_stride = axes > 1 ? found->strides[1] : 0};
+        if (is_real && (found->item_bytes == sizeof(float) || found->item_bytes == sizeof(double))) {
+            array->type = found->item_bytes == sizeof(float) ? NMST_FLOAT32 : NMST_FLOAT64;
+        }
+    } else {
+        PyErr_Clear();
+    }
+    Py_XDECREF(capsule);
+    return axes;
+}
+
+bool read_matrix(PyObject *value, nmst_array *array) {
+    return describe(value, array) == 2 && array->type && array->rows > 0;
+}
+
+bool read_queries(PyObject *value, nmst_array *array) {
+    int axes = describe(value, array);
+    if (axes == 1 && array->rows > 1) {
+        *array = (nmst_array){array->data, array->type, NMST_HOST, 1, array->rows, 0, array->row_stride};
+        axes = 2;
+    }
+    return axes == 2 && array->type && array->rows > 0;
+}
+
+static bool read_integer(PyObject *value, int64_t *number) {
+    int overflow = 1;
+    *number = PyLong_CheckExact(value) ? PyLong_AsLongLongAndOverflow(value, &overflow) : 0;
+    return !overflow;
+}
+
+bool read_number(PyObject *value, double *number) {
+    if (PyFloat_CheckExact(value) || (PyObject *)Py_TYPE(value) == bound.float64_type) {
+        *number = PyFloat_AsDouble(value);
+        return true;
+    }
+    int64_t whole = 0;
+    bool is_whole = read_integer(value, &whole);
+    *number = (double)whole;
+    return is_whole;
+}
+
+bool read_positive(PyObject *value, int64_t *number) {
+    return read_integer(value, number) && *number > 0;
+}
+
+bool read_flag(PyObject *value, int64_t *flag) {
+    *flag = value == Py_True;
+    return *flag || value == Py_False;
+}
+
+bool read_text(PyObject *value, const char **text) {
+    Py_ssize_t size = 0;
+    *text = PyUnicode_CheckExact(value) ? PyUnicode_AsUTF8AndSize(value, &size) : NULL;
+    if (!*text) {
+        PyErr_Clear();
+    }
+    return *text && strlen(*text) == (size_t)size;
+}
+
+bool read_choice(PyObject *value, PyObject *choices, int *choice) {
+    PyObject *found = PyUnicode_CheckExact(value) ? PyDict_GetItem(choices, value) : NULL;
+    *choice = found ? (int)PyLong_AsLong(found) : 0;
+    return found != NULL;
+}
+
+bool read_distance_type(PyObject *value, bool is_wide, nmst_type *type) {
+    bool wants_wide = value == bound.float64 || value == bound.float64_type;
+    *type = wants_wide || (value == Py_None && is_wide) ? NMST_FLOAT64 : NMST_FLOAT32;
+    return wants_wide || value == Py_None || value == bound.float32 || value == bound.float32_type;
+}
+
+static bool read_limit(PyObject *settings, PyObject *name, int64_t *limit) {
+    PyObject *value = PyDict_GetItem(settings, name);
+    return !value || read_integer(value, limit);
+}
+
+static bool is_unset(PyObject *settings, PyObject *name) {
+    PyObject *value = PyDict_GetItem(settings, name);
+    return !value || value == Py_None || (PyTuple_CheckExact(value) && PyTuple_Size(value) == 0);
+}
+
+/* The thread's own dict holds only what it has set, and the rest are the library's defaults. */
+bool read_limits(nmst_call_options *options) {
+    PyObject *own = PyObject_GetAttr(bound.settings, names.dict);
+    if (!own) {
+        PyErr_Clear();
+        return false;
+    }
+    bool is_plain = is_unset(own, names.callback) && is_unset(own, names.listeners) &&
+                    read_limit(own, names.threads, &options->threads) &&
+                    read_limit(own, names.memory, &options->memory);
+    Py_DECREF(own);
+    return is_plain;
+}
+
+static PyObject *new_shape(int64_t rows, int64_t columns) {
+    PyObject *height = PyLong_FromLongLong(rows);
+    if (!height || !columns) {
+        return height;
+    }
+    PyObject *width = PyLong_FromLongLong(columns);
+    PyObject *shape = width ? PyTuple_Pack(2, height, width) : NULL;
+    Py_DECREF(height);
+    Py_XDECREF(width);
+    return shape;
+}
+
+PyObject *new_array(nmst_type type, int64_t rows, int64_t columns, nmst_array *array) {
+    PyObject *dtype = type == NMST_INT64 ? bound.int64 : type == NMST_FLOAT64 ? bound.float64 : bound.float32;
+    PyObject *shape = new_shape(rows, columns);
+    PyObject *made = shape ? PyObject_CallFunctionObjArgs(bound.empty, shape, dtype, NULL) : NULL;
+    Py_XDECREF(shape);
+    if (!made || !describe(made, array)) {
+        PyErr_Clear();
+        Py_XDECREF(made);
+        return NULL;
+    }
+    array->type = type;
+    return made;
+}
