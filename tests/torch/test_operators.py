@@ -1,5 +1,7 @@
 """nearmost.torch: its answers, its gradients, and its life among torch's compiler, streams and graphs."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -59,10 +61,39 @@ def test_gradients_are_finite_at_distance_zero_and_beside_invalid_rows(draw, squ
     assert second.any()
 
 
+@pytest.mark.parametrize("shapes", [[(4, 2), (3, 2)], [(2, 3, 9), (2, 2, 9)], [(2, 3, 3)], [(3, 9)]])
+@pytest.mark.parametrize("squared", [False, True])
+def test_cdist_and_its_gradients(draw, shapes, squared):
+    sides, distances = [draw(*shape) for shape in shapes], partial(operators.cdist, squared=squared)
+    assert torch.equal(distances(*sides), nearmost.cdist(*sides, squared=squared))
+    assert torch.autograd.gradcheck(distances, sides)
+    assert torch.autograd.gradgradcheck(distances, sides)
+
+
+@pytest.mark.parametrize("d", [3, 20])
+def test_the_gradient_of_cdist_bears_an_offset_and_an_invalid_row(draw, d):
+    x = (draw(5, d, dtype=torch.float32) + 1000).detach().requires_grad_()
+    distances = operators.cdist(torch.cat([x, x.new_full((1, d), np.nan)]))
+    assert distances[5].isnan().all()
+    plain = torch.nn.functional.pdist(x.double()).sum() * 2
+    torch.testing.assert_close(
+        *(torch.autograd.grad(each, x) for each in (finite(distances).sum(), plain)), atol=1e-4, rtol=0
+    )
+
+
+def test_farthest_points(draw):
+    points = draw(3, 9, 2)
+    assert torch.equal(operators.farthest_points(points, 4, start=2), nearmost.farthest_points(points, 4, start=2))
+    ragged = operators.farthest_points(points[0], 3, offsets=[0, 2, 9])
+    assert ragged[0].tolist() == [0, 1, -1]
+
+
 def test_the_operators_pass_opcheck(draw):
     points, queries = draw(2, 6, 3, dtype=torch.float32), draw(2, 4, 3, dtype=torch.float16)
     for operator, arguments in [
         (torch.ops.nearmost.knn, (points, queries, 2, None, None, np.inf, False)),
+        (torch.ops.nearmost.cdist, (points, queries, False)),
+        (torch.ops.nearmost.farthest_points, (points.detach(), 3, 1, None)),
         (torch.ops.nearmost.knn_graph, (points[0].detach(), 2, None, False)),
     ]:
         assert set(torch.library.opcheck(operator.default, arguments).values()) == {"SUCCESS"}
@@ -96,7 +127,8 @@ def test_knn_graph(draw, loop):
 
 
 def step(x, y):
-    return operators.chamfer(x, y) + operators.knn(x, k=4).distances.mean()
+    spread = x.gather(1, operators.farthest_points(x, 16)[..., None].expand(-1, -1, 3))
+    return operators.chamfer(x, y) + operators.knn(x, k=4).distances.mean() + operators.cdist(spread, y).mean()
 
 
 def test_a_compiled_step_under_autocast(draw):

@@ -4,8 +4,10 @@ They run in the current stream, with memory from torch's allocator. Rows that ho
 no check waits for the GPU.
 """
 
+from ._cdist import cdist
 from ._chamfer import chamfer
+from ._farthest import farthest_points
 from ._graph import knn_graph
 from ._knn import knn
 
-__all__ = ["chamfer", "knn", "knn_graph"]
+__all__ = ["cdist", "chamfer", "farthest_points", "knn", "knn_graph"]
