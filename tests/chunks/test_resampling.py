@@ -2,6 +2,7 @@
 
 import functools
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -265,3 +266,19 @@ def test_mistakes_show_before_computing():
     unknown = lazy(SOURCE[0])[lazy(SOURCE[0]) > 0]
     with pytest.raises(ValueError, match="the source has chunks of unknown size"):
         resample((unknown, unknown), SOURCE[0], TARGET, RADIUS)
+
+
+def test_a_pickle_of_the_first_release_is_planned_again(random):
+    """Such a pickle holds Dask's own objects, which change with Dask, so its state is made here and not stored."""
+    data, mask = random.random(SHAPE), random.random(SHAPE) < 0.2
+    made = Resampler(SOURCE, AREA, RADIUS, k=2, mask=mask)
+    old = Resampler.__new__(Resampler)
+    old.__dict__.update(
+        _source=SimpleNamespace(geometry=tuple(lazy(part, 17) for part in SOURCE)),
+        _target=SimpleNamespace(geometry=geo.Grid(AREA.crs, AREA.area_extent, AREA.shape)),
+        _question=made._question,
+        _mask=lazy(mask, 17),
+    )
+    expected = geo.Resampler(SOURCE, AREA, RADIUS, k=2, mask=mask).gauss(data, 5e4)
+    for resampler in (old, made):
+        assert_image(pickle.loads(pickle.dumps(resampler)).gauss(data, 5e4).compute(), expected)

@@ -39,6 +39,19 @@ class Resampler(Images):
         pixels, onto = geometry(source, "source").without_steps(), Places(geometry(target, "target"), "target")
         self._plan(source_places(pixels, onto.geometry, radius), onto, radius, k, mask, device)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_geometries" in state:
+            self.__dict__.update(state)
+            return
+        # A pickle from before the geometries were kept. Its tasks no longer run, so they are made again from what it was given.
+        source, target, (k, radius, device, *_) = (
+            state["_source"].geometry,
+            state["_target"].geometry,
+            state["_question"],
+        )
+        made = Resampler(source, target, radius, k=k, mask=state["_mask"], device=device)
+        self.__dict__.update(made.__dict__)
+
     def _plan(self, source: Places, target: Places, radius: float, k: int, mask: Any, device: str | Device) -> None:
         self._source, self._target = source, target
         radius, k = _options.distance(radius, "radius"), _options.positive_integer(k, "k")
