@@ -1,7 +1,7 @@
 """Farthest point sampling."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,15 @@ _CHECKED_TERMS = 2e8
 
 
 def _checker(cloud: Any, count: int) -> Callable[[Any], float]:
-    """The share of the first cloud's early choices that are not the oracle's."""
-    expected = oracle.farthest_points(cloud, min(count, int(_CHECKED_TERMS / cloud.size)))
-    return lambda found: float((np.ravel(to_host(found))[: len(expected)] != expected).mean())
+    """The share of the first cloud's early choices that are not the oracle's, from the same start."""
+    checked = min(count, int(_CHECKED_TERMS / cloud.size))
+    expected = cache(partial(oracle.farthest_points, cloud, checked))
+
+    def wrong_share(found: Any) -> float:
+        rows = np.ravel(to_host(found))[:checked]
+        return float((rows != expected(int(rows[0]))).mean())
+
+    return wrong_share
 
 
 def _scan(random: np.random.Generator) -> Any:

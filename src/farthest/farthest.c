@@ -27,7 +27,7 @@ static nmst_status choose_on(void *context, device *on) {
 
 static nmst_status measure_clouds(farthest_job *job, bool is_batch) {
     const cloud_set *clouds = &job->points.clouds;
-    for (i64 cloud = 0; cloud < (clouds->starts ? clouds->layout.count : 1); cloud++) {
+    for (i64 cloud = 0; cloud < (clouds->layout.size == RAGGED ? clouds->layout.count : 1); cloud++) {
         long long size = clouds_size(clouds, cloud);
         if (size > 0 && job->start >= size) {
             return is_batch ? FAIL(NMST_ERROR_VALUE,

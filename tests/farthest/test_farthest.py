@@ -37,15 +37,15 @@ def test_awkward_shapes(backend, random):
         if not family.startswith("far"):
             points = shape(random, SORTED, 3)
             check(points, 70, backend, start=17, method="tree")
-            check(points[:300], 11, backend, start=17, method="direct")
+            check(points[:300], 7, backend, start=17, method="direct")
 
 
-@pytest.mark.parametrize("d", [1, 2, 4, 8, 9, 16, 17])
+@pytest.mark.parametrize("d", [1, 2, 4, 8, 9, 16, 44])
 def test_dimensions_and_types(backend, random, d):
     for dtype in "float32", "float64", "float16", "uint8", "int64":
         points = (random.random((SORTED, d)) * 200).astype(dtype)
         check(points, 64, backend)
-        check(np.asfortranarray(points)[:100][::-1], 9, backend, start=99)
+        check(np.asfortranarray(points)[:100][::-1], 7, backend, start=99)
 
 
 def test_many_dimensions(backend, random):
@@ -53,6 +53,11 @@ def test_many_dimensions(backend, random):
     for shape, _ in shapes.HIGH_DIMENSIONAL.values():
         check(shape(random, 2100, 131), 5, backend, start=2099, method="direct")
     check(shapes.few_levels(random, 20_000, 8), 64, backend, method="tree")
+
+
+def test_more_leaves_than_threads(device, random):
+    clouds = np.stack([shapes.clustered(random, 40_000, 2), shapes.lattice(random, 40_000, 2)])
+    assert_same(nearmost.farthest_points(clouds, 80, device=device), [oracle.farthest_points(x, 80) for x in clouds])
 
 
 def test_gaps_that_float32_cannot_order(backend, random):

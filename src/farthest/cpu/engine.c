@@ -10,8 +10,8 @@
 #include "farthest/cpu/tree.h"
 
 enum {
-    FEWEST_TREE_CHOICES = 12, /* repay the sort */
-    FEWEST_TREE_POINTS = 48,
+    FEWEST_TREE_CHOICES = 8, /* repay the sort */
+    FEWEST_TREE_POINTS = 24,
     TASK_TERMS = 1 << 18,
     ROW_TERMS = 24, /* a row costs as much as this many more axes */
     CHOICES_PER_REPORT = 16

@@ -8,6 +8,7 @@
 #define HELD_POINTS 4 /* that a thread measures at once, if they have FEW_AXES */
 #define FEW_AXES 3
 #define MOST_LEAVES (8 * GROUP_SIZE) /* of a slice */
+#define LARGE_GROUP_SIZE 512         /* under CUDA, for a slice with more leaves than GROUP_SIZE */
 #define MOST_BOXED_AXES REFERENCE_SUMS
 
 /* A point's gap is one more than the key of its least D to the chosen points, or 0 if it cannot be chosen. */
@@ -37,6 +38,8 @@ typedef struct {
     u32 leaf_size;
     u32 valid; /* the sorted points */
     i32 d;
+    u32 has_quads; /* the points are float32 in whole, aligned quads */
+    u32 threads;
 } farthest_arguments;
 
 #endif

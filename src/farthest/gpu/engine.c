@@ -10,8 +10,10 @@ enum {
     FEWEST_SORTED_CHOICES = 64,
     LEAST_LEAF = HELD_POINTS * WARP_SIZE,
     MOST_GROUP_TERMS = 1 << 16, /* of a choice: more repay a launch for each */
+    LONG_ROW_COST = 2,          /* of an axis, beside that of a row with FEW_AXES */
     SLICE_TERMS = 1 << 13,
     GROUPS_PER_UNIT = 2,
+    IDLE_CLOUDS = 16, /* whose groups, with nothing to do, take as long as those of a long cloud */
     MOST_BATCH_CLOUDS = 1 << 20,
     UNSORTED_SHARE = 16, /* one point in so many may be left among its ties */
     SMALL_ALLOCATIONS = 8 << 10
@@ -52,7 +54,8 @@ static u32 leaf_size_of(i64 points) {
 static double choice_terms(const farthest_job *job, farthest_plan plan, i64 first, i64 end) {
     double n = (double)job->longest;
     int d = job->points.d;
-    return d *
+    i64 terms = d <= FEW_AXES ? FEW_AXES : divide_up(d, REFERENCE_SUMS) * REFERENCE_SUMS * LONG_ROW_COST;
+    return (double)terms *
            (plan.is_sorted ? farthest_reach(n, d, plan.leaf_size, (double)first, (double)end) + n / plan.leaf_size : n);
 }
 
@@ -62,7 +65,7 @@ static farthest_plan plan_of(const device *on, const farthest_job *job, bool may
                           1, leaf_size_of(job->longest)};
     double terms = choice_terms(job, plan, 0, farthest_choices(job));
     if (terms > MOST_GROUP_TERMS) {
-        i64 busy_clouds = job->points.count / job->longest;
+        i64 busy_clouds = MAX(job->points.count / job->longest, job->points.clouds.layout.count / IDLE_CLOUDS);
         i64 room = MIN(GROUP_SIZE, (i64)on->units * GROUPS_PER_UNIT / busy_clouds);
         plan.slices = (u32)MAX(1, MIN(room, (i64)(terms / SLICE_TERMS)));
         plan.leaf_size = leaf_size_of(divide_up(job->longest, plan.slices));
@@ -85,7 +88,7 @@ static i64 batch_bytes(const farthest_job *job, farthest_plan plan, i64 first, i
     i64 groups = (end - first) * plan.slices;
     i64 bytes = rows * (transfer_point_bytes(points) + (i64)sizeof(u64)) + 2 * groups * (i64)sizeof(candidate) +
                 (end - first) * transfer_row_bytes(&job->indices) +
-                (points->clouds.starts ? (points->clouds.layout.count + 1) * (i64)sizeof(i64) : 0);
+                (points->clouds.layout.size == RAGGED ? (points->clouds.layout.count + 1) * (i64)sizeof(i64) : 0);
     if (plan.is_sorted) {
         i64 record = record_size(points->d, is_wide);
         bytes += rows * (gpu_order_row_bytes(points->d, is_wide) + (i64)sizeof(u32) + record) +
@@ -118,6 +121,8 @@ static void sort_points(farthest_run *self, farthest_arguments *arguments, i64 r
     i32 type = order.wide ? TYPE_FLOAT64 : TYPE_FLOAT32;
     i64 size = element_size(type);
     i64 leaves = rows / arguments->leaf_size + groups;
+    bool has_many_leaves = self->job->longest > (i64)arguments->slices * arguments->leaf_size * GROUP_SIZE;
+    arguments->threads = has_many_leaves && work->device->base.capability > 0 ? LARGE_GROUP_SIZE : GROUP_SIZE;
     arguments->valid = order.valid;
     arguments->points = (layout){record_size(order.d, order.wide), size, type, 1};
     arguments->sorted = (layout){size, rows * size, type, 1};
@@ -131,15 +136,23 @@ static void sort_points(farthest_run *self, farthest_arguments *arguments, i64 r
            buffers->sorted, buffers->gaps);
 }
 
+/* A host array's copy starts its own block. */
+static bool has_quads(const nmst_array *rows, layout seen) {
+    u64 start = rows->location == NMST_HOST ? 0 : (uintptr_t)rows->data;
+    return seen.type == TYPE_FLOAT32 && seen.column_stride == sizeof(float) && rows->columns % 4 == 0 &&
+           (start | (u64)seen.row_stride) % (4 * sizeof(float)) == 0;
+}
+
 /* Takes the steps before `end`. */
 static void launch_steps(farthest_run *self, farthest_arguments *arguments, i64 groups, const farthest_buffers *buffers,
                          u32 end) {
     for (; arguments->first_step < end; arguments->first_step = arguments->end_step, arguments->turn++) {
         arguments->end_step = arguments->slices > 1 ? arguments->first_step + 1 : end;
         if (buffers->sorted) {
-            LAUNCH(&self->work, per_group("farthest", "choose_by_leaves", groups), *arguments, buffers->points,
-                   self->starts, buffers->gaps, buffers->leaders, buffers->indices, buffers->rows, buffers->sorted,
-                   buffers->boxes, buffers->leaf_leaders);
+            kernel_call kernel = {"farthest", "choose_by_leaves", groups * arguments->threads, (int)arguments->threads,
+                                  0};
+            LAUNCH(&self->work, kernel, *arguments, buffers->points, self->starts, buffers->gaps, buffers->leaders,
+                   buffers->indices, buffers->rows, buffers->sorted, buffers->boxes, buffers->leaf_leaders);
         } else {
             LAUNCH(&self->work, per_group("farthest", "choose_directly", groups), *arguments, buffers->points,
                    self->starts, buffers->gaps, buffers->leaders, buffers->indices, buffers->invalid_flag);
@@ -169,7 +182,8 @@ static void run_batch(farthest_run *self, i64 first, i64 clouds) {
                                     .choices = (u32)farthest_choices(job),
                                     .slices = self->plan.slices,
                                     .leaf_size = self->plan.leaf_size,
-                                    .d = job->points.d};
+                                    .d = job->points.d,
+                                    .threads = GROUP_SIZE};
     i64 rows = clouds_start(&job->points.clouds, first + clouds) - arguments.origin;
     i64 groups = clouds * self->plan.slices;
     nmst_array part = array_rows(&job->indices, first, clouds);
@@ -183,6 +197,7 @@ static void run_batch(farthest_run *self, i64 first, i64 clouds) {
     } else {
         gpu_source source = transfer_points(work, &job->points, arguments.origin, rows);
         arguments.points = source.pack.source;
+        arguments.has_quads = has_quads(&job->points.array, source.pack.source);
         buffers.points = source.values;
         buffers.invalid_flag = job->refuses_invalid ? queue_allocate(work, sizeof(u32)) : NULL;
         queue_fill(work, buffers.invalid_flag, 0, job->refuses_invalid);

@@ -36,8 +36,8 @@ INLINE candidate first_claim(cloud_span span, u32 row) {
 
 /* The leader that this thread brings to a launch. The first launch pads the result instead. */
 INLINE candidate resume(farthest_arguments job, cloud_span span, GLOBAL const candidate *leaders, GLOBAL u8 *indices) {
-    bool pads = job.first_step == 0 && group_number() % job.slices == 0;
-    for (i64 column = thread_number(); column < (pads ? job.columns : 0); column += GROUP_SIZE) {
+    bool pads = job.first_step == 0 && group_number() == span.cloud * job.slices;
+    for (i64 column = thread_number(); column < (pads ? job.columns : 0); column += job.threads) {
         element_store_index(indices + layout_offset(job.indices, span.cloud, column), job.indices.type, NO_INDEX);
     }
     candidate best = candidate_of(0, NO_INDEX);
@@ -47,11 +47,16 @@ INLINE candidate resume(farthest_arguments job, cloud_span span, GLOBAL const ca
     return best;
 }
 
+/* A cloud that has run out of points goes straight to the launch's end. */
+INLINE u32 step_for(farthest_arguments job, u32 step, candidate leader) {
+    return step > 0 && leader.gap == 0 ? job.end_step : step;
+}
+
 /* Writes the step's choice, or the slice's leader after the last step. Returns whether gaps are to be lowered. */
 INLINE bool publish(farthest_arguments job, cloud_span span, u32 step, candidate best, GLOBAL candidate *leaders,
                     GLOBAL u8 *indices) {
-    bool is_choice = step > 0 && step < job.end_step && best.gap > 0;
-    if (thread_number() == 0 && is_choice && group_number() % job.slices == 0) {
+    bool is_choice = step > 0 && step < job.end_step;
+    if (thread_number() == 0 && is_choice && group_number() == span.cloud * job.slices) {
         element_store_index(indices + layout_offset(job.indices, span.cloud, step - 1), job.indices.type,
                             job.clouds.size == RAGGED ? best.row + (u32)job.origin : best.row - span.first);
     }
@@ -62,7 +67,7 @@ INLINE bool publish(farthest_arguments job, cloud_span span, u32 step, candidate
 }
 
 INLINE choice choice_of(farthest_arguments job, GLOBAL const u8 *points, u32 row) {
-    choice chosen = {{points + layout_offset(job.points, row, 0), job.points}, row, job.d};
+    choice chosen = {{points + layout_offset(job.points, row, 0), job.points}, row, job.d, job.has_quads != 0};
     return chosen;
 }
 
@@ -97,6 +102,7 @@ choose_directly(farthest_arguments job, GLOBAL const u8 *RESTRICT points, GLOBAL
     u32 step = job.first_step;
     do {
         candidate leader = best_in_group(best, &shared, step);
+        step = step_for(job, step, leader);
         best = candidate_of(0, NO_INDEX);
         if (publish(job, span, step, leader, leaders, indices)) {
             best = WITH_KIND(job.points.type, job.d, lower_gaps, choice_of(job, points, leader.row), rows, false, 0,
@@ -147,7 +153,7 @@ INLINE position_range leaf_positions(farthest_arguments job, leaf_span leaves, u
 
 INLINE void open_leaves(farthest_arguments job, cloud_span span, leaf_span leaves, row_source sorted,
                         GLOBAL const u32 *rows, GLOBAL u8 *boxes, GLOBAL candidate *leaf_leaders) {
-    for (u32 leaf = thread_number(); leaf < leaves.count; leaf += GROUP_SIZE) {
+    for (u32 leaf = thread_number(); leaf < leaves.count; leaf += job.threads) {
         position_range range = leaf_positions(job, leaves, leaf, 0, 1);
         for (int axis = 0; axis < job.d; axis++) {
             double low = INFINITY;
@@ -171,15 +177,17 @@ INLINE void open_leaves(farthest_arguments job, cloud_span span, leaf_span leave
 }
 
 /* A bit for each of this thread's leaves in which a gap may fall. `rest` gets the best of its other leaves. */
-INLINE u32 reached_leaves(choice chosen, row_source boxes, leaf_span leaves, GLOBAL const candidate *leaf_leaders,
-                          candidate *rest, int type, bool has_few_axes) {
+INLINE u32 reached_leaves(farthest_arguments job, choice chosen, row_source boxes, leaf_span leaves,
+                          GLOBAL const candidate *leaf_leaders, candidate *rest, int type, bool has_few_axes) {
     u32 bits = 0;
+    u32 bit = 1;
     UNROLL_BY_FOUR
-    for (u32 leaf = thread_number(); leaf < leaves.count; leaf += GROUP_SIZE) {
+    for (u32 leaf = thread_number(); leaf < leaves.count; leaf += job.threads) {
         candidate leader = leaf_leaders[leaves.first + leaf];
         u64 gap = gap_to_box(chosen, boxes, leaves.first + leaf, type, has_few_axes);
         bool is_reached = (gap < leader.gap) | (leader.row == chosen.row);
-        bits |= (u32)is_reached << leaf / GROUP_SIZE;
+        bits |= is_reached ? bit : 0;
+        bit <<= 1;
         *rest = better_of(*rest, candidate_of(is_reached ? 0 : leader.gap, leader.row));
     }
     return bits;
@@ -188,7 +196,7 @@ INLINE u32 reached_leaves(choice chosen, row_source boxes, leaf_span leaves, GLO
 /* Sorted points are float32 or float64. */
 #define SORTED_TYPE(job) ((job).sorted.type == TYPE_FLOAT32 ? TYPE_FLOAT32 : TYPE_FLOAT64)
 
-DENSE_KERNEL(GROUP_SIZE, 1)
+DENSE_KERNEL(MOST_THREADS, 1)
 choose_by_leaves(farthest_arguments job, GLOBAL const u8 *RESTRICT points, GLOBAL const i64 *RESTRICT starts,
                  GLOBAL u64 *gaps, GLOBAL candidate *leaders, GLOBAL u8 *indices, GLOBAL const u32 *RESTRICT rows,
                  GLOBAL const u8 *RESTRICT sorted_points, GLOBAL u8 *box_edges, GLOBAL candidate *leaf_leaders) {
@@ -212,21 +220,25 @@ choose_by_leaves(farthest_arguments job, GLOBAL const u8 *RESTRICT points, GLOBA
     u32 done = 0; /* of listed_count, which only rises */
     do {
         candidate leader = best_in_group(best, &shared, step);
+        step = step_for(job, step, leader);
         bool lowers = publish(job, span, step, leader, leaders, indices);
         choice chosen = choice_of(job, points, lowers ? leader.row : 0);
+        chosen.has_quads = false;
         best = candidate_of(0, NO_INDEX);
         if (lowers) {
-            u32 bits = WITH_KIND(SORTED_TYPE(job), job.d, reached_leaves, chosen, boxes, leaves, leaf_leaders, &best);
+            u32 bits =
+                WITH_KIND(SORTED_TYPE(job), job.d, reached_leaves, job, chosen, boxes, leaves, leaf_leaders, &best);
             for (; bits; bits &= bits - 1) {
-                listed[atomic_add(&listed_count, 1U) - done] = (u16)(lowest_bit(bits) * GROUP_SIZE + thread_number());
+                listed[atomic_add(&listed_count, 1U) - done] = (u16)(lowest_bit(bits) * job.threads + thread_number());
             }
         } else if (step == 0) {
             open_leaves(job, span, leaves, sorted, rows, box_edges, leaf_leaders);
-            for (u32 leaf = thread_number(); leaf < leaves.count; leaf += GROUP_SIZE) {
+            for (u32 leaf = thread_number(); leaf < leaves.count; leaf += job.threads) {
                 best = better_of(best, leaf_leaders[leaves.first + leaf]);
             }
         }
         group_sync_all();
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the first thread has set it */
         u32 count = listed_count - done;
         u32 first = 0;
         do {
@@ -240,7 +252,7 @@ choose_by_leaves(farthest_arguments job, GLOBAL const u8 *RESTRICT points, GLOBA
                 leaf_leaders[leaves.first + leaf] = own;
             }
             best = better_of(best, own);
-            first += WARPS;
+            first += job.threads / WARP_SIZE;
         } while (first < count);
         after_synced_loop();
         done += count;

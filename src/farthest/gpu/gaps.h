@@ -3,6 +3,7 @@
 #define FARTHEST_GPU_GAPS_H
 
 #include "farthest/gpu/candidates.h"
+#include "gpu/quad.h"
 
 #define FRESH_GAP 0x7FF0000000000001UL /* of infinity */
 /* Several loads are then in flight. */
@@ -17,6 +18,7 @@ typedef struct {
     row_source point; /* its own row is row 0 */
     u32 row;
     int d;
+    bool has_quads;
 } choice;
 
 /* Positions first, first + step, ... before `end`. */
@@ -41,11 +43,35 @@ INLINE u64 gap_of(double distance) {
     return metric_key(distance) + 1;
 }
 
+INLINE void add_quad(double *sums, quad x, quad y) {
+    UNROLL
+    for (int lane = 0; lane < 4; lane++) {
+        sums[lane] = reference_add(sums[lane], x.lane[lane], y.lane[lane]);
+    }
+}
+
+/* Each thread reads a row of its own, so wide loads save most of the memory's work. */
+INLINE void add_quads(double *sums, GLOBAL const quad *x, GLOBAL const quad *y, int quads) {
+    UNROLL_BY_FOUR
+    for (int part = 0; part + 1 < quads; part += 2) {
+        add_quad(sums, x[part], y[part]);
+        add_quad(sums + 4, x[part + 1], y[part + 1]);
+    }
+    if (quads % 2) {
+        add_quad(sums, x[quads - 1], y[quads - 1]);
+    }
+}
+
 /* Axes beyond d are loaded too, from the last, so that no load waits for a branch. */
 INLINE u64 gap_to_point(choice chosen, row_source rows, u32 position, int type, bool has_few_axes) {
     const int width = has_few_axes ? FEW_AXES : REFERENCE_SUMS;
     double sums[REFERENCE_SUMS] = {0};
-    for (int first = 0; first < (has_few_axes ? 1 : chosen.d); first += REFERENCE_SUMS) {
+    bool has_quads = type == TYPE_FLOAT32 && !has_few_axes && chosen.has_quads;
+    if (has_quads) {
+        add_quads(sums, (GLOBAL const quad *)chosen.point.values,
+                  (GLOBAL const quad *)(rows.values + layout_offset(rows.layout, position, 0)), chosen.d / 4);
+    }
+    for (int first = 0; first < (has_few_axes ? 1 : has_quads ? 0 : chosen.d); first += REFERENCE_SUMS) {
         UNROLL
         for (int i = 0; i < width; i++) {
             int axis = MIN(first + i, chosen.d - 1);
