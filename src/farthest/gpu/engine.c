@@ -199,8 +199,7 @@ static void run_batch(farthest_run *self, i64 first, i64 clouds) {
         arguments.points = source.pack.source;
         arguments.has_quads = has_quads(&job->points.array, source.pack.source);
         buffers.points = source.values;
-        buffers.invalid_flag = job->refuses_invalid ? queue_allocate(work, sizeof(u32)) : NULL;
-        queue_fill(work, buffers.invalid_flag, 0, job->refuses_invalid);
+        buffers.invalid_flag = job->refuses_invalid ? queue_flag(work) : NULL;
     }
     while (arguments.first_step <= arguments.choices && work->status == NMST_OK) {
         if (first > 0 || arguments.first_step > 0) {
@@ -208,11 +207,7 @@ static void run_batch(farthest_run *self, i64 first, i64 clouds) {
                 call_report(work->owner, first * arguments.columns + clouds * MAX((i64)arguments.first_step - 1, 0));
         }
         launch_steps(self, &arguments, groups, &buffers, next_pause(self, arguments.first_step, arguments.choices + 1));
-        u32 is_invalid = 0;
-        if (buffers.invalid_flag) {
-            queue_read(work, buffers.invalid_flag, &is_invalid, sizeof is_invalid);
-        }
-        if (is_invalid) {
+        if (buffers.invalid_flag && queue_flag_is_set(work, buffers.invalid_flag)) {
             queue_fail(work, FAIL(NMST_ERROR_VALUE, "a row is invalid"));
         }
         queue_settle(work);

@@ -83,7 +83,7 @@ INLINE candidate open_rows(farthest_arguments job, cloud_span span, row_source r
         if (is_valid) {
             best = better_of(best, first_claim(span, row));
         } else if (invalid_flag) {
-            atomic_or(invalid_flag, 1U);
+            *invalid_flag = 1;
         }
     }
     return best;

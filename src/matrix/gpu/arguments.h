@@ -17,8 +17,7 @@
 enum {
     DOUBTED_TILES,
     UNFIT_TILES,
-    MARK_TOTALS,
-    MET_INVALID = DOUBTED_TILES /* in its place: only a job with no product, and so no doubts, can have invalid rows */
+    MARK_TOTALS
 };
 
 /* Which tiles a direct kernel computes. */

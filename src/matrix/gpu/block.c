@@ -152,17 +152,17 @@ void gpu_matrix_block(gpu_queue *work, const matrix_plan *plan, matrix_arguments
     static const char *const programs[2][2] = {{"matrix_narrow_0", "matrix_narrow_1"},
                                                {"matrix_wide_0", "matrix_wide_1"}};
     /* A job that must wait anyway learns whether it needs the second launch. */
-    u32 totals[MARK_TOTALS] = {[UNFIT_TILES] = 1};
-    for (int wide = plan->is_wide; wide < 2 && totals[UNFIT_TILES] > 0; wide++) {
+    for (int wide = plan->is_wide; wide < 2; wide++) {
+        void *unfit_flag = plan->refuses_invalid ? queue_flag(work) : NULL;
         LAUNCH(work, per_group(programs[wide][arguments.d <= FEW_COLUMNS], "compute_tiles", groups), arguments,
-               x->rows.values, y->rows.values, marks, out);
+               x->rows.values, y->rows.values, marks, out, unfit_flag);
+        if (plan->refuses_invalid && !queue_flag_is_set(work, unfit_flag)) {
+            return;
+        }
         arguments.selection = SELECT_UNFIT;
         groups = few_groups;
-        if (plan->refuses_invalid) {
-            queue_read(work, marks, totals, sizeof totals);
-        }
     }
-    if (totals[MET_INVALID]) {
+    if (plan->refuses_invalid) {
         queue_fail(work, FAIL(NMST_ERROR_VALUE, "a row is invalid"));
     }
 }

@@ -5,7 +5,7 @@
  *
  * In float32, values are scaled by a power of two. While all but zeros lie between NARROW_LEAST and NARROW_MOST, no
  * square or sum can leave the normal range. A tile that meets any other value is listed for the float64 build,
- * which reads an invalid value as NaN, and says that it met one. */
+ * which reads an invalid value as NaN. Either build sets the flag, if there is one, for a value out of its range. */
 #include "gpu/quad.h"
 #include "matrix/gpu/entries.h"
 
@@ -159,7 +159,7 @@ INLINE bool compute_pass(matrix_arguments matrix, row_source x, row_source y, GL
 
 DENSE_KERNEL(GROUP_SIZE, (WIDE ? 1 : 2) * (FEW ? 2 : 1))
 compute_tiles(matrix_arguments matrix, GLOBAL const u8 *RESTRICT x, GLOBAL const u8 *RESTRICT y, GLOBAL u32 *marks,
-              GLOBAL u8 *RESTRICT out) {
+              GLOBAL u8 *RESTRICT out, GLOBAL u32 *unfit_flag) {
     LOCAL workspace shared;
     int list = matrix.selection == SELECT_UNFIT ? UNFIT_TILES : DOUBTED_TILES;
     u32 count = matrix.selection == SELECT_ALL ? matrix.tile_count : marks[list];
@@ -183,10 +183,11 @@ compute_tiles(matrix_arguments matrix, GLOBAL const u8 *RESTRICT x, GLOBAL const
         }
         after_synced_loop();
         if (!fits && atomic_or(&shared.is_unfit, 1U) == 0) {
-            if (WIDE) {
-                atomic_or(marks + MET_INVALID, 1U);
-            } else {
+            if (!WIDE) {
                 list_tile(matrix, marks, UNFIT_TILES, tile);
+            }
+            if (unfit_flag) {
+                *unfit_flag = 1;
             }
         }
         group_sync();
