@@ -27,6 +27,9 @@ static struct {
     PyObject *memory;
     PyObject *callback;
     PyObject *listeners;
+    PyObject *lender;
+    PyObject *stream;
+    PyObject *no_wait;
 } names;
 
 static PyObject *attribute(PyObject *given, const char *name) {
@@ -51,6 +54,10 @@ PyObject *bind_package(PyObject *module, PyObject *given) {
     BOUND_FUNCTIONS(BIND_FUNCTION)
     BOUND_OBJECTS(BIND_OBJECT)
     bound.most_bytes = (double)(uintptr_t)address(given, "most_bytes");
+    bound.release = (nmst_release_fn)address(given, "release");
+    names.lender = interned("lender");
+    names.stream = interned("stream");
+    names.no_wait = interned("no_wait");
     names.array_struct = interned("__array_struct__");
     names.dict = interned("__dict__");
     names.threads = interned("threads");
@@ -86,8 +93,41 @@ static int describe(PyObject *value, nmst_array *array) {
     return axes;
 }
 
-bool read_matrix(PyObject *value, nmst_array *array) {
-    return describe(value, array) == 2 && array->type && array->rows > 0;
+PyObject *decline(void) {
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
+static nmst_array packed_rows(void *data, nmst_type type, int32_t location, int64_t rows, int64_t columns) {
+    int64_t bytes = type == NMST_FLOAT32 ? sizeof(float) : sizeof(double);
+    return (nmst_array){data, type, location, rows, columns, columns * bytes, bytes};
+}
+
+bool read_rows(PyObject *value, plain_rows *found) {
+    *found = (plain_rows){.tensor = NULL};
+    if ((PyObject *)Py_TYPE(value) == bound.ndarray) {
+        return describe(value, &found->rows) == 2 && found->rows.type && found->rows.rows > 0;
+    }
+    PyObject *fields = PyObject_CallFunctionObjArgs(bound.packed, value, NULL);
+    PyObject *data = NULL;
+    int location = 0;
+    int is_wide = 0;
+    long long shape[3] = {0, 0, -1};
+    if (fields && fields != Py_None &&
+        PyArg_ParseTuple(fields, "OipLL|L", &data, &location, &is_wide, shape, shape + 1, shape + 2)) {
+        bool is_batch = shape[2] >= 0;
+        found->tensor = value;
+        found->clouds = is_batch ? shape[0] : 0;
+        found->rows = packed_rows(PyLong_AsVoidPtr(data), is_wide ? NMST_FLOAT64 : NMST_FLOAT32, location,
+                                  is_batch ? shape[0] * shape[1] : shape[0], shape[1 + is_batch]);
+    }
+    Py_XDECREF(fields);
+    return found->rows.rows > 0 && found->rows.columns > 0;
+}
+
+bool read_other_rows(PyObject *value, const plain_rows *first, plain_rows *found) {
+    *found = *first;
+    return value == Py_None || (read_rows(value, found) && !found->tensor == !first->tensor &&
+                                found->clouds == first->clouds && found->rows.location == first->rows.location);
 }
 
 bool read_queries(PyObject *value, nmst_array *array) {
@@ -168,6 +208,35 @@ bool read_limits(nmst_call_options *options) {
                     read_limit(own, names.memory, &options->memory);
     Py_DECREF(own);
     return is_plain;
+}
+
+bool read_stream(nmst_call_options *options) {
+    PyObject *lender = PyObject_GetAttr(bound.streams, names.lender);
+    PyObject *stream = lender ? PyObject_GetAttr(lender, names.stream) : NULL;
+    PyObject *no_wait = stream ? PyObject_GetAttr(bound.streams, names.no_wait) : NULL;
+    options->cuda_stream = stream ? PyLong_AsVoidPtr(stream) : NULL;
+    options->no_wait = no_wait == Py_True;
+    Py_XDECREF(lender);
+    Py_XDECREF(stream);
+    Py_XDECREF(no_wait);
+    return !PyErr_Occurred();
+}
+
+PyObject *new_rows(const plain_rows *like, nmst_type type, int64_t columns, nmst_array *array) {
+    if (!like->tensor) {
+        return new_array(type, like->rows.rows, columns, array);
+    }
+    const char *name = type == NMST_INT64 ? "int64" : type == NMST_FLOAT64 ? "float64" : "float32";
+    PyObject *pair = PyErr_Occurred()
+                         ? NULL
+                         : PyObject_CallFunction(bound.empty_like, "OLs", like->tensor, (long long)columns, name);
+    PyObject *made = pair && pair != Py_None ? Py_NewRef(PyTuple_GetItem(pair, 0)) : NULL;
+    if (made) {
+        *array = packed_rows(PyLong_AsVoidPtr(PyTuple_GetItem(pair, 1)), type, like->rows.location, like->rows.rows,
+                             columns);
+    }
+    Py_XDECREF(pair);
+    return made;
 }
 
 static PyObject *new_shape(int64_t rows, int64_t columns) {

@@ -12,7 +12,17 @@ typedef struct {
     nmst_call_options options;
     PyThreadState *thread;
     bool has_ended;
+    PyObject *raised[3]; /* put aside, since Python runs again when blocks go back */
 } running;
+
+/* Ends a visit to Python from inside the call. True if the call should stop. */
+static bool leave_python(running *self) {
+    if (PyErr_Occurred()) {
+        PyErr_Fetch(self->raised, self->raised + 1, self->raised + 2);
+    }
+    self->thread = PyEval_SaveThread();
+    return self->raised[0] != NULL;
+}
 
 /* Ctrl-C cancels. The first report of the end needs no look, since Python is about to run again. */
 static int look_for_signals(const nmst_progress *progress) {
@@ -21,17 +31,37 @@ static int look_for_signals(const nmst_progress *progress) {
         self->has_ended = true;
         return 0;
     }
+    if (self->raised[0]) {
+        return 1;
+    }
     PyEval_RestoreThread(self->thread);
-    int failed = PyErr_CheckSignals();
-    self->thread = PyEval_SaveThread();
-    return failed;
+    PyErr_CheckSignals();
+    return leave_python(self);
 }
 
-static bool prepare(running *self) {
+static int borrow_block(nmst_block *block) {
+    running *self = block->data;
+    if (self->raised[0]) {
+        return 1;
+    }
+    PyEval_RestoreThread(self->thread);
+    PyObject *address = PyObject_CallFunction(bound.lend, "Li", (long long)block->bytes, (int)block->location);
+    block->memory = address ? PyLong_AsVoidPtr(address) : NULL;
+    Py_XDECREF(address);
+    return leave_python(self) || !block->memory;
+}
+
+static bool prepare(running *self, const nmst_array *rows) {
     *self = (running){.options = NMST_CALL_OPTIONS_INIT};
     self->options.progress = look_for_signals;
     self->options.progress_data = self;
-    return read_limits(&self->options);
+    if (rows->location == NMST_HOST) {
+        return read_limits(&self->options);
+    }
+    self->options.allocate = borrow_block;
+    self->options.release = bound.release;
+    self->options.allocator_data = self;
+    return read_limits(&self->options) && read_stream(&self->options);
 }
 
 static void start(running *self) {
@@ -42,7 +72,9 @@ static void start(running *self) {
 /* False, with an exception, if the call failed. */
 static bool finish(const running *self, nmst_status status) {
     PyEval_RestoreThread(self->thread);
-    if (status != NMST_OK && !PyErr_Occurred()) {
+    if (self->raised[0]) {
+        PyErr_Restore(self->raised[0], self->raised[1], self->raised[2]);
+    } else if (status != NMST_OK) {
         Py_XDECREF(PyObject_CallFunction(bound.check, "i", (int)status));
     }
     return !PyErr_Occurred();
@@ -59,7 +91,7 @@ static PyObject *result_of(bool is_filled, PyObject *kind, PyObject **arrays, in
         Py_XDECREF(arrays[i]);
     }
     if (!fields) {
-        return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+        return decline();
     }
     /* A named tuple's own constructor is written in Python. */
     newfunc new_tuple = (newfunc)PyType_GetSlot(&PyTuple_Type, Py_tp_new);
@@ -70,8 +102,9 @@ static PyObject *result_of(bool is_filled, PyObject *kind, PyObject **arrays, in
     return result;
 }
 
-static bool has_room(int64_t rows, int64_t columns, int bytes) {
-    return (double)rows * (double)columns * bytes <= bound.most_bytes;
+/* The host grants memory that it lacks, but a GPU does not. */
+static bool has_room(const nmst_array *rows, int64_t columns, int bytes) {
+    return rows->location != NMST_HOST || (double)rows->rows * (double)columns * bytes <= bound.most_bytes;
 }
 
 /* A search of a kept index, or else of `points`. */
@@ -95,19 +128,19 @@ static bool read_index(PyObject *const *arguments, nmst_array *queries, searched
 }
 
 /* The arguments are k, max_distance, squared and dtype. */
-static PyObject *nearest(searched what, int64_t m, PyObject *const *arguments) {
+static PyObject *nearest(searched what, const plain_rows *asking, PyObject *const *arguments) {
     nmst_query_options options = NMST_QUERY_OPTIONS_INIT;
     int64_t k = 0;
     nmst_type type = NMST_FLOAT64;
     running call;
     if (!read_positive(arguments[0], &k) || !read_number(arguments[1], &options.max_distance) ||
         !read_flag(arguments[2], &options.squared) || !read_distance_type(arguments[3], what.is_wide, &type) ||
-        !has_room(m, k, ANSWER_BYTES) || !prepare(&call)) {
-        Py_RETURN_NONE;
+        !has_room(&asking->rows, k, ANSWER_BYTES) || !prepare(&call, &asking->rows)) {
+        return decline();
     }
     nmst_array distances;
     nmst_array indices;
-    PyObject *arrays[] = {new_array(type, m, k, &distances), new_array(NMST_INT64, m, k, &indices)};
+    PyObject *arrays[] = {new_rows(asking, type, k, &distances), new_rows(asking, NMST_INT64, k, &indices)};
     bool is_filled = arrays[0] && arrays[1];
     if (is_filled) {
         start(&call);
@@ -125,37 +158,35 @@ static PyObject *query(PyObject *module, PyObject *const *arguments, Py_ssize_t 
     nmst_array queries;
     searched what;
     if (given != 6 || !read_index(arguments, &queries, &what)) {
-        Py_RETURN_NONE;
+        return decline();
     }
-    return nearest(what, queries.rows, arguments + 2);
+    return nearest(what, &(plain_rows){.rows = queries}, arguments + 2);
 }
 
 /* knn(points, queries, method, invalid, device, k, max_distance, squared, dtype) */
 static PyObject *knn(PyObject *module, PyObject *const *arguments, Py_ssize_t given) {
     (void)module;
-    nmst_array points;
-    nmst_array queries = {0};
+    plain_rows points;
+    plain_rows queries = {.tensor = NULL};
     nmst_index_options options = NMST_INDEX_OPTIONS_INIT;
     int method = 0;
     int invalid = 0;
-    if (given != 9 || !read_matrix(arguments[0], &points) ||
-        !(arguments[1] == Py_None || read_queries(arguments[1], &queries)) ||
+    /* On a line, a 1-D array is many queries. */
+    if (given != 9 || !read_rows(arguments[0], &points) || points.rows.columns < 2 ||
+        !((!points.tensor && read_queries(arguments[1], &queries.rows)) ||
+          read_other_rows(arguments[1], &points, &queries)) ||
         !read_choice(arguments[2], bound.methods, &method) || !read_choice(arguments[3], bound.invalid, &invalid) ||
         !read_text(arguments[4], &options.device)) {
-        Py_RETURN_NONE;
-    }
-    /* On a line, a 1-D array is many queries. */
-    if (points.columns < 2) {
-        Py_RETURN_NONE;
+        return decline();
     }
     options.method = (nmst_method)method;
     options.invalid = (nmst_invalid)invalid;
-    const nmst_array *asking = arguments[1] == Py_None ? &points : &queries;
-    searched what = {.points = &points,
+    options.clouds = points.clouds;
+    searched what = {.points = &points.rows,
                      .index_options = &options,
-                     .queries = arguments[1] == Py_None ? NULL : asking,
-                     .is_wide = points.type == NMST_FLOAT64 || asking->type == NMST_FLOAT64};
-    return nearest(what, asking->rows, arguments + 5);
+                     .queries = arguments[1] == Py_None ? NULL : &queries.rows,
+                     .is_wide = points.rows.type == NMST_FLOAT64 || queries.rows.type == NMST_FLOAT64};
+    return nearest(what, &queries, arguments + 5);
 }
 
 static bool read_ball(PyObject *const *arguments, nmst_array *queries, searched *what, nmst_radius_options *options) {
@@ -171,13 +202,13 @@ static PyObject *count(PyObject *module, PyObject *const *arguments, Py_ssize_t 
     searched what;
     nmst_radius_options options;
     running call;
-    if (given != 4 || !read_ball(arguments, &queries, &what, &options) || !prepare(&call)) {
-        Py_RETURN_NONE;
+    if (given != 4 || !read_ball(arguments, &queries, &what, &options) || !prepare(&call, &queries)) {
+        return decline();
     }
     nmst_array counts;
     PyObject *array = new_array(NMST_INT64, queries.rows, 0, &counts);
     if (!array) {
-        Py_RETURN_NONE;
+        return decline();
     }
     start(&call);
     return result_of(finish(&call, bound.index_count(what.index, &queries, &options, &call.options, &counts)), NULL,
@@ -204,15 +235,16 @@ static PyObject *within(PyObject *module, PyObject *const *arguments, Py_ssize_t
     nmst_type type = NMST_FLOAT64;
     running call;
     if (given != 5 || !read_ball(arguments, &queries, &what, &options) ||
-        !read_distance_type(arguments[4], what.is_wide, &type) || !prepare(&call)) {
-        Py_RETURN_NONE;
+        !read_distance_type(arguments[4], what.is_wide, &type) || !prepare(&call, &queries)) {
+        return decline();
     }
     nmst_array offsets;
     nmst_array distances;
     nmst_array indices;
     int64_t total = 0;
     PyObject *arrays[] = {new_array(NMST_INT64, queries.rows + 1, 0, &offsets), NULL, NULL};
-    if (arrays[0] && count_to_offsets(&call, what, &options, &offsets, &total) && has_room(total, 1, ANSWER_BYTES)) {
+    if (arrays[0] && count_to_offsets(&call, what, &options, &offsets, &total) &&
+        (double)total * ANSWER_BYTES <= bound.most_bytes) {
         arrays[1] = new_array(type, total, 0, &distances);
         arrays[2] = new_array(NMST_INT64, total, 0, &indices);
     }
@@ -228,27 +260,28 @@ static PyObject *within(PyObject *module, PyObject *const *arguments, Py_ssize_t
 /* cdist(x, y, squared, device, invalid) */
 static PyObject *cdist(PyObject *module, PyObject *const *arguments, Py_ssize_t given) {
     (void)module;
-    nmst_array x;
-    nmst_array y = {0};
+    plain_rows x;
+    plain_rows y;
     nmst_matrix_options options = NMST_MATRIX_OPTIONS_INIT;
     int invalid = 0;
     running call;
-    if (given != 5 || !read_choice(arguments[4], bound.invalid, &invalid) || !read_matrix(arguments[0], &x) ||
-        !(arguments[1] == Py_None || read_matrix(arguments[1], &y)) || !read_flag(arguments[2], &options.squared) ||
-        !read_text(arguments[3], &options.device) || !prepare(&call)) {
-        Py_RETURN_NONE;
+    if (given != 5 || !read_choice(arguments[4], bound.invalid, &invalid) || !read_rows(arguments[0], &x) ||
+        !read_other_rows(arguments[1], &x, &y) || !read_flag(arguments[2], &options.squared) ||
+        !read_text(arguments[3], &options.device) || !prepare(&call, &x.rows)) {
+        return decline();
     }
     options.invalid = (nmst_invalid)invalid;
-    const nmst_array *other = arguments[1] == Py_None ? &x : &y;
-    nmst_type type = x.type == NMST_FLOAT64 ? NMST_FLOAT64 : other->type;
+    options.clouds = x.clouds;
+    nmst_type type = x.rows.type == NMST_FLOAT64 ? NMST_FLOAT64 : y.rows.type;
+    int64_t columns = x.clouds ? y.rows.rows / x.clouds : y.rows.rows;
     nmst_array out;
-    PyObject *array = has_room(x.rows, other->rows, sizeof(double)) ? new_array(type, x.rows, other->rows, &out) : NULL;
+    PyObject *array = has_room(&x.rows, columns, sizeof(double)) ? new_rows(&x, type, columns, &out) : NULL;
     if (!array) {
-        Py_RETURN_NONE;
+        return decline();
     }
     start(&call);
-    return result_of(finish(&call, bound.cdist(&x, other == &x ? NULL : other, &options, &call.options, &out)), NULL,
-                     &array, 1);
+    nmst_status status = bound.cdist(&x.rows, arguments[1] == Py_None ? NULL : &y.rows, &options, &call.options, &out);
+    return result_of(finish(&call, status), NULL, &array, 1);
 }
 
 #define FAST_METHOD(name)                                                                                              \

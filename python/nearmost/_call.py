@@ -125,7 +125,7 @@ def run(function: Callable[[_binding.CallOptions], int], raised: list[BaseExcept
     report = c_callback(_binding.ProgressFunction, callback and (lambda at: callback(at.done, at.total)), raised)
     options = _binding.sized(_binding.CallOptions, _settings.threads, _settings.memory, report)
     if lender := _stream.state.lender:
-        options.allocate = c_callback(_binding.AllocateFunction, lambda block: _stream.lend(lender, block), raised)
+        options.allocate = c_callback(_binding.AllocateFunction, _stream.lend_block, raised)
         options.cuda_stream, options.release, options.no_wait = lender.stream, _stream.RELEASE, _stream.state.no_wait
     if listeners := _settings.listeners:
         text = ctypes.create_string_buffer(_explanation.TEXT_BYTES)

@@ -32,6 +32,10 @@ class Home:
         """The address and location of what `empty` gave, if the call can use it with no export."""
         return None
 
+    def is_plain(self, value: Any) -> bool:
+        """Whether the array's address, type and strides say all about its values."""
+        return False
+
     def lender(self) -> _stream.Lender | None:
         """The library's current stream and its allocator, if it has them here."""
         return None
@@ -61,7 +65,7 @@ class _Torch(Home):
 
     def export(self, value: Any, name: str) -> _dlpack.Export:
         """A plain tensor is read directly, which is quicker, if the call runs in its stream."""
-        if self._is_plain(value) and (place := self.locate(value)):
+        if self.is_plain(value) and (place := self.locate(value)):
             size, owner = value.element_size(), value.detach() if value.requires_grad else value
             strides = tuple([stride * size for stride in value.stride()])
             kind = str(value.dtype).removeprefix("torch.")
@@ -74,7 +78,7 @@ class _Torch(Home):
             return array.data_ptr(), _binding.HOST
         return (array.data_ptr(), self._number) if _stream.is_lent_by("torch", self._number) else None
 
-    def _is_plain(self, value: Any) -> bool:
+    def is_plain(self, value: Any) -> bool:
         is_dense = type(value) in (self._torch.Tensor, self._torch.nn.Parameter) and value.layout is self._torch.strided
         return is_dense and not (value.is_neg() or value.is_conj() or value.is_nested)
 

@@ -37,17 +37,22 @@ def is_lent_by(library: str, location: int) -> bool:
     return lender is not None and lender.library == library and lender.location == location
 
 
-def lend(lender: Lender, block: _binding.Block) -> None:
-    """Leaves the block with no memory if there is no room."""
+def lend(size: int, location: int) -> int:
+    """The address of a block from this thread's lender, or 0 if there is no room."""
+    lender = state.lender
     try:
-        array, address = lender.allocate(block.bytes) if block.location == lender.location else (None, 0)
+        array, address = lender.allocate(size) if lender and location == lender.location else (None, 0)
     except (MemoryError, RuntimeError) as error:
         if not is_out_of_memory(error):
             raise
-        return
+        return 0
     if address:
         _lent[address] = array
-        block.memory = address
+    return address
+
+
+def lend_block(block: _binding.Block) -> None:
+    block.memory = lend(block.bytes, block.location)
 
 
 def is_out_of_memory(error: Exception) -> bool:

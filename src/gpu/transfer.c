@@ -17,7 +17,7 @@ static u8 *pinned_half(gpu_queue *self, i64 chunk) {
         self->status = self->device->driver->pin(self->device->facts.context, queue->handle, 2 * half_bytes(self),
                                                  &queue->pin_handle, &queue->pinned);
     }
-    return self->status == NMST_OK ? queue->pinned + chunk % 2 * half_bytes(self) : NULL;
+    return queue && self->status == NMST_OK ? queue->pinned + chunk % 2 * half_bytes(self) : NULL;
 }
 
 static gpu_view view_of(const nmst_array *array) {

@@ -151,6 +151,15 @@ static void fail_with_setting(trial search, const char *name, const char *value)
     trial_free(&search);
     unsetenv(name);
 }
+
+/* A scan of arrays on the device has no temporaries, so no memory limit cuts it into batches. */
+static void cancel_behind_filter(trial *search, nmst_index *index) {
+    setenv("NEARMOST_FILTER", "float32", 1);
+    search->call.memory = NMST_DEFAULT;
+    EXPECT_OK(trial_query(search, index));
+    cancel(search, index);
+    unsetenv("NEARMOST_FILTER");
+}
 /* NOLINTEND(concurrency-mt-unsafe) */
 
 static void fail_in_filters_and_parts(const char *device) {
@@ -187,7 +196,11 @@ int main(int count, char **arguments) {
         EXPECT_OK(trial_create(&search, &index));
         EXPECT_OK(trial_query(&search, index));
         stay_within_limits(&search, index);
-        cancel(&search, index);
+        if (located_is_installed() && method == NMST_METHOD_BRUTE) {
+            cancel_behind_filter(&search, index);
+        } else {
+            cancel(&search, index);
+        }
         nmst_index_destroy(index);
         trial_free(&search);
 

@@ -10,8 +10,9 @@ import pytest
 
 import nearmost
 from nearmost import _call, _shortcuts
+from nearmost._homes import home_of
 from tests import oracle
-from tests.conftest import assert_same
+from tests.conftest import assert_same, need, select
 
 pytestmark = pytest.mark.skipif(not _shortcuts.compiled, reason="the compiled module is not built")
 
@@ -43,7 +44,7 @@ def outcome(call):
     except (ValueError, TypeError, MemoryError, nearmost.DeviceError) as error:
         return type(error), str(error)
     parts = found if isinstance(found, tuple) else [found]
-    return type(found), [(type(part), part.dtype, part.shape, part.tobytes()) for part in parts]
+    return type(found), [(type(part), part.dtype, part.shape, home_of(part).to_numpy(part).tobytes()) for part in parts]
 
 
 def assert_as_in_general(some, monkeypatch):
@@ -78,6 +79,34 @@ def test_plain_calls_take_no_other_way_and_keep_nothing(rows, monkeypatch):
         assert {sys.getrefcount(part) for part in parts} == {sys.getrefcount(part) for part in [np.zeros(1)]}
     del parts
     assert (sys.getrefcount(rows), sys.getrefcount(np.dtype("int64"))) == held
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def tensor(request, monkeypatch):
+    return need("torch").tensor(POINTS[:60], device=select(request.param, request, monkeypatch))
+
+
+def pair_calls(x, y):
+    return [lambda: nearmost.knn(x, y, 4), lambda: nearmost.cdist(x, y)]
+
+
+def test_packed_tensors_take_no_other_way(tensor, monkeypatch):
+    clouds = tensor.view(4, 15, 3)
+    pairs = (tensor, None), (tensor, tensor[:7].double()), (clouds, None), (clouds, tensor[8:16].view(4, 2, 3))
+    some = [call for pair in (*pairs, (tensor.clone().requires_grad_(), tensor)) for call in pair_calls(*pair)]
+    with monkeypatch.context() as barred:
+        barred.setattr(_call, "run", None)
+        for call in some:
+            call()
+    assert_as_in_general(some, monkeypatch)
+
+
+def test_other_tensors(tensor, monkeypatch):
+    clouds = tensor.view(4, 15, 3)
+    odd = tensor[::2], tensor.half(), tensor[0], tensor[:0], tensor.view(-1, 2), tensor / 0, clouds / 0, clouds[:2]
+    others = (*odd, clouds[:, :0], clouds[None], tensor.cpu(), tensor._neg_view(), POINTS[:9], tensor, clouds)
+    pairs = [pair for one in (tensor, clouds) for other in others for pair in ((one, other), (other, one))]
+    assert_as_in_general([call for pair in pairs for call in pair_calls(*pair)], monkeypatch)
 
 
 def test_limits_progress_and_explain_reach_a_settled_index():

@@ -135,11 +135,15 @@ int main(int count, char **arguments) {
         i64 before = memory_in_use();
         EXPECT_OK(nmst_index_create(&shared.search.points, &shared.search.options, &shared.search.call, &shared.index));
         run_callers(use_index, &shared);
-        i64 built = memory_in_use();
         const double squared_radius = 1e-3;
         nmst_array radii = repeated(&squared_radius, 1);
         shared.search.queries.rows = 1;
         shared.search.radii = &radii;
+        run_callers(use_index, &shared);
+        for (const structure *built = shared.index->structures; built; built = built->next) {
+            EXPECT(index_find(shared.index, built->kind) == built); /* so none was kept twice */
+        }
+        i64 built = memory_in_use();
         run_callers(use_index, &shared);
         EXPECT(memory_in_use() == built);
         nmst_index_destroy(shared.index);

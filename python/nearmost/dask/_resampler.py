@@ -43,7 +43,7 @@ class Resampler(Images):
         if "_geometries" in state:
             self.__dict__.update(state)
             return
-        # A pickle from before the geometries were kept. Its tasks no longer run, so they are made again from what it was given.
+        # Such a pickle has tasks that no longer run, so they are made again from what it was given.
         source, target, (k, radius, device, *_) = (
             state["_source"].geometry,
             state["_target"].geometry,
