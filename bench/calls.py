@@ -135,19 +135,20 @@ def tiny_cdist(dtype: str) -> None:
 
 
 def batch() -> None:
-    k, threads = 8, thread_count()
+    """On one thread, since pynanoflann crashes on more."""
+    k = 8
     points, queries = np.random.default_rng(0).random((2, 4096, 32, 3), np.float32)
     wanted = {cloud: oracle.knn(points[cloud], queries[cloud], k)[1] for cloud in range(0, len(points), 97)}
-    print(f"  {threads} threads")
 
     def peer() -> Any:
-        return need("pynanoflann").batched_kneighbors(list(points), list(queries), n_neighbors=k, n_jobs=threads)[1]
+        return need("pynanoflann").batched_kneighbors(list(points), list(queries), n_neighbors=k, n_jobs=1)[1]
 
-    compare(
-        {"nearmost": lambda: nearmost.knn(points, queries, k, device="cpu").indices},
-        {"pynanoflann": peer},
-        lambda found: float(np.mean([(found[cloud] != rows).any() for cloud, rows in wanted.items()])),
-    )
+    with nearmost.limits(threads=1):
+        compare(
+            {"nearmost": lambda: nearmost.knn(points, queries, k, device="cpu").indices},
+            {"pynanoflann": peer},
+            lambda found: float(np.mean([(found[cloud] != rows).any() for cloud, rows in wanted.items()])),
+        )
 
 
 def predict(m: int, d: int) -> None:

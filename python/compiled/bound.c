@@ -139,7 +139,7 @@ bool read_queries(PyObject *value, nmst_array *array) {
     return axes == 2 && array->type && array->rows > 0;
 }
 
-static bool read_integer(PyObject *value, int64_t *number) {
+bool read_integer(PyObject *value, int64_t *number) {
     int overflow = 1;
     *number = PyLong_CheckExact(value) ? PyLong_AsLongLongAndOverflow(value, &overflow) : 0;
     return !overflow;
@@ -222,20 +222,31 @@ bool read_stream(nmst_call_options *options) {
     return !PyErr_Occurred();
 }
 
-PyObject *new_rows(const plain_rows *like, nmst_type type, int64_t columns, nmst_array *array) {
-    if (!like->tensor) {
-        return new_array(type, like->rows.rows, columns, array);
-    }
+/* Its shape is that of `like`, with `columns` in place of the last `replaced` axes. */
+static PyObject *new_tensor(const plain_rows *like, int replaced, nmst_type type, int64_t columns, nmst_array *array) {
     const char *name = type == NMST_INT64 ? "int64" : type == NMST_FLOAT64 ? "float64" : "float32";
-    PyObject *pair = PyErr_Occurred()
-                         ? NULL
-                         : PyObject_CallFunction(bound.empty_like, "OLs", like->tensor, (long long)columns, name);
+    PyObject *pair = PyErr_Occurred() ? NULL
+                                      : PyObject_CallFunction(bound.empty_like, "OiLs", like->tensor, replaced,
+                                                              (long long)columns, name);
     PyObject *made = pair && pair != Py_None ? Py_NewRef(PyTuple_GetItem(pair, 0)) : NULL;
     if (made) {
-        *array = packed_rows(PyLong_AsVoidPtr(PyTuple_GetItem(pair, 1)), type, like->rows.location, like->rows.rows,
-                             columns);
+        int64_t rows = replaced == 1 ? like->rows.rows : like->clouds + !like->clouds;
+        *array = packed_rows(PyLong_AsVoidPtr(PyTuple_GetItem(pair, 1)), type, like->rows.location, rows, columns);
     }
     Py_XDECREF(pair);
+    return made;
+}
+
+PyObject *new_rows(const plain_rows *like, nmst_type type, int64_t columns, nmst_array *array) {
+    return like->tensor ? new_tensor(like, 1, type, columns, array) : new_array(type, like->rows.rows, columns, array);
+}
+
+PyObject *new_samples(const plain_rows *like, int64_t count, nmst_array *array) {
+    if (like->tensor) {
+        return new_tensor(like, 2, NMST_INT64, count, array);
+    }
+    PyObject *made = new_array(NMST_INT64, count, 0, array);
+    *array = packed_rows(made ? array->data : NULL, NMST_INT64, NMST_HOST, 1, count);
     return made;
 }
 

@@ -7,7 +7,8 @@
 
 #include "nearmost.h"
 
-#define BOUND_FUNCTIONS(each) each(index_query) each(index_count) each(index_within) each(offsets) each(knn) each(cdist)
+#define BOUND_FUNCTIONS(each)                                                                                          \
+    each(index_query) each(index_count) each(index_within) each(offsets) each(knn) each(cdist) each(farthest_points)
 #define BOUND_OBJECTS(each)                                                                                            \
     each(ndarray) each(empty) each(int64) each(float32) each(float64) each(float32_type) each(float64_type)            \
         each(settings) each(check) each(methods) each(invalid) each(neighbors) each(neighborhoods) each(streams)       \
@@ -46,6 +47,7 @@ bool read_other_rows(PyObject *value, const plain_rows *first, plain_rows *found
 /* A NumPy matrix, or else one row of several columns. */
 bool read_queries(PyObject *value, nmst_array *array);
 bool read_number(PyObject *value, double *number);
+bool read_integer(PyObject *value, int64_t *number);
 bool read_positive(PyObject *value, int64_t *number);
 bool read_flag(PyObject *value, int64_t *flag);
 bool read_text(PyObject *value, const char **text);
@@ -60,6 +62,8 @@ bool read_stream(nmst_call_options *options);
 
 /* An array of the kind and the clouds of `like`, with a row for each of its own. NULL if there is no room. */
 PyObject *new_rows(const plain_rows *like, nmst_type type, int64_t columns, nmst_array *array);
+/* Likewise, of indices, with a row for each cloud. It is 1-D if `like` is no batch. */
+PyObject *new_samples(const plain_rows *like, int64_t count, nmst_array *array);
 /* A NumPy array, which is 1-D if `columns` is 0. NULL, with no exception, if there is no room. */
 PyObject *new_array(nmst_type type, int64_t rows, int64_t columns, nmst_array *array);
 

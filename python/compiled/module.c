@@ -284,6 +284,33 @@ static PyObject *cdist(PyObject *module, PyObject *const *arguments, Py_ssize_t 
     return result_of(finish(&call, status), NULL, &array, 1);
 }
 
+/* farthest_points(points, count, start, invalid, device) */
+static PyObject *farthest_points(PyObject *module, PyObject *const *arguments, Py_ssize_t given) {
+    (void)module;
+    plain_rows points;
+    nmst_farthest_options options = NMST_FARTHEST_OPTIONS_INIT;
+    int64_t wanted = 0;
+    int invalid = 0;
+    running call;
+    if (given != 5 || !read_rows(arguments[0], &points) || !read_positive(arguments[1], &wanted) ||
+        !read_integer(arguments[2], &options.start) || options.start < 0 ||
+        !read_choice(arguments[3], bound.invalid, &invalid) || !read_text(arguments[4], &options.device) ||
+        (double)(points.clouds + 1) * (double)wanted * sizeof wanted > bound.most_bytes ||
+        !prepare(&call, &points.rows)) {
+        return decline();
+    }
+    options.invalid = (nmst_invalid)invalid;
+    options.clouds = points.clouds;
+    nmst_array indices;
+    PyObject *array = new_samples(&points, wanted, &indices);
+    if (!array) {
+        return decline();
+    }
+    start(&call);
+    return result_of(finish(&call, bound.farthest_points(&points.rows, &options, &call.options, &indices)), NULL,
+                     &array, 1);
+}
+
 #define FAST_METHOD(name)                                                                                              \
     { #name, (PyCFunction)(void (*)(void))(name), METH_FASTCALL, NULL }
 
@@ -293,6 +320,7 @@ static PyMethodDef methods[] = {{"bind", bind_package, METH_O, NULL},
                                 FAST_METHOD(count),
                                 FAST_METHOD(within),
                                 FAST_METHOD(cdist),
+                                FAST_METHOD(farthest_points),
                                 {0}};
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "nearmost._compiled", .m_size = -1,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _binding, _call, _clouds, _options, _results
+from . import _binding, _call, _clouds, _options, _results, _shortcuts
 from ._binding import library
 from ._devices import Device, device_name
 from ._entry import entry
@@ -30,6 +30,10 @@ def farthest_points(
     A 3-D array is B clouds, and indices count within each. With B + 1 `offsets`, the rows are ragged clouds, and
     indices count all rows. `start` counts within each cloud. If that row is skipped, the first valid one stands in.
     """
+    if offsets is None and (compiled := _shortcuts.compiled):
+        found = compiled.farthest_points(points, count, start, invalid, device)
+        if found is not None:
+            return found
     given = _clouds.read(points, "points", offsets)
     count = _options.unsigned(count, "count", 63)
     options = _binding.sized(
@@ -44,7 +48,7 @@ def farthest_points(
     options.offsets = optional_matrix(starts)
     shape = (starts.shape[0] - 1, count) if starts else (*given.shape[:-1], count)
     home = given.rows.home
-    [(result, target)] = _results.if_room(home, shape, "int64", advice="count is too large")
+    [(result, target)] = _results.if_room(home, shape, home.index_type, advice="count is too large")
     rows = target if len(shape) == 2 else target.as_row()
     _call.run(lambda call: library.nmst_farthest_points(given.rows.matrix(), options, call, rows.matrix()))
     return home.finish(result)

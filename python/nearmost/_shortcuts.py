@@ -17,7 +17,15 @@ from ._homes import home_of
 
 compiled: Any = None  # stays so in a build that had no Python headers
 
-_FUNCTIONS = ("nmst_index_query", "nmst_index_count", "nmst_index_within", "nmst_offsets", "nmst_knn", "nmst_cdist")
+_FUNCTIONS = (
+    "nmst_index_query",
+    "nmst_index_count",
+    "nmst_index_within",
+    "nmst_offsets",
+    "nmst_knn",
+    "nmst_cdist",
+    "nmst_farthest_points",
+)
 
 
 def _packed(value: Any) -> tuple[int, ...] | None:
@@ -31,9 +39,9 @@ def _packed(value: Any) -> tuple[int, ...] | None:
     return place and (*place, is_wide, *value.shape)
 
 
-def _empty_like(tensor: Any, columns: int, dtype: str) -> tuple[Any, int] | None:
+def _empty_like(tensor: Any, replaced: int, columns: int, dtype: str) -> tuple[Any, int] | None:
     try:
-        made = tensor.new_empty((*tensor.shape[:-1], columns), dtype=getattr(sys.modules["torch"], dtype))
+        made = tensor.new_empty((*tensor.shape[:-replaced], columns), dtype=getattr(sys.modules["torch"], dtype))
     except RuntimeError:
         return None  # the general way says why
     return made, made.data_ptr()

@@ -35,6 +35,7 @@ def calls(index, rows):
         lambda: nearmost.knn(matrix, None, 2, device="cpu"),
         lambda: nearmost.cdist(matrix, POINTS[:9], squared=True),
         lambda: nearmost.cdist(matrix, invalid="skip"),
+        lambda: nearmost.farthest_points(matrix, 7),
     ]
 
 
@@ -64,6 +65,7 @@ def test_options(value, monkeypatch):
     index = nearmost.Index(POINTS)
     names = "k", "max_distance", "squared", "dtype", "method", "invalid", "device"
     some = [lambda name=name: nearmost.knn(POINTS, ROW, **{name: value}) for name in names]
+    some += [lambda: nearmost.farthest_points(POINTS, value), lambda: nearmost.farthest_points(POINTS, 2, start=value)]
     assert_as_in_general([*some, lambda: index.within(ROW, value), lambda: index.count(ROW, value)], monkeypatch)
 
 
@@ -87,7 +89,11 @@ def tensor(request, monkeypatch):
 
 
 def pair_calls(x, y):
-    return [lambda: nearmost.knn(x, y, 4), lambda: nearmost.cdist(x, y)]
+    return [
+        lambda: nearmost.knn(x, y, 4),
+        lambda: nearmost.cdist(x, y),
+        lambda: nearmost.farthest_points(x, 20, start=2),
+    ]
 
 
 def test_packed_tensors_take_no_other_way(tensor, monkeypatch):

@@ -228,3 +228,11 @@ def test_a_call_fits_in_memory_that_torch_has_cached(clouds):
         assert torch.equal(nearmost.knn(x, k=3).indices.cpu(), expected)
     finally:
         torch.cuda.empty_cache()
+
+
+def test_a_warning_names_the_callers_line_once_the_compiler_is_imported():
+    need("torch._dynamo")
+    places = np.zeros(2), np.zeros(2)
+    with pytest.warns(UserWarning, match="sigma") as caught:
+        nearmost.geo.resample(places, np.ones(2), places, 1e3, sigma=1e3)
+    assert caught[0].filename == __file__
