@@ -30,7 +30,7 @@ extern bindings bound;
 /* Takes them all from the attributes of one object. */
 PyObject *bind_package(PyObject *module, PyObject *given);
 
-/* A NumPy matrix, or a packed tensor of torch's. */
+/* A NumPy matrix, or a tensor: a packed array of torch's or CuPy's. */
 typedef struct {
     nmst_array rows;
     PyObject *tensor; /* NULL for NumPy's */

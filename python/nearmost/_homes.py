@@ -32,9 +32,9 @@ class Home:
         """The address and location of what `empty` gave, if the call can use it with no export."""
         return None
 
-    def is_plain(self, value: Any) -> bool:
-        """Whether the array's address, type and strides say all about its values."""
-        return False
+    def packed_width(self, value: Any) -> int:
+        """The bytes of an element, for a packed array of float32 or float64 that `locate` serves, and else 0."""
+        return 0
 
     def lender(self) -> _stream.Lender | None:
         """The library's current stream and its allocator, if it has them here."""
@@ -65,7 +65,7 @@ class _Torch(Home):
 
     def export(self, value: Any, name: str) -> _dlpack.Export:
         """A plain tensor is read directly, which is quicker, if the call runs in its stream."""
-        if self.is_plain(value) and (place := self.locate(value)):
+        if self._is_plain(value) and (place := self.locate(value)):
             size, owner = value.element_size(), value.detach() if value.requires_grad else value
             strides = tuple([stride * size for stride in value.stride()])
             kind = str(value.dtype).removeprefix("torch.")
@@ -78,7 +78,11 @@ class _Torch(Home):
             return array.data_ptr(), _binding.HOST
         return (array.data_ptr(), self._number) if _stream.is_lent_by("torch", self._number) else None
 
-    def is_plain(self, value: Any) -> bool:
+    def packed_width(self, value: Any) -> int:
+        is_real = value.dtype is self._torch.float32 or value.dtype is self._torch.float64
+        return value.element_size() if is_real and self._is_plain(value) and value.is_contiguous() else 0
+
+    def _is_plain(self, value: Any) -> bool:
         is_dense = type(value) in (self._torch.Tensor, self._torch.nn.Parameter) and value.layout is self._torch.strided
         return is_dense and not (value.is_neg() or value.is_conj() or value.is_nested)
 
@@ -121,6 +125,9 @@ class _CuPy(Home):
 
     def locate(self, array: Any) -> tuple[int, int] | None:
         return (array.data.ptr, self._device.id) if _stream.is_lent_by("cupy", self._device.id) else None
+
+    def packed_width(self, value: Any) -> int:
+        return value.itemsize if value.dtype.char in "fd" and value.flags.c_contiguous else 0
 
     def lender(self) -> _stream.Lender | None:
         stream = sys.modules["cupy"].cuda.get_current_stream(self._device.id).ptr

@@ -5,14 +5,12 @@ Each of its functions returns None for any other arguments, and the caller then 
 
 import ctypes
 import importlib
-import sys
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from . import _binding, _call, _room, _stream
-from ._frames import is_a
 from ._homes import home_of
 
 compiled: Any = None  # stays so in a build that had no Python headers
@@ -29,22 +27,21 @@ _FUNCTIONS = (
 
 
 def _packed(value: Any) -> tuple[int, ...] | None:
-    """The address, location, width and shape of a tensor that is packed, and of float32 or float64."""
-    if not is_a(value, "torch", "Tensor"):
-        return None
-    torch, home = sys.modules["torch"], home_of(value)
-    is_wide = value.dtype is torch.float64
-    is_plain = (is_wide or value.dtype is torch.float32) and home.is_plain(value) and 1 < value.ndim < 4
-    place = home.locate(value) if is_plain and value.is_contiguous() else None
-    return place and (*place, is_wide, *value.shape)
+    """The address, location, width and shape of torch's or CuPy's array, if it is packed and of float32 or float64."""
+    home = home_of(value)
+    width = home.packed_width(value)
+    place = home.locate(value) if width and 1 < value.ndim < 4 else None
+    return place and (*place, width == 8, *value.shape)
 
 
-def _empty_like(tensor: Any, replaced: int, columns: int, dtype: str) -> tuple[Any, int] | None:
+def _empty_like(array: Any, replaced: int, columns: int, dtype: str) -> tuple[Any, int] | None:
+    home = home_of(array)
     try:
-        made = tensor.new_empty((*tensor.shape[:-replaced], columns), dtype=getattr(sys.modules["torch"], dtype))
-    except RuntimeError:
+        made = home.empty((*array.shape[:-replaced], columns), dtype)
+    except (MemoryError, RuntimeError, ValueError):
         return None  # the general way says why
-    return made, made.data_ptr()
+    place = home.locate(made)
+    return place and (made, place[0])
 
 
 def load(neighbors: type, neighborhoods: type) -> None:

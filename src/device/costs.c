@@ -14,6 +14,7 @@ const cpu_cost_table cpu_costs =
                 .query = {.row = {.seconds = 30e-9}, .coordinate = {.seconds = 20e-9}},
                 .neighbor = {.seconds = 70e-9},
                 .visit = {.pair = {.seconds = 2.1e-9}, .term = {.seconds = 0.18e-9, .float64 = 5}},
+                .counting = 0.55,
                 .cached = 0.6,
                 .build_scaling = 0.4,
                 .walk_scaling = 0.85,

@@ -34,6 +34,7 @@ typedef struct {
         row_cost query;
         step_cost neighbor;
         pair_cost visit;
+        double counting;      /* times the cost of a visit, where no list is kept */
         double cached;        /* times the cost of a query, in a small tree of few dimensions */
         double build_scaling; /* t threads are t to this power times as fast as one */
         double walk_scaling;

@@ -34,11 +34,15 @@ INLINE candidate better_of(candidate one, candidate other) {
 /* Of the first `width` lanes, whose candidates the other lanes repeat. The gaps' high words seldom tie. */
 INLINE candidate best_in_lanes(candidate own, int width) {
     u32 high = (u32)(own.gap >> 32);
+#if __CUDA_ARCH__ >= 800
+    u32 highest = __reduce_max_sync(~0U, high);
+#else
     u32 highest = high;
     UNROLL
     for (int step = width / 2; step > 0; step /= 2) {
         highest = max(highest, __shfl_xor_sync(~0U, highest, step));
     }
+#endif
     u32 tied = __ballot_sync(~0U, high == highest && own.gap > 0) & ~0U >> (WARP_SIZE - width);
     if (!(tied & (tied - 1))) {
         int lane = MAX(bit_length(tied) - 1, 0);

@@ -18,8 +18,9 @@ static search_cost tree_cost(const device *on, const workload *work) {
     double d = work->points->d;
     double build = (double)work->points->count * row_seconds(on, cpu_costs.tree.build, d);
     double listed = work->goal == GOAL_COUNT ? 0 : work->k;
+    double visit = pair_seconds(on, cpu_costs.tree.visit, d) * (work->goal == GOAL_COUNT ? cpu_costs.tree.counting : 1);
     double query = row_seconds(on, cpu_costs.tree.query, d) + listed * cost_seconds(on, cpu_costs.tree.neighbor) +
-                   work->visited * pair_seconds(on, cpu_costs.tree.visit, d);
+                   work->visited * visit;
     query *= work->points->count <= MOST_CACHED_POINTS && d <= MOST_CACHED_DIMENSIONS ? cpu_costs.tree.cached : 1;
     double speed = pow(work->threads, cpu_costs.tree.walk_scaling);
     return (search_cost){threaded_seconds(on, build, pow(work->threads, cpu_costs.tree.build_scaling)),

@@ -14,8 +14,9 @@ enum {
     CHUNK_STEPS = 230,
     LISTING_STEPS = 400,
     LOWERING_STEPS = 500,
-    RANKING_STEPS = 3, /* for a pair of minima or entries */
-    EXACT_STEPS = 9,   /* for an axis */
+    RANKING_STEPS = 3,      /* for a pair of minima or entries */
+    EXACT_STEPS = 9,        /* for an axis */
+    BALL_EXACT_STEPS = 110, /* where lone threads measure the pairs of a ball */
     GROUP_STEPS = 900,
     NEAREST_CHUNK_STEPS = 60
 };
@@ -72,7 +73,8 @@ static double group_seconds(const device *on, const workload *work, int team) {
     double terms = 0;
     double exact_terms = team_queries(team) * work->k * work->points->d / GROUP_SIZE;
     double ranking = team_queries(team) * k * k * 2 * RANKING_STEPS / GROUP_SIZE;
-    double steps = clouds * cloud_steps(work, team, k, &terms) + exact_terms * EXACT_STEPS + ranking + GROUP_STEPS;
+    double exact_steps = work->goal == GOAL_BEST ? EXACT_STEPS : BALL_EXACT_STEPS;
+    double steps = clouds * cloud_steps(work, team, k, &terms) + exact_terms * exact_steps + ranking + GROUP_STEPS;
     double wide_terms = points_are_wide(work->points) ? clouds * terms : exact_terms;
     return GROUP_SIZE * on->units *
            (steps * cost_seconds(on, gpu_costs.scan.narrow_step) +
