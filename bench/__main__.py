@@ -13,6 +13,7 @@ from . import (
     calls,
     cliffs,
     dense,
+    embeddings,
     farthest,
     harness,
     kmeans,
@@ -28,6 +29,7 @@ from . import (
 CASES = (
     trees.CASES
     | dense.CASES
+    | embeddings.CASES
     | batches.CASES
     | calls.CASES
     | matrices.CASES

@@ -82,18 +82,6 @@ def on_cpu(d: int, m: int) -> None:
     )
 
 
-def one_query_on_cpu() -> None:
-    points, queries = draw("gaussian", _CPU_POINTS, 1, 768)
-    index = nearmost.Index(points, copy=False, device="cpu")
-    flat = need("faiss").IndexFlatL2(768)
-    flat.add(points)
-    compare(
-        {"nearmost, index built": partial(index.query, queries, _K)},
-        {"Faiss, index built": partial(flat.search, queries, _K)},
-        checker(points, queries, _K),
-    )
-
-
 CASES: dict[str, Callable[[], None]] = {
     "dense-128": partial(on_cuda, 128),
     "dense-128-k100": partial(on_cuda, 128, k=100),
@@ -102,5 +90,4 @@ CASES: dict[str, Callable[[], None]] = {
     "dense-opencl": on_opencl,
     "middle-ground": middle_ground,
     **{f"dense-cpu-{d}": partial(on_cpu, d, 2000) for d in (128, 768)},
-    "dense-cpu-one-query": one_query_on_cpu,
 }

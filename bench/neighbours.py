@@ -21,15 +21,21 @@ def to_host(array: Any) -> Any:
     return array.get() if hasattr(array, "get") else array
 
 
-def checker(points: Any, queries: Any, k: int, most: int = 200) -> Callable[[Any], float]:
+def checker(points: Any, queries: Any, k: int, most: int = 200, **options: Any) -> Callable[[Any], float]:
     """A function from (distances, indices) to the share of sampled rows whose indices are not the oracle's."""
     count = int(min(most, len(queries), max(16, _CHECKED_TERMS / points.size)))
     rows = np.linspace(0, len(queries) - 1, count).astype(int)
 
+    metric = options.pop("metric", "euclidean")
+
     @cache  # and late, so that its threads do not disturb the first weighing of memory
     def expected() -> Any:
-        wide = np.asfortranarray(points, np.float64)
+        wide, asked = np.asfortranarray(points, np.float64), queries
+        if metric == "cosine":  # scaled once, and not for each query
+            wide, asked = np.asfortranarray(oracle.unit_rows(wide)), oracle.unit_rows(queries)
+        elif metric != "euclidean":
+            options["metric"] = metric
         with ThreadPoolExecutor() as pool:
-            return np.concatenate(list(pool.map(lambda row: oracle.knn(wide, queries[[row]], k)[1], rows)))
+            return np.concatenate(list(pool.map(lambda row: oracle.knn(wide, asked[[row]], k, **options)[1], rows)))
 
     return lambda found: float((to_host(found[1][rows]).reshape(count, k) != expected()).any(axis=1).mean())

@@ -170,6 +170,13 @@ typedef enum nmst_invalid {
     NMST_INVALID_SKIP = 1   /* such points are never returned, and such queries get no neighbour */
 } nmst_invalid;
 
+/* Only the first may be squared, or have a period. */
+typedef enum nmst_metric {
+    NMST_METRIC_EUCLIDEAN = 0,
+    NMST_METRIC_COSINE = 1,       /* 1 - cos, from 0 to 2. A row of length 0 is invalid. */
+    NMST_METRIC_INNER_PRODUCT = 2 /* minus the inner product. It has no tree, and a radius may be negative. */
+} nmst_metric;
+
 typedef struct nmst_index_options {
     size_t size;
     const char *device; /* NULL or "auto", "cpu", "cuda", "cuda:N", "opencl", "opencl:N" */
@@ -185,10 +192,11 @@ typedef struct nmst_index_options {
      * rows. */
     int64_t clouds;
     const nmst_array *offsets;
+    int64_t metric; /* an nmst_metric */
 } nmst_index_options;
 
 #define NMST_INDEX_OPTIONS_INIT                                                                                        \
-    { sizeof(nmst_index_options), NULL, NMST_METHOD_AUTO, NMST_INVALID_RAISE, 1, NULL, 0, NULL }
+    { sizeof(nmst_index_options), NULL, NMST_METHOD_AUTO, NMST_INVALID_RAISE, 1, NULL, 0, NULL, NMST_METRIC_EUCLIDEAN }
 
 typedef struct nmst_query_options {
     size_t size;
@@ -226,6 +234,22 @@ NMST_API nmst_status nmst_knn(const nmst_array *points, const nmst_array *querie
 /* Copies the index's points to a host array of their type and shape. */
 NMST_API nmst_status nmst_index_points(const nmst_index *index, const nmst_call_options *call,
                                        const nmst_array *points);
+
+/* These two leave `index` as it is, and give a new index that shares its memory, so queries may run meanwhile. Each is
+ * destroyed by itself, in any order. Points that were not copied must outlive both. A batch of clouds is refused.
+ *
+ * The added points are copied, and numbered on from the last row. If their type is another, the index's is then
+ * NMST_FLOAT64. */
+NMST_API nmst_status nmst_index_add(nmst_index *index, const nmst_array *points, const nmst_call_options *call,
+                                    nmst_index **changed);
+/* The removed rows keep their numbers, and are left out as if by a mask. Removing a row again does nothing.
+ *
+ * indices  NMST_INT64 or NMST_INT32, one column, on the host
+ */
+NMST_API nmst_status nmst_index_remove(nmst_index *index, const nmst_array *indices, const nmst_call_options *call,
+                                       nmst_index **changed);
+/* Writes which rows are removed, to a host column of NMST_BOOL with a row per point. */
+NMST_API nmst_status nmst_index_removed(const nmst_index *index, const nmst_array *mask);
 
 /* No query may be running. NULL is allowed. */
 NMST_API void nmst_index_destroy(nmst_index *index);
@@ -316,10 +340,11 @@ typedef struct nmst_matrix_options {
     /* If not 0, x and y are each so many clouds of one size, and a row of x meets only the rows of its own cloud in y:
      * `out` has a column for each of those. nmst_pdist refuses it. */
     int64_t clouds;
+    int64_t metric; /* NMST_METRIC_EUCLIDEAN, or NMST_METRIC_COSINE, which nmst_rbf refuses */
 } nmst_matrix_options;
 
 #define NMST_MATRIX_OPTIONS_INIT                                                                                       \
-    { sizeof(nmst_matrix_options), NULL, 0, NMST_INVALID_RAISE, 0 }
+    { sizeof(nmst_matrix_options), NULL, 0, NMST_INVALID_RAISE, 0, NMST_METRIC_EUCLIDEAN }
 
 /* Distances, with a row for each row of x and a column for each row of y. */
 NMST_API nmst_status nmst_cdist(const nmst_array *x, const nmst_array *y, const nmst_matrix_options *options,

@@ -33,6 +33,27 @@ def squared_distances(points, queries, period=None):
     return total
 
 
+def inner_products(points, queries):
+    """The reference's S, as an (m, n) matrix."""
+    points, queries = np.asarray(points, np.float64), np.asarray(queries, np.float64)
+    total = np.zeros((len(queries), len(points)))
+    with np.errstate(all="ignore"):
+        for first in range(min(8, points.shape[1])):
+            accumulator = 0.0
+            for axis in range(first, points.shape[1], 8):
+                accumulator = accumulator + queries[:, None, axis] * points[None, :, axis]
+            total += accumulator
+    return total
+
+
+def unit_rows(rows):
+    """NaN for a row that has no direction."""
+    rows = np.asarray(rows, np.float64)
+    norms = squared_distances(rows, np.zeros((1, rows.shape[1])))[0]
+    with np.errstate(all="ignore"):
+        return rows * np.where(_is_valid(rows) & (norms > 0), 1 / np.sqrt(norms), np.nan)[:, None]
+
+
 def _is_valid(rows):
     return (np.abs(np.asarray(rows, np.float64)) <= 1e150).all(axis=1)
 
@@ -42,9 +63,11 @@ def result_type(*arrays):
     return np.float32 if narrow else np.float64
 
 
-def _scan(points, queries, rows, radius, mask, squared, period):
+def _scan(points, queries, rows, radius, mask, squared, period, metric):
     """For each of `rows`: the indices within its radius, and every point's squared and reported distance."""
     own = queries is None
+    points = unit_rows(points) if metric == "cosine" else points
+    queries = unit_rows(queries) if metric == "cosine" and not own else queries
     queries = points if own else queries
     radii = np.broadcast_to(np.asarray(radius, np.float64), len(queries))
     usable = _is_valid(points) if mask is None else _is_valid(points) & ~mask
@@ -53,8 +76,10 @@ def _scan(points, queries, rows, radius, mask, squared, period):
     for first in range(0, len(rows), step):
         some = rows[first : first + step]
         block = queries[some]
-        for row, all_squared, valid in zip(some, squared_distances(wide, block, period), _is_valid(block), strict=True):
-            reported = all_squared if squared else np.sqrt(all_squared)
+        exact = 0 - inner_products(wide, block) if metric == "inner_product" else squared_distances(wide, block, period)
+        for row, all_squared, valid in zip(some, exact, _is_valid(block), strict=True):
+            reported = all_squared / 2 if metric == "cosine" else all_squared
+            reported = np.sqrt(reported) if metric == "euclidean" and not squared else reported
             allowed = usable & (reported <= radii[row]) & valid
             if own:
                 allowed[row] = False
@@ -71,13 +96,23 @@ def _rounded(distances, dtype, points, queries):
 
 
 def knn(
-    points, queries=None, k=1, *, max_distance=np.inf, mask=None, squared=False, dtype=None, rows=None, period=None
+    points,
+    queries=None,
+    k=1,
+    *,
+    max_distance=np.inf,
+    mask=None,
+    squared=False,
+    dtype=None,
+    rows=None,
+    period=None,
+    metric="euclidean",
 ):
     """(distances, indices) for the queries numbered in `rows`, or for all. Invalid rows are skipped."""
     rows = _rows(points, queries, rows)
     distances = np.full((len(rows), k), np.inf)
     indices = np.full((len(rows), k), -1, np.int64)
-    scan = _scan(points, queries, rows, max_distance, mask, squared, period)
+    scan = _scan(points, queries, rows, max_distance, mask, squared, period, metric)
     for place, (found, all_squared, reported) in enumerate(scan):
         if len(found) > k:
             found = found[all_squared[found] <= np.partition(all_squared[found], k - 1)[k - 1]]
@@ -87,10 +122,12 @@ def knn(
     return _rounded(distances, dtype, points, queries), indices
 
 
-def within(points, queries, radius, *, mask=None, squared=False, dtype=None, rows=None, period=None):
+def within(
+    points, queries, radius, *, mask=None, squared=False, dtype=None, rows=None, period=None, metric="euclidean"
+):
     """(offsets, distances, indices), as `knn`. `radius` is a number, or one for each of all the queries."""
     distances, indices = [np.empty(0)], [np.empty(0, np.int64)]
-    scan = _scan(points, queries, _rows(points, queries, rows), radius, mask, squared, period)
+    scan = _scan(points, queries, _rows(points, queries, rows), radius, mask, squared, period, metric)
     for found, all_squared, reported in scan:
         indices.append(found[np.argsort(all_squared[found], kind="stable")])
         distances.append(reported[indices[-1]])

@@ -19,6 +19,7 @@ TYPES = {
         start=1,
     )
 }
+METRICS = {"euclidean": 0, "cosine": 1, "inner_product": 2}
 METHODS = {"auto": 0, "tree": 1, "brute": 2}
 INVALID = {"raise": 0, "skip": 1}
 SEEDINGS = {"k-means++": 0, "random": 1}
@@ -94,6 +95,7 @@ class IndexOptions(Structure):
         ("period", POINTER(Array)),
         ("clouds", c_int64),
         ("offsets", POINTER(Array)),
+        ("metric", c_int64),
     )
 
 
@@ -136,6 +138,7 @@ class MatrixOptions(Structure):
         ("squared", c_int64),
         ("invalid", c_int),
         ("clouds", c_int64),
+        ("metric", c_int64),
     )
 
 
@@ -227,6 +230,9 @@ _SIGNATURES: dict[str, list[type]] = {
     "nmst_index_query": [c_void_p, _ARRAY, POINTER(QueryOptions), _CALL, _ARRAY, _ARRAY],
     "nmst_knn": [_ARRAY, _ARRAY, POINTER(IndexOptions), POINTER(QueryOptions), _CALL, _ARRAY, _ARRAY],
     "nmst_index_points": [c_void_p, _CALL, _ARRAY],
+    "nmst_index_add": [c_void_p, _ARRAY, _CALL, POINTER(c_void_p)],
+    "nmst_index_remove": [c_void_p, _ARRAY, _CALL, POINTER(c_void_p)],
+    "nmst_index_removed": [c_void_p, _ARRAY],
     "nmst_index_count": [c_void_p, _ARRAY, POINTER(RadiusOptions), _CALL, _ARRAY],
     "nmst_offsets": [_ARRAY, _CALL, _ARRAY, POINTER(c_int64)],
     "nmst_index_within": [c_void_p, _ARRAY, POINTER(RadiusOptions), _CALL, _ARRAY, _ARRAY, _ARRAY],

@@ -15,6 +15,9 @@ class Handle:
     def __init__(self) -> None:
         self.pointer = ctypes.c_void_p()
         self.borrowed: object = None
+        # An index that changes takes a new handle, and with it these, all at once.
+        self.points: Any = None
+        self.plain: tuple[int | None, bool] | None = None  # what the compiled module takes
 
     def __del__(self, destroy: Callable[[ctypes.c_void_p], None] = _binding.library.nmst_index_destroy) -> None:
         destroy(self.pointer)

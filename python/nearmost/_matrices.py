@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ._devices import Device, device_name
 from ._entry import entry
 from ._index import Invalid
 
+Metric = Literal["euclidean", "cosine"]
 _Fill = Callable[[_binding.CallOptions, _binding.Array], int]
 
 
@@ -22,10 +23,19 @@ class _Sides(NamedTuple):
     shape: tuple[int, ...]  # of the result
 
 
-def _matrix_options(device: str | Device, squared: bool, invalid: Invalid, sides: _Sides) -> _binding.MatrixOptions:
+def _matrix_options(
+    device: str | Device, squared: bool, invalid: Invalid, sides: _Sides, metric: Metric = "euclidean"
+) -> _binding.MatrixOptions:
     rule = _options.choice(invalid, "invalid", _binding.INVALID)
     clouds = sides.shape[0] if len(sides.shape) == 3 else 0
-    return _binding.sized(_binding.MatrixOptions, device_name(device).encode(), bool(squared), rule, clouds)
+    return _binding.sized(
+        _binding.MatrixOptions,
+        device_name(device).encode(),
+        bool(squared),
+        rule,
+        clouds,
+        _options.choice(metric, "metric", _binding.METRICS),
+    )
 
 
 def _check_pairing(left: Clouds, right: Clouds) -> None:
@@ -89,6 +99,7 @@ def cdist(
     out: Any = None,
     device: str | Device = "auto",
     invalid: Invalid = "raise",
+    metric: Metric = "euclidean",
 ) -> Any:
     """The (m, n) distances from the rows of `x` to those of `y`. A 1-D array is so many points on a line.
 
@@ -96,14 +107,16 @@ def cdist(
     give exactly 0. With no `y`, the matrix is that of `x` with itself, and exactly symmetric. 3-D arrays are B clouds,
     and give (B, m, n). With `invalid="skip"`, the entries of an invalid row are NaN.
 
+    With `metric="cosine"` the entries are 1 - cos, within an absolute 2e-6 or 1e-13, and a row of length 0 is invalid.
+
     `out` may be a view, a memory map or a GPU array, of the result's type or float64. It is filled and returned.
     """
-    if out is None and (compiled := _shortcuts.compiled):
+    if out is None and metric == "euclidean" and (compiled := _shortcuts.compiled):
         found = compiled.cdist(x, y, squared, device, invalid)
         if found is not None:
             return found
     left, right, _ = sides = _inputs(x, y)
-    options = _matrix_options(device, squared, invalid, sides)
+    options = _matrix_options(device, squared, invalid, sides, metric)
 
     def fill(call: _binding.CallOptions, target: _binding.Array) -> int:
         return int(library.nmst_cdist(left.matrix(), right and right.matrix(), options, call, target))
@@ -113,12 +126,18 @@ def cdist(
 
 @entry
 def pdist(
-    x: Any, *, squared: bool = False, out: Any = None, device: str | Device = "auto", invalid: Invalid = "raise"
+    x: Any,
+    *,
+    squared: bool = False,
+    out: Any = None,
+    device: str | Device = "auto",
+    invalid: Invalid = "raise",
+    metric: Metric = "euclidean",
 ) -> Any:
     """The n(n - 1)/2 distances between the rows of `x`, in SciPy's order: (0, 1), (0, 2), ... Otherwise as `cdist`."""
     rows = _arrays.rows(x, "x")
     sides = _Sides(rows, None, (math.comb(rows.shape[0], 2),))
-    options = _matrix_options(device, squared, invalid, sides)
+    options = _matrix_options(device, squared, invalid, sides, metric)
 
     def fill(call: _binding.CallOptions, target: _binding.Array) -> int:
         return int(library.nmst_pdist(rows.matrix(), options, call, target))

@@ -7,6 +7,7 @@ VERSION = 1
 # Only an index with a period is written as this, so that a release that would ignore the period refuses the pickle.
 PERIODIC_VERSION = 2
 BATCH_VERSION = 3  # likewise
+METRIC_VERSION = 4  # likewise, for another metric or for removed rows
 
 
 def check(state: Mapping[str, Any], newest: int = VERSION) -> None:

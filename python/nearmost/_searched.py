@@ -97,12 +97,27 @@ class Searched(NamedTuple):
             None if mask is None else _clouds.per_row(_frames.in_row_order(mask, self.rows, "mask"), self.shape, "mask")
         )
 
+    def added(self, points: Any) -> tuple[View, "Searched"]:
+        """The rows to add, and the points as they will then be."""
+        rows = _arrays.rows(_frames.in_column_order(points, self.columns, "points", "the index"), "points")
+        if rows.shape == (0,):
+            rows = rows._replace(shape=(0, self.d), strides=(0, 0))
+        elif len(rows.shape) == 1 and self.d > 1:
+            rows = rows.as_row()
+        if not rows.shape[0]:
+            return rows, self
+        labels = _frames.row_labels(points) if getattr(points, "ndim", 0) == 2 else None
+        joined = None if self.rows is None or labels is None else np.concatenate([self.rows, labels])
+        kind = self.type if rows.type == self.type else "float64"
+        return rows, self._replace(shape=(self.shape[0] + rows.shape[0],), type=kind, rows=joined)
+
     def distance_type(self, dtype: DTypeLike | None, asked: Queries) -> str:
         return _arrays.distance_type(dtype, self.type, asked.rows.type if asked.rows else self.type)
 
     def options(self, given: Clouds, copy: bool) -> _binding.IndexOptions:
         """The caller keeps `given` alive."""
         options = index_options(self.settings["device"], self.settings["method"], self.settings["invalid"], copy)
+        options.metric = _options.choice(self.settings.get("metric", "euclidean"), "metric", _binding.METRICS)
         options.clouds = given.even_count
         if given.offsets:
             options.offsets = optional_matrix(given.offsets)
@@ -110,6 +125,16 @@ class Searched(NamedTuple):
             options.lengths = _arrays.view(np.array(self.period, np.float64), "period")  # which keeps them alive
             options.period = optional_matrix(options.lengths)
         return options
+
+
+def row_numbers(indices: Any) -> View:
+    """As a column of int64 on the host. The library checks their range."""
+    numbers = home_of(indices).to_numpy(sorted(indices) if isinstance(indices, set | frozenset) else indices)
+    if numbers.dtype == bool:
+        raise TypeError("indices must be row numbers, not a mask; pass numpy.flatnonzero(mask)")
+    if numbers.size and (numbers.dtype.kind not in "iu" or numbers.max() > np.iinfo(np.int64).max):
+        raise TypeError(f"indices must be integers that int64 holds, not {numbers.dtype}")
+    return _arrays.view(numbers.astype(np.int64).reshape(-1), "indices")
 
 
 def describe(given: Clouds, settings: dict[str, str], period: tuple[float, ...] | None, *labels: Any) -> Searched:

@@ -36,14 +36,26 @@ static double median_of_first(double values[FRAME_ROWS], int count) {
     return rough_median(values);
 }
 
-double frame_fit(const nmst_array *sample, double *centre) {
+static double sample_scale(const nmst_array *sample, i64 row) {
+    double norm = 0;
+    for (i64 column = 0; column < sample->columns; column++) {
+        norm = reference_add(norm, element_load(array_at(sample, row, column), sample->type), 0);
+    }
+    return metric_scale(norm);
+}
+
+double frame_fit(const nmst_array *sample, metric_kind metric, double *centre) {
     double spreads[FRAME_ROWS] = {0};
+    double scales[FRAME_ROWS];
+    for (i64 row = 0; row < sample->rows; row++) {
+        scales[row] = metric == METRIC_COSINE ? sample_scale(sample, row) : 1;
+    }
     for (i64 column = 0; column < sample->columns; column++) {
         double values[FRAME_ROWS];
         double valid[FRAME_ROWS] = {0};
         int count = 0;
         for (i64 row = 0; row < sample->rows; row++) {
-            values[row] = valid[count] = element_load(array_at(sample, row, column), sample->type);
+            values[row] = valid[count] = element_load(array_at(sample, row, column), sample->type) * scales[row];
             count += coordinate_is_valid(values[row]);
         }
         centre[column] = median_of_first(valid, count);
@@ -53,11 +65,13 @@ double frame_fit(const nmst_array *sample, double *centre) {
         }
     }
     int count = 0;
+    double widest = 0;
     for (int row = 0; row < FRAME_ROWS; row++) {
+        widest = MAX(widest, spreads[row]);
         spreads[count] = spreads[row];
         count += spreads[count] > 0;
     }
     int exponent = 0;
-    frexp(median_of_first(spreads, count), &exponent);
+    frexp(metric == METRIC_INNER ? widest : median_of_first(spreads, count), &exponent);
     return ldexp(1, MIN(-exponent, MOST_EXPONENT));
 }

@@ -60,7 +60,7 @@ point_set points_part(const point_set *points, i64 first, i64 most) {
     bool is_within_row = first % width > 0 || most < width;
     i64 rows = is_within_row ? 1 : MIN(most / width, points->array.rows - first / width);
     part.count = is_within_row ? MIN(most, width - first % width) : rows * width;
-    for (int i = 0; i < 1 + points_are_degrees(points); i++) {
+    for (int i = 0; i < 1 + (points_are_degrees(points) || points_are_scaled(points)); i++) {
         nmst_array *array = i ? &part.latitudes : &part.array;
         *array = array_rows(array, first / width, rows);
         *array = is_within_row ? array_columns(array, first % width, part.count) : *array;
@@ -80,9 +80,43 @@ WITH_WIDER_VECTORS static void convert_places(const double *lon, const double *l
     }
 }
 
+WITH_WIDER_VECTORS static void scale_row(double *values, int d, double scale) {
+    for (int axis = 0; axis < d; axis++) {
+        values[axis] *= scale;
+    }
+}
+
+WITH_WIDER_VECTORS static double scale_of(const double *point, int d) {
+    double sums[REFERENCE_SUMS] = {0};
+    int axis = 0;
+    for (; axis + REFERENCE_SUMS <= d; axis += REFERENCE_SUMS) {
+        for (int i = 0; i < REFERENCE_SUMS; i++) {
+            sums[i] = reference_add(sums[i], point[axis + i], 0);
+        }
+    }
+    double norm = 0;
+    for (int i = 0; i < REFERENCE_SUMS; i++) {
+        norm += axis + i < d ? reference_add(sums[i], point[axis + i], 0) : sums[i];
+    }
+    return norm < LARGEST_COORDINATE || point_is_valid(point, d) ? metric_scale(norm) : NAN;
+}
+
+double point_scale(const double *point, int d) {
+    return scale_of(point, d);
+}
+
+void points_make_units(double *values, i64 count, int d) {
+    for (i64 row = 0; row < count; row++) {
+        scale_row(values + row * d, d, scale_of(values + row * d, d));
+    }
+}
+
 void points_read(const point_set *points, i64 first, i64 count, double *values) {
     if (!points->are_places) {
         array_read(&points->array, first * points->d, count * points->d, values);
+        for (i64 row = 0; points_are_scaled(points) && row < count; row++) {
+            scale_row(values + row * points->d, points->d, *points_scales(points, first + row));
+        }
         return;
     }
     if (points->grid) {

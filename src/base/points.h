@@ -25,7 +25,7 @@ typedef struct {
 } cloud_set;
 
 INLINE i64 clouds_start(const cloud_set *clouds, i64 cloud) {
-    return cloud_start(clouds->layout, clouds->starts, cloud);
+    return clouds->starts ? clouds->starts[cloud] : cloud * clouds->layout.size;
 }
 
 INLINE i64 clouds_size(const cloud_set *clouds, i64 cloud) {
@@ -36,7 +36,11 @@ INLINE i64 clouds_size(const cloud_set *clouds, i64 cloud) {
  * a grid, or ready made. For the last two, `array` has only the places' shape. */
 typedef struct {
     nmst_array array;
-    nmst_array latitudes;
+    union {
+        nmst_array latitudes;
+        nmst_array scales; /* of METRIC_COSINE: a packed float64 column, at the array's location */
+    };
+    metric_kind metric; /* of rows with no period */
     bool are_places;
     i64 count;
     int d;
@@ -55,11 +59,23 @@ INLINE bool points_are_batch(const point_set *points) {
     return points->clouds.layout.count > 0;
 }
 
+INLINE bool points_are_scaled(const point_set *points) {
+    return points->metric == METRIC_COSINE;
+}
+
+/* Those of host rows from `first` on, or NULL. */
+INLINE const double *points_scales(const point_set *points, i64 first) {
+    return points_are_scaled(points) ? (const double *)points->scales.data + first : NULL;
+}
+
 /* One cloud of a batch, as points of their own. */
 INLINE point_set points_cloud(const point_set *points, i64 cloud) {
     point_set part = *points;
     part.count = clouds_size(&points->clouds, cloud);
     part.array = array_rows(&points->array, clouds_start(&points->clouds, cloud), part.count);
+    if (points_are_scaled(points)) {
+        part.scales = array_rows(&points->scales, clouds_start(&points->clouds, cloud), part.count);
+    }
     part.clouds = (cloud_set){0};
     return part;
 }
@@ -78,7 +94,7 @@ INLINE metric_kind points_metric(const point_set *points) {
     if (points->are_places) {
         return METRIC_ARC;
     }
-    return points->period ? METRIC_PERIODIC : METRIC_EUCLIDEAN;
+    return points->period ? METRIC_PERIODIC : points->metric;
 }
 
 INLINE metric_traits points_traits(const point_set *points) {
@@ -93,7 +109,7 @@ nmst_status points_of_places(const nmst_places *places, const char *name, point_
 
 /* Whether the coordinates need float64. */
 INLINE bool points_are_wide(const point_set *points) {
-    return points->are_places || element_is_wide(points->array.type);
+    return points->are_places || points_are_scaled(points) || element_is_wide(points->array.type);
 }
 
 /* Writes count × d values, for a set on the host. */
@@ -101,6 +117,12 @@ void points_read(const point_set *points, i64 first, i64 count, double *values);
 
 /* The reference distance, on open axes. */
 double point_distance(const double *x, const double *y, i64 d);
+
+/* The metric_scale of a row, or NaN if it is invalid. */
+double point_scale(const double *point, int d);
+
+/* Scales each of some packed rows by its own. */
+void points_make_units(double *values, i64 count, int d);
 
 INLINE bool point_is_valid(const double *point, int d) {
     bool valid = true;

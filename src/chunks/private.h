@@ -75,7 +75,7 @@ NMST_API nmst_status nmst_private_merge(const nmst_private_offer *offer, const n
                                         const nmst_private_neighbors *best, int64_t *slots);
 
 /* Rounds each D to the distance that a query would report, in a packed float32 or float64 array. */
-NMST_API nmst_status nmst_private_report(const double *squares, int64_t squared, int64_t of_places,
+NMST_API nmst_status nmst_private_report(const double *squares, int64_t squared, int64_t of_places, int64_t metric,
                                          const nmst_call_options *call, const nmst_array *distances);
 
 /* ---- k-means --------------------------------------------------------------------------------------------------- */

@@ -1,7 +1,8 @@
 /* Searching one chunk, merging the answers of several on (D, index), and rounding them once at the end. */
-#include "search/search.h"
 #include "base/pool.h"
 #include "chunks/chunk.h"
+#include "device/validate.h"
+#include "search/answer.h"
 #include "search/merge.h"
 
 enum {
@@ -12,7 +13,7 @@ static nmst_status search_chunk(nmst_index *index, call *owner, const point_set 
                                 const nmst_query_options *options, const nmst_private_neighbors *found) {
     search_plan plan = {0};
     TRY(search_request_of(index, options, found->k, &plan.request));
-    plan.request.form = FORM_SQUARED;
+    plan.request.form = metric_exact_form(plan.request.form);
     search_batch whole = {.queries = queries,
                           .count = queries->count,
                           .distances = nmst_host_array(found->squares, NMST_FLOAT64, found->count, found->k),
@@ -95,8 +96,10 @@ static void report_task(void *context, i64 first, i64 end, int worker) {
     }
 }
 
-nmst_status nmst_private_report(const double *squares, int64_t squared, int64_t of_places,
+nmst_status nmst_private_report(const double *squares, int64_t squared, int64_t of_places, int64_t metric,
                                 const nmst_call_options *call_options, const nmst_array *distances) {
-    report_job job = {squares, distances, chunk_form(of_places, squared)};
+    metric_kind kind = METRIC_EUCLIDEAN;
+    TRY(validate_metric(metric, &kind));
+    report_job job = {squares, distances, metric_form(of_places ? METRIC_ARC : kind, squared)};
     return run_loop(call_options, array_size(distances), STEP_ENTRIES, report_task, &job);
 }

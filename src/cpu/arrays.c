@@ -138,6 +138,88 @@ static nmst_status cpu_wrap(device *target, call *owner, const nmst_array *rows,
     return NMST_OK;
 }
 
+typedef struct {
+    const nmst_array *rows;
+    normal_rows out;
+    double *scratch;           /* a row for each worker */
+    _Atomic i64 first_invalid; /* negated */
+} normal_job;
+
+static void normalise_task(void *context, i64 first, i64 end, int worker) {
+    normal_job *job = context;
+    i64 d = job->rows->columns;
+    double *out = job->out.array ? job->out.array->data : NULL;
+    for (i64 row = first; row < end; row++) {
+        double *values = out && job->out.length ? out + row * d : job->scratch + worker * memory_lines(d);
+        array_read(job->rows, row * d, d, values);
+        double scale = point_scale(values, (int)d);
+        if (isnan(scale)) {
+            atomic_raise(&job->first_invalid, -row);
+        }
+        for (i64 axis = 0; job->out.length && axis < d; axis++) {
+            values[axis] = values[axis] * scale * job->out.length;
+        }
+        if (out && !job->out.length) {
+            out[row] = scale;
+        }
+    }
+}
+
+static nmst_status cpu_normalise(device *target, call *owner, const nmst_array *rows, normal_rows out,
+                                 i64 *first_invalid) {
+    (void)target;
+    i64 step = divide_up(STEP_VALUES, rows->columns);
+    int workers = (int)MAX(1, MIN(owner->threads, MIN(rows->rows / step, STEP_VALUES / rows->columns)));
+    normal_job job = {rows, out, memory_allocate(workers * memory_lines(rows->columns) * (i64)sizeof(double)),
+                      -INT64_MAX};
+    TRY(job.scratch ? NMST_OK : NMST_ERROR_MEMORY);
+    nmst_status status = pool_run(owner, workers, rows->rows, step, normalise_task, &job);
+    memory_free(job.scratch);
+    *first_invalid = job.first_invalid == -INT64_MAX ? -1 : -job.first_invalid;
+    return status;
+}
+
+typedef struct {
+    const nmst_array *array;
+    const u32 *list;
+    const nmst_array *to;
+} list_job;
+
+static void gather_task(void *context, i64 first, i64 end, int worker) {
+    (void)worker;
+    const list_job *job = context;
+    for (i64 row = first; row < end; row++) {
+        array_copy_line(array_at(job->to, row, 0), job->to->column_stride, array_at(job->array, job->list[row], 0),
+                        job->array->column_stride, job->to->columns, element_size(job->to->type));
+    }
+}
+
+static nmst_status cpu_gather(device *target, call *owner, const nmst_array *rows, const u32 *list,
+                              const nmst_array *to) {
+    (void)target;
+    return pool_run(owner, owner->threads, to->rows, divide_up(STEP_VALUES, to->columns), gather_task,
+                    &(list_job){rows, list, to});
+}
+
+static void renumber_task(void *context, i64 first, i64 end, int worker) {
+    (void)worker;
+    const list_job *job = context;
+    for (i64 row = first; row < end; row++) {
+        for (i64 column = 0; column < job->array->columns; column++) {
+            u8 *at = array_at(job->array, row, column);
+            i64 index = element_load_index(at, job->array->type);
+            element_store_index(at, job->array->type, index < 0 ? NO_INDEX : job->list[index]);
+        }
+    }
+}
+
+static nmst_status cpu_renumber(device *target, call *owner, const nmst_array *indices, const u32 *list, i64 length) {
+    (void)target;
+    (void)length;
+    return pool_run(owner, owner->threads, indices->rows, divide_up(STEP_VALUES, indices->columns), renumber_task,
+                    &(list_job){indices, list, NULL});
+}
+
 static nmst_status cpu_accumulate(device *target, call *owner, const nmst_array *counts, const nmst_array *offsets,
                                   i64 *total) {
     (void)target;
@@ -157,4 +239,7 @@ const array_engine cpu_arrays = {.allocate = cpu_allocate,
                                  .copy = cpu_copy,
                                  .survey = cpu_survey,
                                  .wrap = cpu_wrap,
+                                 .normalise = cpu_normalise,
+                                 .gather = cpu_gather,
+                                 .renumber = cpu_renumber,
                                  .accumulate = cpu_accumulate};

@@ -31,6 +31,8 @@ const cpu_cost_table cpu_costs =
                 .survivor = {.pair = {.seconds = 30e-9}, .term = {.seconds = 0.4e-9}},
                 .counting = {.seconds = 12e-9},
                 .listing = {.seconds = 50e-9},
+                .skipping = {.seconds = 1e-9},
+                .fresh_byte = {.seconds = 0.3e-9},
                 .sharing = {.seconds = 100e-9},
             },
         .scan =

@@ -48,9 +48,11 @@ typedef struct {
         row_cost packing;
         pair_cost product;
         pair_cost survivor;
-        step_cost counting; /* of a point within a radius */
-        step_cost listing;  /* of a point that enters a query's list */
-        step_cost sharing;  /* on top of that, if another core last wrote to the list */
+        step_cost counting;   /* of a point within a radius */
+        step_cost listing;    /* of a point that enters a query's list */
+        step_cost skipping;   /* a masked row */
+        step_cost fresh_byte; /* of memory that is written for the first time */
+        step_cost sharing;    /* on top of that, if another core last wrote to the list */
     } brute;
     struct {
         row_cost holding; /* of a point, and as much again to sift it */

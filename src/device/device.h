@@ -45,6 +45,12 @@ typedef struct {
     double largest;        /* valid magnitude, to within a factor of two */
 } survey;
 
+/* What `normalise` writes: packed float64, at the rows' location. */
+typedef struct {
+    const nmst_array *array; /* NULL for nothing */
+    double length;           /* to which whole rows are scaled; 0 for a column of their scales */
+} normal_rows;
+
 struct array_engine {
     /* Starts the device, and tries what every call needs of it. NULL where nothing can go wrong. */
     nmst_status (*check)(device *self);
@@ -63,6 +69,12 @@ struct array_engine {
      * float64 rows. `period` is on the host. */
     nmst_status (*wrap)(device *self, call *owner, const nmst_array *rows, const double *period,
                         const nmst_array *wrapped, bool *is_changed);
+    /* Finds each row's metric_scale, which is NaN for an invalid row, and the first such row or -1. */
+    nmst_status (*normalise)(device *self, call *owner, const nmst_array *rows, normal_rows out, i64 *first_invalid);
+    /* Row i of the packed `to` becomes row list[i]. The list is on the host. */
+    nmst_status (*gather)(device *self, call *owner, const nmst_array *rows, const u32 *list, const nmst_array *to);
+    /* Each index but -1 becomes list[index]. */
+    nmst_status (*renumber)(device *self, call *owner, const nmst_array *indices, const u32 *list, i64 length);
     /* As nmst_offsets, with no regard for overflow. The total is -1 if a count is negative or over MOST_POINTS. */
     nmst_status (*accumulate)(device *self, call *owner, const nmst_array *counts, const nmst_array *offsets,
                               i64 *total);

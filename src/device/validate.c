@@ -42,8 +42,10 @@ static nmst_status refuse_row(call *owner, const nmst_array *array, const cloud_
         }
         char place[96];
         name_row(clouds, row, place, sizeof place);
-        status = FAIL(NMST_ERROR_VALUE, "%s: %s is invalid: column %lld is %s", name, place, (long long)column,
-                      describe(value, local.type));
+        status = coordinate_is_valid(value)
+                     ? FAIL(NMST_ERROR_VALUE, "%s: %s is invalid: its length is 0, so it has no cosine", name, place)
+                     : FAIL(NMST_ERROR_VALUE, "%s: %s is invalid: column %lld is %s", name, place, (long long)column,
+                            describe(value, local.type));
     }
     memory_free(local.data);
     return status;
@@ -62,4 +64,31 @@ nmst_status validate_clouds(call *owner, const nmst_array *array, const cloud_se
         return NMST_OK;
     }
     return refuse_row(owner, array, clouds, name, found->first_invalid_row);
+}
+
+nmst_status validate_directions(call *owner, const nmst_array *array, const cloud_set *clouds, const char *name,
+                                nmst_invalid invalid, normal_rows out) {
+    if (invalid == NMST_INVALID_SKIP && !validate_skips(array, invalid)) {
+        survey found;
+        TRY(validate_clouds(owner, array, clouds, name, invalid, &found));
+    }
+    if (array->rows == 0 || (invalid == NMST_INVALID_SKIP && !out.array)) {
+        return NMST_OK;
+    }
+    device *home = NULL;
+    i64 row = -1;
+    TRY(device_at(array->location, &home));
+    TRY(home->arrays->normalise(home, owner, array, out, &row));
+    return row < 0 || invalid == NMST_INVALID_SKIP ? NMST_OK : refuse_row(owner, array, clouds, name, row);
+}
+
+nmst_status validate_metric(int64_t given, metric_kind *metric) {
+    static const metric_kind kinds[] = {[NMST_METRIC_EUCLIDEAN] = METRIC_EUCLIDEAN,
+                                        [NMST_METRIC_COSINE] = METRIC_COSINE,
+                                        [NMST_METRIC_INNER_PRODUCT] = METRIC_INNER};
+    if (given < 0 || given > NMST_METRIC_INNER_PRODUCT) {
+        return FAIL(NMST_ERROR_VALUE, "unknown metric %lld", (long long)given);
+    }
+    *metric = kinds[given];
+    return NMST_OK;
 }

@@ -13,6 +13,13 @@ INLINE nmst_status validate_rows(call *owner, const nmst_array *array, const cha
     return validate_clouds(owner, array, NULL, name, invalid, found);
 }
 
+/* The same for the cosine, to which a row of length 0 is invalid too. */
+nmst_status validate_directions(call *owner, const nmst_array *array, const cloud_set *clouds, const char *name,
+                                nmst_invalid invalid, normal_rows out);
+
+/* From an nmst_metric. */
+nmst_status validate_metric(int64_t given, metric_kind *metric);
+
 INLINE nmst_status validate_rule(nmst_invalid invalid) {
     return (unsigned)invalid > NMST_INVALID_SKIP ? FAIL(NMST_ERROR_VALUE, "unknown value %d for invalid", (int)invalid)
                                                  : NMST_OK;

@@ -23,6 +23,11 @@ typedef struct {
 } array_arguments;
 
 typedef struct {
+    array_arguments array;
+    double length; /* see normal_rows */
+} normal_arguments;
+
+typedef struct {
     i64 first_invalid; /* counted in elements */
     double largest;
 } survey_result;
@@ -30,6 +35,7 @@ typedef struct {
 typedef struct {
     layout source;
     layout latitudes; /* present for places, which are the elements of arrays with `columns` columns */
+    layout scales;    /* present for rows that are read times a float64 each */
     layout vectors;
     i64 first;
     i64 columns;

@@ -81,6 +81,43 @@ static nmst_status gpu_wrap(device *target, call *owner, const nmst_array *rows,
     return queue_close(&work);
 }
 
+static nmst_status gpu_normalise(device *target, call *owner, const nmst_array *rows, normal_rows out,
+                                 i64 *first_invalid) {
+    gpu_queue work;
+    queue_open(&work, target, owner);
+    nmst_array wanted = out.array ? *out.array : (nmst_array){0};
+    gpu_view source = transfer_input(&work, rows);
+    gpu_view result = transfer_output(&work, &wanted);
+    void *least = queue_allocate(&work, sizeof(u32));
+    queue_fill(&work, least, NO_INDEX, 1);
+    normal_arguments arguments = {{source.layout, rows->rows, rows->columns}, out.length};
+    LAUNCH(&work, per_item("arrays", "normalise_rows", rows->rows * REFERENCE_SUMS), arguments, source.buffer, least,
+           result.buffer);
+    u32 row = NO_INDEX;
+    queue_read(&work, least, &row, sizeof row);
+    *first_invalid = row == NO_INDEX ? -1 : (i64)row;
+    return queue_close(&work);
+}
+
+static nmst_status gpu_gather(device *target, call *owner, const nmst_array *rows, const u32 *list,
+                              const nmst_array *to) {
+    gpu_queue work;
+    queue_open(&work, target, owner);
+    gpu_view source = transfer_input(&work, rows);
+    gpu_view packed = transfer_output(&work, to);
+    void *listed = queue_upload(&work, list, to->rows * (i64)sizeof *list);
+    array_arguments arguments = {source.layout, to->rows, to->columns};
+    LAUNCH(&work, per_group("arrays", "gather_rows", group_count(to)), arguments, source.buffer, listed, packed.buffer);
+    return queue_close(&work);
+}
+
+static nmst_status gpu_renumber(device *target, call *owner, const nmst_array *indices, const u32 *list, i64 length) {
+    gpu_queue work;
+    queue_open(&work, target, owner);
+    launch_over(&work, "renumber_indices", indices, queue_upload(&work, list, length * (i64)sizeof *list));
+    return queue_close(&work);
+}
+
 static nmst_status gpu_accumulate(device *target, call *owner, const nmst_array *counts, const nmst_array *offsets,
                                   i64 *total) {
     i64 starts[MOST_GROUPS];
@@ -132,4 +169,7 @@ const array_engine gpu_arrays = {.check = gpu_check,
                                  .copy = gpu_copy,
                                  .survey = gpu_survey,
                                  .wrap = gpu_wrap,
+                                 .normalise = gpu_normalise,
+                                 .gather = gpu_gather,
+                                 .renumber = gpu_renumber,
                                  .accumulate = gpu_accumulate};

@@ -1,7 +1,7 @@
-/* Passes over a caller's array, of any type and strides: validating, packing, periodic wrapping and prefix sums. The
- * first three are grid-stride loops over the elements in row-major order. In a prefix sum, each group takes a
+/* Passes over a caller's array, of any type and strides: validating, packing, wrapping, scaling, gathering and prefix
+ * sums. Most are grid-stride loops over the elements in row-major order. In a prefix sum, each group takes a
  * contiguous portion of the rows. */
-#include "gpu/prelude.h"
+#include "gpu/measure.h"
 
 #define LOADS_IN_FLIGHT 8
 
@@ -72,6 +72,72 @@ wrap_array(array_arguments array, GLOBAL const u8 *source, GLOBAL const double *
     }
     if (changes) {
         atomic_or(is_changed, 1U);
+    }
+}
+
+/* One of the reference's accumulators of a row's norm, or NaN if it meets an invalid value. */
+INLINE double norm_sum(array_arguments array, GLOBAL const u8 *row, int type) {
+    double sum = 0;
+    for (i64 first = thread_number() % REFERENCE_SUMS; first < array.columns;
+         first += (i64)LOADS_IN_FLIGHT * REFERENCE_SUMS) {
+        double values[LOADS_IN_FLIGHT];
+        UNROLL
+        for (i64 i = 0; i < LOADS_IN_FLIGHT; i++) {
+            values[i] = element_load(
+                row + layout_offset(array.source, 0, MIN(first + i * REFERENCE_SUMS, array.columns - 1)), type);
+        }
+        UNROLL
+        for (i64 i = 0; i < LOADS_IN_FLIGHT; i++) {
+            double x = first + i * REFERENCE_SUMS < array.columns ? values[i] : 0;
+            sum = coordinate_is_valid(x) ? reference_add(sum, x, 0) : NAN;
+        }
+    }
+    return sum;
+}
+
+/* REFERENCE_SUMS threads take a row. `out` may be NULL. */
+KERNEL(GROUP_SIZE)
+normalise_rows(normal_arguments normal, GLOBAL const u8 *RESTRICT source, GLOBAL u32 *first_invalid,
+               GLOBAL double *RESTRICT out) {
+    LOCAL double sums[GROUP_SIZE];
+    array_arguments array = normal.array;
+    i64 row = item_number() / REFERENCE_SUMS;
+    u32 lane = thread_number() % REFERENCE_SUMS;
+    source += layout_offset(array.source, MIN(row, array.rows - 1), 0);
+    sums[thread_number()] = array.source.type == TYPE_FLOAT32 ? norm_sum(array, source, TYPE_FLOAT32)
+                                                              : norm_sum(array, source, array.source.type);
+    group_sync();
+    if (row >= array.rows || (lane > 0 && normal.length == 0)) {
+        return;
+    }
+    double scale = metric_scale(measure_total(sums - lane));
+    if (isnan(scale)) {
+        atomic_min(first_invalid, (u32)MIN(row, (i64)NO_INDEX - 1));
+    }
+    for (i64 axis = lane; normal.length != 0 && axis < array.columns; axis += REFERENCE_SUMS) {
+        double x = element_load(source + layout_offset(array.source, 0, axis), array.source.type);
+        out[row * array.columns + axis] = x * scale * normal.length;
+    }
+    if (out && normal.length == 0) {
+        out[row] = scale;
+    }
+}
+
+KERNEL(GROUP_SIZE)
+gather_rows(array_arguments array, GLOBAL const u8 *RESTRICT source, GLOBAL const u32 *RESTRICT list,
+            GLOBAL u8 *RESTRICT packed) {
+    int size = element_size(array.source.type);
+    for (i64 i = item_number(); i < array.rows * array.columns; i += item_count()) {
+        element_copy(packed + i * size,
+                     source + layout_offset(array.source, list[i / array.columns], i % array.columns), size);
+    }
+}
+
+KERNEL(GROUP_SIZE) renumber_indices(array_arguments array, GLOBAL u8 *indices, GLOBAL const u32 *RESTRICT list) {
+    for (i64 i = item_number(); i < array.rows * array.columns; i += item_count()) {
+        GLOBAL u8 *at = indices + element_offset(array, i);
+        i64 index = element_load_index(at, array.source.type);
+        element_store_index(at, array.source.type, index < 0 ? NO_INDEX : list[index]);
     }
 }
 

@@ -10,7 +10,9 @@
 #ifndef PERIODIC
 #define PERIODIC 0
 #endif
+#ifndef METRIC
 #define METRIC (PERIODIC ? METRIC_PERIODIC : METRIC_EUCLIDEAN)
+#endif
 
 /* Unrolling keeps arrays in a GPU's registers. For an OpenCL CPU device it only makes compiling several times slower,
  * and each branch round a barrier doubles that time. So steps under worth_syncing must do no harm if it is false. */
@@ -73,7 +75,11 @@ INLINE float rough_exp2(float value) {
 #define DENSE_KERNEL(threads, groups) KERNEL(threads)
 #define LOCAL __local
 #define IN_LOCAL __local
+#ifdef UNDER_OCLGRIND
+#define RESTRICT /* it cannot run what inlining makes of such a parameter */
+#else
 #define RESTRICT restrict
+#endif
 #define SIZED_LOCAL_PARAMETER , __local u64 *sized_local
 
 #define thread_number() ((u32)get_local_id(0))

@@ -7,22 +7,28 @@
 typedef struct {
     GLOBAL const u8 *values;
     unit_vector place;
+    double scale;
 } source_row;
 
 INLINE double source_degrees(pack_arguments pack, layout array, GLOBAL const u8 *degrees, i64 row) {
     return element_load(degrees + layout_element(array, pack.columns, pack.first + row), array.type);
 }
 
-INLINE source_row source_open(pack_arguments pack, GLOBAL const u8 *values, GLOBAL const u8 *latitudes, i64 row) {
-    source_row point = {values, {0, 0, 0}};
+INLINE double source_scale(layout scales, GLOBAL const u8 *extras, i64 row) {
+    return scales.present ? ELEMENT(double, extras + layout_offset(scales, row, 0)) : 1;
+}
+
+INLINE source_row source_open(pack_arguments pack, GLOBAL const u8 *values, GLOBAL const u8 *extras, i64 row) {
+    source_row point = {values, {0, 0, 0}, 1};
     if (pack.grid.cell_columns) {
         point.place =
-            fitted_vector(pack.grid, (GLOBAL const i32 *)latitudes, (GLOBAL const double *)values, pack.first + row);
+            fitted_vector(pack.grid, (GLOBAL const i32 *)extras, (GLOBAL const double *)values, pack.first + row);
     } else if (pack.latitudes.present) {
         point.place = sphere_vector(source_degrees(pack, pack.source, values, row),
-                                    source_degrees(pack, pack.latitudes, latitudes, row));
+                                    source_degrees(pack, pack.latitudes, extras, row));
     } else {
         point.values += layout_offset(pack.source, pack.first + row, 0);
+        point.scale = source_scale(pack.scales, extras, pack.first + row);
     }
     return point;
 }
@@ -31,7 +37,8 @@ INLINE double source_coordinate(pack_arguments pack, source_row point, int axis)
     if (pack.latitudes.present) { /* as a grid's map is too */
         return axis == 0 ? point.place.x : axis == 1 ? point.place.y : point.place.z;
     }
-    return element_load(point.values + layout_offset(pack.source, 0, axis), pack.source.type);
+    double x = element_load(point.values + layout_offset(pack.source, 0, axis), pack.source.type);
+    return pack.scales.present ? x * point.scale : x;
 }
 
 #endif

@@ -107,6 +107,12 @@ gpu_source transfer_points(gpu_queue *self, const point_set *points, i64 first, 
     }
     pack.source = values.layout;
     pack.latitudes = latitudes.layout;
+    if (points_are_scaled(points)) {
+        nmst_array rows = array_rows(&points->scales, first, count);
+        gpu_view scales = transfer_input(self, &rows);
+        pack.scales = scales.layout;
+        return (gpu_source){values.buffer, scales.buffer, pack};
+    }
     return (gpu_source){values.buffer, latitudes.buffer, pack};
 }
 
@@ -151,5 +157,5 @@ i64 transfer_point_bytes(const point_set *points) {
     if (points->are_places && points->array.location == NMST_HOST) {
         return element_size(points->array.type) + element_size(points->latitudes.type);
     }
-    return transfer_row_bytes(&points->array);
+    return transfer_row_bytes(&points->array) + (points_are_scaled(points) ? transfer_row_bytes(&points->scales) : 0);
 }

@@ -16,7 +16,7 @@ void transfer_deliver_from(gpu_queue *self, gpu_view view, i64 start, const nmst
 /* Points [first, first + count), for a kernel that reads them through source.h. */
 typedef struct {
     void *values;
-    void *latitudes;
+    void *extras; /* the latitudes, a grid's map, or the scales */
     pack_arguments pack;
 } gpu_source;
 

@@ -9,7 +9,8 @@
 typedef struct {
     nmst_array x;
     nmst_array y;
-    nmst_array out; /* float32 or float64, and never narrower than x or y needs */
+    nmst_array out; /* float32 or float64, and narrower than x or y needs only if the job is wide */
+    bool is_wide;   /* the arithmetic is float64, as it always is for a result of that type */
     i64 clouds;     /* of one size, on each side: at least 1 */
     double largest; /* magnitude in x and y, to within a factor of two */
     double gamma;

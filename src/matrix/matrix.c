@@ -6,7 +6,7 @@
 #include "device/each_cloud.h"
 #include "device/planner.h"
 #include "device/validate.h"
-#include "matrix/engine.h"
+#include "matrix/cosines.h"
 
 #define MOST_CONDENSED_ROWS INT32_MAX /* so that the number of pairs cannot overflow */
 
@@ -75,12 +75,21 @@ typedef struct {
     cloud_set x_clouds;
     cloud_set y_clouds;
     nmst_invalid invalid;
+    bool is_cosine;
     bool is_surveyed;
     device *on;
 } planned_matrix;
 
 static nmst_status validate(planned_matrix *self) {
     matrix_job *job = &self->job;
+    if (self->is_cosine) {
+        self->is_surveyed = true;
+        job->refuses_invalid = false;
+        TRY(validate_directions(self->owner, &job->x, &self->x_clouds, "x", self->invalid, (normal_rows){0}));
+        return job->is_symmetric
+                   ? NMST_OK
+                   : validate_directions(self->owner, &job->y, &self->y_clouds, "y", self->invalid, (normal_rows){0});
+    }
     survey x;
     TRY(validate_clouds(self->owner, &job->x, &self->x_clouds, "x", self->invalid, &x));
     survey y = x;
@@ -111,6 +120,9 @@ static nmst_status compute_on(void *context, device *on) {
     matrix_job *job = &self->job;
     const matrix_engine *engine = matrix_engine_of(on);
     self->on = on;
+    if (self->is_cosine) {
+        return matrix_cosines(on, self->owner, job);
+    }
     job->is_swept = engine->can_sweep && engine->can_sweep(on, self->owner, job);
     TRY(job->is_swept || self->is_surveyed ? NMST_OK : validate(self));
     if (job->clouds > 1 && !job->is_swept) {
@@ -126,7 +138,8 @@ static nmst_status compute_on(void *context, device *on) {
 /* A kernel knows only one rule for both sides. */
 static bool may_leave_unchecked(const planned_matrix *self) {
     const matrix_job *job = &self->job;
-    return job->x.location != NMST_HOST && job->y.location != NMST_HOST && array_size(&job->out) > 0 &&
+    return !self->is_cosine && job->x.location != NMST_HOST && job->y.location != NMST_HOST &&
+           array_size(&job->out) > 0 &&
            validate_skips(&job->x, self->invalid) == validate_skips(&job->y, self->invalid);
 }
 
@@ -151,6 +164,16 @@ static nmst_status check_options(const matrix_job *job, const nmst_matrix_option
     if (options->squared && job->form == FORM_RBF) {
         return FAIL(NMST_ERROR_VALUE, "squared does not apply to RBF values");
     }
+    metric_kind metric = METRIC_EUCLIDEAN;
+    TRY(validate_metric(options->metric, &metric));
+    if (metric == METRIC_INNER || (metric == METRIC_COSINE && job->form == FORM_RBF)) {
+        return FAIL(NMST_ERROR_VALUE, "%s",
+                    metric == METRIC_INNER ? "the inner product serves only searches; its matrix is x @ y.T"
+                                           : "RBF values are only of Euclidean distances");
+    }
+    if (metric == METRIC_COSINE && options->squared) {
+        return FAIL(NMST_ERROR_VALUE, "cosine distances cannot be squared");
+    }
     if (options->clouds && job->is_condensed) {
         return FAIL(NMST_ERROR_VALUE, "condensed distances cannot be those of a batch of clouds");
     }
@@ -164,7 +187,7 @@ static nmst_status run(matrix_job job, const nmst_array *x, const nmst_array *y,
     TRY(options_read(&chosen, options, "nmst_matrix_options"));
     TRY(check_options(&job, &chosen));
     TRY(check_inputs(x, y ? y : x));
-    job.form = chosen.squared ? FORM_SQUARED : job.form;
+    job.form = chosen.squared || chosen.metric ? FORM_SQUARED : job.form;
     job.is_symmetric = !y;
     job.x = *x;
     job.y = y ? *y : *x;
@@ -175,7 +198,10 @@ static nmst_status run(matrix_job job, const nmst_array *x, const nmst_array *y,
     TRY(clouds_read(&self.y_clouds, NULL, chosen.clouds, NULL, job.y.rows, "y"));
     TRY(check_output(&job, out));
     self.job.out = *out;
+    self.job.is_wide = out->type == NMST_FLOAT64 || chosen.metric;
+    self.is_cosine = chosen.metric;
     TRY(call_begin_unwaited(&owner, call_options));
+    owner.no_wait &= !self.is_cosine;
     return call_end(&owner, compute(&self, chosen.device));
 }
 

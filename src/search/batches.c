@@ -22,6 +22,12 @@ typedef struct {
     i64 batch_count;
 } query_job;
 
+/* Of float64, that are made for each query. */
+static i64 wrapped_columns(const search_plan *plan) {
+    return plan->wraps_queries ? plan->request.points.d : plan->scales_queries;
+}
+
+/* For the cosine, only the scales are made. */
 static nmst_status wrap_queries(query_job *job, search_batch *batch) {
     i64 turn = job->batch_count++ % 2;
     device *home = job->wrapped[turn].home;
@@ -30,6 +36,14 @@ static nmst_status wrap_queries(query_job *job, search_batch *batch) {
     job->wrapped_queries[turn] = points_of(&wrapped);
     batch->queries = job->wrapped_queries + turn;
     batch->first = 0;
+    if (job->plan->scales_queries) {
+        job->wrapped_queries[turn].array = given;
+        job->wrapped_queries[turn].d = (int)given.columns;
+        job->wrapped_queries[turn].scales = wrapped;
+        job->wrapped_queries[turn].metric = METRIC_COSINE;
+        i64 first_invalid = 0;
+        return home->arrays->normalise(home, job->opened->owner, &given, (normal_rows){&wrapped, 0}, &first_invalid);
+    }
     bool is_changed = false;
     return home->arrays->wrap(home, job->opened->owner, &given, job->plan->request.points.period, &wrapped,
                               &is_changed);
@@ -46,7 +60,7 @@ static nmst_status send(query_job *job, search_batch batch, i64 first_output, i6
     if (plan->radii) {
         TRY(radius_limits(job->opened->owner, plan->radii, batch.first, batch.count, plan->radius_form, job->limits));
     }
-    if (plan->wraps_queries) {
+    if (wrapped_columns(plan)) {
         TRY(wrap_queries(job, &batch));
     }
     return search_engine_of(job->opened->structure->kind.device)->run(job->opened, &batch);
@@ -82,7 +96,7 @@ static nmst_status fill_batch(void *context, i64 first, i64 count) {
 
 /* What the search itself holds for each row of a batch. Blocks on a GPU are rounded up by as much as a sixteenth. */
 static i64 own_row_bytes(const search_plan *plan) {
-    return (plan->radii ? RADIUS_BYTES : 0) + (plan->wraps_queries ? 17 * (i64)plan->request.points.d : 0);
+    return (plan->radii ? RADIUS_BYTES : 0) + 17 * wrapped_columns(plan);
 }
 
 /* A batch is one launch. A walk takes as long with fewer queries than fill the device, so only a watchdog is a reason
@@ -121,8 +135,10 @@ static nmst_status run_job(query_job *job) {
         job->limits = call_allocate(owner, rows * (i64)sizeof(double));
         TRY(job->limits ? NMST_OK : NMST_ERROR_MEMORY);
     }
-    for (int i = 0; plan->wraps_queries && i < 1 + (rows < job->whole.count || plan->request.goal == GOAL_FILL); i++) {
-        TRY(owned_allocate(job->wrapped + i, owner, queries->array.location, NMST_FLOAT64, rows, queries->d));
+    for (int i = 0; wrapped_columns(plan) && i < 1 + (rows < job->whole.count || plan->request.goal == GOAL_FILL);
+         i++) {
+        TRY(owned_allocate(job->wrapped + i, owner, queries->array.location, NMST_FLOAT64, rows,
+                           wrapped_columns(plan)));
     }
     return batch_loop(owner, job->whole.first, job->whole.first + job->whole.count, rows,
                       plan->request.goal == GOAL_FILL ? fill_batch : run_batch, job);
@@ -134,7 +150,7 @@ static nmst_status open_and_run(const search_plan *plan, call *owner, const sear
     query_job job = {.plan = plan, .whole = *whole, .wrapped_queries = wrapped_queries};
     search_batch like = *whole;
     point_set seen;
-    if (plan->wraps_queries) {
+    if (wrapped_columns(plan)) {
         seen = engine_queries(plan, whole->queries);
         like.queries = &seen;
     }

@@ -54,6 +54,7 @@ choice choose_way(const search_question *asked, const device *on, nmst_method me
                      .unfiltered = asked->size.unfiltered,
                      .goal = asked->subject.request->goal,
                      .leaves_some_out = asked->subject.request->mask || asked->subject.request->skip_own_index,
+                     .left_out = asked->subject.request->left_out,
                      .threads = asked->owner->threads,
                      .memory = asked->owner->memory == NMST_DEFAULT ? INT64_MAX : asked->owner->memory,
                      .all = {(double)index->points.count, asked->pairs, (double)asked->subject.queries->count}};
@@ -93,6 +94,9 @@ choice choose_method(const search_question *asked, const device *on) {
     }
     if (can_scan && !is_forced) {
         best = faster(asked, best, choose_way(asked, on, NMST_METHOD_BRUTE));
+    }
+    if (engine->has_copy && asked->index->is_kept && !points_are_batch(&asked->index->points) && !is_forced) {
+        best = faster(asked, choose_way(asked, on, METHOD_COPY), best);
     }
     return method == NMST_METHOD_AUTO ? faster(asked, choose_way(asked, on, NMST_METHOD_TREE), best) : best;
 }

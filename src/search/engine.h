@@ -9,6 +9,9 @@
 /* A kind of brute force for small work: one launch on a GPU, and few points on the CPU. Callers cannot name it. */
 #define METHOD_SCAN ((nmst_method)(NMST_METHOD_BRUTE + 1))
 
+/* Another, for a kept index that answers a few queries at a time: from a short copy of the points. */
+#define METHOD_COPY ((nmst_method)(NMST_METHOD_BRUTE + 2))
+
 /* Which structure a search needs. An index keeps one of each kind that it has used. */
 typedef struct {
     device *device;
@@ -32,6 +35,7 @@ typedef enum {
 typedef struct {
     point_set points;
     const nmst_array *mask; /* or NULL */
+    double left_out;        /* the fraction that a sample of the mask leaves out; 0 if none was taken */
     double limit;           /* on the squared distance: inclusive and finite */
     i64 k;                  /* no more than there are points; further columns of the outputs are padding */
     int form;
@@ -80,6 +84,7 @@ typedef struct {
     double unfiltered; /* the fraction of the queries that a GPU's filter leaves to the direct kernel */
     search_goal goal;
     bool leaves_some_out; /* by a mask, or in a search of the points themselves */
+    double left_out;      /* as in search_request */
     int threads;
     i64 memory; /* the limit */
     struct {
@@ -100,6 +105,7 @@ typedef struct {
     search_cost (*estimate)(const device *on, nmst_method method, const workload *work);
     /* NULL for an engine with no scan. */
     bool (*can_scan)(const device *on, const search_request *request, bool *is_forced);
+    bool has_copy; /* METHOD_COPY */
     /* Whether it searches a batch of clouds as a whole by this method. NULL for never. */
     bool (*takes_batch)(nmst_method method);
     /* Whether narrow points must be stored wide to serve these queries. */

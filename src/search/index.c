@@ -20,6 +20,13 @@ static nmst_status check_arguments(const point_set *points, const nmst_index_opt
         return FAIL(NMST_ERROR_VALUE, "unknown method %d", (int)options->method);
     }
     TRY(validate_rule(options->invalid));
+    if (options->metric && (points->are_places || options->period)) {
+        return FAIL(NMST_ERROR_VALUE, "%s only with the Euclidean metric",
+                    options->period ? "a period goes" : "places go");
+    }
+    if (options->metric == NMST_METRIC_INNER_PRODUCT && options->method == NMST_METHOD_TREE) {
+        return FAIL(NMST_ERROR_VALUE, "a tree cannot search by inner product; leave the method to auto");
+    }
     if (points->are_places && (options->clouds || options->offsets)) {
         return FAIL(NMST_ERROR_VALUE, "places cannot be a batch of clouds");
     }
@@ -91,14 +98,25 @@ nmst_status index_validate(nmst_index *index, call *owner) {
     return NMST_OK;
 }
 
+/* This checks them too. */
+static nmst_status scale_points(nmst_index *index, call *owner) {
+    point_set *points = &index->points;
+    TRY(owned_allocate(index->copies + 1, owner, points->array.location, NMST_FLOAT64, points->count, 1));
+    points->scales = index->copies[1].array;
+    return validate_directions(owner, &points->array, &points->clouds, "points", index->invalid,
+                               (normal_rows){&points->scales, 0});
+}
+
 static nmst_status fill_index(nmst_index *index, call *owner, const point_set *points,
                               const nmst_index_options *options, bool is_kept) {
     index->points = *points;
     if (points->grid) {
         grid_hold(points->grid);
     }
-    index->method = options->method;
+    TRY(validate_metric(options->metric, &index->points.metric));
+    index->method = points_traits(&index->points).has_tree ? options->method : NMST_METHOD_BRUTE;
     index->invalid = options->invalid;
+    index->is_kept = is_kept;
     if (options->period) {
         TRY(read_period(index, options->period));
     }
@@ -107,7 +125,8 @@ static nmst_status fill_index(nmst_index *index, call *owner, const point_set *p
     device *serving = index->device;
     TRY(device_reach(&serving, &points->array, "points"));
     TRY(clouds_read(&index->points.clouds, owner, options->clouds, options->offsets, points->count, "points"));
-    index->is_unchecked = !points->are_places;
+    index->is_unchecked = !points->are_places && !points_are_scaled(&index->points);
+    TRY(points_are_scaled(&index->points) ? scale_points(index, owner) : NMST_OK);
     if (is_kept || index->points.period || points->array.location == NMST_HOST) {
         TRY(index_validate(index, owner));
     }
@@ -134,6 +153,27 @@ nmst_status index_make(call *owner, const point_set *points, const nmst_index_op
     } else {
         nmst_index_destroy(made);
     }
+    return status;
+}
+
+nmst_status index_make_like(const nmst_index *model, call *owner, owned_array *rows, bool is_kept, nmst_index **index) {
+    nmst_array period = nmst_host_array(model->period, NMST_FLOAT64, model->points.d, 1);
+    nmst_index_options options = NMST_INDEX_OPTIONS_INIT;
+    options.device = model->device ? model->device->name : NULL;
+    options.method = model->method;
+    options.invalid = model->invalid;
+    options.copy = false;
+    options.period = model->period ? &period : NULL;
+    options.metric = points_are_scaled(&model->points)      ? NMST_METRIC_COSINE
+                     : model->points.metric == METRIC_INNER ? NMST_METRIC_INNER_PRODUCT
+                                                            : NMST_METRIC_EUCLIDEAN;
+    point_set points = points_of(&rows->array);
+    nmst_status status = index_make(owner, &points, &options, is_kept, index);
+    if (status == NMST_OK) {
+        (*index)->copies[0] = *rows;
+        *rows = (owned_array){0};
+    }
+    owned_free(rows);
     return status;
 }
 
@@ -189,21 +229,12 @@ nmst_status index_queries(const nmst_index *index, const nmst_array *rows, point
     return NMST_OK;
 }
 
-static nmst_status copy_out(const nmst_call_options *call_options, const nmst_array *own, const nmst_array *host,
-                            const char *name) {
+nmst_status index_copy_out(call *owner, const nmst_array *own, const nmst_array *host, const char *name) {
     TRY(array_check_output(host, name, own->type, own->type, own->rows, own->columns));
     if (host->location != NMST_HOST) {
         return FAIL(NMST_ERROR_VALUE, "%s must be a host array", name);
     }
-    call owner;
-    TRY(call_begin(&owner, call_options));
-    return call_end(&owner, device_copy(&owner, own, host));
-}
-
-nmst_status nmst_index_points(const nmst_index *index, const nmst_call_options *call_options,
-                              const nmst_array *points) {
-    TRY(index_check(index, false));
-    return copy_out(call_options, &index->given, points, "points");
+    return array_size(own) ? device_copy(owner, own, host) : NMST_OK;
 }
 
 nmst_status nmst_geo_index_places(const nmst_index *index, const nmst_call_options *call_options,
@@ -215,14 +246,30 @@ nmst_status nmst_geo_index_places(const nmst_index *index, const nmst_call_optio
     if (!points_are_degrees(&index->points)) {
         return FAIL(NMST_ERROR_TYPE, "an index of a grid has no longitudes and latitudes");
     }
-    TRY(copy_out(call_options, &index->points.array, &places->lon, "lon"));
-    return copy_out(call_options, &index->points.latitudes, &places->lat, "lat");
+    call owner;
+    TRY(call_begin(&owner, call_options));
+    nmst_status status = index_copy_out(&owner, &index->points.array, &places->lon, "lon");
+    return call_end(&owner,
+                    status == NMST_OK ? index_copy_out(&owner, &index->points.latitudes, &places->lat, "lat") : status);
+}
+
+void segment_release(segment *self) {
+    nmst_index_destroy(self->rows);
+    if (self->removed && self->removed->sharers-- == 0) {
+        memory_free(self->removed);
+    }
+    *self = (segment){0};
 }
 
 void nmst_index_destroy(nmst_index *index) {
-    if (!index) {
+    if (!index || index->sharers-- > 0) {
         return;
     }
+    for (int i = 0; i < index->segment_count; i++) {
+        segment_release(index->segments + i);
+    }
+    memory_free(index->segments);
+    nmst_index_destroy(index->merged);
     for (structure *built = index->structures; built;) {
         structure *next = built->next;
         structure_release(built);

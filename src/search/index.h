@@ -16,7 +16,26 @@ typedef struct {
     double seconds_since; /* that searches have taken since the trial, by their estimates */
 } walk_record;
 
+/* Which rows of a segment are removed. Indexes share it until one of them removes more. */
+typedef struct {
+    atomic_int sharers; /* beyond the first */
+    u8 flags[];
+} removed_rows;
+
+/* A run of the rows of a changed index: see changes.h. */
+typedef struct {
+    nmst_index *rows;      /* which is not itself changed */
+    removed_rows *removed; /* or NULL */
+} segment;
+
 struct nmst_index {
+    atomic_int sharers; /* beyond the first */
+    bool is_kept;
+    /* A changed index has these. Of the rest it has only its device, and a description of its points. */
+    int segment_count;
+    segment *segments;
+    nmst_index *_Atomic merged; /* NULL, or the same in one segment */
+
     point_set points; /* wrapped, if there is a period */
     nmst_array given; /* the points as they came */
     double *period;
@@ -27,7 +46,7 @@ struct nmst_index {
     nmst_invalid invalid;
     device *device;        /* NULL for auto */
     device *home;          /* where the points live */
-    owned_array copies[2]; /* of the points, or of the longitudes and latitudes */
+    owned_array copies[2]; /* of the points' array, and of the latitudes or scales beside it */
     gate building;
     atomic_uint builder_turns;     /* the callback_turns of the call that holds the gate */
     structure *_Atomic structures; /* only grows, so it is read without the gate */
@@ -42,7 +61,15 @@ struct nmst_index {
 /* One that is not kept has no copy, and may leave points on a GPU unchecked until index_validate. */
 nmst_status index_make(call *owner, const point_set *points, const nmst_index_options *options, bool is_kept,
                        nmst_index **index);
+/* An index with the options of `model`, which takes over the rows whatever the status. */
+nmst_status index_make_like(const nmst_index *model, call *owner, owned_array *rows, bool is_kept, nmst_index **index);
 nmst_status index_validate(nmst_index *index, call *owner);
+
+/* Gives up a share of each part. */
+void segment_release(segment *self);
+
+/* Copies an array of the index's to the caller's, on the host. */
+nmst_status index_copy_out(call *owner, const nmst_array *own, const nmst_array *host, const char *name);
 
 /* Refuses NULL, and an index of the other kind. */
 nmst_status index_check(const nmst_index *index, bool of_places);

@@ -11,6 +11,7 @@ typedef struct {
     int radius_form;
     i64 usual_neighbors; /* of a search by radius, once they have been counted */
     bool wraps_queries;
+    bool scales_queries;
     const point_set *unchecked_queries; /* until the method is known: a scan checks them as it goes */
     choice chosen;
     const structure *built;
@@ -23,6 +24,11 @@ INLINE point_set engine_queries(const search_plan *plan, const point_set *querie
     if (plan->wraps_queries) {
         seen.array = nmst_host_array(NULL, NMST_FLOAT64, queries->count, queries->d);
         seen.array.location = queries->array.location;
+    }
+    if (plan->scales_queries) {
+        seen.metric = METRIC_COSINE;
+        seen.scales = nmst_host_array(NULL, NMST_FLOAT64, queries->count, 1);
+        seen.scales.location = queries->array.location;
     }
     return seen;
 }

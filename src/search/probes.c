@@ -52,6 +52,9 @@ nmst_status probes_read(probe_set *self, const call *owner, const search_subject
     for (i64 i = 0; period && i < array_size(&local); i++) {
         values[i] = reference_wrap(values[i], period[i % local.columns]);
     }
+    if (points_are_scaled(&subject->request->points)) {
+        points_make_units(values, count, (int)local.columns);
+    }
     if (subject->radii) {
         nmst_array radii = spaced_rows(subject->radii, first, step, count);
         return radius_limits(&self->quiet, &radii, 0, count, subject->radius_form, self->limits);

@@ -1,5 +1,5 @@
 /* The public queries, of points and of places. */
-#include "search/search.h"
+#include "search/answer.h"
 
 /* `given` is NULL for a search of the points themselves. */
 static nmst_status answer(nmst_index *index, call *owner, const point_set *given, const nmst_query_options *options,

@@ -29,8 +29,14 @@ static double chord_of(double metres) {
 }
 
 double radius_limit(double radius, int form) {
-    if (form == FORM_SQUARED) {
-        return MIN(fabs(radius), DBL_MAX);
+    if (form == FORM_SQUARED || form == FORM_SIGNED) {
+        return MAX(MIN(radius, DBL_MAX), -DBL_MAX) + 0.0;
+    }
+    if (form == FORM_HALF) {
+        /* Halving rounds only among the subnormal numbers. */
+        double limit = MIN(2 * fabs(radius), DBL_MAX);
+        double next = double_of_bits(bits_of_double(limit) + 1);
+        return limit < 1 && next / 2 <= radius ? next : limit;
     }
     double distance = form == FORM_ARC ? chord_of(radius) : radius;
     u64 limit = bits_of_double(MIN(distance * distance, DBL_MAX));
@@ -58,8 +64,8 @@ static void limit_task(void *context, i64 first, i64 end, int worker) {
         const u8 *at = array_at(&job->radii, row, 0);
         /* element_load would turn a huge negative integer into +inf. */
         double radius = job->radii.type == NMST_INT64 ? (double)ELEMENT(i64, at) : element_load(at, job->radii.type);
-        job->limits[row] = radius >= 0 ? radius_limit(radius, job->form) : radius;
-        if (!(radius >= 0)) {
+        job->limits[row] = radius_is_valid(radius, job->form) ? radius_limit(radius, job->form) : radius;
+        if (!radius_is_valid(radius, job->form)) {
             job->has_bad = true;
         }
     }
@@ -76,8 +82,8 @@ nmst_status radius_limits(call *owner, const nmst_array *radii, i64 first, i64 c
     }
     TRY(pool_run(owner, owner->threads, count, STEP_RADII, limit_task, &job));
     for (i64 row = 0; job.has_bad && row < count; row++) {
-        if (!(limits[row] >= 0)) {
-            return FAIL(NMST_ERROR_VALUE, "radius must be 0 or more, not %g in row %lld", limits[row],
+        if (!radius_is_valid(limits[row], form)) {
+            return FAIL(NMST_ERROR_VALUE, "radius must be %s, not %g in row %lld", radius_rule(form), limits[row],
                         (long long)(first + row));
         }
     }

@@ -13,4 +13,13 @@ double radius_limit(double radius, int form);
 /* The limits of radii [first, first + count), which may be on a GPU. Refuses a bad one by its row. */
 nmst_status radius_limits(call *owner, const nmst_array *radii, i64 first, i64 count, int form, double *limits);
 
+INLINE bool radius_is_valid(double radius, int form) {
+    return radius >= 0 || (form == FORM_SIGNED && radius < 0);
+}
+
+/* What a valid one is, for a message. */
+INLINE const char *radius_rule(int form) {
+    return form == FORM_SIGNED ? "a number" : "0 or more";
+}
+
 #endif

@@ -1,6 +1,5 @@
 #include "search/search.h"
 
-#include "device/clouds.h"
 #include "device/devices.h"
 #include "device/validate.h"
 #include "search/batches.h"
@@ -15,11 +14,15 @@ nmst_status search_request_of(const nmst_index *index, const nmst_query_options 
     if (k < 1) {
         return FAIL(NMST_ERROR_VALUE, "k must be at least 1");
     }
-    if (!(options->max_distance >= 0)) {
-        return FAIL(NMST_ERROR_VALUE, "max_distance must be 0 or more, not %g", options->max_distance);
+    int form = metric_form(points_metric(points), options->squared);
+    if (!radius_is_valid(options->max_distance, form)) {
+        return FAIL(NMST_ERROR_VALUE, "max_distance must be %s, not %g", radius_rule(form), options->max_distance);
     }
     if (options->squared && !points_traits(points).may_square) {
-        return FAIL(NMST_ERROR_VALUE, "distances between places cannot be squared");
+        return FAIL(NMST_ERROR_VALUE, "%s cannot be squared",
+                    points->are_places          ? "distances between places"
+                    : points_are_scaled(points) ? "cosine distances"
+                                                : "inner products");
     }
     if (options->mask) {
         TRY(array_check_shape(options->mask, "mask", points->count, 1));
@@ -27,7 +30,6 @@ nmst_status search_request_of(const nmst_index *index, const nmst_query_options 
             return FAIL(NMST_ERROR_TYPE, "mask must be bool, not %s", array_type_name(options->mask->type));
         }
     }
-    int form = metric_form(points_metric(points), options->squared);
     cloud_layout clouds = points->clouds.layout;
     i64 longest = clouds.count ? clouds.size : points->count;
     for (i64 cloud = 0; clouds.size == RAGGED && cloud < clouds.count; cloud++) {
@@ -61,7 +63,9 @@ static double seconds_on(void *context, const device *on) {
 static nmst_status validate(search_plan *plan, nmst_index *index, call *owner) {
     const point_set *queries = plan->unchecked_queries;
     TRY(index_validate(index, owner));
-    if (queries && !validate_skips(&queries->array, index->invalid)) {
+    if (queries && points_are_scaled(&index->points)) {
+        TRY(validate_directions(owner, &queries->array, &queries->clouds, "queries", index->invalid, (normal_rows){0}));
+    } else if (queries && !validate_skips(&queries->array, index->invalid)) {
         survey found;
         TRY(validate_clouds(owner, &queries->array, &queries->clouds, "queries", index->invalid, &found));
     }
@@ -131,7 +135,6 @@ nmst_status search_plan_and_use(search_plan *plan, nmst_index *index, call *owne
     TRY(device_reach(&serving, &index->points.array, "points"));
     TRY(device_reach(&serving, &queries->array, "queries"));
     TRY(device_reach(&serving, plan->request.mask, "mask"));
-    plan->radius_form = plan->request.form;
     bool may_skip_plan = !owner->explanation.text && (!serving || serving->kind == ENGINE_CPU);
     plan->built = may_skip_plan ? evidence_settled(index, plan, queries) : NULL;
     if (plan->built) {
@@ -179,14 +182,17 @@ static nmst_status run_whole(void *context, const search_plan *plan) {
     return search_run(plan, self->owner, self->whole);
 }
 
-static nmst_status answer(search_plan *plan, nmst_index *index, call *owner, const search_batch *whole) {
+nmst_status search_reach(device **serving, const search_request *request, const search_batch *whole) {
+    TRY(device_reach(serving, &whole->queries->array, "queries"));
+    TRY(device_reach(serving, whole->offsets.rows ? &whole->offsets : NULL, "offsets"));
+    TRY(device_reach(serving, whole->distances.columns ? &whole->distances : NULL, "distances"));
+    return device_reach(serving, &whole->indices, request->goal == GOAL_COUNT ? "counts" : "indices");
+}
+
+nmst_status search_index(search_plan *plan, nmst_index *index, call *owner, const search_batch *whole) {
     const point_set *queries = whole->queries;
     device *serving = index->device;
-    TRY(device_reach(&serving, &queries->array, "queries"));
-    TRY(device_reach(&serving, whole->offsets.rows ? &whole->offsets : NULL, "offsets"));
-    TRY(device_reach(&serving, whole->distances.columns ? &whole->distances : NULL, "distances"));
-    TRY(device_reach(&serving, &whole->indices, plan->request.goal == GOAL_COUNT ? "counts" : "indices"));
-    call_expect(owner, queries->count);
+    TRY(search_reach(&serving, &plan->request, whole));
     plan->request.query_clouds = queries->clouds;
     bool is_given = !plan->request.skip_own_index && !queries->are_places;
     plan->unchecked_queries = is_given ? queries : NULL;
@@ -194,44 +200,17 @@ static nmst_status answer(search_plan *plan, nmst_index *index, call *owner, con
         TRY(validate(plan, index, owner));
     }
     TRY(is_given ? index_must_wrap(index, owner, &queries->array, &plan->wraps_queries) : NMST_OK);
-    if (queries->count > 0) {
-        static const char *const names[] = {[GOAL_BEST] = "query", [GOAL_COUNT] = "count", [GOAL_FILL] = "within"};
-        search_use use = {names[plan->request.goal], run_whole, &(whole_search){owner, whole}};
-        TRY(search_plan_and_use(plan, index, owner, serving, queries, use));
-    }
-    return call_report(owner, queries->count);
+    plan->scales_queries = is_given && points_are_scaled(&index->points);
+    static const char *const names[] = {[GOAL_BEST] = "query", [GOAL_COUNT] = "count", [GOAL_FILL] = "within"};
+    search_use use = {names[plan->request.goal], run_whole, &(whole_search){owner, whole}};
+    return queries->count > 0 ? search_plan_and_use(plan, index, owner, serving, queries, use) : NMST_OK;
 }
 
-static nmst_status divide_queries(const nmst_index *index, call *owner, const nmst_array *offsets, point_set *queries) {
-    cloud_layout clouds = index->points.clouds.layout;
-    if (!offsets && clouds.size == RAGGED) {
-        return FAIL(NMST_ERROR_VALUE, "the points have offsets, so the queries need offsets too");
-    }
-    TRY(clouds_read(&queries->clouds, owner, offsets ? 0 : clouds.count, offsets, queries->count, "queries"));
-    if (queries->clouds.layout.count && !clouds.count) {
-        return FAIL(NMST_ERROR_VALUE, "the queries have offsets, but the points are no batch of clouds");
-    }
-    if (queries->clouds.layout.count != clouds.count) {
-        return FAIL(NMST_ERROR_VALUE, "the queries' offsets are for %lld clouds, but the points are a batch of %lld",
-                    (long long)queries->clouds.layout.count, (long long)clouds.count);
-    }
-    return NMST_OK;
-}
-
-nmst_status search_answer(search_plan *plan, nmst_index *index, call *owner, search_batch whole,
-                          const nmst_array *offsets) {
-    plan->request.skip_own_index = whole.queries == &index->points;
-    if (plan->request.skip_own_index) {
-        return offsets ? FAIL(NMST_ERROR_VALUE, "there are offsets of queries, but no queries")
-                       : answer(plan, index, owner, &whole);
-    }
-    if (!offsets && !points_are_batch(&index->points) && !index->points.clouds.starts) {
-        return answer(plan, index, owner, &whole);
-    }
-    point_set queries = *whole.queries;
-    whole.queries = &queries;
-    nmst_status status = divide_queries(index, owner, offsets, &queries);
-    status = status == NMST_OK ? answer(plan, index, owner, &whole) : status;
-    clouds_free(&queries.clouds);
-    return status;
+search_plan search_plan_for(const search_plan *plan, const nmst_index *part, const nmst_array *mask) {
+    search_plan own = *plan;
+    own.request.points = part->points;
+    own.request.mask = part->points.count ? mask : NULL;
+    own.request.k = MIN(own.request.k, MAX(part->points.count, 1));
+    own.usual_neighbors = MIN(own.usual_neighbors, part->points.count);
+    return own;
 }

@@ -22,9 +22,13 @@ nmst_status search_plan_and_use(search_plan *plan, nmst_index *index, call *owne
 /* Answers `whole`, in batches. */
 nmst_status search_run(const search_plan *plan, call *owner, const search_batch *whole);
 
-/* All that a public call does once its arguments are checked. `whole` has every query: the index's own points, in a
- * search of themselves. `offsets` are those of the queries' clouds, or NULL. */
-nmst_status search_answer(search_plan *plan, nmst_index *index, call *owner, search_batch whole,
-                          const nmst_array *offsets);
+/* Finds the device that the queries and the outputs call for, if any. */
+nmst_status search_reach(device **serving, const search_request *request, const search_batch *whole);
+
+/* Checks the queries, and answers `whole` from an index that is not a changed one. */
+nmst_status search_index(search_plan *plan, nmst_index *index, call *owner, const search_batch *whole);
+
+/* The same search, of another index with some of the points. `plan` has not been run. */
+search_plan search_plan_for(const search_plan *plan, const nmst_index *part, const nmst_array *mask);
 
 #endif

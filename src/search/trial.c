@@ -64,6 +64,7 @@ static nmst_status walk_sample(const probe_set *probes, point_set sample, nmst_a
     structure_kind kind = {.method = NMST_METHOD_TREE, .wide = element_is_wide(rows.type)};
     TRY(device_at(NMST_HOST, &kind.device));
     sample.array = rows;
+    sample.metric = METRIC_EUCLIDEAN;
     sample.count = rows.rows;
     structure *built = NULL;
     TRY(structure_build(kind, &own.quiet, &sample, &built));
@@ -102,13 +103,19 @@ static query_size extrapolate(const search_request *asked, i64 size, i64 sampled
     return (query_size){.visited = fmax(descent + large.beyond * fmin(growth, scale), 2 * k), .found = k};
 }
 
-/* `room` is for a sample that lies on a GPU. */
+/* `room` is for the sample's unit rows, if it has them, and then for a sample that lies on a GPU. */
 static nmst_status measure(probe_set *probes, const search_request *asked, nmst_array sample, void *room,
                            query_size *whole) {
+    i64 units = points_are_scaled(&asked->points) ? array_size(&sample) : 0;
     if (sample.location != NMST_HOST) {
-        nmst_array local = array_packed(&sample, room, NMST_HOST);
-        TRY(room ? device_copy(&probes->quiet, &sample, &local) : NMST_ERROR_MEMORY);
+        nmst_array local = array_packed(&sample, (double *)room + units, NMST_HOST);
+        TRY(device_copy(&probes->quiet, &sample, &local));
         sample = local;
+    }
+    if (units) {
+        array_read(&sample, 0, units, room);
+        points_make_units(room, sample.rows, (int)sample.columns);
+        sample = nmst_host_array(room, NMST_FLOAT64, sample.rows, sample.columns);
     }
     i64 fewer = sample.rows / SIZE_RATIO;
     i64 k = asked->goal == GOAL_BEST ? MAX(1, MIN(asked->k * sample.rows / asked->points.count, fewer)) : 0;
@@ -127,7 +134,11 @@ bool trial_measure(const call *owner, const search_subject *subject, i64 size, q
     }
     i64 step = spaced_step(points->rows, size);
     nmst_array sample = spaced_rows(points, 0, step, size);
-    void *room = sample.location == NMST_HOST ? NULL : memory_allocate(array_bytes(&sample));
+    i64 unit_bytes = points_are_scaled(&subject->request->points) ? array_size(&sample) * (i64)sizeof(double) : 0;
+    void *room = memory_allocate(unit_bytes + (sample.location == NMST_HOST ? 0 : array_bytes(&sample)));
+    if (!room) {
+        return false;
+    }
     probe_set probes;
     /* A query that was in the sample would find itself. */
     nmst_status status = probes_read(&probes, owner, subject, step);

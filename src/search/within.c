@@ -1,6 +1,7 @@
 /* The public searches by radius, of points and of places. */
+#include "search/answer.h"
 #include "search/offsets.h"
-#include "search/search.h"
+#include "search/radius.h"
 
 /* A count has only `indices`, which takes the counts. */
 typedef struct {
@@ -12,10 +13,11 @@ typedef struct {
 
 static nmst_status read_options(const nmst_index *index, nmst_radius_options chosen, i64 query_count,
                                 search_plan *plan) {
+    int form = points_traits(&index->points).form;
     if (chosen.radii) {
         TRY(array_check_shape(chosen.radii, "radii", query_count, 1));
-    } else if (!(chosen.radius >= 0)) {
-        return FAIL(NMST_ERROR_VALUE, "radius must be 0 or more, not %g", chosen.radius);
+    } else if (!radius_is_valid(chosen.radius, form)) {
+        return FAIL(NMST_ERROR_VALUE, "radius must be %s, not %g", radius_rule(form), chosen.radius);
     }
     plan->radii = chosen.radii;
     nmst_query_options query = {sizeof query, chosen.radii ? INFINITY : chosen.radius, chosen.mask, chosen.squared,

@@ -181,6 +181,36 @@ static void fail_in_filters_and_parts(const char *device) {
     }
 }
 
+/* Few of the rows are kept, so they are gathered; and then, with no mask, a short copy is made. */
+static nmst_status gather_or_copy(void *context) {
+    trial *search = context;
+    nmst_index *index = NULL;
+    nmst_status status = trial_create(search, &index);
+    for (int i = 0; i < (search->is_masked ? 1 : 12) && status == NMST_OK; i++) {
+        status = trial_query(search, index);
+    }
+    if (status == NMST_OK) {
+        trial_verify(search);
+    }
+    nmst_index_destroy(index);
+    return status;
+}
+
+static void fail_with_little_asked(const char *device) {
+    trial search = trial_new(device, NMST_METHOD_BRUTE, NMST_FLOAT32, 4100, 3, 5, 2);
+    search.is_masked = true;
+    for (i64 row = 0; row < search.mask.rows; row++) {
+        *host_at(&search.mask, row, 0) = row % 100 != 1;
+    }
+    EXPECT(fail_each_allocation(gather_or_copy, &search) > 4);
+    trial_free(&search);
+    if (strcmp(device, "cpu") == 0) {
+        search = trial_new(device, NMST_METHOD_BRUTE, NMST_FLOAT32, 2100, 1, 256, 2);
+        EXPECT(fail_each_allocation(gather_or_copy, &search) > 4);
+        trial_free(&search);
+    }
+}
+
 int main(int count, char **arguments) {
     const char *device = device_or_skip(count, arguments);
     bool is_slow = strcmp(device, "opencl") == 0 || located_is_installed();
@@ -215,6 +245,7 @@ int main(int count, char **arguments) {
             query_alone_without_memory((nmst_method)(i / 2), 40, 7, i % 2);
         }
     }
+    fail_with_little_asked(device);
     fail_in_filters_and_parts(device);
     return 0;
 }

@@ -37,3 +37,14 @@ def test_denoising_clouds():
     need("torch").manual_seed(0)
     before, after = runpy.run_path(str(ROOT / "examples/denoise_clouds.py"))["train"](25, "cpu")
     assert after < 0.7 * before
+
+
+def test_near_duplicates(data, tmp_path):
+    rows = np.fromfile(data / "embeddings/bge_m3_sentences_1024.f32", "<f4").reshape(-1, 1024)
+    np.save(tmp_path / "rows.npy", rows)
+    command = [sys.executable, ROOT / "examples/near_duplicates.py", tmp_path / "rows.npy", "--radius", "0"]
+    said = subprocess.check_output([*command, "--plot", tmp_path / "map.png"], text=True)
+    distinct = len(np.unique(rows, axis=0))
+    assert f"{500 - distinct} of 500 rows repeat" in said
+    assert f"the other {distinct} has {distinct * 47} edges" in said
+    assert (tmp_path / "map.png").stat().st_size > 5000

@@ -108,7 +108,7 @@ def test_an_absent_original_is_named(points, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "prepare", "words"),
     [
-        ({"metric": "cosine"}, np.asarray, "'cosine'"),
+        ({"metric": "chebyshev"}, np.asarray, "'chebyshev'"),
         ({"metric": "precomputed"}, metrics.pairwise_distances, "'precomputed'"),
         ({"metric": spatial.distance.chebyshev}, np.asarray, "chebyshev"),
         ({"p": 1, "algorithm": "ball_tree"}, np.asarray, "p=1"),

@@ -3,6 +3,10 @@
 
 #include "cases.h"
 
+enum {
+    MOST_ROWS = 6000
+};
+
 static nmst_index_options draw_index_options(const char *device) {
     nmst_index_options options = NMST_INDEX_OPTIONS_INIT;
     options.device = draw_device(device);
@@ -37,13 +41,78 @@ static const nmst_array *draw_period(const nmst_array *points) {
     return period;
 }
 
+/* The cosine gets no row of zeros refused, and an inner product no tree. */
+static void draw_metric(nmst_index_options *options) {
+    if (!options->period && draw_one_in(3)) {
+        options->metric = draw_integer(1 + draw_below(2));
+        options->invalid = NMST_INVALID_SKIP;
+        options->method = options->metric == NMST_METRIC_INNER_PRODUCT ? NMST_METHOD_AUTO : options->method;
+    }
+}
+
+static bool take_change(nmst_status status, nmst_index **index, nmst_index *const *changed) {
+    bool is_changed = succeeded(status);
+    EXPECT(is_changed == (*changed != NULL));
+    if (is_changed) {
+        nmst_index_destroy(*index);
+        *index = *changed;
+    }
+    return is_changed;
+}
+
+static void remove_some(nmst_index **index, i64 rows, bool *removed) {
+    draw_at(NMST_HOST);
+    nmst_array drawn = draw_output(draw_index_type(), draw_size(0, 4 * rows), 1);
+    draw_at(ANYWHERE);
+    for (i64 i = 0; i < drawn.rows; i++) {
+        element_store_count(host_at(&drawn, i, 0), drawn.type, draw_below(rows));
+    }
+    const nmst_array *indices = bent_or_null(drawn);
+    nmst_index *changed = NULL;
+    bool is_changed = take_change(nmst_index_remove(*index, indices, draw_call(), &changed), index, &changed);
+    for (i64 i = 0; is_changed && i < indices->rows; i++) {
+        removed[index_at(indices, i, 0)] = true;
+    }
+}
+
+/* Makes the same index again in steps, which remove rows too. */
+static void rebuild(nmst_index **index, question *asked, const nmst_index_options *options) {
+    static bool removed[MOST_ROWS];
+    i64 n = asked->points.rows;
+    i64 rows = n - draw_size(0, n);
+    nmst_array first = array_rows(&asked->points, 0, rows);
+    nmst_index_destroy(*index);
+    EXPECT_OK(nmst_index_create(&first, options, NULL, index));
+    asked->removed = memset(removed, 0, sizeof removed);
+    asked->once = NULL;
+    while (rows < n) {
+        nmst_array some = array_rows(&asked->points, rows, MAX(draw_size(1, n - rows), (n - rows) / 2));
+        nmst_index *changed = NULL;
+        if (!take_change(nmst_index_add(*index, &some, draw_call(), &changed), index, &changed)) {
+            EXPECT(take_change(nmst_index_add(*index, &some, NULL, &changed), index, &changed));
+        }
+        rows += some.rows;
+        if (draw_one_in(4)) {
+            remove_some(index, rows, removed);
+        }
+    }
+    draw_at(NMST_HOST);
+    nmst_array flags = draw_output(NMST_BOOL, n, 1);
+    draw_at(ANYWHERE);
+    EXPECT_OK(nmst_index_removed(*index, &flags));
+    for (i64 row = 0; row < n; row++) {
+        EXPECT(*host_at(&flags, row, 0) == removed[row]);
+    }
+}
+
 void fuzz_points(const char *device) {
     const nmst_index_options defaults = NMST_INDEX_OPTIONS_INIT;
     nmst_index_options options = draw_index_options(device);
     i64 d = draw_size(1, 140);
-    i64 n = draw_size(0, MIN(6000, 40000 / d));
+    i64 n = draw_size(0, MIN(MOST_ROWS, 40000 / d));
     nmst_array drawn = draw_points(draw_type(), n, d);
     options.period = draw_one_in(4) ? draw_period(&drawn) : NULL;
+    draw_metric(&options);
     const nmst_array *points = bent_or_null(drawn);
     const nmst_index_options *given = draw_options(&options, &defaults);
     nmst_index *index = NULL;
@@ -51,8 +120,11 @@ void fuzz_points(const char *device) {
         EXPECT(!index);
         return;
     }
-    question asked = {.points = *points, .queries = *points, .period = options.period};
+    question asked = {.points = *points, .queries = *points, .period = options.period, .metric = options.metric};
     asked.once = draw_one_in(2) ? &options : NULL;
+    if (points->rows <= MOST_ROWS && draw_one_in(3)) {
+        rebuild(&index, &asked, &options);
+    }
     asked.is_self = n < 1200 && draw_one_in(4);
     if (!asked.is_self) {
         i64 m = draw_size(0, MIN(5000, 3000000 / (1 + n * d)));
@@ -106,6 +178,8 @@ void fuzz_clouds(const char *device) {
                       .counts_within_clouds = !options.offsets,
                       .once = draw_one_in(2) ? &options : NULL};
     asked.period = options.period = draw_one_in(5) ? draw_period(&asked.points) : NULL;
+    draw_metric(&options);
+    asked.metric = options.metric;
     asked.queries = asked.points;
     if (!asked.is_self) {
         asked.query_offsets = draw_clouds(count, 1500, !options.offsets && draw_one_in(2), query_starts);

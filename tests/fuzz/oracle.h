@@ -14,6 +14,8 @@ typedef struct {
     nmst_array queries;       /* likewise */
     const nmst_array *period; /* or NULL */
     const nmst_array *mask;   /* or NULL */
+    const bool *removed;      /* or NULL */
+    i64 metric;
     bool is_self;
     bool is_squared;
     bool are_places;
@@ -23,6 +25,9 @@ typedef struct {
     bool counts_within_clouds;
     const nmst_index_options *once; /* NULL, or these search by nmst_knn */
 } question;
+
+/* D, by the question's metric. NaN if either row is invalid. */
+double oracle_distance(const question *asked, i64 query, i64 point);
 
 /* Lists the query's neighbours within the radius, in order, and returns their number. The list lasts until the next. */
 i64 oracle_neighbors(const question *asked, i64 query, double radius, const ranked **list);

@@ -6,7 +6,7 @@ double draw_radius(const question *asked) {
         return draw_one_in(2) ? 0 : INFINITY;
     }
     i64 point = draw_below(asked->points.rows);
-    double squared = oracle_squared(&asked->queries, 0, &asked->points, point, asked->period);
+    double squared = oracle_distance(asked, 0, point);
     return isnan(squared) ? 1 : oracle_reported(asked, squared) * (draw_one_in(2) ? 1 : draw_unit());
 }
 
@@ -123,7 +123,7 @@ static void fuzz_balls(nmst_index *index, question asked, const nmst_places *pla
     i64 m = asked.queries.rows;
     double radius = draw_radius(&asked);
     options.radius = draw_real(radius);
-    options.radii = draw_one_in(3) ? bent(draw_between(draw_type(), m, 1, 0, 2 * fmin(radius, 1e140))) : NULL;
+    options.radii = draw_one_in(3) ? bent(draw_between(draw_type(), m, 1, 0, 2 * fmin(fabs(radius), 1e140))) : NULL;
     options.mask = draw_mask(asked.points.rows, 1);
     options.squared = draw_integer(asked.is_squared);
     options.offsets = asked.query_offsets;
@@ -145,7 +145,7 @@ static void fuzz_balls(nmst_index *index, question asked, const nmst_places *pla
 
 void fuzz_searches(nmst_index *index, question asked, const nmst_places *places) {
     for (int i = 0; i < 3; i++) {
-        asked.is_squared = !asked.are_places && draw_one_in(2);
+        asked.is_squared = !asked.are_places && !asked.metric && draw_one_in(2);
         (draw_one_in(2) ? fuzz_nearest : fuzz_balls)(draw_one_in(4) && draw_folly() ? NULL : index, asked, places);
     }
 }

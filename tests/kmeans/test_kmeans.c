@@ -207,7 +207,7 @@ int main(int count, char **arguments) {
     drive_chunks(&few);
     EXPECT_OK(fit_run(&few));
     fit_verify(&few);
-    limit_and_cancel(&few, is_cpu ? 11000 : 2 << 20);
+    limit_and_cancel(&few, is_cpu ? 12000 : 2 << 20);
     /* The limit makes the points stream. */
     if (is_cpu || strcmp(name, "cuda") == 0) {
         fail_fit(&few);

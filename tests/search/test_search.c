@@ -111,7 +111,7 @@ static void search_places(const char *name, nmst_method method) {
     int64_t found[4] = {0};
     nmst_places places = {nmst_host_array(lon, NMST_FLOAT32, 2, 2), nmst_host_array(lat, NMST_FLOAT32, 2, 2)};
     nmst_array indices = nmst_host_array(found, NMST_INT64, 4, 1);
-    nmst_index_options options = {sizeof options, name, method, NMST_INVALID_RAISE, 1, NULL, 0, NULL};
+    nmst_index_options options = {sizeof options, name, method, NMST_INVALID_RAISE, 1, NULL, 0, NULL, 0};
     nmst_index *index = NULL;
     EXPECT_OK(nmst_geo_index_create(&places, &options, NULL, &index));
     EXPECT_OK(nmst_geo_index_query(index, NULL, NULL, NULL, NULL, &indices));

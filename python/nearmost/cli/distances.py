@@ -40,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("x", type=Path, metavar="X", help=FILE_HELP)
     parser.add_argument("y", type=Path, metavar="Y", nargs="?", help="without it, X against itself")
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="the .npy to write")
+    parser.add_argument("--metric", choices=["euclidean", "cosine"], default="euclidean")
     parser.add_argument("--squared", action="store_true", help="squared distances")
     parser.add_argument(
         "--rbf", type=float, nargs="?", const=True, metavar="GAMMA", help="exp(-GAMMA * squared distance)"
@@ -60,6 +61,8 @@ def _check_flags(options: argparse.Namespace) -> None:
     options.rbf = options.rbf is True or options.gamma is not None
     if options.rbf and (options.squared or options.condensed):
         raise ValueError("--rbf does not go with --squared or --condensed")
+    if options.rbf and options.metric != "euclidean":
+        raise ValueError("--rbf does not go with --metric")
     if options.condensed and options.y:
         raise ValueError("--condensed takes one file of points, not two")
     if options.output:
@@ -108,7 +111,9 @@ def _plot(path: Path, measure: _Measure, x: _Points, y: _Points | None, options:
     def sample(points: _Points) -> Any:
         return points[np.linspace(0, len(points) - 1, min(len(points), _PLOT_ROWS)).round().astype(int)]
 
-    quantity = "squared distance" if options.squared else "distance"
+    quantity = (
+        "squared distance" if options.squared else "cosine distance" if options.metric == "cosine" else "distance"
+    )
     gamma = f"1/{x.shape[1]}" if options.gamma is None else f"{options.gamma:g}"
     draw_matrix(
         path,
@@ -121,7 +126,9 @@ def _plot(path: Path, measure: _Measure, x: _Points, y: _Points | None, options:
 
 def _measure(options: argparse.Namespace, x: _Points, y: _Points | None) -> None:
     other = x if y is None else y
-    measure: _Measure = partial(nearmost.cdist, squared=options.squared, device=options.device, invalid=options.invalid)
+    measure: _Measure = partial(
+        nearmost.cdist, squared=options.squared, metric=options.metric, device=options.device, invalid=options.invalid
+    )
     if options.rbf:
         measure = partial(nearmost.rbf, gamma=options.gamma, device=options.device, invalid=options.invalid)
     shape = (math.comb(len(x), 2),) if options.condensed else (len(x), len(other))

@@ -85,6 +85,7 @@ def _request(options: argparse.Namespace, path: Path, prefix: str | None) -> Req
         quotes=_ANSWERS[options.quotes],
         empty_rows=options.empty_rows,
         ignore_crs=options.ignore_crs,
+        metric=getattr(options, "metric", "euclidean"),
         allows_missing=options.invalid == "skip" if "invalid" in options else None,
     )
 

@@ -11,6 +11,7 @@ import numpy as np
 import nearmost
 
 from .._atomic import replacing, write_arrays
+from .._binding import METRICS
 from ..io.points import Points
 from ..io.spreadsheet import encoding_for, id_cells
 from ..io.table import SKIP_ROWS, blocks
@@ -44,6 +45,9 @@ def add_search_arguments(parser: argparse.ArgumentParser, limit_flag: str) -> No
         "--period", type=_lengths, metavar="L[,L...]", help="of a periodic box: for all axes or for each; inf is open"
     )
     parser.add_argument("--squared", action="store_true", help=f"squared distances, for {limit_flag} too")
+    parser.add_argument(
+        "--metric", choices=list(METRICS), default="euclidean", help="inner_product's distance is minus the product"
+    )
     parser.add_argument("--dtype", choices=["float32", "float64"], help="of the distances")
     add_invalid_argument(parser)
     parser.add_argument("--method", choices=["auto", "tree", "brute"], default="auto")
@@ -103,11 +107,13 @@ def _search(options: argparse.Namespace, inputs: Inputs, ask: Callable[..., Foun
         subject = "--lonlat" if options.lonlat else f"{points.label} holds places, and without --planar the globe"
         if options.period:
             raise ValueError(f"{subject} does not go with --period")
+        if options.metric != "euclidean":
+            raise ValueError(f"{subject} does not go with --metric")
         if options.squared or options.dtype or options.method != "auto":
             raise ValueError(f"{subject} does not go with --squared, --dtype or --method")
         places = nearmost.geo.Index(*checked_places(points, options.invalid), device=options.device)
         return ask(places, checked_places(queries, options.invalid) if queries else (None, None))
-    settings = {name: getattr(options, name) for name in ("method", "period", "invalid", "device")}
+    settings = {name: getattr(options, name) for name in ("method", "period", "invalid", "device", "metric")}
     labels = argparse.Namespace(points=points.label, queries=(queries or points).label)
     with (
         naming_files(labels, ("points", "queries"), SKIP_ROWS),

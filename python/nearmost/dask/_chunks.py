@@ -35,6 +35,12 @@ class Question(NamedTuple):
     period: tuple[float, ...] | None = None  # for each axis
     method: Any = "auto"
     invalid: Any = "raise"
+    metric: Any = "euclidean"
+
+    @property
+    def has_boxes(self) -> bool:
+        """Whether a box round some rows, as they are given, bounds their distances."""
+        return bool(self.metric == "euclidean")
 
 
 class _Vectors(NamedTuple):
@@ -138,7 +144,7 @@ class Source:
         if asked.of_places:
             return create_handle(self.chunk.places(), asked.device, copy=False)
         options = {"method": asked.method, "period": asked.period, "invalid": asked.invalid, "device": asked.device}
-        return Index(self.chunk.values, copy=False, **options)._open_handle()
+        return Index(self.chunk.values, copy=False, metric=asked.metric, **options)._open_handle()
 
     def search(self, queries: Chunk, k: int, mask: Array | None = None) -> Found:
         shape = queries.size, max(1, min(k, self.chunk.size))

@@ -79,8 +79,8 @@ def numbered_from(first: int) -> Iterator[None]:
         raise ValueError(message) from None
 
 
-def refuse_invalid(block: Any, name: str, invalid: Any = "raise") -> None:
+def refuse_invalid(block: Any, name: str, invalid: Any = "raise", metric: Any = "euclidean") -> None:
     try:
-        Index(block, invalid=invalid, copy=False, device="cpu")
+        Index(block, invalid=invalid, metric=metric, copy=False, device="cpu")
     except ValueError as error:
         raise ValueError(re.sub("^points", name, str(error))) from None

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from .. import _index, _options, _searched
 from .._devices import Device, device_name
 from .._frames import column_labels, in_column_order
-from .._index import Invalid, Method, Neighbors
+from .._index import Invalid, Method, Metric, Neighbors
 from ._chunks import Array, Found, Question, Source
 from ._exchange import Bag, received
 from ._graph import Layer, chunk_bytes, keys_of
@@ -98,6 +98,7 @@ def knn(
     mask: Any = None,
     squared: bool = False,
     dtype: DTypeLike | None = None,
+    metric: Metric = "euclidean",
 ) -> Neighbors:
     """As `nearmost.knn`, with the same bits, as two lazy arrays in the queries' chunks.
 
@@ -110,7 +111,9 @@ def knn(
     asked = source if queries is None else rows(queries, "queries", d)
     options: dict[str, Any] = {"method": method, "invalid": invalid, "max_distance": max_distance, "squared": squared}
     # Searching nothing checks the arguments now. The workers' device need not exist here.
-    sample = _index.knn(source.nothing, asked.nothing, k, period=period, dtype=dtype, device="cpu", **options)
+    sample = _index.knn(
+        source.nothing, asked.nothing, k, period=period, dtype=dtype, metric=metric, device="cpu", **options
+    )
     periods = _searched.periods(period)
     question = Question(
         _options.positive_integer(k, "k"),
@@ -121,6 +124,7 @@ def knn(
         period=periods and periods * (d // len(periods)),
         method=method,
         invalid=invalid,
+        metric=metric,
     )
     left_out = None if mask is None else source.column(mask, "mask")
     if left_out is not None and left_out.dtype != bool:

@@ -19,10 +19,10 @@ from ._rows import Rows, rows
 _Plain = Callable[..., Any]
 
 
-def _check(block: Any, name: str, first: int, invalid: Invalid) -> Array:
+def _check(block: Any, name: str, first: int, invalid: Invalid, metric: _matrices.Metric) -> Array:
     with numbered_from(first):
         points = coordinates(block, name)
-        refuse_invalid(points, name, invalid)
+        refuse_invalid(points, name, invalid, metric)
     return points
 
 
@@ -64,7 +64,15 @@ def _matrix(function: _Plain, x: Any, y: Any, device: str | Device, **options: A
     def checked(side: int) -> list[Any]:
         pairs = zip(keys_of(arrays[side]), starts(chunks[side]), strict=True)
         return [
-            layer.add(_check, key, name="xy"[side], first=first, invalid=options["invalid"]) for key, first in pairs
+            layer.add(
+                _check,
+                key,
+                name="xy"[side],
+                first=first,
+                invalid=options["invalid"],
+                metric=options.get("metric", "euclidean"),
+            )
+            for key, first in pairs
         ]
 
     down = checked(0)
@@ -81,10 +89,16 @@ def _matrix(function: _Plain, x: Any, y: Any, device: str | Device, **options: A
 
 
 def cdist(
-    x: Any, y: Any = None, *, squared: bool = False, device: str | Device = "auto", invalid: Invalid = "raise"
+    x: Any,
+    y: Any = None,
+    *,
+    squared: bool = False,
+    device: str | Device = "auto",
+    invalid: Invalid = "raise",
+    metric: _matrices.Metric = "euclidean",
 ) -> Any:
     """As `nearmost.cdist`, as a lazy array. `x` and `y` are (n, d) arrays, or tuples of an array for each axis."""
-    return _matrix(_matrices.cdist, x, y, device, squared=squared, invalid=invalid)
+    return _matrix(_matrices.cdist, x, y, device, squared=squared, invalid=invalid, metric=metric)
 
 
 def rbf(

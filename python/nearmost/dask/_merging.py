@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _arrays
+from .. import _arrays, _binding
 from . import _private
 from ._chunks import Array, Found, Question
 from ._patches import Patches
@@ -44,5 +44,7 @@ def distances(squares: Array, question: Question, dtype: Any) -> Array:
     """The one rounding."""
     squares, result = _private.packed(squares), np.empty(squares.shape, dtype)
     column = _arrays.view(result.reshape(-1), "distances").matrix()
-    _private.run("report", address(squares), question.squared, question.of_places, column)
+    _private.run(
+        "report", address(squares), question.squared, question.of_places, _binding.METRICS[question.metric], column
+    )
     return result

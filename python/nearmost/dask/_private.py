@@ -74,7 +74,7 @@ _SIGNATURES: dict[str, tuple[list[Any], list[Any]]] = {
     "flag_queries": _FLAG,
     "search": ([c_void_p, POINTER(Chunk), POINTER(_binding.QueryOptions)], [POINTER(Neighbors)]),
     "merge": ([POINTER(Offer)], [POINTER(Neighbors), c_void_p]),
-    "report": ([c_void_p, c_int64, c_int64], [POINTER(Array)]),
+    "report": ([c_void_p, c_int64, c_int64, c_int64], [POINTER(Array)]),
     "kmeans": (
         [POINTER(Array), POINTER(_binding.KmeansOptions), ServeFunction],
         [POINTER(Array), POINTER(_binding.KmeansResult)],

@@ -1,5 +1,6 @@
 """Decides which chunks of the source each query must visit. What it skips cannot hold a neighbour."""
 
+import math
 from functools import cached_property
 from typing import NamedTuple
 
@@ -47,7 +48,11 @@ class _Reach:
             function,
             self._struct,
             _private.Boxes(address(self._runs), len(self._runs), self.run, self.lines),
-            _private.Limit(self._question.max_distance, self._question.squared, address(self._bounds)),
+            _private.Limit(
+                self._question.max_distance if self._question.has_boxes else math.inf,
+                self._question.squared,
+                address(self._bounds),
+            ),
             _private.Boxes(address(boxes), len(boxes)),
             address(flags),
         )

@@ -68,7 +68,7 @@ def _route(blocks: list[Any], known: Directory, sender: int, first: int, questio
     with numbered_from(first):
         queries = _chunk(blocks, "queries", question)
         if not question.of_places:
-            refuse_invalid(queries.values, "queries", question.invalid)
+            refuse_invalid(queries.values, "queries", question.invalid, question.metric)
     return route(queries, known, sender, question)
 
 

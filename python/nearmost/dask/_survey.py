@@ -49,9 +49,9 @@ def _sample(chunk: Chunk, mask: Array | None, k: int, chunk_count: int) -> Array
 def survey(source: Source, mask: Array | None, chunk_count: int) -> Survey:
     """Places have no sample: a resampler may yet leave out more of them, so only its radius can be trusted."""
     chunk, question = source.chunk, source.question
-    if chunk_count == 1 and chunk.size:  # there is nothing to choose between
+    if (chunk_count == 1 or not question.has_boxes) and chunk.size:  # there is nothing to choose between
         return Survey(np.repeat([[-math.inf, math.inf]], chunk.d, axis=1), None)
-    sample = None if question.of_places else _sample(chunk, mask, question.k, chunk_count)
+    sample = None if question.of_places or not question.has_boxes else _sample(chunk, mask, question.k, chunk_count)
     return Survey(_boxes(chunk, question.period), sample)
 
 

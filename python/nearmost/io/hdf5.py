@@ -15,6 +15,7 @@ from .table import CUT_SHORT, Request, Table, blocks, check_fits
 from .variables import Stored, variables_table
 
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
+_METRICS = {"angular": "cosine", "dot": "inner_product", "ip": "inner_product"}  # as benchmarks name them
 _LINKS = ("DIMENSION_LIST", "REFERENCE_LIST")
 
 
@@ -97,6 +98,7 @@ def read_hdf5(path: Path, request: Request, stack: ExitStack) -> Table:
             return Stored(dataset.shape or (), _dims(dataset), attributes, _unwritten(dataset), read)
 
     table = variables_table(list(datasets), describe, request)
-    if metric != "euclidean":
-        table.notes.append(f"warning: it was made for the {metric} distance, and this one is Euclidean")
+    if _METRICS.get(metric, metric) != request.metric:
+        used = request.metric.replace("euclidean", "Euclidean")
+        table.notes.append(f"warning: it was made for the {metric} distance, and this one is {used}; see --metric")
     return table

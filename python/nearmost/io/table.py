@@ -38,6 +38,7 @@ class Request(NamedTuple):
     decimal: str | None = None
     encoding: str | None = None
     delimiter: str | None = None  # a space for any run of blanks
+    metric: str = "euclidean"
     comments: bool | None = None
     quotes: bool | None = None
     empty_rows: str | None = None

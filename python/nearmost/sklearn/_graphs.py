@@ -10,7 +10,7 @@ from ._search import NearestSearch, RadiusSearch
 
 
 class NearestNeighbors(NearestSearch, RadiusSearch, neighbors.NearestNeighbors):
-    """Exact Euclidean neighbours, by number or by radius. `algorithm` and `leaf_size` have no effect on them.
+    """Exact Euclidean or cosine neighbours, by number or by radius. `algorithm` and `leaf_size` have no effect.
 
     Another metric, or sparse input, goes to scikit-learn.
     """

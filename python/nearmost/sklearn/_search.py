@@ -20,6 +20,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 import nearmost
 
 from .._hand_over import hands_over, unserved_input
+from ._cosine import CosineIndex
 from ._served import points_of, unserved_fit
 
 # These are searched as they are, with the same answers. Anything else becomes the first.
@@ -70,15 +71,18 @@ class Search(BaseEstimator):
         return self._index is None or unserved_input(X) is not None
 
     def _index_points(self, points: NDArray[Any]) -> None:
-        self._index = nearmost.Index(points, copy=False, device=self.device)
+        if self.effective_metric_ == "cosine":
+            self._index = CosineIndex(points, self.device)
+        else:
+            self._index = nearmost.Index(points, copy=False, device=self.device)
         self._fit_X: NDArray[Any] = points
         self._fit_method, self._tree = "brute", None
 
     def _keep(self, points: NDArray[Any]) -> None:
+        self.effective_metric_ = "euclidean" if self.metric == "minkowski" else self.metric
         # A copy, since scikit-learn's trees often make one, and so callers go on to reuse their arrays.
         self._index_points(np.array(points, order="C"))
         self.n_samples_fit_ = len(points)
-        self.effective_metric_ = "euclidean" if self.metric == "minkowski" else self.metric
         self.effective_metric_params_: dict[str, Any] = {}
 
     def _fit_points(self, X: Any) -> None:
@@ -118,8 +122,10 @@ class NearestSearch(Search):
                 f"but n_neighbors = {k} and n_samples = {self.n_samples_fit_}"
             )
         with self._threads():
-            squared = self.effective_metric_ == "sqeuclidean"
-            distances, indices = self._index.query(queries, int(k), squared=squared, dtype=np.float64)
+            options = {"squared": self.effective_metric_ == "sqeuclidean", "dtype": np.float64}
+            distances, indices = self._index.query(
+                queries, int(k), **({} if self.effective_metric_ == "cosine" else options)
+            )
         return (distances, indices) if return_distance else indices
 
     def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity") -> Any:
@@ -162,6 +168,9 @@ class RadiusSearch(Search):
         radii = np.asarray(radius, np.float64)
         if not np.all(radii >= 0):
             raise ValueError(f"radius must be 0 or more, not {radius!r}")
+        if isinstance(self._index, CosineIndex):
+            with self._threads():
+                return self._index.within(queries, radii.item() if radii.size == 1 else radii)
         squared = self.effective_metric_ == "sqeuclidean"
         # scikit-learn compares squared distances with r·r, which decides the points that lie on the radius.
         with np.errstate(over="ignore", under="ignore"):

@@ -8,7 +8,7 @@ from sklearn import neighbors
 from .._hand_over import unserved_input, unserved_metric
 
 _MINKOWSKI = ("minkowski", "p")
-_METRICS = (*_MINKOWSKI, "euclidean", "l2", "sqeuclidean")
+_METRICS = (*_MINKOWSKI, "euclidean", "l2", "sqeuclidean", "cosine")
 
 _Tree = neighbors.KDTree | neighbors.BallTree
 

@@ -1,9 +1,11 @@
 """The graph of each point's k nearest, as PyTorch Geometric takes it."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
-from ._knn import knn
+import nearmost
 
 
 def _offsets_of(batch: Tensor, rows: int) -> Tensor:
@@ -16,17 +18,18 @@ def _offsets_of(batch: Tensor, rows: int) -> Tensor:
 
 
 @torch.library.custom_op("nearmost::knn_graph", mutates_args=())
-def _edges(x: Tensor, k: int, batch: Tensor | None, loop: bool) -> Tensor:
+def _edges(x: Tensor, k: int, batch: Tensor | None, loop: bool, cosine: bool) -> Tensor:
     if x.is_cuda and torch.cuda.is_current_stream_capturing():
         raise RuntimeError("knn_graph cannot be captured in a CUDA graph, since the data decides its size; use knn")
     offsets = None if batch is None else _offsets_of(batch, x.shape[0])
-    indices = knn(x, x if loop else None, k, offsets=offsets, query_offsets=offsets if loop else None).indices
+    options: dict[str, Any] = {"offsets": offsets, "query_offsets": offsets if loop else None, "invalid": "skip"}
+    indices = nearmost.knn(x, x if loop else None, k, metric="cosine" if cosine else "euclidean", **options).indices
     centres, ranks = (indices >= 0).nonzero(as_tuple=True)
     return torch.stack([indices[centres, ranks], centres])
 
 
 @_edges.register_fake
-def _(x: Tensor, k: int, batch: Tensor | None, loop: bool) -> Tensor:
+def _(x: Tensor, k: int, batch: Tensor | None, loop: bool, cosine: bool) -> Tensor:
     return x.new_empty(2, torch.library.get_ctx().new_dynamic_size(), dtype=torch.int64)
 
 
@@ -47,9 +50,7 @@ def knn_graph(
     """
     if flow not in ("source_to_target", "target_to_source"):
         raise ValueError(f"flow must be 'source_to_target' or 'target_to_source', not {flow!r}")
-    if cosine:
-        raise ValueError("the metric is Euclidean; for the same order as by cosine, scale the rows to unit length")
     if x.dim() not in (1, 2):
         raise ValueError(f"x must have shape (rows, columns), with a batch's clouds packed, not {tuple(x.shape)}")
-    edges: Tensor = _edges((x[:, None] if x.dim() == 1 else x).detach(), k, batch, loop)
+    edges: Tensor = _edges((x[:, None] if x.dim() == 1 else x).detach(), k, batch, loop, cosine)
     return edges if flow == "source_to_target" else edges.flip(0)

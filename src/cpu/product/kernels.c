@@ -3,5 +3,9 @@
 #include "cpu/product/sift.h"
 #include "cpu/simd/measure.h"
 
+static double measure_inner(row_view x, row_view y, int d) {
+    return measure_by(METRIC_INNER, x, y, d);
+}
+
 const filter_kernels ISA_TABLE(product) = {TILE_ROWS, TILE_COLUMNS, HAS_INTEGER_PRODUCTS, HAS_VNNI_PRODUCTS, pack,
-                                           sift,      measure};
+                                           sift,      measure,      measure_inner};

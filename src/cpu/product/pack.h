@@ -32,12 +32,37 @@ INLINE float floats_total(float_vec all) {
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
-INLINE void centre_row(const packing *self, row_view row, float *restrict values) {
+INLINE bool is_aimed(const packing *self, tile_side side) {
+    return self->bound.length > 0 && side == SIDE_ROWS;
+}
+
+INLINE void centre_row(const packing *self, row_view row, const double *own_scale, tile_side side,
+                       float *restrict values) {
     const double *centre = self->centre;
     double scale = self->bound.scale;
-    for (i64 axis = 0; axis < self->d; axis++) {
-        values[axis] = (float)((row_value(row, axis) - centre[axis]) * scale);
+    double own = own_scale ? *own_scale : 1;
+    if (is_aimed(self, side)) {
+        for (i64 axis = 0; axis < self->d; axis++) {
+            values[axis] = (float)(row_value(row, axis) * own);
+        }
+    } else if (own_scale) {
+        for (i64 axis = 0; axis < self->d; axis++) {
+            values[axis] = (float)((row_value(row, axis) * own - centre[axis]) * scale);
+        }
+    } else {
+        for (i64 axis = 0; axis < self->d; axis++) {
+            values[axis] = (float)((row_value(row, axis) - centre[axis]) * scale);
+        }
     }
+}
+
+INLINE row_header header_of(const packing *self, tile_side side, float step, double norm, double residual) {
+    if (is_aimed(self, side)) {
+        float shortening = inner_shortening(self->bound, residual);
+        return (row_header){step * shortening, shortening};
+    }
+    return (row_header){step, self->bound.length > 0 ? inner_term(self->bound, norm, residual)
+                                                     : filter_term(self->bound, norm, residual)};
 }
 
 typedef struct {
@@ -72,7 +97,7 @@ INLINE row_extent extent_of(const float *values, i64 d) {
     return found;
 }
 
-INLINE row_header round_to_floats(const packing *self, float *values) {
+INLINE row_header round_to_floats(const packing *self, tile_side side, float *values) {
     for (i64 axis = 0; axis < self->d; axis++) {
         values[axis] = fabsf(values[axis]) < LEAST_VALUE ? 0 : values[axis];
     }
@@ -84,7 +109,7 @@ INLINE row_header round_to_floats(const packing *self, float *values) {
     for (int lane = 0; lane < LANES; lane++) {
         norm += squares[lane];
     }
-    return (row_header){1, filter_term(self->bound, norm, self->d * (double)LEAST_VALUE * LEAST_VALUE)};
+    return header_of(self, side, 1, norm, self->d * (double)LEAST_VALUE * LEAST_VALUE);
 }
 
 #if HAS_INTEGER_PRODUCTS
@@ -115,7 +140,8 @@ INLINE float step_of(row_extent extent, product_kind kind) {
     return MAX(extent.largest / INT16_LARGEST, sqrtf(extent.norm) / INT16_NORM);
 }
 
-INLINE row_header round_to_integers(const packing *self, const float *values, row_extent extent, i32 *whole) {
+INLINE row_header round_to_integers(const packing *self, tile_side side, const float *values, row_extent extent,
+                                    i32 *whole) {
     float step = MAX(step_of(extent, self->kind), LEAST_STEP);
     float inverse = 1 / step;
     float_vec residuals = {0};
@@ -132,7 +158,7 @@ INLINE row_header round_to_integers(const packing *self, const float *values, ro
     for (int lane = 0; lane < FLOAT_LANES; lane++) {
         norm += squares[lane];
     }
-    return (row_header){step, filter_term(self->bound, (double)step * step * norm, floats_total(residuals))};
+    return header_of(self, side, step, (double)step * step * norm, floats_total(residuals));
 }
 
 INLINE void narrow_integers(const packing *self, const i32 *restrict whole, tile_side side, void *restrict words) {
@@ -169,17 +195,18 @@ INLINE void cancel_bias(const packing *self, word *panel, product_kind kind) {
 #endif
 
 /* Packs one row into a zeroed panel, in which the row's words are `width` apart. */
-INLINE void pack_row(const packing *self, row_view row, tile_side side, word *packed, i64 width, float *values) {
+INLINE void pack_row(const packing *self, row_view row, const double *own_scale, tile_side side, word *packed,
+                     i64 width, float *values) {
     i64 padded = packing_padded(self->d);
     if (row.wide) {
-        centre_row(self, (row_view){row.values, true}, values);
+        centre_row(self, (row_view){row.values, true}, own_scale, side, values);
     } else {
-        centre_row(self, (row_view){row.values, false}, values);
+        centre_row(self, (row_view){row.values, false}, own_scale, side, values);
     }
     row_extent extent = extent_of(values, self->d);
     bool fits = extent.norm <= LARGEST_NORM;
     /* Invalid rows have a norm that does not fit, except that scaling can bring an invalid float64 into range. */
-    if ((row.wide || !fits) && !row_is_valid(row, self->d)) {
+    if (own_scale ? isnan(*own_scale) : (row.wide || !fits) && !row_is_valid(row, self->d)) {
         packed[WORD_TERM * width].real = NAN;
         return;
     }
@@ -190,12 +217,12 @@ INLINE void pack_row(const packing *self, row_view row, tile_side side, word *pa
     row_header header = {0};
     const u8 *words = (const u8 *)values;
     if (self->kind == PRODUCT_FLOAT32) {
-        header = round_to_floats(self, values);
+        header = round_to_floats(self, side, values);
     }
 #if HAS_INTEGER_PRODUCTS
     if (self->kind != PRODUCT_FLOAT32) {
         i32 *whole = (i32 *)(values + padded);
-        header = round_to_integers(self, values, extent, whole);
+        header = round_to_integers(self, side, values, extent, whole);
         narrow_integers(self, whole, side, whole + padded);
         words = (const u8 *)(whole + padded);
     }
@@ -213,7 +240,8 @@ INLINE void pack_row(const packing *self, row_view row, tile_side side, word *pa
 
 /* The scratch holds a row three times: as float32, as int32 and as float64. The int8 or int16 values then overwrite the
  * float64 ones. */
-static void pack(const packing *self, const nmst_array *rows, tile_side side, word *panels, void *scratch) {
+static void pack(const packing *self, const nmst_array *rows, const double *scales, tile_side side, word *panels,
+                 void *scratch) {
     i64 width = side == SIDE_ROWS ? TILE_ROWS : TILE_COLUMNS;
     float *values = memset(scratch, 0, (size_t)packing_scratch_bytes(self->d));
     double *spare = (double *)(values + 2 * packing_padded(self->d));
@@ -221,7 +249,8 @@ static void pack(const packing *self, const nmst_array *rows, tile_side side, wo
         word *panel = memset(panels + first * self->row_words, 0, (size_t)(width * self->row_words) * sizeof(word));
         for (i64 i = 0; i < width; i++) {
             if (first + i < rows->rows) {
-                pack_row(self, row_at(rows, first + i, spare), side, panel + i, width, values);
+                pack_row(self, row_at(rows, first + i, spare), scales ? scales + first + i : NULL, side, panel + i,
+                         width, values);
             } else {
                 panel[WORD_TERM * width + i].real = NAN;
             }

@@ -51,8 +51,21 @@ const char *packing_name(const packing *self) {
     return filter_name(values == 1 ? FILTER_FLOAT32 : values == 2 ? FILTER_INT16 : FILTER_INT8);
 }
 
-void packing_fit(packing *self, const nmst_array *rows, double *centre) {
+void packing_fit(packing *self, const nmst_array *rows, metric_kind metric, double *centre) {
     nmst_array sample = frame_sample(rows);
-    self->bound.scale = frame_fit(&sample, centre);
-    self->centre = centre;
+    packing_share(self,
+                  &(packing){.bound = {.scale = frame_fit(&sample, metric, centre), .length = metric == METRIC_INNER},
+                             .centre = centre});
+}
+
+void packing_share(packing *self, const packing *fitted) {
+    static const double inner_balances[] = {[PRODUCT_FLOAT32] = 0x1p-40,
+                                            [PRODUCT_INT16] = 0x1p-14,
+                                            [PRODUCT_INT16_VNNI] = 0x1p-14,
+                                            [PRODUCT_INT8] = 0x1.8p-7,
+                                            [PRODUCT_INT8_VNNI] = 0x1p-7};
+    self->centre = fitted->centre;
+    self->bound.scale = fitted->bound.scale;
+    self->bound.length = fitted->bound.length;
+    self->bound.balance = self->bound.length > 0 ? inner_balances[self->kind] : self->bound.balance;
 }

@@ -11,6 +11,7 @@
 #include "cpu/row.h"
 #include "cpu/simd/word.h"
 #include "math/filter.h"
+#include "math/metric.h"
 
 enum {
     WORD_STEP,
@@ -46,8 +47,10 @@ typedef struct {
     int tile_columns;
     bool has_integers;
     bool has_vnni; /* compiled in; the processor may still lack it */
-    /* Packs all the rows, and fills the last panel with rows that never pass. */
-    void (*pack)(const packing *self, const nmst_array *rows, tile_side side, word *panels, void *scratch);
+    /* Packs all the rows, and fills the last panel with rows that never pass. `scales` is NULL, or has one for each
+     * row, which comes before the centring. The queries of an inner product have only that. */
+    void (*pack)(const packing *self, const nmst_array *rows, const double *scales, tile_side side, word *panels,
+                 void *scratch);
     /* Scores one panel of queries against the panels of points from `first` to `end`. Stops at the first panel in which
      * a score reaches its query's threshold, and returns its number, with a bit in passed[query] for each such point.
      * Returns `end` if there is none. */
@@ -55,6 +58,7 @@ typedef struct {
                 u32 *passed);
     /* The reference distance. */
     double (*measure)(row_view x, row_view y, int d);
+    double (*measure_inner)(row_view x, row_view y, int d);
 } filter_kernels;
 
 ISA_DECLARE(filter_kernels, product);
@@ -75,7 +79,10 @@ bool packing_runs_vnni(const filter_kernels *kernels);
 const char *packing_name(const packing *self);
 
 /* Chooses the centre and scale from a sample of the rows. `centre` is room for one row, and outlives the packing. */
-void packing_fit(packing *self, const nmst_array *rows, double *centre);
+void packing_fit(packing *self, const nmst_array *rows, metric_kind metric, double *centre);
+
+/* The same, from a packing of another kind. */
+void packing_share(packing *self, const packing *fitted);
 
 /* The first word of a row, in panels of `width` rows. Its others follow every `width` words. */
 INLINE word *packing_row(const packing *self, word *panels, i64 width, i64 row) {

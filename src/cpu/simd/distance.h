@@ -10,8 +10,9 @@
 typedef enum {
     NARROW_POINTS,
     WIDE_POINTS,
-    BOXES,      /* `stride` apart, each as low edges followed by high edges */
-    FAR_CORNERS /* of such boxes: no point in them is farther */
+    WIDE_FACTORS, /* points, whose sums are those of an inner product */
+    BOXES,        /* `stride` apart, each as low edges followed by high edges */
+    FAR_CORNERS   /* of such boxes: no point in them is farther */
 } target_kind;
 
 INLINE vec target_load(const u8 *targets, i64 position, target_kind kind) {
@@ -22,6 +23,9 @@ INLINE vec target_load(const u8 *targets, i64 position, target_kind kind) {
 /* See reference_way for the bounds on a periodic axis. */
 INLINE vec axis_term(const u8 *targets, i64 position, vec x, const double *period, int axis, target_kind kind) {
     vec low = target_load(targets, position, kind);
+    if (kind == WIDE_FACTORS) {
+        return x * low;
+    }
     bool is_box = kind == BOXES || kind == FAR_CORNERS;
     vec high = is_box ? target_load(targets, position + 8, kind) : low;
     vec way = x - (is_box ? vec_min(vec_max(x, low), high) : low);

@@ -10,7 +10,7 @@ static nmst_status gpu_unit_vectors(device *target, call *owner, const point_set
     gpu_source source = transfer_points(&work, places, first, vectors->rows);
     gpu_view result = transfer_output(&work, vectors);
     source.pack.vectors = result.layout;
-    LAUNCH(&work, per_item("geo", "convert_places", vectors->rows), source.pack, source.values, source.latitudes,
+    LAUNCH(&work, per_item("geo", "convert_places", vectors->rows), source.pack, source.values, source.extras,
            result.buffer);
     transfer_deliver(&work, result, vectors);
     return queue_close(&work);

@@ -50,6 +50,7 @@ INLINE float term_value(term_chunk split) {
  * float16 serves it too. Each row has its own quantisation step, which is stored with its term. */
 #define COARSE_BALANCE 0x1p-6
 #define COARSE_PRODUCT_ERROR 0x1p-22
+#define COARSE_INNER_BALANCE 0x1p-7
 #define COARSE_ROWS 16 /* rows that one group rounds */
 
 INLINE u32 coarse_depth(u32 depth) {
@@ -70,7 +71,8 @@ INLINE filter_bound coarse_bound(filter_bound fine) {
 }
 
 typedef struct {
-    u32 depth; /* in float16 */
+    double length; /* as in filter_bound */
+    u32 depth;     /* in float16 */
     u32 tile_rows;
 } coarse_arguments;
 
@@ -96,7 +98,7 @@ typedef struct {
     u32 depth;
     u32 blocks;
     u32 is_aligned; /* the rows are float32, packed, and on 16-byte boundaries */
-    u32 unused;
+    u32 is_aimed;   /* the rows are the queries of an inner product */
 } round_arguments;
 
 #endif

@@ -3,8 +3,8 @@
 #ifndef GPU_PRODUCT_OPERAND_H
 #define GPU_PRODUCT_OPERAND_H
 
-#include "gpu/prelude.h"
 #include "gpu/product/arguments.h"
+#include "gpu/source.h"
 
 #define ROW_THREADS (GROUP_SIZE / ROUND_ROWS)
 
@@ -30,9 +30,12 @@ INLINE u32 own_position(void) {
 }
 
 /* Positions past the end read the last row, and count as invalid. */
+INLINE i64 own_row_number(round_arguments round) {
+    return round.pack.first + shuffled_row(round.shuffle, MIN(own_position(), round.pack.count - 1));
+}
+
 INLINE GLOBAL const u8 *own_row(round_arguments round, GLOBAL const u8 *source) {
-    u32 row = shuffled_row(round.shuffle, MIN(own_position(), round.pack.count - 1));
-    return source + layout_offset(round.pack.source, round.pack.first + row, 0);
+    return source + layout_offset(round.pack.source, own_row_number(round), 0);
 }
 
 INLINE i64 chunk_at(round_arguments round, u32 position, u32 chunk) {
@@ -41,9 +44,10 @@ INLINE i64 chunk_at(round_arguments round, u32 position, u32 chunk) {
     return (tile * tile_chunks + chunk) * round.pack.tile_rows + position % round.pack.tile_rows;
 }
 
-/* One chunk of a row, centred and scaled. Values past the last column, and those that set a flag, become 0. */
-INLINE float_chunk read_chunk(round_arguments round, GLOBAL const u8 *row, GLOBAL const double_chunk *centre, u32 chunk,
-                              u32 *flags) {
+/* One chunk of a row, centred and scaled. Values past the last column, and those that set a flag, become 0. The row's
+ * own scale, which is mostly a constant 1, comes first. */
+INLINE float_chunk read_chunk(round_arguments round, GLOBAL const u8 *row, double own_scale,
+                              GLOBAL const double_chunk *centre, u32 chunk, u32 *flags) {
     u32 first = chunk * CHUNK_COLUMNS;
     float_chunk scaled = {{0}};
     if (first >= (u32)round.pack.d) {
@@ -66,10 +70,10 @@ INLINE float_chunk read_chunk(round_arguments round, GLOBAL const u8 *row, GLOBA
     }
     UNROLL
     for (u32 i = 0; i < CHUNK_COLUMNS; i++) {
-        float value = (float)((values.value[i] - middle.value[i]) * round.bound.scale);
-        u32 flag = !coordinate_is_valid(values.value[i]) ? ROW_IS_INVALID
-                   : fabs(value) > LARGEST_HALF          ? ROW_IS_LARGE
-                                                         : 0;
+        float value = (float)((values.value[i] * own_scale - middle.value[i]) * round.bound.scale);
+        u32 flag = !coordinate_is_valid(values.value[i]) || isnan(own_scale) ? ROW_IS_INVALID
+                   : fabs(value) > LARGEST_HALF                              ? ROW_IS_LARGE
+                                                                             : 0;
         scaled.value[i] = flag ? 0 : value;
         *flags |= flag;
     }

@@ -11,7 +11,7 @@ enum {
     MOST_SLICE_BYTES = 4 << 20 /* of the right operand, which a band of rows shares through the cache */
 };
 
-double gpu_frame_fit(gpu_queue *work, const nmst_array *rows, void *centre) {
+double gpu_frame_fit(gpu_queue *work, const nmst_array *rows, metric_kind metric, void *centre) {
     nmst_array sample = frame_sample(rows);
     i64 centre_bytes = product_depth(rows->columns) * (i64)sizeof(double);
     bool is_remote = rows->location != NMST_HOST;
@@ -26,7 +26,7 @@ double gpu_frame_fit(gpu_queue *work, const nmst_array *rows, void *centre) {
         work->status = work->device->base.arrays->copy(&work->device->base, work->owner, &sample, &local);
         sample = local;
     }
-    double scale = frame_fit(&sample, (double *)memory);
+    double scale = frame_fit(&sample, metric, (double *)memory);
     queue_write(work, centre, memory, centre_bytes);
     memory_free(memory);
     return scale;

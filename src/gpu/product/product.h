@@ -52,7 +52,7 @@ INLINE i64 operand_rows(i64 count, int tile_rows) {
 }
 
 /* Writes the centre of base/frame.h to a buffer of product_depth(columns) doubles, and returns the scale. */
-double gpu_frame_fit(gpu_queue *work, const nmst_array *rows, void *centre);
+double gpu_frame_fit(gpu_queue *work, const nmst_array *rows, metric_kind metric, void *centre);
 
 /* The arguments that turn these rows into an operand, in their own order. */
 round_arguments gpu_round_arguments(const gpu_source *rows, filter_bound bound, int tile_rows);

@@ -17,11 +17,12 @@ INLINE u32 half_bits(float rounded) {
 }
 
 /* `norm_after` measures the norm after rounding, not before. Every thread of the group must call it. */
-INLINE row_summary round_row(round_arguments round, GLOBAL const u8 *row, GLOBAL const double_chunk *centre,
-                             GLOBAL half_chunk *operand, bool norm_after, IN_LOCAL row_summary *shared) {
+INLINE row_summary round_row(round_arguments round, GLOBAL const u8 *row, double own_scale,
+                             GLOBAL const double_chunk *centre, GLOBAL half_chunk *operand, bool norm_after,
+                             IN_LOCAL row_summary *shared) {
     row_summary own = {0, 0, 0};
     for (u32 chunk = thread_number() % ROW_THREADS; chunk < round.depth / CHUNK_COLUMNS; chunk += ROW_THREADS) {
-        float_chunk values = read_chunk(round, row, centre, chunk, &own.flags);
+        float_chunk values = read_chunk(round, row, own_scale, centre, chunk, &own.flags);
         half_chunk halves = {{0}};
         float norm = 0;
         float residual = 0;

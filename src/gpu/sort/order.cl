@@ -14,13 +14,13 @@
 
 /* One thread turns one row into a record, tagged with its number. */
 KERNEL(GROUP_SIZE)
-pack_records(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL const u8 *RESTRICT latitudes,
+pack_records(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL const u8 *RESTRICT extras,
              GLOBAL quad *RESTRICT records) {
     i64 row = item_number();
     if (row >= pack.count) {
         return;
     }
-    source_row point = source_open(pack, source, latitudes, row);
+    source_row point = source_open(pack, source, extras, row);
     bool valid = true;
     for (int part = 0; part < pack.quads; part++) {
         quad values;

@@ -21,7 +21,8 @@ static void pack_side(const cpu_clustering *self, const nmst_array *all, i64 fir
     word *panels = is_rows ? self->row_panels : self->centre_panels;
     i64 width = is_rows ? self->filter->tile_rows : self->filter->tile_columns;
     nmst_array rows = array_rows(all, first, end - first);
-    self->filter->pack(&self->packed, &rows, side, panels + first * self->packed.row_words, worker_room(self, worker));
+    self->filter->pack(&self->packed, &rows, NULL, side, panels + first * self->packed.row_words,
+                       worker_room(self, worker));
     for (i64 row = first; self->is_coarse && row < end; row++) {
         double squared =
             self->filter->measure(row_at(all, row, worker_row(self, worker)), wide_row(self->frame), self->d);
@@ -107,7 +108,7 @@ static void centre_frame(const cpu_clustering *self) {
 static nmst_status pack_all(cpu_clustering *self) {
     const cluster_job *job = &self->base.job;
     if (!self->is_packed) {
-        packing_fit(&self->packed, &job->points, self->frame);
+        packing_fit(&self->packed, &job->points, METRIC_EUCLIDEAN, self->frame);
         if (self->is_coarse) {
             centre_frame(self);
         }

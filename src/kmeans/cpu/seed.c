@@ -50,7 +50,7 @@ static void pack_task(void *context, i64 first_tile, i64 end_tile, int worker) {
     i64 end = MIN(end_tile * SEEDING_TILE, self->round.job->rows.rows);
     nmst_array rows = array_rows(&self->round.job->rows, first, end - first);
     const packing *packed = self->round.packed;
-    self->arithmetic.filter->pack(packed, &rows, SIDE_COLUMNS, self->row_panels + first * packed->row_words,
+    self->arithmetic.filter->pack(packed, &rows, NULL, SIDE_COLUMNS, self->row_panels + first * packed->row_words,
                                   scratch_of(self, worker));
     for (i64 row = first; row < end; row++) {
         self->terms[row] = *threshold_at(self, row);
@@ -101,7 +101,7 @@ static void load_trials(const seeder *self, const i64 *rows) {
     }
     if (self->round.packed) {
         nmst_array trials = nmst_host_array(self->trials, NMST_FLOAT64, job->trials, d);
-        self->arithmetic.filter->pack(self->round.packed, &trials, SIDE_ROWS, self->trial_panels, self->scratch);
+        self->arithmetic.filter->pack(self->round.packed, &trials, NULL, SIDE_ROWS, self->trial_panels, self->scratch);
     }
 }
 
@@ -128,7 +128,7 @@ static nmst_status over_tiles(seeder *self, pool_task *task) {
 static nmst_status run_rounds(seeder *self, i64 *chosen) {
     const seeding_job *job = self->round.job;
     if (self->round.packed) {
-        packing_fit(&self->arithmetic.packed, &job->rows, self->frame);
+        packing_fit(&self->arithmetic.packed, &job->rows, METRIC_EUCLIDEAN, self->frame);
         TRY(over_tiles(self, pack_task));
     }
     /* The first row wins a round in which it gains every row. */

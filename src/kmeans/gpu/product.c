@@ -72,7 +72,7 @@ static void open_product(gpu_clustering *self) {
     own->pairs = queue_allocate(work, batch * PAIRS_PER_ROW * (i64)sizeof(row_pair));
     own->distances = queue_allocate(work, batch * PAIRS_PER_ROW * (i64)sizeof(double));
     own->undecided = queue_allocate(work, batch * (i64)sizeof(undecided_row));
-    own->bound.scale = gpu_frame_fit(work, &self->base.job.points, own->centre) * USUAL_LARGEST;
+    own->bound.scale = gpu_frame_fit(work, &self->base.job.points, METRIC_EUCLIDEAN, own->centre) * USUAL_LARGEST;
     round_arguments round = gpu_round_arguments(&self->points, own->bound, LEFT_ROWS);
     LAUNCH(work, per_group("kmeans_round", "refine_centre", self->arguments.d), round, self->points.values,
            own->centre);

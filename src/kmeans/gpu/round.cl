@@ -41,7 +41,7 @@ round_sized(round_arguments round, GLOBAL const u8 *RESTRICT source, GLOBAL cons
     u32 position = MIN(own_position(), round.pack.count - 1);
     GLOBAL const u8 *row =
         source + layout_offset(round.pack.source, round.pack.is_listed ? order[position] : position, 0);
-    row_summary all = round_row(round, row, centre, operand, false, shared);
+    row_summary all = round_row(round, row, 1, centre, operand, false, shared);
     if (thread_number() % ROW_THREADS == 0) {
         row_size size = {all.flags ? INFINITY : root_above(all.norm), root_above(all.residual)};
         sizes[own_position()] = size;

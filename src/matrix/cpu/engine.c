@@ -112,6 +112,14 @@ static void pack_task(void *context, i64 first, i64 end, int worker) {
     self->kernels->pack(&self->frame, &self->job->y, &part, self->kernels->tile_columns);
 }
 
+static nmst_type work_type(const matrix_job *job) {
+    return job->is_wide ? NMST_FLOAT64 : NMST_FLOAT32;
+}
+
+static bool is_narrowed(const matrix_job *job) {
+    return job->out.type != work_type(job);
+}
+
 static void fill_block(matrix_run *self, const matrix_operand *x, const matrix_operand *y, u8 *buffer) {
     const nmst_array *out = &self->job->out;
     if (self->is_in_place) {
@@ -120,6 +128,9 @@ static void fill_block(matrix_run *self, const matrix_operand *x, const matrix_o
         nmst_array block = nmst_host_array(buffer, out->type, x->count, y->count);
         block.row_stride = self->buffer_stride;
         self->kernels->fill(&self->frame, x, y, buffer, block.row_stride);
+        if (is_narrowed(self->job)) {
+            matrix_narrow(&block);
+        }
         (self->is_upper ? matrix_store_upper : matrix_store)(self->job, &block, x->first, y->first);
     }
     advance(self, x->count * y->count);
@@ -199,7 +210,7 @@ static bool fit_memory(matrix_run *self, i64 memory) {
     self->block_columns = MIN(self->chunk_columns, round_up(divide_up(BLOCK_BYTES, self->row_bytes), width));
     self->block_columns = MIN(self->block_columns, self->is_in_place ? MOST_BLOCK_COLUMNS : BUFFER_COLUMNS);
     if (!self->is_in_place) {
-        self->buffer_stride = memory_lines(self->block_columns * element_size(job->out.type)) + BUFFER_PADDING;
+        self->buffer_stride = memory_lines(self->block_columns * element_size(work_type(job))) + BUFFER_PADDING;
     }
     i64 tiles = MIN(STRIP_ROWS / height, memory / 2 / (operand_bytes(self, height) + height * self->buffer_stride));
     if (tiles == 0 || panels == 0) {
@@ -217,16 +228,17 @@ static matrix_frame fit_frame(const matrix_run *self, double *centre) {
     const matrix_job *job = self->job;
     nmst_array x = frame_sample(&job->x);
     nmst_array y = frame_sample(&job->y);
-    bool is_scaled = job->out.type == NMST_FLOAT32;
-    double x_scale = is_scaled && !job->is_symmetric ? frame_fit(&x, centre) : LARGEST_SCALE;
-    double y_scale = is_scaled || self->is_product ? frame_fit(&y, centre) : 1;
+    bool is_scaled = !job->is_wide;
+    double x_scale = is_scaled && !job->is_symmetric ? frame_fit(&x, METRIC_EUCLIDEAN, centre) : LARGEST_SCALE;
+    double y_scale = is_scaled || self->is_product ? frame_fit(&y, METRIC_EUCLIDEAN, centre) : 1;
     double scale = fmax(1 / LARGEST_SCALE, fmin(fmin(x_scale, y_scale), LARGEST_SCALE));
     return (matrix_frame){job, self->is_product ? centre : NULL, is_scaled ? scale : 1};
 }
 
 /* So small that packing would take longer than measuring. */
 static bool is_tiny(const matrix_job *job) {
-    return !job->is_condensed && job->form != FORM_RBF && array_size(&job->out) <= MOST_TINY_ENTRIES &&
+    return !job->is_condensed && !is_narrowed(job) && job->form != FORM_RBF &&
+           array_size(&job->out) <= MOST_TINY_ENTRIES &&
            round_up(MAX(job->x.rows, job->y.rows), 8) * job->x.columns <= MOST_TINY_VALUES;
 }
 
@@ -239,7 +251,7 @@ static nmst_status cpu_matrix(device *target, call *owner, const matrix_job *job
     isa_level isa = ISA_GENERIC;
     TRY(settings_filter(&filter));
     TRY(isa_named(owner->isa, &isa));
-    self.kernels = builds[job->out.type == NMST_FLOAT64][isa];
+    self.kernels = builds[job->is_wide][isa];
     if (filter == FILTER_BEST && is_tiny(job)) {
         notes->method = "direct";
         notes->arithmetic = "float64";
@@ -248,23 +260,22 @@ static nmst_status cpu_matrix(device *target, call *owner, const matrix_job *job
     }
     i64 d = job->x.columns;
     i64 fewer_rows = MIN(job->x.rows, job->y.rows);
-    int size = element_size(job->out.type);
+    int size = element_size(work_type(job));
     self.is_product = filter == FILTER_BEST ? d >= LEAST_PRODUCT_DIMENSIONS && fewer_rows >= LEAST_PRODUCT_ROWS
                                             : filter != FILTER_OFF;
     /* Direct differences are symmetric by themselves, and cheaper than a mirror image. */
     self.is_upper = job->is_condensed || (job->is_symmetric && self.is_product);
-    self.is_in_place = !self.is_upper && job->out.column_stride == size;
+    self.is_in_place = !self.is_upper && !is_narrowed(job) && job->out.column_stride == size;
     self.row_bytes = (d + PANEL_EXTRA_LINES) * size;
     i64 centre_bytes = memory_lines(d * (i64)sizeof(double));
     if ((filter == FILTER_BEST && fewer_rows < LEAST_PACKED_ROWS) ||
-        (job->out.type == NMST_FLOAT64 && d > MOST_PACKED_WIDE_DIMENSIONS) ||
-        !fit_memory(&self, MAX(0, owner->memory - centre_bytes))) {
+        (job->is_wide && d > MOST_PACKED_WIDE_DIMENSIONS) || !fit_memory(&self, MAX(0, owner->memory - centre_bytes))) {
         notes->method = "direct";
         notes->arithmetic = "float64";
         return run_entries(&self);
     }
     notes->method = self.is_product ? "product" : "direct";
-    notes->arithmetic = array_type_name(job->out.type);
+    notes->arithmetic = array_type_name(work_type(job));
     i64 chunk_bytes = operand_bytes(&self, self.chunk_columns);
     u8 *memory = memory_allocate(centre_bytes + chunk_bytes + self.workers * self.worker_bytes);
     if (!memory) {
@@ -285,7 +296,7 @@ static nmst_status cpu_matrix_skipping(device *target, call *owner, const matrix
 }
 
 static double cpu_matrix_seconds(const device *on, int threads, const matrix_job *job) {
-    step_cost term = job->out.type == NMST_FLOAT64 ? cpu_costs.matrix.wide_term : cpu_costs.matrix.narrow_term;
+    step_cost term = job->is_wide ? cpu_costs.matrix.wide_term : cpu_costs.matrix.narrow_term;
     double pairs = (double)job->x.rows * (double)job->y.rows / (double)job->clouds / (job->is_symmetric ? 2 : 1);
     double alone = pairs * (double)job->x.columns * cost_seconds(on, term) +
                    (double)array_bytes(&job->out) * cost_seconds(on, cpu_costs.matrix.byte);

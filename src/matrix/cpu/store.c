@@ -1,6 +1,7 @@
 #include "matrix/cpu/store.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 void matrix_store(const matrix_job *job, const nmst_array *block, i64 row, i64 column) {
     const nmst_array *out = &job->out;
@@ -38,6 +39,23 @@ void matrix_store_upper(const matrix_job *job, const nmst_array *block, i64 row,
     for (i64 j = MAX(0, row + 1 - column); j < block->columns && !job->is_condensed; j++) {
         array_copy_line(array_at(out, column + j, row), out->column_stride, array_at(block, 0, j), block->row_stride,
                         MIN(block->rows, column + j - row), size);
+    }
+}
+
+void matrix_narrow(const nmst_array *block) {
+    enum {
+        STEP = 64
+    };
+    for (i64 row = 0; row < block->rows; row++) {
+        u8 *line = array_at(block, row, 0);
+        for (i64 first = 0; first < block->columns; first += STEP) {
+            float narrow[STEP];
+            i64 count = MIN(STEP, block->columns - first);
+            for (i64 i = 0; i < count; i++) {
+                narrow[i] = (float)ELEMENT(double, line + (first + i) * sizeof(double));
+            }
+            memcpy(line + first * sizeof(float), narrow, (size_t)count * sizeof(float));
+        }
     }
 }
 

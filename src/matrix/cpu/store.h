@@ -19,4 +19,7 @@ void matrix_store_upper(const matrix_job *job, const nmst_array *block, i64 row,
 /* Writes NaN to every entry of an invalid row. */
 nmst_status matrix_blank_invalid(call *owner, const matrix_job *job);
 
+/* Rounds a block of float32, whose rows hold float64 so far. */
+void matrix_narrow(const nmst_array *block);
+
 #endif

@@ -40,7 +40,7 @@ static void plan_wide(matrix_plan *plan, i64 d) {
 matrix_plan gpu_matrix_plan(const device *on, const matrix_job *job, filter_kind loop, bool is_forced) {
     i64 d = job->x.columns;
     matrix_plan plan = {.loop = loop,
-                        .is_wide = job->out.type == NMST_FLOAT64 || d > MOST_NARROW_COLUMNS,
+                        .is_wide = job->is_wide || d > MOST_NARROW_COLUMNS,
                         .refuses_invalid = job->refuses_invalid,
                         .blocks = 1,
                         .arguments = {.gamma = job->gamma, .clouds = 1, .d = (i32)d, .form = job->form}};
@@ -48,7 +48,7 @@ matrix_plan gpu_matrix_plan(const device *on, const matrix_job *job, filter_kind
     if (plan.loop < FILTER_MMA || !(pays || is_forced) || d > MOST_FILTER_DIMENSIONS || job->has_invalid) {
         return plan;
     }
-    if (job->out.type == NMST_FLOAT32) {
+    if (!job->is_wide) {
         plan_split(&plan, d, on->capability);
     } else if (on->rates.wide_tensor > 0 && gpu_has_program("matrix_centred")) {
         plan_wide(&plan, d);
@@ -73,7 +73,8 @@ void gpu_matrix_frame(gpu_queue *work, const matrix_job *job, matrix_plan *plan)
     bool is_ordinary = job->largest >= ORDINARY_LEAST && job->largest <= ORDINARY_MOST;
     if (plan->method != MATRIX_DIRECT || !(plan->is_wide || is_ordinary)) {
         plan->centre = queue_allocate(work, product_depth(job->x.columns) * (i64)sizeof(double));
-        scale = gpu_frame_fit(work, job->y.rows > job->x.rows ? &job->y : &job->x, plan->centre) * USUAL_LARGEST;
+        scale = gpu_frame_fit(work, job->y.rows > job->x.rows ? &job->y : &job->x, METRIC_EUCLIDEAN, plan->centre) *
+                USUAL_LARGEST;
         scale = fmin(fmax(scale, 0x1p-126), 0x1p126);
     }
     plan->arguments.scale = scale;

@@ -75,7 +75,8 @@ INLINE void copy_stage(wide_stage *stages, const double2 *x, const double2 *y, u
 INLINE void write_row(matrix_arguments matrix, int form, const double2 *sums, u32 row, u32 first_column, double norm,
                       const double *y_norms, u32 *marks, u8 *out) {
     row_span span = span_of_row(matrix, out, row);
-    bool takes_pairs = matrix.out.column_stride == sizeof(double) && (size_t)span.start % sizeof(double2) == 0;
+    bool takes_pairs = matrix.out.type == TYPE_FLOAT64 && matrix.out.column_stride == sizeof(double) &&
+                       (size_t)span.start % sizeof(double2) == 0;
     u32 bits = 0;
     UNROLL
     for (u32 j = 0; j < EIGHTS; j++) {
@@ -96,7 +97,8 @@ INLINE void write_row(matrix_arguments matrix, int form, const double2 *sums, u3
         UNROLL
         for (u32 i = 0; i < 2; i++) {
             if (span_holds(span, column + i)) {
-                *(double *)span_at(matrix, span, column + i) = values[i];
+                element_store_real(span_at(matrix, span, column + i),
+                                   matrix.out.type == TYPE_FLOAT64 ? TYPE_FLOAT64 : TYPE_FLOAT32, values[i]);
             }
         }
     }

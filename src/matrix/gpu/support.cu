@@ -36,7 +36,7 @@ split_rows(round_arguments round, const u8 *RESTRICT source, const double_chunk 
     u32 third = round.depth / CHUNK_COLUMNS / 3;
     row_summary own = {0, 0, 0};
     for (u32 chunk = thread_number() % ROW_THREADS; chunk < round.blocks * third; chunk += ROW_THREADS) {
-        float_chunk values = read_chunk(round, row, centre, chunk, &own.flags);
+        float_chunk values = read_chunk(round, row, 1, centre, chunk, &own.flags);
         half_chunk pairs[2];
         half_chunk highs = {{0}};
         UNROLL

@@ -5,7 +5,7 @@
 #include "search/cpu/select.h"
 
 INLINE bool best_admits(const best_list *best, double distance, u32 index) {
-    return reference_precedes(metric_key(distance), index, metric_key(best->limit), best->limit_index);
+    return reference_precedes(neighbor_key(distance), index, neighbor_key(best->limit), best->limit_index);
 }
 
 INLINE bool best_leaves_some_out(const best_list *best) {

@@ -1,5 +1,6 @@
 /* The search engine of the CPU. */
 #include "base/memory.h"
+#include "search/cpu/brute/short_copy.h"
 #include "search/cpu/scan/scan.h"
 
 enum {
@@ -12,7 +13,8 @@ static const struct {
     nmst_status (*run)(cpu_search *self, const search_batch *batch);
 } methods[] = {[NMST_METHOD_TREE] = {cpu_tree_open, cpu_tree_run},
                [NMST_METHOD_BRUTE] = {cpu_brute_open, cpu_brute_run},
-               [METHOD_SCAN] = {cpu_scan_open, cpu_scan_run}};
+               [METHOD_SCAN] = {cpu_scan_open, cpu_scan_run},
+               [METHOD_COPY] = {cpu_brute_open, cpu_brute_run}};
 
 static search_cost tree_cost(const device *on, const workload *work) {
     double d = work->points->d;
@@ -34,6 +36,9 @@ static search_cost cpu_estimate(const device *on, nmst_method method, const work
     if (method == METHOD_SCAN) {
         return cpu_scan_cost(on, work);
     }
+    if (method == METHOD_COPY) {
+        return filter_copy_cost(on, work);
+    }
     double seconds = threaded_seconds(on, brute_thread_seconds(on, work), work->threads);
     return (search_cost){0, seconds, seconds / work->m};
 }
@@ -51,6 +56,10 @@ static bool cpu_needs_wide(nmst_method method, const survey *points, const point
 }
 
 static void cpu_release(structure *built) {
+    if (built->kind.method == METHOD_COPY) {
+        memory_free(built);
+        return;
+    }
     cpu_tree *tree = (cpu_tree *)built;
     memory_free(tree->coordinates);
     memory_free(tree->nodes);
@@ -59,6 +68,9 @@ static void cpu_release(structure *built) {
 
 /* Brute force reads the points where they are, so its structure is an empty tree. */
 static nmst_status cpu_build(structure_kind kind, call *owner, const point_set *points, structure **built) {
+    if (kind.method == METHOD_COPY) {
+        return short_copy_build(kind, owner, points, built);
+    }
     cpu_tree *tree = memory_allocate_zeroed(sizeof *tree);
     if (!tree) {
         return NMST_ERROR_MEMORY;
@@ -109,6 +121,7 @@ static nmst_status cpu_run(search *opened, const search_batch *batch) {
 
 const search_engine cpu_search_engine = {.estimate = cpu_estimate,
                                          .can_scan = cpu_can_scan,
+                                         .has_copy = true,
                                          .takes_batch = cpu_takes_batch,
                                          .needs_wide = cpu_needs_wide,
                                          .build = cpu_build,

@@ -96,7 +96,8 @@ typedef struct {
     /* Offers a block of points, which starts at row `first`, to the lists of some queries. */
     void (*scan)(const double *block, i64 first, const double *queries, best_list *lists, i64 query_count, int d);
     /* The two halves of an open `scan`, for one query. The first sets a bit for each distance within the limit. */
-    u32 (*measure_block)(const double *block, const double *query, int d, double limit, double *distances);
+    u32 (*measure_block)(const point_set *points, const double *block, const double *query, double limit,
+                         double *distances);
     void (*offer)(best_list *best, const double *distances, u32 bits, u32 first);
     /* Merges `count` lists, `stride` apart, and writes one row of answers. */
     void (*answer)(best_list *lists, i64 count, i64 stride, const search_batch *batch, i64 row,

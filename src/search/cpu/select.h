@@ -14,8 +14,17 @@ enum {
     LONG_LIST = 1 << 14
 };
 
+/* Only brute force meets negative distances, and says so before it includes this. */
+INLINE u64 neighbor_key(double distance) {
+#ifdef HAS_SIGNED_DISTANCES
+    return metric_signed_key(distance);
+#else
+    return metric_key(distance);
+#endif
+}
+
 INLINE bool neighbor_precedes(neighbor a, neighbor b) {
-    return reference_precedes(metric_key(a.distance), (u32)a.index, metric_key(b.distance), (u32)b.index);
+    return reference_precedes(neighbor_key(a.distance), (u32)a.index, neighbor_key(b.distance), (u32)b.index);
 }
 
 INLINE void insertion_sort(const neighbor *from, neighbor *items, i64 count) {
@@ -34,14 +43,14 @@ static void rank_sort(neighbor *items, int count) {
     u64 least = UINT64_MAX;
     u64 most = 0;
     for (int i = 0; i < count; i++) {
-        least = MIN(least, metric_key(items[i].distance));
-        most = MAX(most, metric_key(items[i].distance));
+        least = MIN(least, neighbor_key(items[i].distance));
+        most = MAX(most, neighbor_key(items[i].distance));
     }
     int shift = MAX(0, 64 - __builtin_clzll((most - least) | 1) - (31 - RANK_BITS));
     _Alignas(64) i32 keys[MOST_RANKED] = {0};
     _Alignas(64) i32 ranks[MOST_RANKED];
     for (int i = 0; i < count; i++) {
-        i32 key = (i32)((metric_key(items[i].distance) - least) >> shift);
+        i32 key = (i32)((neighbor_key(items[i].distance) - least) >> shift);
         keys[i] = key << RANK_BITS | i;
     }
     for (int first = 0; first < count; first += 2 * INT_LANES) {
@@ -63,7 +72,7 @@ static void rank_sort(neighbor *items, int count) {
 
 /* Partitions, and returns the pivot's position. The pivot is chosen by a hash, so that no order of input is slow. */
 static i64 partition(neighbor *items, i64 count) {
-    u64 hash = (metric_key(items[0].distance) ^ items[count / 2].index ^ (u64)count) * 0x9E3779B97F4A7C15U;
+    u64 hash = (neighbor_key(items[0].distance) ^ items[count / 2].index ^ (u64)count) * 0x9E3779B97F4A7C15U;
     i64 drawn = (i64)((hash >> 32) % (u64)count);
     neighbor pivot = items[drawn];
     items[drawn] = items[count - 1];

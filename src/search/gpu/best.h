@@ -20,7 +20,7 @@ typedef i64 heap_offset;
 #endif
 
 typedef struct {
-    u64 distance; /* the bits of the squared distance */
+    u64 distance; /* the key of D */
     u32 index;
 } neighbor;
 
@@ -39,7 +39,8 @@ INLINE bool neighbor_precedes(neighbor a, neighbor b) {
 
 INLINE best_list best_start(search_arguments search, HEAP_SPACE u64 *distances, HEAP_SPACE u32 *indices,
                             heap_offset stride) {
-    best_list best = {distances, indices, stride, search.k, search.k, {metric_key(search.limit), NO_INDEX}};
+    best_list best = {distances, indices,  stride,
+                      search.k,  search.k, {metric_key_in(search.form, search.limit), NO_INDEX}};
     return best;
 }
 
@@ -112,7 +113,9 @@ INLINE void write_neighbor(search_arguments search, GLOBAL u8 *distances, GLOBAL
     element_store_index(indices + layout_offset(search.indices, query, rank), search.indices.type,
                         renumbered(search.numbering, item.index));
     if (search.distances.present) {
-        double value = item.index == NO_INDEX ? INFINITY : metric_report(metric_of_key(item.distance), search.form);
+        double value = item.index == NO_INDEX
+                           ? INFINITY
+                           : metric_report(metric_of_key_in(search.form, item.distance), search.form);
         element_store_real(distances + layout_offset(search.distances, query, rank), search.distances.type, value);
     }
 }

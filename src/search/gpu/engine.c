@@ -57,7 +57,7 @@ static void gpu_release(structure *built) {
     gpu_give_block(target, self->lowest);
     gpu_give_block(target, self->parents);
     gpu_give_block(target, self->roots);
-    gpu_give_block(target, self->latitudes);
+    gpu_give_block(target, self->extras);
     gpu_give_block(target, self->filter.centre);
     gpu_give_block(target, self->filter.operand);
     gpu_give_block(target, self->filter.terms);

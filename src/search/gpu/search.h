@@ -30,7 +30,7 @@ typedef struct {
     gpu_block roots; /* of a batch */
 
     gpu_source rows; /* and these to brute force, of which a scan is a kind */
-    gpu_block latitudes;
+    gpu_block extras;
     gpu_filter filter;
 } gpu_structure;
 

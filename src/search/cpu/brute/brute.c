@@ -6,6 +6,7 @@ nmst_status cpu_brute_open(cpu_search *self, const search_batch *like) {
     self->kernels = builds[self->isa];
     self->product = packing_kernels(self->isa);
     TRY(filter_plan_of(self->product, &self->base, like->count, &self->filter));
+    self->product = self->filter.copy ? self->filter.copy->kernels : self->product;
     self->base.owner->explanation.notes.arithmetic =
         self->filter.levels ? packing_name(self->filter.packings) : "float64";
     return self->filter.is_used ? cpu_filter_open(self, like) : cpu_direct_open(self, like);

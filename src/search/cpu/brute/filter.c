@@ -29,7 +29,7 @@ nmst_status cpu_filter_open(cpu_search *self, const search_batch *like) {
     }
     batch_cost *cost = &self->base.cost;
     cost->fixed_bytes += d * (i64)sizeof(double); /* the centre */
-    cost->row_bytes = brute_row_bytes(request) + (i64)sizeof(shared_best);
+    cost->row_bytes = brute_row_bytes(request) + (i64)(sizeof(shared_best) + sizeof(query_aim));
     for (int level = 0; level < plan->levels; level++) {
         i64 packed_bytes = plan->packings[level].row_words * (i64)sizeof(word);
         cost->row_bytes += packed_bytes;
@@ -39,14 +39,33 @@ nmst_status cpu_filter_open(cpu_search *self, const search_batch *like) {
     return NMST_OK;
 }
 
+static void aim_query(const filter_batch *work, i64 row) {
+    const packing *packed = work->plan.packings;
+    const double *query = work->held.queries + row * packed->d;
+    double sums[3] = {0};
+    for (int axis = 0; axis < packed->d; axis++) {
+        sums[0] += query[axis] * query[axis];
+        sums[1] += query[axis] * packed->centre[axis];
+        sums[2] += fabs(query[axis] * packed->centre[axis]);
+    }
+    query_aim aim = inner_aim(packed->bound, packed->d, sums[0], sums[1], sums[2]);
+    work->scales[row] = aim.scale;
+    work->offsets[row] = aim.offset;
+}
+
 static void load_task(void *context, i64 first, i64 end, int worker) {
     const filter_batch *work = context;
     const brute_batch *held = &work->held;
     nmst_array rows = array_rows(&held->batch->queries->array, held->batch->first + first, end - first);
+    const double *scales = points_scales(held->batch->queries, held->batch->first + first);
     brute_batch_load(held, first, end);
+    for (i64 row = first; work->plan.levels && work->plan.packings->bound.length > 0 && row < end; row++) {
+        aim_query(work, row);
+        scales = work->scales + first;
+    }
     for (int level = 0; level < work->plan.levels; level++) {
         const packing *packed = work->plan.packings + level;
-        held->search->product->pack(packed, &rows, SIDE_ROWS, work->panels[level] + first * packed->row_words,
+        held->search->product->pack(packed, &rows, scales, SIDE_ROWS, work->panels[level] + first * packed->row_words,
                                     filter_worker_room(held->search, worker));
     }
     for (i64 row = first; row < end; row++) {
@@ -88,12 +107,11 @@ static nmst_status run_batch(filter_batch *work, double *centre) {
     const cpu_search *self = work->held.search;
     i64 count = work->held.batch->count;
     packing *packings = work->plan.packings;
-    if (work->plan.levels) {
-        packing_fit(packings, &self->base.request.points.array, centre);
+    if (work->plan.levels && !work->plan.copy) {
+        packing_fit(packings, &self->base.request.points.array, self->base.request.points.metric, centre);
     }
     for (int level = 1; level < work->plan.levels; level++) {
-        packings[level].centre = centre;
-        packings[level].bound.scale = packings->bound.scale;
+        packing_share(packings + level, packings);
     }
     filter_tasks tasks = filter_tasks_of(&work->plan, &self->base, count, self->workers);
     sift_job job = {work, tasks, scattering_step(tasks.spans)};
@@ -107,7 +125,9 @@ nmst_status cpu_filter_run(cpu_search *self, const search_batch *batch) {
     filter_batch work = {.plan = self->filter};
     double *centre = memory_allocate(self->base.request.points.d * (i64)sizeof(double));
     work.shared = memory_allocate(batch->count * (i64)sizeof(shared_best));
-    bool is_allocated = brute_batch_open(&work.held, self, batch, 1) == NMST_OK && centre && work.shared;
+    work.scales = memory_allocate(batch->count * (i64)sizeof(query_aim));
+    work.offsets = work.scales ? work.scales + batch->count : NULL;
+    bool is_allocated = brute_batch_open(&work.held, self, batch, 1) == NMST_OK && centre && work.shared && work.scales;
     for (int level = 0; level < work.plan.levels; level++) {
         i64 words = (batch->count + MOST_TILE_ROWS) * work.plan.packings[level].row_words;
         work.panels[level] = memory_allocate(words * (i64)sizeof(word));
@@ -119,6 +139,7 @@ nmst_status cpu_filter_run(cpu_search *self, const search_batch *batch) {
     }
     memory_free(centre);
     memory_free(work.shared);
+    memory_free(work.scales);
     brute_batch_close(&work.held);
     return status;
 }

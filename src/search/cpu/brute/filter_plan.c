@@ -4,7 +4,9 @@ enum {
     FEWEST_TERMS = 1 << 19,
     POINTS_PER_NEIGHBOR = 32, /* with fewer, workers would queue for the shared lists */
     FEWEST_COLUMNS = 3,       /* with fewer, short integers cannot tell neighbours apart */
-    SPAN_BYTES = 160 << 10,   /* stays in the second-level cache, at either level */
+    FEWEST_COPY_COLUMNS = 16,
+    MOST_COPY_QUERIES = 256,
+    SPAN_BYTES = 160 << 10, /* stays in the second-level cache, at either level */
     MOST_SPAN = 1024,
     FEWEST_SHARED_SPAN = 256,
     SPANS_PER_THREAD = 32,
@@ -50,8 +52,11 @@ static double way_seconds(const device *cpu, const workload *work, way taken) {
                     work->m * pair_seconds(cpu, cpu_costs.brute.direct, d));
     }
     if (taken == WAY_ROWS) {
-        bool is_in_place = rows_are_read_in_place(&work->points->array);
-        return n * work->m * pair_seconds(cpu, is_in_place ? cpu_costs.brute.in_place : cpu_costs.brute.converted, d);
+        bool is_in_place = rows_are_read_in_place(&work->points->array) && !points_are_scaled(work->points);
+        return n * work->m *
+               (work->left_out * cost_seconds(cpu, cpu_costs.brute.skipping) +
+                (1 - work->left_out) *
+                    pair_seconds(cpu, is_in_place ? cpu_costs.brute.in_place : cpu_costs.brute.converted, d));
     }
     return packing_seconds(cpu, work, n + MOST_LEVELS * work->m) + work->m * sifting_seconds(cpu, work);
 }
@@ -77,11 +82,31 @@ static way cheapest_way(const device *cpu, const workload *work) {
     return by_rows < by_blocks ? WAY_ROWS : WAY_BLOCKS;
 }
 
-double brute_thread_seconds(const device *cpu, const workload *work) {
+static double list_seconds(const device *cpu, const workload *work) {
     step_cost kept = work->goal == GOAL_COUNT ? cpu_costs.brute.counting : cpu_costs.brute.listing;
     double queries = work->m * row_seconds(cpu, cpu_costs.brute.query, work->points->d);
     double lists = work->m * survivors(work) * cost_seconds(cpu, kept);
-    return way_seconds(cpu, work, cheapest_way(cpu, work)) + lists + queries;
+    return lists + queries;
+}
+
+double brute_thread_seconds(const device *cpu, const workload *work) {
+    return way_seconds(cpu, work, cheapest_way(cpu, work)) + list_seconds(cpu, work);
+}
+
+search_cost filter_copy_cost(const device *cpu, const workload *work) {
+    const point_set *points = work->points;
+    double values = (double)points->count * points->d;
+    filter_kind wanted = FILTER_OFF;
+    if (values < FEWEST_TERMS || work->m > MOST_COPY_QUERIES || points->d < FEWEST_COPY_COLUMNS ||
+        cheapest_way(cpu, work) == WAY_BLOCKS || settings_filter(&wanted) != NMST_OK || wanted != FILTER_BEST) {
+        return (search_cost){0, INFINITY, INFINITY};
+    }
+    double setup =
+        packing_seconds(cpu, work, (double)points->count) + values * cost_seconds(cpu, cpu_costs.brute.fresh_byte);
+    double sifting = ceil(work->m / MOST_TILE_ROWS) * MOST_TILE_ROWS * sifting_seconds(cpu, work);
+    double seconds =
+        threaded_seconds(cpu, fmax(sifting, values / cpu->rates.bandwidth) + list_seconds(cpu, work), work->threads);
+    return (search_cost){setup / work->threads, seconds, seconds / work->m};
 }
 
 static workload workload_of(const search *opened, i64 query_count) {
@@ -90,6 +115,7 @@ static workload workload_of(const search *opened, i64 query_count) {
                       .m = (double)query_count,
                       .k = (double)request->k,
                       .goal = request->goal,
+                      .left_out = request->left_out,
                       .memory = opened->owner->memory};
 }
 
@@ -106,10 +132,12 @@ nmst_status filter_plan_of(const filter_kernels *kernels, const search *opened, 
     bool is_forced = packing_is_named(wanted);
     way chosen = is_forced ? WAY_FILTER : cheapest_way(opened->structure->kind.device, &work);
     *plan = (filter_plan){.is_used = may_filter(points) && wanted != FILTER_OFF && chosen != WAY_BLOCKS};
-    if (!plan->is_used) {
+    if (opened->structure->kind.method == METHOD_COPY) {
+        const short_copy *copy = (const short_copy *)opened->structure;
+        *plan = (filter_plan){.is_used = true, .levels = 1, .packings = {copy->packed}, .copy = copy};
+    } else if (!plan->is_used) {
         return NMST_OK;
-    }
-    if (is_forced) {
+    } else if (is_forced) {
         TRY(add_level(plan, kernels, wanted, points->d));
     } else if (chosen == WAY_FILTER && kernels->has_integers) {
         /* There is no third level, since float32 separates no more than int16. */

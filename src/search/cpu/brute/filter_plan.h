@@ -2,8 +2,7 @@
 #ifndef SEARCH_CPU_BRUTE_FILTER_PLAN_H
 #define SEARCH_CPU_BRUTE_FILTER_PLAN_H
 
-#include "cpu/product/packing.h"
-#include "search/engine.h"
+#include "search/cpu/brute/short_copy.h"
 
 enum {
     MOST_LEVELS = 2,
@@ -15,12 +14,16 @@ typedef struct {
     int levels;                    /* 0 if the queries are too few to repay packing, and every pair is measured */
     packing packings[MOST_LEVELS]; /* the coarser first */
     i64 span;                      /* the most points that a worker packs at once: whole panels */
+    const short_copy *copy;        /* NULL, or the one level, packed already */
 } filter_plan;
 
 nmst_status filter_plan_of(const filter_kernels *kernels, const search *opened, i64 query_count, filter_plan *plan);
 
 /* An estimate of brute force on one thread, by the way that such a plan would take. */
 double brute_thread_seconds(const device *cpu, const workload *work);
+
+/* Of METHOD_COPY. Infinite where it cannot pay. */
+search_cost filter_copy_cost(const device *cpu, const workload *work);
 
 /* How a batch is cut up. A task takes one group of queries through `turns` of the spans. */
 typedef struct {

@@ -35,7 +35,8 @@ typedef struct {
     worker_history *history;
     leaver *leavers;
     double *row;
-    void *room; /* for panels and their packing, and then for the direct kernel's block */
+    const word *panels; /* of the span's points */
+    void *room;         /* for panels and their packing, and then for the direct kernel's block */
 } span_task;
 
 static i64 leaver_bytes(void) {
@@ -71,10 +72,19 @@ void *filter_worker_room(const cpu_search *opened, int worker) {
 /* Float32 queries are read where they are, which halves the traffic. */
 static row_view query_at(const filter_batch *job, i64 query) {
     const nmst_array *queries = &job->held.batch->queries->array;
-    if (queries->type == NMST_FLOAT32 && rows_are_read_in_place(queries)) {
+    if (queries->type == NMST_FLOAT32 && !points_are_scaled(job->held.batch->queries) &&
+        rows_are_read_in_place(queries)) {
         return row_in_place(queries, job->held.batch->first + query);
     }
     return wide_row(job->held.queries + query * queries->columns);
+}
+
+static row_view point_at(const point_set *points, i64 row, double *spare) {
+    if (points_are_scaled(points)) {
+        points_read(points, row, 1, spare);
+        return wide_row(spare);
+    }
+    return row_at(&points->array, row, spare);
 }
 
 /* Measures the points whose bits are set, which count up from `first`. Returns how many were measured in vain. */
@@ -82,15 +92,21 @@ static int decide(span_task *self, i64 query, i64 first, u32 bits) {
     const cpu_search *opened = self->job->held.search;
     const point_set *points = &opened->base.request.points;
     shared_best *best = self->job->shared + query;
+    const nmst_array *mask = opened->base.request.mask;
+    for (u32 rest = mask ? bits : 0; rest; rest &= rest - 1) {
+        bits ^= *array_at(mask, first + __builtin_ctz(rest), 0) ? rest & -rest : 0;
+    }
     row_view x = query_at(self->job, query);
     double distances[MOST_TILE_COLUMNS];
     u32 taken = 0;
     int vain = 0;
+    double (*measure)(row_view, row_view, int) =
+        points->metric == METRIC_INNER ? opened->product->measure_inner : opened->product->measure;
     self->measured += count_ones(bits);
     for (; bits; bits &= bits - 1) {
         int lane = __builtin_ctz(bits);
-        row_view y = row_at(&points->array, first + lane, self->row);
-        distances[lane] = opened->product->measure(x, y, points->d);
+        row_view y = point_at(points, first + lane, self->row);
+        distances[lane] = measure(x, y, points->d);
         /* A filter has already left out the invalid rows. */
         bool is_taken = shared_may_admit(best, distances[lane], (u32)(first + lane)) &&
                         (self->job->plan.levels || row_is_valid(y, points->d));
@@ -113,12 +129,18 @@ static void measure_span(span_task *self, i64 first_query, i64 end_query) {
     }
 }
 
-static void pack_span(const span_task *self, const packing *packed) {
+static void pack_span(span_task *self, const packing *packed) {
+    const short_copy *copy = self->job->plan.copy;
+    self->panels = copy ? copy->panels + self->first * packed->row_words : self->room;
+    if (copy) {
+        return;
+    }
     const search_request *request = &self->job->held.search->base.request;
     const filter_kernels *kernels = self->job->held.search->product;
     nmst_array rows = array_rows(&request->points.array, self->first, self->count);
     word *panels = self->room;
-    kernels->pack(packed, &rows, SIDE_COLUMNS, panels, (u8 *)self->room + panel_bytes(&self->job->plan));
+    kernels->pack(packed, &rows, points_scales(&request->points, self->first), SIDE_COLUMNS, panels,
+                  (u8 *)self->room + panel_bytes(&self->job->plan));
     for (i64 i = 0; request->mask && i < self->count; i++) {
         if (*array_at(request->mask, self->first + i, 0)) {
             *packing_term(packed, panels, kernels->tile_columns, i) = NAN;
@@ -127,8 +149,15 @@ static void pack_span(const span_task *self, const packing *packed) {
 }
 
 /* Nothing reaches an infinite threshold. */
-static float threshold_of(const packing *packed, float term, const shared_best *best) {
-    return isnan(term) ? INFINITY : filter_threshold(packed->bound, term, shared_limit(best));
+static float threshold_of(const filter_batch *job, const packing *packed, float term, i64 query) {
+    if (isnan(term)) {
+        return INFINITY;
+    }
+    double limit = shared_limit(job->shared + query);
+    if (packed->bound.length > 0) {
+        return inner_threshold(packed->bound, (query_aim){job->scales[query], job->offsets[query]}, term, limit);
+    }
+    return filter_threshold(packed->bound, term, limit);
 }
 
 /* Takes the panel that starts at `first_query` through the span. */
@@ -138,17 +167,16 @@ static void sift_panel(span_task *self, int level, i64 first_query) {
     const packing *packed = job->plan.packings + level;
     const word *rows = job->panels[level] + first_query * packed->row_words;
     const word *terms = rows + (i64)WORD_TERM * kernels->tile_rows;
-    const shared_best *shared = job->shared + first_query;
     i64 width = kernels->tile_columns;
     i64 allowance = job->plan.span * packed->d / (packed->d + SURVIVOR_AXES) / VAIN_DIVISOR;
     float thresholds[MOST_TILE_ROWS];
     i64 vain[MOST_TILE_ROWS] = {0};
     for (int row = 0; row < kernels->tile_rows; row++) {
-        thresholds[row] = threshold_of(packed, terms[row].real, shared + row);
+        thresholds[row] = threshold_of(job, packed, terms[row].real, first_query + row);
     }
     u32 passed[MOST_TILE_ROWS];
     i64 end = divide_up(self->count, width);
-    for (i64 panel = 0; (panel = kernels->sift(packed, rows, thresholds, self->room, panel, end, passed)) < end;) {
+    for (i64 panel = 0; (panel = kernels->sift(packed, rows, thresholds, self->panels, panel, end, passed)) < end;) {
         i64 first = self->first + panel++ * width;
         for (int row = 0; row < kernels->tile_rows; row++) {
             if (!passed[row]) {
@@ -158,7 +186,7 @@ static void sift_panel(span_task *self, int level, i64 first_query) {
             /* A ball never tightens, so even its hits are cheaper in the direct kernel once they are many. */
             vain[row] += job->held.search->base.request.goal == GOAL_BEST ? missed : count_ones(passed[row]);
             self->vain += missed;
-            thresholds[row] = threshold_of(packed, terms[row].real, shared + row);
+            thresholds[row] = threshold_of(job, packed, terms[row].real, first_query + row);
             if (vain[row] > allowance && panel < end) {
                 self->leavers[self->leaver_count++] = (leaver){(i32)(first_query + row), (i32)(panel * width)};
                 self->vain += (end - panel) * width;
@@ -196,8 +224,8 @@ static void scan_rest(span_task *self, int worker) {
             i64 query = self->leavers[i].query;
             shared_best *best = self->job->shared + query;
             double distances[BLOCK_SIZE];
-            u32 bits = opened->kernels->measure_block(self->room, self->job->held.queries + query * points->d,
-                                                      points->d, shared_limit(best), distances);
+            u32 bits = opened->kernels->measure_block(points, self->room, self->job->held.queries + query * points->d,
+                                                      shared_limit(best), distances);
             u32 taken = bits >> seen << seen;
             /* A ball takes every tie, and a list need not be locked to refuse one. */
             for (bits = opened->base.request.goal == GOAL_BEST ? taken : 0; bits; bits &= bits - 1) {

@@ -10,7 +10,9 @@ typedef struct {
     brute_batch held;
     filter_plan plan;
     word *panels[MOST_LEVELS]; /* of the queries */
-    shared_best *shared;       /* one for each list */
+    double *scales;            /* these two are the aims of an inner product's queries */
+    double *offsets;
+    shared_best *shared; /* one for each list */
 } filter_batch;
 
 /* Of one worker's scratch. */

@@ -1,10 +1,11 @@
 /* The kernels of brute force, for one instruction set. */
+#define HAS_SIGNED_DISTANCES
 #include "cpu/simd/distance.h"
 #include "search/cpu/ball.h"
 #include "search/cpu/best.h"
 
-INLINE u32 measure_block_in(const double *block, const double *query, const double *period, int d, double limit,
-                            double *distances) {
+INLINE u32 measure_block_in(const double *block, const double *query, const double *period, bool is_inner, int d,
+                            double limit, double *distances) {
     /* As many points at once as keep their sums and totals in registers. */
     enum {
         OCTETS = MIN(LANES / 2, BLOCK_SIZE / 8)
@@ -12,9 +13,13 @@ INLINE u32 measure_block_in(const double *block, const double *query, const doub
     u32 bits = 0;
     for (int start = 0; start < BLOCK_SIZE; start += 8 * OCTETS) {
         octet some[OCTETS];
-        measure_ways(query, period, (const u8 *)(block + start), BLOCK_SIZE, d, WIDE_POINTS, OCTETS, some);
+        measure_ways(query, period, (const u8 *)(block + start), BLOCK_SIZE, d, is_inner ? WIDE_FACTORS : WIDE_POINTS,
+                     OCTETS, some);
         for (int i = 0; i < OCTETS; i++) {
             int at = start + 8 * i;
+            for (int part = 0; is_inner && part < OCTET_VECS; part++) {
+                some[i].part[part] = vec_splat(0) - some[i].part[part];
+            }
             octet_store(distances + at, some[i]);
             bits |= octet_within(some[i], limit) << at;
         }
@@ -22,15 +27,17 @@ INLINE u32 measure_block_in(const double *block, const double *query, const doub
     return bits;
 }
 
-static u32 measure_block(const double *block, const double *query, int d, double limit, double *distances) {
-    return measure_block_in(block, query, NULL, d, limit, distances);
+static u32 measure_block(const point_set *points, const double *block, const double *query, double limit,
+                         double *distances) {
+    return points->metric == METRIC_INNER ? measure_block_in(block, query, NULL, true, points->d, limit, distances)
+                                          : measure_block_in(block, query, NULL, false, points->d, limit, distances);
 }
 
-INLINE void scan_in(const double *block, i64 first, const double *queries, const double *period, best_list *lists,
-                    i64 query_count, int d) {
+INLINE void scan_in(const double *block, i64 first, const double *queries, const double *period, bool is_inner,
+                    best_list *lists, i64 query_count, int d) {
     for (i64 query = 0; query < query_count; query++) {
         double distances[BLOCK_SIZE];
-        u32 bits = measure_block_in(block, queries + query * d, period, d, lists[query].limit, distances);
+        u32 bits = measure_block_in(block, queries + query * d, period, is_inner, d, lists[query].limit, distances);
         if (bits && lists->request->goal == GOAL_BEST) {
             best_offer(lists + query, distances, bits, NULL, (u32)first, false);
         } else if (bits) {
@@ -42,9 +49,11 @@ INLINE void scan_in(const double *block, i64 first, const double *queries, const
 static void scan(const double *block, i64 first, const double *queries, best_list *lists, i64 query_count, int d) {
     const double *period = lists->request->points.period;
     if (period) {
-        scan_in(block, first, queries, period, lists, query_count, d);
+        scan_in(block, first, queries, period, false, lists, query_count, d);
+    } else if (lists->request->points.metric == METRIC_INNER) {
+        scan_in(block, first, queries, NULL, true, lists, query_count, d);
     } else {
-        scan_in(block, first, queries, NULL, lists, query_count, d);
+        scan_in(block, first, queries, NULL, false, lists, query_count, d);
     }
 }
 

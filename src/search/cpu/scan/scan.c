@@ -45,8 +45,9 @@ bool cpu_can_scan(const device *on, const search_request *request, bool *is_forc
     (void)on;
     const point_set *points = &request->points;
     filter_kind wanted = FILTER_BEST;
-    bool can = request->goal == GOAL_BEST && request->k <= MOST_K && !points->are_places && points->d <= MOST_AXES &&
-               points->count <= most_held(points->d) && settings_filter(&wanted) == NMST_OK;
+    bool can = request->goal == GOAL_BEST && request->k <= MOST_K && !points->are_places &&
+               points->metric == METRIC_EUCLIDEAN && points->d <= MOST_AXES && points->count <= most_held(points->d) &&
+               settings_filter(&wanted) == NMST_OK;
     *is_forced = wanted == FILTER_SCAN;
     return can && (wanted == FILTER_BEST || *is_forced);
 }

@@ -97,6 +97,7 @@ INLINE void answer_lists(const walker *self, i64 count, const double *period, re
     double margin = pow(1 + 2.5 / sqrt((double)k), 2.0 / shape.d);
     double guess = 0;
     nearby_list nearby;
+    nearby.count = 0;
     double reach = -1; /* of `nearby`, if it was gathered */
     int credit = shape.d <= PACKET_AXES && !period && k <= MOST_PACKET_K ? 2 * PACKET_SIZE : 0;
     for (i64 held = 0; held < count; held++) {

@@ -5,7 +5,10 @@
 #include "base/pool.h"
 #include "search/cpu/search.h"
 
+#define MOST_UNMARKED_SHARE 0.98
+
 enum {
+    MOST_UNMARKED_QUERIES = 8,
     ORDER_SAMPLES = 64,
     MOST_STEP = 256,
     TILE_STEP = 16,
@@ -67,7 +70,9 @@ nmst_status cpu_tree_open(cpu_search *self, const search_batch *like) {
     i64 held_bytes = self->held_rows * (i64)(shape.d * sizeof(double) + sizeof(u32));
     i64 worker_bytes = frame_bytes(tree) + best_capacity(request->k) * (i64)sizeof(neighbor) + held_bytes;
     TRY(cpu_search_hire(self, divide_up(like->count, task_rows(self, like)), worker_bytes, order_worker_bytes(shape)));
-    if (request->mask) {
+    /* A few walks look at the mask as they go, unless it leaves them far to go. */
+    bool is_light = like->count <= MOST_UNMARKED_QUERIES && request->left_out < MOST_UNMARKED_SHARE;
+    if (request->mask && !is_light) {
         self->alive = memory_allocate(tree->node_count);
         if (!self->alive) {
             return NMST_ERROR_MEMORY;

@@ -23,12 +23,14 @@ typedef struct {
     search_arguments search;
     layout points;
     layout queries;
+    layout point_scales;
+    layout query_scales; /* of the cosine */
     filter_bound bound;
     row_shuffle shuffle;
     u32 capacity;
     u32 rank; /* which of the sample's maxima, from the highest, sets the threshold */
     u32 maxima;
-    u32 unused;
+    float usual_length; /* a low guess at that of a rounded point */
 } decide_arguments;
 
 #endif

@@ -5,7 +5,7 @@ void gpu_hold_rows(gpu_queue *work, const point_set *points, gpu_structure *buil
     if (points->count > 0) {
         built->rows = transfer_points(work, points, 0, points->count);
         queue_keep(work, built->rows.values, &built->points);
-        queue_keep(work, built->rows.latitudes, &built->latitudes);
+        queue_keep(work, built->rows.extras, &built->extras);
     }
 }
 

@@ -18,7 +18,7 @@ static void pack_tiles(gpu_queue *work, gpu_source source, void *list, int tile_
     source.pack.wide = wide;
     source.pack.is_listed = list != NULL;
     i64 groups = divide_up(source.pack.count, tile_rows) * divide_up(source.pack.d, TILE_COLUMNS);
-    LAUNCH(work, per_group("direct", "pack_tiles", groups), source.pack, source.values, source.latitudes, list, tiles);
+    LAUNCH(work, per_group("direct", "pack_tiles", groups), source.pack, source.values, source.extras, list, tiles);
 }
 
 static i64 budget(const gpu_search *self) {
@@ -79,12 +79,10 @@ static void scan_runs(const gpu_search *self, const gpu_structure *built, gpu_fl
     i64 length = launch_points(self, &arguments);
     void *points = queue_allocate(work, tile_bytes(length, arguments.d, TILE_POINTS, arguments.wide));
     i64 groups = divide_up(arguments.query_count, TILE_QUERIES) * arguments.slices;
-    kernel_call scan = {self->periods ? "direct_periodic" : "direct", "scan_tiles", groups * DIRECT_GROUP, DIRECT_GROUP,
-                        0};
-    if (collects_balls(self)) {
-        scan.program = self->periods ? "direct_periodic_ball" : "direct_ball";
-        scan.name = "scan_balls";
-    }
+    static const char *const programs[][2] = {
+        {"direct", "direct_ball"}, {"direct_periodic", "direct_periodic_ball"}, {"direct_inner", "direct_inner_ball"}};
+    kernel_call scan = {programs[arguments.form == FORM_SIGNED ? 2 : self->periods != NULL][collects_balls(self)],
+                        collects_balls(self) ? "scan_balls" : "scan_tiles", groups * DIRECT_GROUP, DIRECT_GROUP, 0};
     for (i64 first = 0; first < MAX(built->count, 1) && work->status == NMST_OK; first += length) {
         gpu_source run = built->rows;
         run.pack.first += first;

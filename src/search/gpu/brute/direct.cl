@@ -13,6 +13,7 @@
 #include "gpu/source.h"
 #include "search/gpu/ball.h"
 
+#define KEY_FORM (METRIC == METRIC_INNER ? FORM_SIGNED : FORM_SQUARED)
 #define STAGED_COLUMNS 16
 #define HELD 4
 #define POINT_THREADS (TILE_POINTS / HELD)
@@ -25,7 +26,7 @@ INLINE int sum_length(int d, int sum) {
 
 /* A group packs TILE_COLUMNS columns of one tile. An invalid or missing value becomes NaN, which passes no test. */
 KERNEL(GROUP_SIZE)
-pack_tiles(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL const u8 *RESTRICT latitudes,
+pack_tiles(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL const u8 *RESTRICT extras,
            GLOBAL const u32 *RESTRICT list, GLOBAL u8 *RESTRICT tiles) {
     u32 groups_per_tile = (u32)divide_up(pack.d, TILE_COLUMNS);
     i64 tile = group_number() / groups_per_tile;
@@ -33,7 +34,7 @@ pack_tiles(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL const u
     u32 lane = thread_number() % pack.tile_rows;
     i64 row = tile * pack.tile_rows + lane;
     i64 nearest = MIN(row, (i64)pack.count - 1);
-    source_row point = source_open(pack, source, latitudes, pack.is_listed ? list[nearest] : nearest);
+    source_row point = source_open(pack, source, extras, pack.is_listed ? list[nearest] : nearest);
     for (int axis = first + (int)(thread_number() / pack.tile_rows); axis < MIN(first + TILE_COLUMNS, pack.d);
          axis += (int)(GROUP_SIZE / pack.tile_rows)) {
         double x = row < pack.count ? source_coordinate(pack, point, axis) : NAN;
@@ -124,8 +125,9 @@ INLINE void post_passed(const pair_block *pairs, IN_LOCAL workspace *shared) {
     for (u32 i = 0; i < HELD * HELD; i++) {
         u32 query = held_query(i / HELD);
         u32 point = held_point(i % HELD);
-        if (pairs->totals[i / HELD][i % HELD] < shared->limits[query]) {
-            shared->passed[point][query] = pairs->totals[i / HELD][i % HELD];
+        double distance = metric_finish(METRIC, pairs->totals[i / HELD][i % HELD]);
+        if (distance < shared->limits[query]) {
+            shared->passed[point][query] = distance;
             atomic_or(&shared->passed_bits[point / 32][query], 1U << point % 32);
         }
     }
@@ -198,7 +200,7 @@ INLINE u32 claim_posts(IN_LOCAL workspace *shared, u32 word) {
 /* The posted point that the lowest set bit stands for. */
 INLINE neighbor posted(IN_LOCAL const workspace *shared, u32 word, u32 bits, u32 first_point) {
     u32 point = 32 * word + lowest_bit(bits);
-    neighbor item = {metric_key(shared->passed[point][thread_number()]), first_point + point};
+    neighbor item = {metric_key_in(KEY_FORM, shared->passed[point][thread_number()]), first_point + point};
     return item;
 }
 
@@ -228,7 +230,7 @@ scan_balls(search_arguments search, GLOBAL const u8 *RESTRICT points, GLOBAL con
     assignment task = assignment_of(search);
     u32 row = batch_row(search, list, MIN(task.query, search.query_count - 1));
     ball_list ball = ball_open(search, starts, slots, row);
-    open_posts(&shared, metric_of_key(metric_key(ball_limit(search, limits, row)) + 1));
+    open_posts(&shared, metric_of_key_in(KEY_FORM, metric_key_in(KEY_FORM, ball_limit(search, limits, row)) + 1));
     for (i64 tile = task.first_tile; tile < task.end_tile; tile++) {
         measure_tile(search, points, queries, periods, task.query_tile, tile, &shared);
         if (task.collects) {
@@ -241,7 +243,7 @@ scan_balls(search_arguments search, GLOBAL const u8 *RESTRICT points, GLOBAL con
 
 /* Points come in order of index, so once the heap is full, a later point must be strictly nearer than its worst. */
 INLINE double strict_limit(const best_list *best) {
-    return metric_of_key(best->bound.distance + (best->bound.index == NO_INDEX));
+    return metric_of_key_in(KEY_FORM, best->bound.distance + (best->bound.index == NO_INDEX));
 }
 
 INLINE void take_passed(best_list *best, IN_LOCAL workspace *shared, search_arguments search, GLOBAL const u8 *mask,

@@ -4,8 +4,10 @@
 #include "base/memory.h"
 #include "search/gpu/brute/brute.h"
 
-#define BALANCE 0x1p-10      /* λ in docs/bounds.md */
-#define USUAL_LARGEST 16     /* leaves float16 room for values 4,000 times larger, and 250,000 times smaller */
+#define BALANCE 0x1p-10   /* λ in docs/bounds.md */
+#define USUAL_LARGEST 16  /* leaves float16 room for values 4,000 times larger, and 250,000 times smaller */
+#define INNER_LENGTH 1024 /* X, which leaves what float16 flushes to 0 no weight */
+#define INNER_BALANCE 0x1.1p-11
 #define CANDIDATE_COST 400.0 /* in pairs of 128 columns */
 #define COARSE_COST 6.0      /* of a candidate in float16, for those that it brings in int8 */
 #define COARSE_CROWD 8.0     /* those that the lists have room for */
@@ -37,9 +39,11 @@ static row_shuffle shuffle_of(u32 count) {
     return (row_shuffle){count, step};
 }
 
-static void round_rows(gpu_queue *work, round_arguments round, void *values, void *centre, void *operand, void *terms) {
+static void round_rows(gpu_queue *work, round_arguments round, const gpu_source *rows, void *centre, void *operand,
+                       void *terms) {
     i64 groups = operand_rows(round.pack.count, (int)round.pack.tile_rows) / ROUND_ROWS;
-    LAUNCH(work, per_group("filter_round", "round_rows", groups), round, values, centre, operand, terms);
+    LAUNCH(work, per_group("filter_round", "round_rows", groups), round, rows->values, rows->extras, centre, operand,
+           terms);
 }
 
 static bool may_filter(const point_set *points) {
@@ -84,12 +88,14 @@ void gpu_filter_build(gpu_queue *work, const point_set *points, gpu_structure *b
     void *terms = queue_allocate_lasting(work, positions * (i64)sizeof(term_chunk), &filter->terms);
     filter->loop = loop;
     filter->is_forced = is_forced;
-    filter->bound = (filter_bound){gpu_frame_fit(work, &points->array, centre) * USUAL_LARGEST, BALANCE,
-                                   product_error(depth) + 2 * SUBTRACTION_ERROR};
+    bool is_inner = points->metric == METRIC_INNER;
+    filter->bound = (filter_bound){gpu_frame_fit(work, &points->array, points->metric, centre) * USUAL_LARGEST,
+                                   is_inner ? INNER_BALANCE : BALANCE, product_error(depth) + 2 * SUBTRACTION_ERROR,
+                                   is_inner ? INNER_LENGTH : 0};
     filter->shuffle = shuffle_of(built->count);
     round_arguments round = gpu_round_arguments(&built->rows, filter->bound, RIGHT_ROWS);
     round.shuffle = filter->shuffle;
-    round_rows(work, round, built->rows.values, centre, operand, terms);
+    round_rows(work, round, &built->rows, centre, operand, terms);
 }
 
 /* The sample holds about `fraction` of the k best. Its rank is five deviations above that, so a guess is seldom too
@@ -123,10 +129,12 @@ static i64 maxima_bytes(i64 slices) {
 static decide_arguments decide_arguments_of(const gpu_search *self, const gpu_structure *built) {
     return (decide_arguments){.search = self->arguments,
                               .points = built->rows.pack.source,
+                              .point_scales = built->rows.pack.scales,
                               .bound = built->filter.bound,
                               .shuffle = built->filter.shuffle,
                               .capacity = self->filter.capacity,
-                              .rank = self->filter.rank};
+                              .rank = self->filter.rank,
+                              .usual_length = USUAL_LARGEST / 4.0F * sqrtf((float)self->arguments.d)};
 }
 
 /* Takes the plan if the memory limit leaves room for a few queries at once. */
@@ -135,7 +143,8 @@ static bool adopt(gpu_search *self, const gpu_structure *built, filter_plan plan
     i64 positions = operand_rows(built->count, RIGHT_ROWS);
     i64 coarse_bytes = plan.allowance > 0 ? gpu_coarse_row_bytes(self->arguments.d) : 0;
     i64 operand_bytes = product_depth(self->arguments.d) * (i64)2 + (i64)sizeof(term_chunk) + coarse_bytes;
-    i64 row_bytes = operand_bytes + maxima_bytes(plan.slices) + plan.capacity * candidate_bytes + 3 * (i64)sizeof(u32);
+    i64 row_bytes = operand_bytes + maxima_bytes(plan.slices) + plan.capacity * candidate_bytes + 3 * (i64)sizeof(u32) +
+                    (i64)sizeof(query_aim);
     i64 fixed_bytes = self->base.owner->memory / MEMORY_DIVISOR + LEFT_ROWS * operand_bytes;
     i64 point_bytes = positions * (coarse_bytes + (self->mask ? (i64)sizeof(term_chunk) : 0));
     batch_cost *cost = &self->base.cost;
@@ -212,12 +221,13 @@ static void find_best(const gpu_search *self, const gpu_structure *built, gpu_fl
     LAUNCH(work, gpu_product_call(work, filter->loop, "filter_sample", "sample_scores", sample, &program), sample,
            batch->queries, batch->points, batch->point_terms, maxima);
     LAUNCH(work, per_query("filter_decide", "guess_thresholds", flight), batch->decide, maxima, batch->terms,
-           batch->thresholds, batch->counts, flight->failure_count);
+           batch->rows.extras, batch->thresholds, batch->counts, flight->failure_count);
     flight->is_coarse = flight->is_coarse && gpu_coarse_switch(self, work, maxima, batch);
     emit_candidates(filter, work, batch);
     LAUNCH(work, per_query("filter_decide", "decide_neighbors", flight), batch->decide, built->rows.values,
-           flight->queries.values, batch->terms, batch->thresholds, batch->counts, batch->lists, slot_distances,
-           slot_indices, flight->failure_count, flight->failures, flight->distances.buffer, flight->indices.buffer);
+           built->rows.extras, batch->rows.values, batch->rows.extras, batch->terms, batch->thresholds, batch->counts,
+           batch->lists, slot_distances, slot_indices, flight->failure_count, flight->failures,
+           flight->distances.buffer, flight->indices.buffer);
 }
 
 static void find_balls(const gpu_structure *built, gpu_flight *flight, filter_batch *batch) {
@@ -225,11 +235,24 @@ static void find_balls(const gpu_structure *built, gpu_flight *flight, filter_ba
     queue_fill(work, batch->counts, 0, flight->batch.count);
     queue_fill(work, flight->failure_count, 0, 1);
     LAUNCH(work, per_item("filter_balls", "set_thresholds", flight->batch.count), batch->decide, batch->terms,
-           flight->balls.limits, batch->thresholds);
+           batch->rows.extras, flight->balls.limits, batch->thresholds);
     emit_candidates(&built->filter, work, batch);
     LAUNCH(work, per_query("filter_balls", "decide_balls", flight), batch->decide, built->rows.values,
-           flight->queries.values, batch->terms, batch->counts, batch->lists, flight->failure_count, flight->failures,
-           BALL_BUFFERS(flight->balls));
+           built->rows.extras, batch->rows.values, batch->rows.extras, batch->terms, batch->counts, batch->lists,
+           flight->failure_count, flight->failures, BALL_BUFFERS(flight->balls));
+}
+
+/* The queries of an inner product each have their own scale. Returns their centre, which is the origin. */
+static void *aim_queries(gpu_queue *work, round_arguments *round, gpu_source *rows, void *centre) {
+    rows->extras = queue_allocate(work, round->pack.count * (i64)sizeof(query_aim));
+    LAUNCH(work, per_group("filter_round", "aim_queries", divide_up(round->pack.count, ROUND_ROWS)), *round,
+           rows->values, centre, rows->extras);
+    round->pack.scales = (layout){sizeof(query_aim), 0, TYPE_FLOAT64, 1};
+    round->bound.scale = 1;
+    round->is_aimed = true;
+    void *origin = queue_allocate(work, round->depth * (i64)sizeof(double));
+    queue_fill(work, origin, 0, round->depth * (i64)(sizeof(double) / sizeof(u32)));
+    return origin;
 }
 
 static void launch(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
@@ -243,6 +266,8 @@ static void launch(const gpu_search *self, const gpu_structure *built, gpu_fligh
                           .point_terms = self->filter.terms};
     batch.decide.search = flight->arguments;
     batch.decide.queries = round.pack.source;
+    batch.decide.query_scales = round.pack.scales;
+    batch.rows = flight->queries;
     batch.queries = queue_allocate(work, operand_rows(count, LEFT_ROWS) * round.depth * 2);
     batch.terms = queue_allocate(work, operand_rows(count, LEFT_ROWS) * (i64)sizeof(term_chunk));
     batch.thresholds = queue_allocate(work, count * (i64)sizeof(float));
@@ -250,7 +275,11 @@ static void launch(const gpu_search *self, const gpu_structure *built, gpu_fligh
     batch.lists = queue_allocate(work, count * self->filter.capacity * (i64)sizeof(candidate));
     flight->failure_count = queue_allocate(work, sizeof(u32));
     flight->failures = queue_allocate(work, count * (i64)sizeof(u32));
-    round_rows(work, round, flight->queries.values, built->filter.centre.buffer, batch.queries, batch.terms);
+    void *centre = built->filter.centre.buffer;
+    if (round.bound.length > 0) {
+        centre = aim_queries(work, &round, &batch.rows, centre);
+    }
+    round_rows(work, round, &batch.rows, centre, batch.queries, batch.terms);
     if (collects_balls(self)) {
         find_balls(built, flight, &batch);
     } else {

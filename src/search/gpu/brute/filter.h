@@ -10,6 +10,7 @@ typedef struct {
     const char *program;
     emit_arguments emit;
     decide_arguments decide;
+    gpu_source rows; /* of the queries */
     void *points;
     void *point_terms;
     void *queries;

@@ -1,18 +1,17 @@
 /* The two steps of a filtered search by radius that differ from a k-nearest one. In set_thresholds, one thread turns
  * one query's radius into its threshold, with no sampling. decide_balls then measures the candidates. */
 #define STORE STORE_BALL
-#include "gpu/measure.h"
 #include "gpu/product/operand.h"
 #include "search/gpu/ball.h"
-#include "search/gpu/brute/arguments.h"
+#include "search/gpu/brute/pairs.h"
 
 KERNEL(GROUP_SIZE)
-set_thresholds(decide_arguments decide, GLOBAL const term_chunk *RESTRICT terms, GLOBAL const double *RESTRICT limits,
-               GLOBAL float *RESTRICT thresholds) {
+set_thresholds(decide_arguments decide, GLOBAL const term_chunk *RESTRICT terms, GLOBAL const u8 *RESTRICT query_extras,
+               GLOBAL const double *RESTRICT limits, GLOBAL float *RESTRICT thresholds) {
     u32 query = (u32)item_number();
     if (query < decide.search.query_count) {
-        float threshold =
-            filter_threshold(decide.bound, term_value(terms[query]), ball_limit(decide.search, limits, query));
+        float threshold = threshold_for(decide, query_extras, query, term_value(terms[query]),
+                                        ball_limit(decide.search, limits, query));
         thresholds[query] = fabs(term_value(terms[query])) <= LARGEST_FLOAT ? threshold : NAN;
     }
 }
@@ -20,10 +19,9 @@ set_thresholds(decide_arguments decide, GLOBAL const term_chunk *RESTRICT terms,
 /* One group measures one query's candidates, with REFERENCE_SUMS threads for each. A query that has too many, or is too
  * large for the filter, is listed as a failure, for the direct kernel. */
 KERNEL(DECIDE_GROUP)
-decide_balls(decide_arguments decide, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT queries,
-             GLOBAL const term_chunk *RESTRICT terms, GLOBAL const u32 *RESTRICT counts,
-             GLOBAL const candidate *RESTRICT lists, GLOBAL u32 *failure_count, GLOBAL u32 *RESTRICT failures,
-             BALL_PARAMETERS) {
+decide_balls(decide_arguments decide, ROW_PARAMETERS, GLOBAL const term_chunk *RESTRICT terms,
+             GLOBAL const u32 *RESTRICT counts, GLOBAL const candidate *RESTRICT lists, GLOBAL u32 *failure_count,
+             GLOBAL u32 *RESTRICT failures, BALL_PARAMETERS) {
     LOCAL double sums[DECIDE_GROUP];
     search_arguments search = decide.search;
     u32 query = group_number();
@@ -37,12 +35,12 @@ decide_balls(decide_arguments decide, GLOBAL const u8 *RESTRICT points, GLOBAL c
         u32 slot = first + thread_number() / REFERENCE_SUMS;
         u32 index = shuffled_row(decide.shuffle, lists[(i64)query * decide.capacity + MIN(slot, count - 1)].position);
         if (slot < count) {
-            sums[thread_number()] = measure_sum(queries, decide.queries, query, points, decide.points, index, search.d);
+            sums[thread_number()] = pair_sum(decide, query, index, ROW_ARGUMENTS);
         }
         group_sync();
         if (slot < count && thread_number() % REFERENCE_SUMS == 0) {
-            double total = measure_total(sums);
-            neighbor item = {metric_key(total), index};
+            double total = pair_distance(decide, sums);
+            neighbor item = {metric_key_in(search.form, total), index};
             if (total <= ball_limit(search, limits, query) && index != own_index_of(search, query)) {
                 ball_put(ball, atomic_add(found + query, 1U), item);
             }

@@ -28,8 +28,9 @@ i64 gpu_coarse_row_bytes(int d) {
 }
 
 /* Replaces an operand and its terms with new ones. */
-static void coarsen(gpu_queue *work, int d, i64 count, int tile_rows, void **operand, void **terms) {
-    coarse_arguments coarse = {product_depth(d), (u32)tile_rows};
+static void coarsen(gpu_queue *work, const filter_bound *bound, int d, i64 count, int tile_rows, void **operand,
+                    void **terms) {
+    coarse_arguments coarse = {bound->length, product_depth(d), (u32)tile_rows};
     i64 positions = operand_rows(count, tile_rows);
     void *bytes = queue_allocate(work, positions * coarse_depth(coarse.depth) * 2);
     void *coarse_terms = queue_allocate(work, positions * (i64)sizeof(term_chunk));
@@ -43,14 +44,15 @@ void gpu_coarse_prepare(gpu_search *self, const gpu_structure *built) {
     filter_plan *plan = &self->filter;
     plan->coarse_points = built->filter.operand.buffer;
     plan->coarse_terms = plan->terms;
-    coarsen(&self->shared, self->arguments.d, built->count, RIGHT_ROWS, &plan->coarse_points, &plan->coarse_terms);
+    coarsen(&self->shared, &built->filter.bound, self->arguments.d, built->count, RIGHT_ROWS, &plan->coarse_points,
+            &plan->coarse_terms);
 }
 
 bool gpu_coarse_switch(const gpu_search *self, gpu_queue *work, void *maxima, filter_batch *batch) {
     const filter_plan *plan = &self->filter;
     i64 count = batch->emit.product.row_count;
     filter_batch coarse = *batch;
-    coarsen(work, self->arguments.d, count, LEFT_ROWS, &coarse.queries, &coarse.terms);
+    coarsen(work, &batch->decide.bound, self->arguments.d, count, LEFT_ROWS, &coarse.queries, &coarse.terms);
     coarse.thresholds = queue_allocate(work, count * (i64)sizeof(float));
     i64 crowd = 0;
     void *total = queue_allocate(work, sizeof crowd);

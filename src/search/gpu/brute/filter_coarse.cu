@@ -2,8 +2,7 @@
  * in docs/bounds.md. ROW_THREADS threads take a row, and a warp takes a threshold. */
 #include <cuda_fp16.h>
 
-#include "gpu/prelude.h"
-#include "search/gpu/brute/arguments.h"
+#include "search/gpu/brute/pairs.h"
 
 #define ROW_THREADS (GROUP_SIZE / COARSE_ROWS)
 #define BYTE_COLUMNS (2 * CHUNK_COLUMNS)
@@ -92,8 +91,14 @@ coarsen_rows(coarse_arguments coarse, const half_chunk *RESTRICT operand, const 
             all.residual += shared[other].residual;
         }
         float term = term_value(terms[position]);
-        if (fabs(term) <= LARGEST_FLOAT) {
-            filter_bound own = {1, COARSE_BALANCE, COARSE_PRODUCT_ERROR};
+        filter_bound inner = {1, COARSE_INNER_BALANCE, COARSE_PRODUCT_ERROR, coarse.length};
+        if (fabs(term) <= LARGEST_FLOAT && coarse.length > 0 && coarse.tile_rows == LEFT_ROWS) {
+            term = inner_shortening(inner, all.residual);
+            step *= term;
+        } else if (fabs(term) <= LARGEST_FLOAT && coarse.length > 0) {
+            term = float_below((double)term + inner_term(inner, all.byte_norm * step * step, all.residual));
+        } else if (fabs(term) <= LARGEST_FLOAT) {
+            filter_bound own = {1, COARSE_BALANCE, COARSE_PRODUCT_ERROR, 0};
             double inherited = (1 + COARSE_BALANCE) * (all.norm / 2 * (1 + 2 * FILTER_NORM_ERROR) - term);
             term = float_below(filter_term(own, all.byte_norm * step * step, all.residual) - inherited);
         }
@@ -116,6 +121,9 @@ coarsen_thresholds(decide_arguments decide, const float *RESTRICT maxima, const 
     float threshold = thresholds[query];
     double reach = (double)term - threshold;
     float lowered = float_below(threshold - COARSE_BALANCE * reach - 2 * fmax((double)term - coarse_term, 0.0));
+    if (is_inner(decide)) {
+        lowered = float_below(threshold - inner_slack(decide, COARSE_INNER_BALANCE * (1 + 1 / coarse_term), threshold));
+    }
     u32 passed = 0;
     for (u32 i = thread_number() % WARP_SIZE; !isnan(threshold) && i < decide.maxima; i += WARP_SIZE) {
         passed += maxima[(i64)query * decide.maxima + i] >= lowered;
@@ -123,7 +131,9 @@ coarsen_thresholds(decide_arguments decide, const float *RESTRICT maxima, const 
     passed = __reduce_add_sync(~0U, passed);
     if (thread_number() % WARP_SIZE == 0) {
         float guess = float_below(coarse_term - (1 + COARSE_BALANCE) * reach);
-        if (threshold <= filter_threshold(decide.bound, term, decide.search.limit)) {
+        if (is_inner(decide)) {
+            guess = float_below((double)threshold * coarse_term);
+        } else if (threshold <= filter_threshold(decide.bound, term, decide.search.limit)) {
             guess = filter_threshold(coarse_bound(decide.bound), coarse_term, decide.search.limit);
         }
         coarse_thresholds[query] = isnan(threshold) ? threshold : guess;

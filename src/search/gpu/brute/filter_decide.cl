@@ -4,10 +4,9 @@
  * A bad guess can only cost time. An answer stands only if its k-th distance shows that no point below the threshold
  * could belong to it. Other queries are listed as failures, for the direct kernel. */
 #define STORE STORE_GLOBAL
-#include "gpu/measure.h"
 #include "gpu/product/operand.h"
 #include "search/gpu/best.h"
-#include "search/gpu/brute/arguments.h"
+#include "search/gpu/brute/pairs.h"
 
 #define MOST_HALVINGS 32
 #define MEASURED_AT_ONCE (DECIDE_GROUP / REFERENCE_SUMS)
@@ -70,6 +69,10 @@ INLINE float find_cut(GLOBAL const float *scores, u32 stride, u32 count, u32 ran
 /* Lowers `cut` by about twice the bound's usual slack, so that the guess passes the final check even if the point that
  * scored `cut` is the k-th neighbour. */
 INLINE float lower_cut(decide_arguments decide, float term, float cut) {
+    if (is_inner(decide)) {
+        return float_below(cut -
+                           2.5 * inner_slack(decide, 1.5 * decide.bound.balance + decide.bound.product_error, cut));
+    }
     double usual_slack = decide.bound.product_error / 2 + 0x1p-14 * MIN(4.0, 1 + 32.0 / decide.search.d);
     double half_distance = fmax((double)term - cut, 0.0);
     return float_below(cut - 2 * decide.bound.balance * half_distance -
@@ -78,13 +81,15 @@ INLINE float lower_cut(decide_arguments decide, float term, float cut) {
 
 KERNEL(DECIDE_GROUP)
 guess_thresholds(decide_arguments decide, GLOBAL const float *RESTRICT maxima, GLOBAL const term_chunk *RESTRICT terms,
-                 GLOBAL float *RESTRICT thresholds, GLOBAL u32 *RESTRICT counts, GLOBAL u32 *RESTRICT failure_count) {
+                 GLOBAL const u8 *RESTRICT query_extras, GLOBAL float *RESTRICT thresholds, GLOBAL u32 *RESTRICT counts,
+                 GLOBAL u32 *RESTRICT failure_count) {
     LOCAL cut_workspace shared;
     u32 query = group_number();
     float cut = find_cut(maxima + (i64)query * decide.maxima, 1, decide.maxima, decide.rank, &shared);
     if (thread_number() == 0) {
         float term = term_value(terms[query]);
-        float guess = fmax(lower_cut(decide, term, cut), filter_threshold(decide.bound, term, decide.search.limit));
+        float guess =
+            fmax(lower_cut(decide, term, cut), threshold_for(decide, query_extras, query, term, decide.search.limit));
         thresholds[query] = fabs(term) <= LARGEST_FLOAT ? guess : NAN;
         counts[query] = 0;
         if (query == 0) {
@@ -101,18 +106,17 @@ typedef struct {
 
 /* Gives slots [first, end) their reference distances, with REFERENCE_SUMS threads for each. Those that cannot be
  * answers get NO_INDEX. */
-INLINE void measure_slots(decide_arguments decide, const best_list *list, u32 first, u32 end, GLOBAL const u8 *points,
-                          GLOBAL const u8 *queries, IN_LOCAL double *sums) {
+INLINE void measure_slots(decide_arguments decide, const best_list *list, u32 first, u32 end, ROW_PARAMETERS,
+                          IN_LOCAL double *sums) {
     for (; first < end; first += MEASURED_AT_ONCE) {
         u32 slot = first + thread_number() / REFERENCE_SUMS;
         if (slot < end) {
-            sums[thread_number()] = measure_sum(queries, decide.queries, group_number(), points, decide.points,
-                                                list->indices[slot], decide.search.d);
+            sums[thread_number()] = pair_sum(decide, group_number(), list->indices[slot], ROW_ARGUMENTS);
         }
         group_sync_all();
         if (slot < end && thread_number() % REFERENCE_SUMS == 0) {
-            double total = measure_total(sums);
-            neighbor item = {metric_key(total), list->indices[slot]};
+            double total = pair_distance(decide, sums);
+            neighbor item = {metric_key_in(decide.search.form, total), list->indices[slot]};
             bool is_out = item.index == own_index_of(decide.search, group_number()) || total > decide.search.limit;
             heap_set(list, slot, is_out ? list->bound : item);
         }
@@ -144,11 +148,11 @@ INLINE void sort_slots(const best_list *list, u32 count) {
 /* The first round measures the k candidates that score highest. Their worst distance sets a tighter threshold, and the
  * second round measures the others that reach it. */
 KERNEL(DECIDE_GROUP)
-decide_neighbors(decide_arguments decide, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT queries,
-                 GLOBAL const term_chunk *RESTRICT terms, GLOBAL const float *RESTRICT thresholds,
-                 GLOBAL const u32 *RESTRICT counts, GLOBAL const candidate *RESTRICT lists, GLOBAL u64 *slot_distances,
-                 GLOBAL u32 *slot_indices, GLOBAL u32 *failure_count, GLOBAL u32 *RESTRICT failures,
-                 GLOBAL u8 *RESTRICT distances, GLOBAL u8 *RESTRICT indices) {
+decide_neighbors(decide_arguments decide, ROW_PARAMETERS, GLOBAL const term_chunk *RESTRICT terms,
+                 GLOBAL const float *RESTRICT thresholds, GLOBAL const u32 *RESTRICT counts,
+                 GLOBAL const candidate *RESTRICT lists, GLOBAL u64 *slot_distances, GLOBAL u32 *slot_indices,
+                 GLOBAL u32 *failure_count, GLOBAL u32 *RESTRICT failures, GLOBAL u8 *RESTRICT distances,
+                 GLOBAL u8 *RESTRICT indices) {
     LOCAL decide_workspace shared;
     search_arguments search = decide.search;
     u32 query = group_number();
@@ -170,12 +174,13 @@ decide_neighbors(decide_arguments decide, GLOBAL const u8 *RESTRICT points, GLOB
         }
         group_sync_all();
         u32 end = shared.listed;
-        measure_slots(decide, &list, listed, end, points, queries, shared.sums);
+        measure_slots(decide, &list, listed, end, ROW_ARGUMENTS, shared.sums);
         sort_slots(&list, end > listed ? end : 0);
         listed = end;
         taken = least;
         u64 worst = listed >= search.k ? list.distances[search.k - 1] : list.bound.distance;
-        least = filter_threshold(decide.bound, term_value(terms[query]), metric_of_key(worst));
+        least =
+            threshold_for(decide, query_extras, query, term_value(terms[query]), metric_of_key_in(search.form, worst));
         group_sync_all();
     }
     if (term_value(terms[query]) == INFINITY || (counts[query] == count && least >= thresholds[query])) {

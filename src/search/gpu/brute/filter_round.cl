@@ -1,17 +1,53 @@
 /* Rounds rows to float16 for a filter, with threads mapped as in gpu/product/operand.h. Each row gets its term: +inf if
  * it must never pass, and -inf if it is too large for float16. See docs/bounds.md. In mask_terms, one thread copies one
  * term, or makes it +inf if the point is masked. */
+#include "gpu/measure.h"
 #include "gpu/product/round.h"
 #include "search/gpu/brute/arguments.h"
 
+/* ROW_THREADS threads take a query of an inner product. */
 KERNEL(GROUP_SIZE)
-round_rows(round_arguments round, GLOBAL const u8 *RESTRICT source, GLOBAL const double_chunk *RESTRICT centre,
-           GLOBAL half_chunk *RESTRICT operand, GLOBAL term_chunk *RESTRICT terms) {
+aim_queries(round_arguments round, GLOBAL const u8 *RESTRICT source, GLOBAL const double *RESTRICT centre,
+            GLOBAL query_aim *RESTRICT aims) {
+    LOCAL double shared[3][GROUP_SIZE];
+    GLOBAL const u8 *row = own_row(round, source);
+    double sums[3] = {0, 0, 0};
+    for (int axis = (int)(thread_number() % ROW_THREADS); axis < round.pack.d; axis += ROW_THREADS) {
+        double x = element_load(row + layout_offset(round.pack.source, 0, axis), round.pack.source.type);
+        sums[0] += x * x;
+        sums[1] += x * centre[axis];
+        sums[2] += fabs(x * centre[axis]);
+    }
+    for (int i = 0; i < 3; i++) {
+        shared[i][thread_number()] = sums[i];
+    }
+    group_sync();
+    if (thread_number() % ROW_THREADS == 0 && own_position() < round.pack.count) {
+        aims[own_position()] = inner_aim(round.bound, round.pack.d, measure_total(shared[0]), measure_total(shared[1]),
+                                         measure_total(shared[2]));
+    }
+}
+
+INLINE float term_of(round_arguments round, row_summary all, double own_scale) {
+    if (all.flags || own_scale == 0) {
+        return all.flags & ROW_IS_INVALID ? INFINITY : -INFINITY;
+    }
+    if (round.bound.length == 0) {
+        return filter_term(round.bound, all.norm, all.residual);
+    }
+    /* Rounding to float16 always keeps a query within the bound's balance. */
+    return round.is_aimed ? 1 : inner_term(round.bound, all.norm, all.residual);
+}
+
+KERNEL(GROUP_SIZE)
+round_rows(round_arguments round, GLOBAL const u8 *RESTRICT source, GLOBAL const u8 *RESTRICT extras,
+           GLOBAL const double_chunk *RESTRICT centre, GLOBAL half_chunk *RESTRICT operand,
+           GLOBAL term_chunk *RESTRICT terms) {
     LOCAL row_summary shared[GROUP_SIZE];
-    row_summary all = round_row(round, own_row(round, source), centre, operand, true, shared);
+    double own_scale = source_scale(round.pack.scales, extras, own_row_number(round));
+    row_summary all = round_row(round, own_row(round, source), own_scale, centre, operand, true, shared);
     if (thread_number() % ROW_THREADS == 0) {
-        float flagged = all.flags & ROW_IS_INVALID ? INFINITY : -INFINITY;
-        terms[own_position()] = term_split(all.flags ? flagged : filter_term(round.bound, all.norm, all.residual));
+        terms[own_position()] = term_split(term_of(round, all, own_scale));
     }
 }
 

@@ -1,0 +1,112 @@
+"""What people do with embeddings: other metrics, single queries, masks, and an index that grows."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import nearmost
+from nearmost._index import Metric
+
+from .harness import compare, need, need_gpu
+from .neighbours import checker, draw
+
+_K = 10
+_TOPICS = 2000
+_KEPT = 0.01
+_WARMING_QUERIES = 99
+_METRICS: tuple[Metric, ...] = ("cosine", "inner_product")
+
+
+def embeddings(n: int, m: int, d: int, library: Any = np) -> tuple[Any, Any]:
+    """Points and queries: unit rows with a common direction, a falling spectrum, and topics of uneven size."""
+    random = library.random.default_rng()
+    topics = random.standard_normal((_TOPICS, d), "float32")
+    rows = random.standard_normal((n + m, d), "float32")
+    rows *= 0.7
+    rows += topics[(_TOPICS * random.random(n + m) ** 2).astype(int)]
+    rows /= library.sqrt(library.arange(1, d + 1, dtype="float32"))
+    rows += 2 / d**0.5
+    rows /= library.linalg.norm(rows, axis=1, keepdims=True)
+    return rows[:n], rows[n:]
+
+
+def metric_on_gpu(d: int, metric: Metric) -> None:
+    need_gpu("cuda")
+    random = need("cupy").random.default_rng()
+    points, queries = (random.standard_normal((rows, d), "float32") for rows in (1_000_000, 10_000))
+    ours = partial(nearmost.knn, points, queries, _K, metric=metric)
+    compare({"nearmost": ours}, {}, checker(points.get(), queries.get(), _K, metric=metric))
+
+
+def built_on_gpu(m: int, d: int, is_masked: bool) -> None:
+    need_gpu("cuda")
+    cupy = need("cupy")
+    points, queries = embeddings(1_000_000, m, d, cupy)
+    index, mask = nearmost.Index(points, copy=False), cupy.random.random(len(points)) > _KEPT if is_masked else None
+    for _ in range(_WARMING_QUERIES if m == 1 else 1):
+        index.query(queries, _K)
+    wrong_share = checker(points.get(), queries.get(), _K, mask=None if mask is None else mask.get())
+    compare({"nearmost, index built": partial(index.query, queries, _K, mask=mask)}, {}, wrong_share)
+
+
+def metric_on_cpu(d: int, metric: Metric) -> None:
+    points, queries = draw("gaussian", 200_000, 2000, d)
+
+    def peer() -> Any:
+        faiss, sides = need("faiss"), [queries, points]
+        if metric == "cosine":
+            sides = [rows.copy() for rows in sides]
+            for rows in sides:
+                faiss.normalize_L2(rows)
+        return faiss.knn(*sides, _K, metric=faiss.METRIC_INNER_PRODUCT)
+
+    ours = partial(nearmost.knn, points, queries, _K, metric=metric, device="cpu")
+    compare({"nearmost": ours}, {"Faiss": peer}, checker(points, queries, _K, metric=metric))
+
+
+def one_query(is_masked: bool) -> None:
+    faiss, (points, query) = need("faiss"), embeddings(100_000, 1, 768)
+    index, flat = nearmost.Index(points, copy=False, device="cpu"), faiss.IndexFlatL2(768)
+    flat.add(points)
+    mask = np.random.default_rng().random(len(points)) > _KEPT if is_masked else None
+    bits = None if mask is None else np.packbits(~mask, bitorder="little")
+    chosen = None if bits is None else faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bits))
+    for _ in range(_WARMING_QUERIES):
+        index.query(query, _K, mask=mask)
+    ours, peer = partial(index.query, query, _K, mask=mask), partial(flat.search, query, _K, params=chosen)
+    compare({"nearmost": ours}, {"Faiss": peer}, checker(points, query, _K, mask=mask), 21)
+
+
+def add_and_query() -> None:
+    first, d = 30_000, 384
+    points, query = embeddings(first + 20 * 100, 1, d)
+
+    def grow(add: Callable[[Any], Any], search: Callable[..., Any]) -> Any:
+        for rows in np.split(points[first:], 20):
+            add(rows)
+            found = search(query, _K)
+        return found
+
+    def ours() -> Any:
+        index = nearmost.Index(points[:first], device="cpu")
+        return grow(index.add, index.query)
+
+    def peer() -> Any:
+        flat = need("faiss").IndexFlatL2(d)
+        flat.add(points[:first])
+        return grow(flat.add, flat.search)
+
+    compare({"nearmost": ours}, {"Faiss": peer}, checker(points, query, _K))
+
+
+CASES: dict[str, Callable[[], None]] = {
+    **{f"dense-{d}/{metric}": partial(metric_on_gpu, d, metric) for d in (128, 768) for metric in _METRICS},
+    "one-query": partial(built_on_gpu, 1, 768, False),
+    "dense-masked": partial(built_on_gpu, 10_000, 384, True),
+    **{f"dense-cpu-{d}/{metric}": partial(metric_on_cpu, d, metric) for d in (128, 768) for metric in _METRICS},
+    "one-dense": partial(one_query, False),
+    "one-dense-masked": partial(one_query, True),
+    "add-and-query": add_and_query,
+}

@@ -1,0 +1,10 @@
+/* Making a mask cost what it keeps: few kept rows are gathered, and searched alone. */
+#ifndef SEARCH_MASKS_H
+#define SEARCH_MASKS_H
+
+#include "search/plan.h"
+
+/* As search_index. */
+nmst_status masks_search(search_plan *plan, nmst_index *index, call *owner, const search_batch *whole);
+
+#endif
