@@ -8,8 +8,9 @@ import numpy as np
 
 import nearmost
 from nearmost._index import Metric
+from tests import shapes
 
-from .harness import compare, need, need_gpu
+from .harness import compare, median_seconds, need, need_gpu, place
 from .neighbours import checker, draw
 
 _K = 10
@@ -101,6 +102,20 @@ def add_and_query() -> None:
     compare({"nearmost": ours}, {"Faiss": peer}, checker(points, query, _K))
 
 
+def crowded(kind: str, n: int, m: int) -> None:
+    """Each shape's time, over that of Gaussian data."""
+    device, put = place(kind)
+    for d in 100, 512:
+        seconds = {}
+        for family, make in shapes.CROWDED.items():
+            random = np.random.default_rng()
+            points = make(random, n, d)
+            given = put(points), put(points[random.integers(n, size=m)])
+            seconds[family] = median_seconds(partial(nearmost.knn, *given, _K, device=device), 3)
+        ratios = (f"{family} {time / seconds['gaussian']:.1f}" for family, time in seconds.items())
+        print(f"  d={d}, {seconds['gaussian'] * 1e3:.1f} ms: {', '.join(ratios)}", flush=True)
+
+
 CASES: dict[str, Callable[[], None]] = {
     **{f"dense-{d}/{metric}": partial(metric_on_gpu, d, metric) for d in (128, 768) for metric in _METRICS},
     "one-query": partial(built_on_gpu, 1, 768, False),
@@ -109,4 +124,7 @@ CASES: dict[str, Callable[[], None]] = {
     "one-dense": partial(one_query, False),
     "one-dense-masked": partial(one_query, True),
     "add-and-query": add_and_query,
+    "dense-crowds/cuda": partial(crowded, "cuda", 600_000, 10_000),
+    "dense-crowds/opencl": partial(crowded, "opencl", 600_000, 10_000),
+    "dense-crowds/cpu": partial(crowded, "cpu", 100_000, 1000),
 }

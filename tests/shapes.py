@@ -153,6 +153,47 @@ def byte_rows(random, n, d):
     return random.integers(0, 256, (n, d), np.uint8)
 
 
+def _changed_gaussian(change):
+    def make(random, n, d):
+        rows = gaussian(random, n, d)
+        change(random, rows)
+        return rows
+
+    return make
+
+
+def _zero_a_tenth(random, rows):
+    rows[random.random(len(rows)) < 0.1] = 0
+
+
+def _repeat_a_fifth(random, rows):
+    rows[random.random(len(rows)) < 0.2] = rows[0]
+
+
+def _add_drift(_, rows):
+    rows += np.linspace(0, 300, len(rows), dtype=np.float32)[:, None]
+
+
+def _add_sentinels(random, rows):
+    rows.ravel()[random.integers(rows.size, size=rows.size // 10_000)] = -9999
+
+
+def _move_apart(random, rows):
+    rows += 3e4 * gaussian(random, 3, rows.shape[1])[random.integers(3, size=len(rows))]
+
+
+# Ordinary data that a filter cannot separate at once. Its queries are drawn from its points.
+CROWDED = {
+    "gaussian": gaussian,
+    "zero-rows": _changed_gaussian(_zero_a_tenth),
+    "one-row-repeated": _changed_gaussian(_repeat_a_fifth),
+    "drift": _changed_gaussian(_add_drift),
+    "sentinels": _changed_gaussian(_add_sentinels),
+    "far-apart": _changed_gaussian(_move_apart),
+    "one-hot": lambda random, n, d: np.eye(d, dtype=np.float32)[random.integers(d, size=n)],
+    "sparse-bits": lambda random, n, d: (random.random((n, d), np.float32) < 0.01).astype(np.float32),
+}
+
 HIGH_DIMENSIONAL = {
     "gaussian": _same(gaussian),
     "duplicate-rows": _same(duplicate_rows),

@@ -2,8 +2,11 @@
 
 #include <string.h>
 
+#include "math/row_class.h"
+
 enum {
-    PLACES_AT_ONCE = 128
+    PLACES_AT_ONCE = 128,
+    HASHED_AT_ONCE = 512
 };
 
 nmst_status points_check_columns(const nmst_array *array, const char *name) {
@@ -150,4 +153,23 @@ double point_distance(const double *x, const double *y, i64 d) {
         total += axis + i < d ? reference_add(sums[i], x[axis + i], y[axis + i]) : sums[i];
     }
     return total;
+}
+
+WITH_WIDER_VECTORS static u64 hash_terms(const double *values, i64 first, i64 count) {
+    u64 sum = 0;
+    for (i64 i = 0; i < count; i++) {
+        sum += class_term(values[i], first + i);
+    }
+    return sum;
+}
+
+u64 row_hash(const nmst_array *rows, i64 row) {
+    u64 sum = 0;
+    for (i64 first = 0; first < rows->columns; first += HASHED_AT_ONCE) {
+        double values[HASHED_AT_ONCE];
+        i64 count = MIN(HASHED_AT_ONCE, rows->columns - first);
+        array_read(rows, row * rows->columns + first, count, values);
+        sum += hash_terms(values, first, count);
+    }
+    return sum | 1;
 }

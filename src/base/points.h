@@ -121,6 +121,9 @@ double point_distance(const double *x, const double *y, i64 d);
 /* The metric_scale of a row, or NaN if it is invalid. */
 double point_scale(const double *point, int d);
 
+/* See math/row_class.h. */
+u64 row_hash(const nmst_array *rows, i64 row);
+
 /* Scales each of some packed rows by its own. */
 void points_make_units(double *values, i64 count, int d);
 

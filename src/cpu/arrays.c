@@ -1,5 +1,7 @@
 #include "cpu/arrays.h"
 
+#include <string.h>
+
 #include "base/atomic.h"
 #include "base/memory.h"
 #include "base/pool.h"
@@ -180,6 +182,39 @@ static nmst_status cpu_normalise(device *target, call *owner, const nmst_array *
 }
 
 typedef struct {
+    const nmst_array *rows;
+    const row_class *table;
+    u16 *classes;
+} class_job;
+
+static bool rows_are_equal(const nmst_array *rows, i64 row, i64 other) {
+    i64 size = element_size(rows->type);
+    i64 run = rows->column_stride == size ? rows->columns : 1;
+    bool are_equal = true;
+    for (i64 axis = 0; axis < rows->columns && are_equal; axis += run) {
+        are_equal = memcmp(array_at(rows, row, axis), array_at(rows, other, axis), (size_t)(run * size)) == 0;
+    }
+    return are_equal;
+}
+
+static void classify_task(void *context, i64 first, i64 end, int worker) {
+    (void)worker;
+    const class_job *job = context;
+    for (i64 row = first; row < end; row++) {
+        u32 slot = class_slot(job->table, row_hash(job->rows, row));
+        bool is_equal = job->table[slot].hash && rows_are_equal(job->rows, row, job->table[slot].row);
+        job->classes[row] = (u16)(is_equal ? slot : NO_CLASS);
+    }
+}
+
+static nmst_status cpu_classify(device *target, call *owner, const nmst_array *rows, const row_class *table,
+                                u16 *classes) {
+    (void)target;
+    return pool_run(owner, owner->threads, rows->rows, divide_up(STEP_VALUES, rows->columns), classify_task,
+                    &(class_job){rows, table, classes});
+}
+
+typedef struct {
     const nmst_array *array;
     const u32 *list;
     const nmst_array *to;
@@ -240,6 +275,7 @@ const array_engine cpu_arrays = {.allocate = cpu_allocate,
                                  .survey = cpu_survey,
                                  .wrap = cpu_wrap,
                                  .normalise = cpu_normalise,
+                                 .classify = cpu_classify,
                                  .gather = cpu_gather,
                                  .renumber = cpu_renumber,
                                  .accumulate = cpu_accumulate};

@@ -3,6 +3,7 @@
 #define DEVICE_DEVICE_H
 
 #include "base/points.h"
+#include "math/row_class.h"
 
 /* Which engines serve a device. OpenCL runs the GPU's, even on a processor. */
 typedef enum {
@@ -71,6 +72,8 @@ struct array_engine {
                         const nmst_array *wrapped, bool *is_changed);
     /* Finds each row's metric_scale, which is NaN for an invalid row, and the first such row or -1. */
     nmst_status (*normalise)(device *self, call *owner, const nmst_array *rows, normal_rows out, i64 *first_invalid);
+    /* Gives each row the slot of the table's row that it equals, or NO_CLASS. Table and classes are on the host. */
+    nmst_status (*classify)(device *self, call *owner, const nmst_array *rows, const row_class *table, u16 *classes);
     /* Row i of the packed `to` becomes row list[i]. The list is on the host. */
     nmst_status (*gather)(device *self, call *owner, const nmst_array *rows, const u32 *list, const nmst_array *to);
     /* Each index but -1 becomes list[index]. */

@@ -99,6 +99,21 @@ static nmst_status gpu_normalise(device *target, call *owner, const nmst_array *
     return queue_close(&work);
 }
 
+static nmst_status gpu_classify(device *target, call *owner, const nmst_array *rows, const row_class *table,
+                                u16 *classes) {
+    gpu_queue work;
+    queue_open(&work, target, owner);
+    nmst_array out = nmst_host_array(classes, NMST_UINT16, rows->rows, 1);
+    gpu_view source = transfer_input(&work, rows);
+    gpu_view result = transfer_output(&work, &out);
+    void *known = queue_upload(&work, table, CLASS_SLOTS * sizeof *table);
+    array_arguments arguments = {source.layout, rows->rows, rows->columns};
+    LAUNCH(&work, per_item("arrays", "classify_rows", rows->rows * REFERENCE_SUMS), arguments, source.buffer, known,
+           result.buffer);
+    transfer_deliver(&work, result, &out);
+    return queue_close(&work);
+}
+
 static nmst_status gpu_gather(device *target, call *owner, const nmst_array *rows, const u32 *list,
                               const nmst_array *to) {
     gpu_queue work;
@@ -170,6 +185,7 @@ const array_engine gpu_arrays = {.check = gpu_check,
                                  .survey = gpu_survey,
                                  .wrap = gpu_wrap,
                                  .normalise = gpu_normalise,
+                                 .classify = gpu_classify,
                                  .gather = gpu_gather,
                                  .renumber = gpu_renumber,
                                  .accumulate = gpu_accumulate};

@@ -2,6 +2,7 @@
  * sums. Most are grid-stride loops over the elements in row-major order. In a prefix sum, each group takes a
  * contiguous portion of the rows. */
 #include "gpu/measure.h"
+#include "math/row_class.h"
 
 #define LOADS_IN_FLIGHT 8
 
@@ -120,6 +121,44 @@ normalise_rows(normal_arguments normal, GLOBAL const u8 *RESTRICT source, GLOBAL
     }
     if (out && normal.length == 0) {
         out[row] = scale;
+    }
+}
+
+INLINE double value_at(array_arguments array, GLOBAL const u8 *source, i64 row, i64 axis) {
+    GLOBAL const u8 *at = source + layout_offset(array.source, row, axis);
+    return array.source.type == TYPE_FLOAT32 ? element_load(at, TYPE_FLOAT32) : element_load(at, array.source.type);
+}
+
+/* REFERENCE_SUMS threads take a row. */
+KERNEL(GROUP_SIZE)
+classify_rows(array_arguments array, GLOBAL const u8 *RESTRICT source, GLOBAL const row_class *RESTRICT table,
+              GLOBAL u16 *RESTRICT classes) {
+    LOCAL u64 sums[GROUP_SIZE];
+    LOCAL u32 differences[GROUP_SIZE];
+    i64 row = MIN(item_number() / REFERENCE_SUMS, array.rows - 1);
+    u32 lane = thread_number() % REFERENCE_SUMS;
+    u64 hash = 0;
+    for (i64 axis = lane; axis < array.columns; axis += REFERENCE_SUMS) {
+        hash += class_term(value_at(array, source, row, axis), axis);
+    }
+    sums[thread_number()] = hash;
+    group_sync();
+    for (u32 other = 1; other < REFERENCE_SUMS; other++) {
+        hash += sums[thread_number() ^ other];
+    }
+    u32 slot = class_slot(table, hash | 1);
+    row_class known = table[slot];
+    u32 differs = !known.hash;
+    for (i64 axis = lane; known.hash && axis < array.columns; axis += REFERENCE_SUMS) {
+        differs |= value_at(array, source, row, axis) != value_at(array, source, known.row, axis);
+    }
+    differences[thread_number()] = differs;
+    group_sync();
+    if (lane == 0 && item_number() / REFERENCE_SUMS < array.rows) {
+        for (u32 other = 1; other < REFERENCE_SUMS; other++) {
+            differs |= differences[thread_number() + other];
+        }
+        classes[row] = (u16)(differs ? NO_CLASS : slot);
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "device/devices.h"
+#include "search/equal_rows.h"
 #include "search/offsets.h"
 #include "search/search.h"
 
@@ -110,7 +111,7 @@ static nmst_status search_few(search_plan *plan, nmst_index *index, call *owner,
     return status == NMST_OK && count > most ? search_index(plan, index, owner, whole) : status;
 }
 
-nmst_status masks_search(search_plan *plan, nmst_index *index, call *owner, const search_batch *whole) {
+static nmst_status search_masked(search_plan *plan, nmst_index *index, call *owner, const search_batch *whole) {
     const nmst_array *mask = plan->request.mask;
     const point_set *points = &index->points;
     if (!mask || points->count < FEWEST_POINTS || points_are_batch(points) || owner->no_wait || whole->count == 0 ||
@@ -118,11 +119,29 @@ nmst_status masks_search(search_plan *plan, nmst_index *index, call *owner, cons
          (double)points->count * (double)whole->count * points->d < FEWEST_REMOTE_TERMS)) {
         return search_index(plan, index, owner, whole);
     }
-    device *serving = index->device;
-    TRY(device_reach(&serving, &points->array, "points"));
-    TRY(device_reach(&serving, mask, "mask"));
     TRY(sample_mask(mask, owner, &plan->request.left_out));
     i64 most = most_gathered(plan, index, owner, whole->count);
     bool may_be_few = (1 - plan->request.left_out) * (double)points->count <= 2 * (double)most;
     return may_be_few ? search_few(plan, index, owner, whole, most) : search_index(plan, index, owner, whole);
+}
+
+nmst_status masks_search(search_plan *plan, nmst_index *index, call *owner, const search_batch *whole) {
+    const nmst_array *given = plan->request.mask;
+    device *serving = index->device;
+    TRY(given ? device_reach(&serving, &index->points.array, "points") : NMST_OK);
+    TRY(given ? device_reach(&serving, given, "mask") : NMST_OK);
+    u8 *flags = NULL;
+    nmst_status status = equal_rows_mask(&plan->request, index, owner, whole->count, &flags);
+    if (!flags) {
+        return status == NMST_OK ? search_masked(plan, index, owner, whole) : status;
+    }
+    nmst_array mask = nmst_host_array(flags, NMST_BOOL, index->points.count, 1);
+    i64 limit = owner->memory;
+    owner->memory -= limit == NMST_DEFAULT ? 0 : 4 * mask.rows;
+    plan->request.mask = &mask;
+    status = status == NMST_OK ? search_masked(plan, index, owner, whole) : status;
+    plan->request.mask = given;
+    owner->memory = limit;
+    memory_free(flags);
+    return status;
 }

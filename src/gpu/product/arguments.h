@@ -98,7 +98,9 @@ typedef struct {
     u32 depth;
     u32 blocks;
     u32 is_aligned; /* the rows are float32, packed, and on 16-byte boundaries */
-    u32 is_aimed;   /* the rows are the queries of an inner product */
+    u32 is_clamped; /* to float16's range, so that no row is too large */
+    u32 unused;
+    u32 is_aimed; /* the rows are the queries of an inner product */
 } round_arguments;
 
 #endif

@@ -71,6 +71,7 @@ INLINE float_chunk read_chunk(round_arguments round, GLOBAL const u8 *row, doubl
     UNROLL
     for (u32 i = 0; i < CHUNK_COLUMNS; i++) {
         float value = (float)((values.value[i] * own_scale - middle.value[i]) * round.bound.scale);
+        value = round.is_clamped ? fmin(fmax(value, -LARGEST_HALF), LARGEST_HALF) : value;
         u32 flag = !coordinate_is_valid(values.value[i]) || isnan(own_scale) ? ROW_IS_INVALID
                    : fabs(value) > LARGEST_HALF                              ? ROW_IS_LARGE
                                                                              : 0;

@@ -33,4 +33,16 @@ typedef struct {
     float usual_length; /* a low guess at that of a rounded point */
 } decide_arguments;
 
+typedef struct {
+    pack_arguments pack;
+    u32 pivot; /* a row */
+    u32 depth;
+} pivot_arguments;
+
+typedef struct {
+    double distance; /* squared */
+    u32 row;
+    u32 unused;
+} pivot_distance;
+
 #endif

@@ -122,7 +122,8 @@ coarsen_thresholds(decide_arguments decide, const float *RESTRICT maxima, const 
     double reach = (double)term - threshold;
     float lowered = float_below(threshold - COARSE_BALANCE * reach - 2 * fmax((double)term - coarse_term, 0.0));
     if (is_inner(decide)) {
-        lowered = float_below(threshold - inner_slack(decide, COARSE_INNER_BALANCE * (1 + 1 / coarse_term), threshold));
+        lowered = float_below(threshold -
+                              inner_slack(decide, 0.75 * COARSE_INNER_BALANCE * (1 + 1 / coarse_term), threshold));
     }
     u32 passed = 0;
     for (u32 i = thread_number() % WARP_SIZE; !isnan(threshold) && i < decide.maxima; i += WARP_SIZE) {

@@ -2,7 +2,7 @@
  * threshold, and decide_neighbors re-ranks the candidates by the reference distance.
  *
  * A bad guess can only cost time. An answer stands only if its k-th distance shows that no point below the threshold
- * could belong to it. Other queries are listed as failures, for the direct kernel. */
+ * could belong to it. Other queries are listed as failures. */
 #define STORE STORE_GLOBAL
 #include "gpu/product/operand.h"
 #include "search/gpu/best.h"
@@ -71,7 +71,7 @@ INLINE float find_cut(GLOBAL const float *scores, u32 stride, u32 count, u32 ran
 INLINE float lower_cut(decide_arguments decide, float term, float cut) {
     if (is_inner(decide)) {
         return float_below(cut -
-                           2.5 * inner_slack(decide, 1.5 * decide.bound.balance + decide.bound.product_error, cut));
+                           1.3 * inner_slack(decide, 1.5 * decide.bound.balance + decide.bound.product_error, cut));
     }
     double usual_slack = decide.bound.product_error / 2 + 0x1p-14 * MIN(4.0, 1 + 32.0 / decide.search.d);
     double half_distance = fmax((double)term - cut, 0.0);
@@ -106,7 +106,7 @@ typedef struct {
 
 /* Gives slots [first, end) their reference distances, with REFERENCE_SUMS threads for each. Those that cannot be
  * answers get NO_INDEX. */
-INLINE void measure_slots(decide_arguments decide, const best_list *list, u32 first, u32 end, ROW_PARAMETERS,
+INLINE void measure_slots(decide_arguments decide, const best_list *list, u32 row, u32 first, u32 end, ROW_PARAMETERS,
                           IN_LOCAL double *sums) {
     for (; first < end; first += MEASURED_AT_ONCE) {
         u32 slot = first + thread_number() / REFERENCE_SUMS;
@@ -117,7 +117,7 @@ INLINE void measure_slots(decide_arguments decide, const best_list *list, u32 fi
         if (slot < end && thread_number() % REFERENCE_SUMS == 0) {
             double total = pair_distance(decide, sums);
             neighbor item = {metric_key_in(decide.search.form, total), list->indices[slot]};
-            bool is_out = item.index == own_index_of(decide.search, group_number()) || total > decide.search.limit;
+            bool is_out = item.index == own_index_of(decide.search, row) || total > decide.search.limit;
             heap_set(list, slot, is_out ? list->bound : item);
         }
         group_sync_all();
@@ -151,11 +151,12 @@ KERNEL(DECIDE_GROUP)
 decide_neighbors(decide_arguments decide, ROW_PARAMETERS, GLOBAL const term_chunk *RESTRICT terms,
                  GLOBAL const float *RESTRICT thresholds, GLOBAL const u32 *RESTRICT counts,
                  GLOBAL const candidate *RESTRICT lists, GLOBAL u64 *slot_distances, GLOBAL u32 *slot_indices,
-                 GLOBAL u32 *failure_count, GLOBAL u32 *RESTRICT failures, GLOBAL u8 *RESTRICT distances,
-                 GLOBAL u8 *RESTRICT indices) {
+                 GLOBAL const u32 *RESTRICT rows, GLOBAL u32 *failure_count, GLOBAL u32 *RESTRICT failures,
+                 GLOBAL u8 *RESTRICT distances, GLOBAL u8 *RESTRICT indices) {
     LOCAL decide_workspace shared;
     search_arguments search = decide.search;
     u32 query = group_number();
+    u32 row = search.is_listed ? rows[query] : query; /* in the batch */
     i64 start = (i64)query * decide.capacity;
     u32 count = counts[query] <= decide.capacity ? counts[query] : 0;
     GLOBAL const candidate *candidates = lists + start;
@@ -174,7 +175,7 @@ decide_neighbors(decide_arguments decide, ROW_PARAMETERS, GLOBAL const term_chun
         }
         group_sync_all();
         u32 end = shared.listed;
-        measure_slots(decide, &list, listed, end, ROW_ARGUMENTS, shared.sums);
+        measure_slots(decide, &list, row, listed, end, ROW_ARGUMENTS, shared.sums);
         sort_slots(&list, end > listed ? end : 0);
         listed = end;
         taken = least;
@@ -185,8 +186,8 @@ decide_neighbors(decide_arguments decide, ROW_PARAMETERS, GLOBAL const term_chun
     }
     if (term_value(terms[query]) == INFINITY || (counts[query] == count && least >= thresholds[query])) {
         list.k = MIN(listed, search.k);
-        best_write(&list, search, distances, indices, query, thread_number(), DECIDE_GROUP);
+        best_write(&list, search, distances, indices, row, thread_number(), DECIDE_GROUP);
     } else if (thread_number() == 0) {
-        failures[atomic_add(failure_count, 1U)] = query;
+        failures[atomic_add(failure_count, 1U)] = row;
     }
 }

@@ -59,3 +59,28 @@ mask_terms(decide_arguments decide, GLOBAL const u8 *RESTRICT mask, GLOBAL const
                   mask[layout_offset(decide.search.mask, shuffled_row(decide.shuffle, position), 0)];
     masked[position] = is_out ? term_split(INFINITY) : terms[position];
 }
+
+/* REFERENCE_SUMS threads measure a listed query from the pivot, which the first group copies to `centre`. */
+KERNEL(GROUP_SIZE)
+measure_from_pivot(pivot_arguments job, GLOBAL const u8 *RESTRICT source, GLOBAL const u8 *RESTRICT extras,
+                   GLOBAL const u32 *RESTRICT list, GLOBAL pivot_distance *RESTRICT found,
+                   GLOBAL double *RESTRICT centre) {
+    LOCAL double sums[GROUP_SIZE];
+    i64 position = item_number() / REFERENCE_SUMS;
+    u32 row = list[MIN(position, (i64)job.pack.count - 1)];
+    source_row own = source_open(job.pack, source, extras, row);
+    source_row pivot = source_open(job.pack, source, extras, job.pivot);
+    double sum = 0;
+    for (int axis = (int)(thread_number() % REFERENCE_SUMS); axis < job.pack.d; axis += REFERENCE_SUMS) {
+        sum = reference_add(sum, source_coordinate(job.pack, own, axis), source_coordinate(job.pack, pivot, axis));
+    }
+    sums[thread_number()] = sum;
+    for (int axis = (int)thread_number(); group_number() == 0 && axis < (int)job.depth; axis += GROUP_SIZE) {
+        centre[axis] = axis < job.pack.d ? source_coordinate(job.pack, pivot, axis) : 0;
+    }
+    group_sync();
+    if (thread_number() % REFERENCE_SUMS == 0 && position < job.pack.count) {
+        pivot_distance one = {measure_total(sums), row, 0};
+        found[position] = one;
+    }
+}

@@ -1,0 +1,197 @@
+/* Further passes, for the queries that a filter has failed to answer. The direct kernel comes last.
+ *
+ * A guess from a sample may let a crowd through, so they first try a threshold from all the points, in float16 and with
+ * longer lists. The error of rounding grows with the distance from the centre, so those that fail again go in groups,
+ * each about one of its own queries, for as long as that repays rounding the points again. */
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "search/gpu/brute/brute.h"
+#include "search/gpu/brute/filter.h"
+
+#define GROUP_GROWTH 1.4
+#define GOOD_SHARE 0.3  /* of a trial's queries, whose success makes the same worth trying for the rest */
+#define MOST_CREDIT 3.0 /* the rounds that may go by with no gain */
+
+enum {
+    POINTS_PER_CANDIDATE = 32, /* with fewer, the direct kernel is as fast */
+    FIRST_GROUPS = 12,
+    MOST_EXPONENT = 900
+};
+
+typedef struct {
+    const gpu_search *search;
+    const gpu_structure *built;
+    gpu_flight *flight;
+    u32 count;
+    u32 *rows;             /* in the flight, of the queries that have no answer yet */
+    pivot_distance *order; /* room for as many */
+} retry;
+
+/* What the direct kernel would take for one query. */
+static double direct_seconds(const retry *self) {
+    return self->built->count *
+           pair_seconds(&self->flight->work.device->base, gpu_costs.brute.direct, self->search->arguments.d);
+}
+
+static double pass_seconds(const retry *self, u32 count) {
+    const device *on = &self->flight->work.device->base;
+    double product = gpu_product_seconds(on, self->built->filter.loop, self->search->arguments.d);
+    return cost_seconds(on, gpu_costs.call) + (double)operand_rows(count, LEFT_ROWS) * self->built->count * product;
+}
+
+static void *gather(gpu_queue *work, void *values, layout *rows, void *list, i64 count, i64 columns) {
+    i64 size = element_size(rows->type);
+    array_arguments arguments = {*rows, count, columns};
+    void *packed = queue_allocate(work, count * columns * size);
+    LAUNCH(work, per_item("arrays", "gather_rows", count * columns), arguments, values, list, packed);
+    *rows = (layout){columns * size, size, rows->type, 1};
+    return packed;
+}
+
+/* Takes the last `count` queries through a pass, keeps those that fail, and returns how many did not. */
+static u32 try_last(retry *self, filter_pass pass, u32 count) {
+    gpu_queue *work = &self->flight->work;
+    gpu_source *queries = &pass.queries;
+    u32 *rows = self->rows + self->count - count;
+    pass.list = queue_upload(work, rows, count * (i64)sizeof *rows);
+    queries->pack.count = count;
+    queries->values = gather(work, queries->values, &queries->pack.source, pass.list, count, queries->pack.d);
+    if (queries->pack.scales.present) {
+        queries->extras = gather(work, queries->extras, &queries->pack.scales, pass.list, count, 1);
+    }
+    pass.plan.allowance = 0;
+    gpu_filter_pass(self->search, self->built, self->flight, &pass);
+    u32 failed = gpu_filter_wait(self->search, self->flight, &pass);
+    if (failed > 0) {
+        queue_read(work, self->flight->failures, rows, failed * (i64)sizeof *rows);
+    }
+    queue_rewind(work, self->flight->block_count);
+    self->count -= count - failed;
+    return count - failed;
+}
+
+/* The lists take the memory that the whole batch's had. */
+static u32 try_thoroughly(retry *self, u32 count) {
+    filter_pass pass = gpu_filter_first_pass(self->search, self->built, self->flight);
+    filter_plan *plan = &pass.plan;
+    i64 longer = MIN(plan->capacity * self->flight->batch.count / count / 2, self->built->count / POINTS_PER_CANDIDATE);
+    plan->capacity = (u32)MAX(plan->capacity, longer);
+    plan->sample_tiles = (u32)divide_up(self->built->count, RIGHT_ROWS);
+    plan->rank = self->search->arguments.k + self->search->base.request.skip_own_index;
+    plan->slices = (u32)MIN(divide_up((i64)MAXIMA_PER_RANK * plan->rank, SAMPLE_STRIPS), plan->sample_tiles);
+    return try_last(self, pass, count);
+}
+
+static void try_all_thoroughly(retry *self) {
+    u32 tried = MIN(self->count, LEFT_ROWS);
+    u32 rest = self->count - tried;
+    if (try_thoroughly(self, tried) >= GOOD_SHARE * tried && rest > 0) {
+        /* Those that have just failed swap with as many untried ones. */
+        for (u32 i = 0, failed = self->count - rest; i < MIN(failed, rest); i++) {
+            u32 row = self->rows[i];
+            self->rows[i] = self->rows[self->count - 1 - i];
+            self->rows[self->count - 1 - i] = row;
+        }
+        try_thoroughly(self, rest);
+    }
+}
+
+static int compare_farther(const void *left, const void *right) {
+    double one = ((const pivot_distance *)left)->distance;
+    double other = ((const pivot_distance *)right)->distance;
+    return (one < other) - (one > other);
+}
+
+/* Makes one query the centre, and puts those that are nearest to it last. Returns a scale that suits `size` of them. */
+static double centre_on(retry *self, u32 pivot, u32 size, void *centre) {
+    gpu_queue *work = &self->flight->work;
+    const gpu_source *queries = &self->flight->queries;
+    pivot_arguments arguments = {queries->pack, pivot, product_depth(queries->pack.d)};
+    arguments.pack.count = self->count;
+    void *list = queue_upload(work, self->rows, self->count * (i64)sizeof *self->rows);
+    void *found = queue_allocate(work, self->count * (i64)sizeof(pivot_distance));
+    LAUNCH(work, per_item("filter_round", "measure_from_pivot", (i64)self->count * REFERENCE_SUMS), arguments,
+           queries->values, queries->extras, list, found, centre);
+    queue_read(work, found, self->order, self->count * (i64)sizeof(pivot_distance));
+    qsort(self->order, self->count, sizeof *self->order, compare_farther);
+    for (u32 i = 0; i < self->count && work->status == NMST_OK; i++) {
+        self->rows[i] = self->order[i].row;
+    }
+    /* A group that reaches too far should still serve its nearest members. */
+    double near = self->order[self->count - 1 - MIN(size - 1, size / 8 + 1)].distance;
+    int exponent = 0;
+    frexp(sqrt(near / queries->pack.d), &exponent);
+    return near > 0 ? ldexp(USUAL_LARGEST, MIN(-exponent, MOST_EXPONENT)) : self->built->filter.bound.scale;
+}
+
+static u32 try_group(retry *self, u32 pivot, u32 size) {
+    gpu_queue *work = &self->flight->work;
+    filter_pass pass = gpu_filter_first_pass(self->search, self->built, self->flight);
+    filter_frame *frame = &pass.frame;
+    i64 depth = product_depth(self->search->arguments.d);
+    i64 positions = operand_rows(self->built->count, RIGHT_ROWS);
+    frame->centre = queue_allocate(work, depth * (i64)sizeof(double));
+    frame->operand = queue_allocate(work, positions * depth * 2);
+    frame->terms = queue_allocate(work, positions * (i64)sizeof(term_chunk));
+    frame->bound.scale = centre_on(self, pivot, size, frame->centre);
+    gpu_filter_round(work, self->built, frame);
+    frame->terms = gpu_filter_mask(self->search, self->built, work, frame->terms);
+    return try_last(self, pass, size);
+}
+
+static void try_in_groups(retry *self) {
+    const device *on = &self->flight->work.device->base;
+    double values = (double)self->built->count * self->search->arguments.d;
+    double rounding = values * cost_seconds(on, gpu_costs.brute.rounding);
+    double usual = self->built->filter.is_forced ? direct_seconds(self) : rounding + pass_seconds(self, 1);
+    double credit = MOST_CREDIT * usual;
+    double size = (double)self->count / FIRST_GROUPS;
+    for (u32 round = 1; credit > 0 && self->count * direct_seconds(self) >= usual; round++) {
+        u32 count = (u32)MIN(operand_rows((i64)size + 1, LEFT_ROWS), self->count);
+        u32 answered = try_group(self, self->rows[round * 0x9E3779B1U % self->count], count);
+        credit = fmin(credit + answered * direct_seconds(self) - usual, MOST_CREDIT * usual);
+        size = fmax(GROUP_GROWTH * answered, count / 2.0);
+        queue_pause(&self->flight->work);
+        credit = self->flight->work.status == NMST_OK ? credit : 0;
+    }
+}
+
+/* Whether the memory limit leaves room for this, beside the batches. */
+static bool has_room(const retry *self, i64 bytes) {
+    batch_cost cost = self->search->base.cost;
+    i64 row_bytes = (i64)(sizeof(u32) + 2 * sizeof(pivot_distance) + (self->search->arguments.d + 1) * sizeof(double)) +
+                    maxima_bytes(1 + self->search->arguments.k / 8);
+    return cost.fixed_bytes + cost.row_bytes * self->flight->batch.count +
+               (bytes + self->count * row_bytes) * 17 / 16 <=
+           self->search->base.owner->memory;
+}
+
+u32 gpu_filter_finish(const gpu_search *opened, const gpu_structure *built, gpu_flight *flight) {
+    gpu_queue *work = &flight->work;
+    filter_pass first = gpu_filter_first_pass(opened, built, flight);
+    retry self = {opened, built, flight, gpu_filter_wait(opened, flight, &first), NULL, NULL};
+    /* The direct kernel takes as long for one query as for a tile of them. */
+    bool pays = built->filter.is_forced ||
+                2 * pass_seconds(&self, self.count) < MAX(self.count, TILE_QUERIES) * direct_seconds(&self);
+    if (self.count == 0 || collects_balls(opened) || !pays || !has_room(&self, 0)) {
+        return self.count;
+    }
+    self.order = memory_allocate(self.count * (i64)(sizeof *self.order + sizeof *self.rows));
+    if (!self.order) {
+        queue_fail(work, NMST_ERROR_MEMORY);
+        return 0;
+    }
+    self.rows = (u32 *)(self.order + self.count);
+    queue_read(work, flight->failures, self.rows, self.count * (i64)sizeof *self.rows);
+    queue_rewind(work, flight->block_count);
+    try_all_thoroughly(&self);
+    i64 frame_bytes =
+        operand_rows(built->count, RIGHT_ROWS) * (product_depth(opened->arguments.d) + (i64)sizeof(term_chunk)) * 2;
+    if (first.frame.bound.length == 0 && has_room(&self, frame_bytes)) {
+        try_in_groups(&self);
+    }
+    flight->failures = self.count ? queue_upload(work, self.rows, self.count * (i64)sizeof *self.rows) : NULL;
+    memory_free(self.order);
+    return self.count;
+}
