@@ -1,8 +1,8 @@
 /* Further passes, for the queries that a filter has failed to answer. The direct kernel comes last.
  *
- * A guess from a sample may let a crowd through, so they first try a threshold from all the points, in float16 and with
- * longer lists. The error of rounding grows with the distance from the centre, so those that fail again go in groups,
- * each about one of its own queries, for as long as that repays rounding the points again. */
+ * A guess from a sample may let a crowd through, so they first try a threshold from all the points, in float16. The
+ * error of rounding grows with the distance from the centre, so those that fail again go in groups, each about one of
+ * its own queries, for as long as that repays rounding the points again. Longer lists then serve rows that tie. */
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -71,11 +71,11 @@ static u32 try_last(retry *self, filter_pass pass, u32 count) {
     return count - failed;
 }
 
-/* The lists take the memory that the whole batch's had. */
-static u32 try_thoroughly(retry *self, u32 count) {
+/* Lists may grow to `longest`, in the memory that the whole batch's had. */
+static u32 try_thoroughly(retry *self, u32 count, i64 longest) {
     filter_pass pass = gpu_filter_first_pass(self->search, self->built, self->flight);
     filter_plan *plan = &pass.plan;
-    i64 longer = MIN(plan->capacity * self->flight->batch.count / count / 2, self->built->count / POINTS_PER_CANDIDATE);
+    i64 longer = MIN(plan->capacity * self->flight->batch.count / count / 2, longest);
     plan->capacity = (u32)MAX(plan->capacity, longer);
     plan->sample_tiles = (u32)divide_up(self->built->count, RIGHT_ROWS);
     plan->rank = self->search->arguments.k + self->search->base.request.skip_own_index;
@@ -83,17 +83,17 @@ static u32 try_thoroughly(retry *self, u32 count) {
     return try_last(self, pass, count);
 }
 
-static void try_all_thoroughly(retry *self) {
+static void try_all_thoroughly(retry *self, i64 longest) {
     u32 tried = MIN(self->count, LEFT_ROWS);
     u32 rest = self->count - tried;
-    if (try_thoroughly(self, tried) >= GOOD_SHARE * tried && rest > 0) {
+    if (tried > 0 && try_thoroughly(self, tried, longest) >= GOOD_SHARE * tried && rest > 0) {
         /* Those that have just failed swap with as many untried ones. */
         for (u32 i = 0, failed = self->count - rest; i < MIN(failed, rest); i++) {
             u32 row = self->rows[i];
             self->rows[i] = self->rows[self->count - 1 - i];
             self->rows[self->count - 1 - i] = row;
         }
-        try_thoroughly(self, rest);
+        try_thoroughly(self, rest, longest);
     }
 }
 
@@ -185,12 +185,13 @@ u32 gpu_filter_finish(const gpu_search *opened, const gpu_structure *built, gpu_
     self.rows = (u32 *)(self.order + self.count);
     queue_read(work, flight->failures, self.rows, self.count * (i64)sizeof *self.rows);
     queue_rewind(work, flight->block_count);
-    try_all_thoroughly(&self);
+    try_all_thoroughly(&self, 0);
     i64 frame_bytes =
         operand_rows(built->count, RIGHT_ROWS) * (product_depth(opened->arguments.d) + (i64)sizeof(term_chunk)) * 2;
     if (first.frame.bound.length == 0 && has_room(&self, frame_bytes)) {
         try_in_groups(&self);
     }
+    try_all_thoroughly(&self, built->count / POINTS_PER_CANDIDATE);
     flight->failures = self.count ? queue_upload(work, self.rows, self.count * (i64)sizeof *self.rows) : NULL;
     memory_free(self.order);
     return self.count;
