@@ -279,7 +279,7 @@ nmst_status nmst_index_removed(const nmst_index *index, const nmst_array *mask) 
     if (mask->location != NMST_HOST) {
         return FAIL(NMST_ERROR_VALUE, "mask must be a host array");
     }
-    read_flags(index->segments ? index->segments : &(segment){(nmst_index *)index, NULL}, MAX(index->segment_count, 1),
-               mask);
+    read_flags(index->segments ? index->segments : &(segment){(nmst_index *)index, NULL},
+               index->segments ? index->segment_count : 1, mask);
     return NMST_OK;
 }

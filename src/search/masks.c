@@ -23,7 +23,7 @@ enum {
 };
 
 static nmst_status sample_mask(const nmst_array *mask, call *owner, double *left_out) {
-    u8 flags[SAMPLES];
+    u8 flags[SAMPLES] = {0};
     nmst_array sample = spaced_rows(mask, 0, (mask->rows / SAMPLES - 1) | 1, SAMPLES);
     nmst_array local = nmst_host_array(flags, NMST_BOOL, SAMPLES, 1);
     TRY(device_copy(owner, &sample, &local));

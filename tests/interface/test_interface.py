@@ -299,7 +299,7 @@ def test_options_in_c_have_pythons_names_and_defaults(header_facts, struct, func
     prefix = f"C nmst_{struct}_options."
     fields = {name.removeprefix(prefix): fact.split()[-1] for name, fact in header_facts.items() if prefix in name}
     given = {name: float(fields[name]) for name in fields.keys() - {"size", "radius", "radii", "seeding", "clouds"}}
-    zeros = (None, "auto", "raise", "k-means++")
+    zeros = (None, "auto", "raise", "k-means++", "euclidean")
     expected = {name: 0 if value in zeros else value for name, value in defaults(*functions).items()}
     assert given
     assert given.items() <= expected.items()

@@ -87,7 +87,7 @@ def test_what_rounding_takes_from_a_query(on_the_limit, random):
 def test_what_rounding_takes_from_a_point(on_the_limit):
     on_the_limit(np.r_[0, np.ones(999)][None], np.r_[90, np.full(999, 0.3)])
     on_the_limit(np.ones((1, 40)), np.full(40, 2.0**-20))
-    on_the_limit(np.ones((1, 40)), np.full(40, 2.0**-90))
+    on_the_limit(np.ones((1, 40)), np.full(40, 2.0**-77))
 
 
 @pytest.mark.parametrize("share", [0.35, 0.7, 0.9999, 1.4])

@@ -1,4 +1,5 @@
 /* Small searches that reach every kernel, for the sanitizers and Oclgrind. The Python suite holds the wide cases. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "device/devices.h"
@@ -14,12 +15,20 @@ typedef struct {
     bool is_self;
 } search_case;
 
+enum {
+    FILTERED_POINTS = 1030
+};
+
 static const search_case cases[] = {
     {NMST_FLOAT32, 0, 3, 3, 2, true, false},      {NMST_FLOAT32, 1, 1, 1, 3, false, true},
     {NMST_FLOAT32, 4200, 33, 3, 1, false, false}, {NMST_FLOAT32, 90, 1030, 2, 5, true, false},
     {NMST_FLOAT64, 150, 150, 3, 4, true, true},   {NMST_FLOAT32, 1500, 2, 6, 70, false, false},
-    {NMST_FLOAT64, 300, 5, 19, 2, false, false},
+    {NMST_FLOAT64, 300, 5, 19, 2, false, false},  {NMST_FLOAT32, FILTERED_POINTS, 3, 4, 2, true, false},
 };
+
+static const search_case scanned_cases[] = {{NMST_FLOAT32, 150, 3, 3, 1, false, false},
+                                            {NMST_FLOAT32, 40, 40, 20, 2, true, true},
+                                            {NMST_FLOAT64, 140, 2, 2, 5, false, false}};
 
 /* Oclgrind is slow to build a tree or to sort a long row, so there are few of either. */
 static const struct {
@@ -31,10 +40,20 @@ static const struct {
     {{NMST_FLOAT32, 0, 2, 3, 2, false, false}, 1, 1, false},
     {{NMST_FLOAT32, 260, 1, 3, 260, false, false}, 1, 1, true}, /* a row that is merged twice */
     {{NMST_FLOAT32, 12, 12, 2, 12, true, true}, 0.05, 0.7, true},
-    {{NMST_FLOAT64, 1030, 1, 5, 400, false, false}, 1e-15, INFINITY, false}, /* enough points for the filter */
+    {{NMST_FLOAT64, FILTERED_POINTS, 1, 5, 400, false, false}, 1e-15, INFINITY, false},
 };
 
+/* NOLINTBEGIN(concurrency-mt-unsafe): no other thread is at work while the environment changes */
+static void choose_filter(const char *name, const char *filter) {
+    if (strcmp(name, "cpu") != 0) {
+        setenv("NEARMOST_FILTER", filter, 1);
+    }
+}
+/* NOLINTEND(concurrency-mt-unsafe) */
+
+/* A GPU would otherwise scan all of these. */
 static trial trial_of(const char *name, nmst_method method, search_case shape) {
+    choose_filter(name, shape.n == FILTERED_POINTS ? "float32" : "off");
     trial attempt = trial_new(name, method, shape.type, shape.n, shape.m, shape.d, shape.k);
     attempt.is_masked = shape.is_masked;
     attempt.is_self = shape.is_self;
@@ -128,6 +147,13 @@ int main(int count, char **arguments) {
             trial_verify(&attempt);
             trial_free(&attempt);
         }
+    }
+    for (size_t i = 0; i < sizeof scanned_cases / sizeof scanned_cases[0]; i++) {
+        trial attempt = trial_of(name, NMST_METHOD_BRUTE, scanned_cases[i]);
+        choose_filter(name, "scan");
+        EXPECT_OK(trial_run(&attempt));
+        trial_verify(&attempt);
+        trial_free(&attempt);
     }
     for (nmst_method method = NMST_METHOD_TREE; method <= NMST_METHOD_BRUTE; method++) {
         search_places(name, method);

@@ -17,6 +17,6 @@ void gpu_filter_prepare(gpu_search *self, const gpu_structure *built);
 /* Lists the queries that it cannot answer in the flight's failures. */
 void gpu_filter_launch(const gpu_search *self, const gpu_structure *built, gpu_flight *flight);
 /* Waits for the batch, tries its failures again, and returns the number that are left. */
-u32 gpu_filter_finish(const gpu_search *self, const gpu_structure *built, gpu_flight *flight);
+u32 gpu_filter_finish(const gpu_search *opened, const gpu_structure *built, gpu_flight *flight);
 
 #endif

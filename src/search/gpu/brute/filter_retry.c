@@ -147,7 +147,7 @@ static void try_in_groups(retry *self) {
     double usual = self->built->filter.is_forced ? direct_seconds(self) : rounding + pass_seconds(self, 1);
     double credit = MOST_CREDIT * usual;
     double size = (double)self->count / FIRST_GROUPS;
-    for (u32 round = 1; credit > 0 && self->count * direct_seconds(self) >= usual; round++) {
+    for (u32 round = 1; credit > 0 && self->count > 0 && self->count * direct_seconds(self) >= usual; round++) {
         u32 count = (u32)MIN(operand_rows((i64)size + 1, LEFT_ROWS), self->count);
         u32 answered = try_group(self, self->rows[round * 0x9E3779B1U % self->count], count);
         credit = fmin(credit + answered * direct_seconds(self) - usual, MOST_CREDIT * usual);

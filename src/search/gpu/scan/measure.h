@@ -17,6 +17,14 @@ INLINE row_range rows_from(scan_arguments scan, GLOBAL const u8 *values, layout 
     return range;
 }
 
+/* Adjacent quads, as one array. Oclgrind would hold an index to the first quad, if it could see where that came from.
+ */
+#ifdef UNDER_OCLGRIND
+#define LANES_OF(quads) ((IN_LOCAL real *)((size_t)(quads) + get_global_offset(0)))
+#else
+#define LANES_OF(quads) ((IN_LOCAL real *)(quads))
+#endif
+
 #define MOST_QUICK_STRIDE (1 << 19) /* so that offsets within a chunk fit in 32 bits */
 
 INLINE bool is_quick(row_range rows) {
@@ -46,7 +54,7 @@ INLINE bool stage_quads(row_range rows, u32 axes, u32 room, int first_axis, IN_L
     u32 column = thread % (axes / 4) * 4;
     u32 first = thread / (axes / 4);
     GLOBAL const u8 *values = rows.values + (first_axis + column) * sizeof(real);
-    IN_LOCAL real *line = (IN_LOCAL real *)(staged + column * PITCH(room)) + first;
+    IN_LOCAL real *line = LANES_OF(staged + column * PITCH(room)) + first;
     bool are_valid = true;
     UNROLL
     for (u32 row = 0; row < room; row += GROUP_SIZE / (axes / 4)) {
@@ -67,7 +75,7 @@ INLINE bool stage_quads(row_range rows, u32 axes, u32 room, int first_axis, IN_L
  * invalid becomes NaN, and the result false. */
 INLINE bool stage_rows(row_range rows, u32 axes, u32 room, int first_axis, int d, IN_LOCAL quad *staged) {
     if (!is_quick(rows)) {
-        return stage_any_type(rows, axes, room, first_axis, d, (IN_LOCAL real *)staged);
+        return stage_any_type(rows, axes, room, first_axis, d, LANES_OF(staged));
     }
     u32 thread = thread_here();
     u32 first = thread / axes;
@@ -75,7 +83,7 @@ INLINE bool stage_rows(row_range rows, u32 axes, u32 room, int first_axis, int d
     bool are_valid = true;
     if (axis < d && first < room) {
         GLOBAL const u8 *column = rows.values + axis * rows.layout.column_stride;
-        IN_LOCAL real *line = (IN_LOCAL real *)(staged + thread % axes * PITCH(room)) + first;
+        IN_LOCAL real *line = LANES_OF(staged + thread % axes * PITCH(room)) + first;
         UNROLL
         for (u32 row = 0; row < room; row += GROUP_SIZE / axes) {
             u32 offset = MIN(first + row, rows.count - 1) * (u32)rows.layout.row_stride;
