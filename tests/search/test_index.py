@@ -167,4 +167,4 @@ def test_the_first_pickle_format_stays_readable():
     assert_same(index.query(), oracle.knn(POINTS))
     assert b"_index" not in pickle.dumps(index)
     with pytest.raises(ValueError, match="newer nearmost"):
-        index.__setstate__(state | {"version": 4})
+        index.__setstate__(state | {"version": 5})

@@ -94,7 +94,7 @@ def test_the_operators_pass_opcheck(draw):
         (torch.ops.nearmost.knn, (points, queries, 2, None, None, np.inf, False)),
         (torch.ops.nearmost.cdist, (points, queries, False)),
         (torch.ops.nearmost.farthest_points, (points.detach(), 3, 1, None)),
-        (torch.ops.nearmost.knn_graph, (points[0].detach(), 2, None, False)),
+        (torch.ops.nearmost.knn_graph, (points[0].detach(), 2, None, False, False)),
     ]:
         assert set(torch.library.opcheck(operator.default, arguments).values()) == {"SUCCESS"}
 
