@@ -1,6 +1,7 @@
 """Fixtures that run one test on every back end present, and skip the others with the reason."""
 
 import os
+import pickle
 import zlib
 from collections import Counter
 from functools import cache
@@ -152,6 +153,19 @@ def data():
     if not DATA.is_dir():
         pytest.skip("the public test data is absent; set NEARMOST_TEST_DATA to its folder")
     return DATA
+
+
+class _AnyNumpy(pickle.Unpickler):
+    """NumPy 2 pickles arrays under a module name that NumPy before 1.26 does not know."""
+
+    def find_class(self, module, name):
+        is_old = np.lib.NumpyVersion(np.__version__) < "1.26.1"
+        return super().find_class(module.replace("numpy._core", "numpy.core") if is_old else module, name)
+
+
+def unpickle(name):
+    with (ROOT / "tests/stored" / name).open("rb") as file:
+        return _AnyNumpy(file).load()
 
 
 def need(module):

@@ -39,6 +39,7 @@ static void read_quotas(void) {
 }
 
 static void explain_in_any_room(void) {
+    setenv("NEARMOST_FILTER", "off", 1); /* what the planner would choose depends on the processor */
     trial search = trial_new("cpu", NMST_METHOD_BRUTE, NMST_FLOAT32, 20, 3, 2, 1);
     nmst_index *index = NULL;
     EXPECT_OK(nmst_index_create(&search.points, &search.options, NULL, &index));
@@ -47,7 +48,7 @@ static void explain_in_any_room(void) {
         search.call.explanation_size = size;
         EXPECT_OK(trial_query(&search, index));
         EXPECT(memchr(text, 0, size) && (!text[0] || text[strlen(text) - 1] == '\n'));
-        EXPECT(size < 200 || (strstr(text, "device: cpu\nmethod: scan\n") && strstr(text, "candidates: 60\n")));
+        EXPECT(size < 200 || (strstr(text, "device: cpu\nmethod: brute\n") && strstr(text, "candidates: 60\n")));
         free(text);
     }
     nmst_index_destroy(index);

@@ -41,7 +41,8 @@ def assert_alike(found, expected):
     elif isinstance(expected, pandas.DataFrame):
         pandas.testing.assert_frame_equal(found, expected, atol=1e-3)
     elif np.asarray(expected).dtype.kind == "f":
-        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5, strict=True)
+        assert (np.shape(found), np.asarray(found).dtype) == (np.shape(expected), np.asarray(expected).dtype)
+        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
     else:
         np.testing.assert_array_equal(found, expected, strict=True)
 

@@ -1,11 +1,9 @@
 """Drop-ins that release 0.1.0 pickled, each of the points (0, 0), (3, 4), (9, 9) and (9, 10)."""
 
-import pickle
-
 import numpy as np
 import pytest
 
-from tests.conftest import ROOT, need
+from tests.conftest import need, unpickle
 
 sparse, neighbors = need("scipy.sparse"), need("sklearn.neighbors")
 
@@ -17,7 +15,7 @@ QUERY = np.array([[3.0, 3]])
 
 @pytest.fixture
 def stored():
-    return pickle.loads((ROOT / "tests/stored/drop-ins-1.pickle").read_bytes())
+    return unpickle("drop-ins-1.pickle")
 
 
 def test_trees(stored):

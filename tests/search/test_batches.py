@@ -8,7 +8,7 @@ import pytest
 
 import nearmost
 from tests import oracle, shapes
-from tests.conftest import ROOT, assert_same, need
+from tests.conftest import assert_same, need, unpickle
 
 SIZES, QUERY_SIZES = [0, 700, 1, 33, 0, 0, 32, 5, 260, 0], [3, 40, 2, 70, 0, 1, 0, 9, 300, 0]
 
@@ -172,7 +172,7 @@ def test_a_labelled_batch_is_not_paired_against_its_labels(random):
 
 def test_stored_batches():
     """Each is the clouds 0, 3, 4 and 10, 12, 17 on a line."""
-    stored = pickle.loads((ROOT / "tests/stored/batches-3.pickle").read_bytes())
+    stored = unpickle("batches-3.pickle")
     for indexes in (stored, pickle.loads(pickle.dumps(stored))):
         assert indexes["even"].query().indices.tolist() == [[[1], [2], [1]], [[1], [0], [1]]]
         assert indexes["ragged"].query([[11.5], [0]], offsets=[0, 1, 2]).indices.tolist() == [[2], [3]]

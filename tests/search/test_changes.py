@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 
 import nearmost
 from tests import oracle, shapes
-from tests.conftest import ROOT, assert_same, need
+from tests.conftest import assert_same, need, unpickle
 
 SEEDS = st.integers(0, 999).map(np.random.default_rng)
 OPTIONS = [
@@ -194,6 +194,6 @@ def test_a_refusal_changes_nothing(change, error, message):
 
 def test_a_stored_index():
     """By inner product, of the rows 1, 2 and 3 on a line, to which 4 and -5 were added. Row 3 is removed."""
-    index = pickle.loads((ROOT / "tests/stored/changed-4.pickle").read_bytes())
+    index = unpickle("changed-4.pickle")
     found = index.query([2.0], 5)
     assert (found.distances.tolist(), found.indices.tolist()) == ([[-6, -4, -2, 10, np.inf]], [[2, 1, 0, 4, -1]])

@@ -8,7 +8,7 @@ import pytest
 
 import nearmost
 from tests import oracle, shapes
-from tests.conftest import ROOT, assert_same
+from tests.conftest import assert_same, unpickle
 from tests.search import balls
 from tests.search.balls import radii_on_points
 
@@ -113,5 +113,5 @@ def test_a_pickle_from_before_periods_opens(monkeypatch):
     if np.__version__.startswith("1."):  # NumPy 2 made it, under its own name for this module
         monkeypatch.setitem(sys.modules, "numpy._core", np.core)
         monkeypatch.setitem(sys.modules, "numpy._core.multiarray", np.core.multiarray)
-    index = pickle.loads((ROOT / "tests/stored/index-1.pickle").read_bytes())
+    index = unpickle("index-1.pickle")
     assert_same(index.within([0, 0], 9), (np.array([0, 3]), np.array([0.0, 5, 9]), np.array([0, 1, 2])))
