@@ -1,4 +1,4 @@
-/* The host's side of order.cl and radix.cl. */
+/* The host's side of order.cl. */
 #include "gpu/sort/order.h"
 
 enum {
@@ -7,13 +7,9 @@ enum {
     FEWEST_CURVE_BITS = 10
 };
 
-/* Keys and rows each have two buffers, which swap after every pass. */
 typedef struct {
-    void *keys[2];
-    void *rows[2];
+    gpu_keyed keyed;
     void *slots[2];
-    void *counts;
-    void *digit_totals;
     void *totals;
     void *anchors;
     void *reaches;
@@ -24,12 +20,6 @@ typedef struct {
 
 static const char *order_program(bool wide) {
     return wide ? "order_wide" : "order_narrow";
-}
-
-static void swap(void *pair[2]) {
-    void *first = pair[0];
-    pair[0] = pair[1];
-    pair[1] = first;
 }
 
 static i64 run_bytes(int d) {
@@ -59,23 +49,6 @@ void gpu_order_divide(gpu_queue *work, gpu_order *order, cloud_layout clouds, vo
     }
 }
 
-void gpu_scan_rows(gpu_queue *work, void *counts, u32 rows, u32 columns, void *totals) {
-    sort_arguments pass = {.tiles = columns};
-    LAUNCH(work, per_group("sort", "scan_rows", rows), pass, counts, totals);
-}
-
-static void sort_pairs(gpu_queue *work, order_buffers *buffers, u32 count, int bits) {
-    sort_arguments pass = {count, (u32)divide_up(count, SORT_TILE), 0};
-    for (; pass.shift < (u32)bits; pass.shift += DIGIT_BITS) {
-        LAUNCH(work, per_group("sort", "count_digits", pass.tiles), pass, buffers->keys[0], buffers->counts);
-        gpu_scan_rows(work, buffers->counts, DIGIT_COUNT, pass.tiles, buffers->digit_totals);
-        LAUNCH(work, per_group("sort", "scatter_digits", pass.tiles), pass, buffers->keys[0], buffers->rows[0],
-               buffers->counts, buffers->digit_totals, buffers->keys[1], buffers->rows[1]);
-        swap(buffers->keys);
-        swap(buffers->rows);
-    }
-}
-
 /* Sorts one round's items, whose run numbers are in keys[1], and counts the long runs of equal keys that are left. */
 static void sort_round(gpu_queue *work, gpu_order *order, order_buffers *buffers, order_arguments *round) {
     const char *program = order_program(order->wide);
@@ -87,29 +60,26 @@ static void sort_round(gpu_queue *work, gpu_order *order, order_buffers *buffers
     round->curve_bits = bits - run_bits;
     order->cloud_depth = round->cloud_bits ? (u32)(32 - round->curve_bits) : order->cloud_depth;
     queue_fill(work, buffers->reaches, 0, 2 * (i64)round->run_count * order->d);
-    LAUNCH(work, per_group(program, "measure_runs", tiles), *round, order->records, buffers->rows[0], buffers->keys[1],
-           buffers->anchors, buffers->reaches);
+    LAUNCH(work, per_group(program, "measure_runs", tiles), *round, order->records, buffers->keyed.rows[0],
+           buffers->keyed.keys[1], buffers->anchors, buffers->reaches);
     LAUNCH(work, per_item(program, "fit_runs", round->run_count), *round, order->records, buffers->anchors,
            buffers->reaches, buffers->axes, buffers->spreads, buffers->has_extent);
-    LAUNCH(work, per_item(program, "make_keys", round->count), *round, order->records, buffers->rows[0],
-           buffers->keys[1], buffers->axes, buffers->spreads, order->clouds, buffers->keys[0]);
-    sort_pairs(work, buffers, round->count, bits);
-    LAUNCH(work, per_group(program, "scatter_items", tiles), *round, buffers->keys[0], buffers->rows[0],
-           buffers->slots[0], buffers->has_extent, order->ordered, order->depths, buffers->counts, buffers->totals);
-    gpu_scan_rows(work, buffers->counts, TOTAL_RUNS + 1, tiles, buffers->totals);
+    LAUNCH(work, per_item(program, "make_keys", round->count), *round, order->records, buffers->keyed.rows[0],
+           buffers->keyed.keys[1], buffers->axes, buffers->spreads, order->clouds, buffers->keyed.keys[0]);
+    gpu_keyed_sort(work, &buffers->keyed, round->count, 0, bits);
+    LAUNCH(work, per_group(program, "scatter_items", tiles), *round, buffers->keyed.keys[0], buffers->keyed.rows[0],
+           buffers->slots[0], buffers->has_extent, order->ordered, order->depths, buffers->keyed.counts,
+           buffers->totals);
+    gpu_scan_rows(work, buffers->keyed.counts, TOTAL_RUNS + 1, tiles, buffers->totals);
 }
 
 static order_buffers allocate_buffers(gpu_queue *work, const gpu_order *order) {
     i64 bytes = order->count * (i64)sizeof(u32);
     i64 most_runs = order->count / TIE_SPAN + 1;
-    order_buffers buffers;
+    order_buffers buffers = {.keyed = gpu_keyed_allocate(work, order->count)};
     for (int i = 0; i < 2; i++) {
-        buffers.keys[i] = queue_allocate(work, bytes);
-        buffers.rows[i] = queue_allocate(work, bytes);
         buffers.slots[i] = queue_allocate(work, bytes);
     }
-    buffers.counts = queue_allocate(work, divide_up(order->count, SORT_TILE) * DIGIT_COUNT * (i64)sizeof(u32));
-    buffers.digit_totals = queue_allocate(work, DIGIT_COUNT * sizeof(u32));
     buffers.totals = queue_allocate(work, TOTAL_COUNT * sizeof(u32));
     buffers.anchors = queue_allocate(work, most_runs * (i64)sizeof(u32));
     buffers.reaches = queue_allocate(work, most_runs * order->d * 2 * (i64)sizeof(u32));
@@ -134,10 +104,10 @@ void gpu_order_sort(gpu_queue *work, gpu_order *order, u32 tolerated) {
             break;
         }
         LAUNCH(work, per_group(order_program(order->wide), "gather_ties", divide_up(round.count, STRIP_TILE)), round,
-               buffers.keys[0], buffers.rows[0], buffers.slots[0], buffers.has_extent, buffers.counts, buffers.rows[1],
-               buffers.keys[1], buffers.slots[1], buffers.anchors);
-        swap(buffers.rows);
-        swap(buffers.slots);
+               buffers.keyed.keys[0], buffers.keyed.rows[0], buffers.slots[0], buffers.has_extent, buffers.keyed.counts,
+               buffers.keyed.rows[1], buffers.keyed.keys[1], buffers.slots[1], buffers.anchors);
+        swap_buffers(buffers.keyed.rows);
+        swap_buffers(buffers.slots);
         round.count = totals[TOTAL_ITEMS];
         round.run_count = totals[TOTAL_RUNS];
         round.round_number++;

@@ -2,7 +2,7 @@
 #ifndef GPU_SORT_ORDER_H
 #define GPU_SORT_ORDER_H
 
-#include "gpu/sort/arguments.h"
+#include "gpu/sort/radix.h"
 #include "gpu/transfer.h"
 
 /* All the buffers are the queue's temporaries. */
@@ -34,9 +34,6 @@ void gpu_order_divide(gpu_queue *work, gpu_order *order, cloud_layout clouds, vo
 
 /* Repeats rounds until at most `tolerated` records are left in long runs of equal keys. */
 void gpu_order_sort(gpu_queue *work, gpu_order *order, u32 tolerated);
-
-/* Turns each row of `counts` into its exclusive prefix sums, and puts the rows' totals in `totals`. */
-void gpu_scan_rows(gpu_queue *work, void *counts, u32 rows, u32 columns, void *totals);
 
 /* The temporaries of packing and sorting one record. */
 i64 gpu_order_row_bytes(int d, bool wide);
