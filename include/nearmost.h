@@ -375,10 +375,19 @@ typedef struct nmst_kmeans_options {
     int64_t max_iter; /* with 0, the points are only labelled */
     double tol;       /* stop once the centres' squared shifts sum to at most tol × the mean variance of the columns */
     uint64_t seed;
+    /* If not 0, centres of the best run then move from where they are least needed to where they are most, for as long
+     * as that lowers the inertia. */
+    int64_t refine;
+    /* NMST_METRIC_EUCLIDEAN, or NMST_METRIC_COSINE: rows count by their direction alone, the centres that are found
+     * have length 1, and the inertia sums 1 - cos. */
+    int64_t metric;
+    /* If not 0, the points are so many clouds of one size, and each is clustered as it would be alone. `centers` and
+     * `init` then hold the k rows of each cloud in turn, and labels count within each. */
+    int64_t clouds;
 } nmst_kmeans_options;
 
 #define NMST_KMEANS_OPTIONS_INIT                                                                                       \
-    { sizeof(nmst_kmeans_options), NULL, NULL, NULL, NMST_SEEDING_GREEDY, 1, 300, 1e-4, 0 }
+    { sizeof(nmst_kmeans_options), NULL, NULL, NULL, NMST_SEEDING_GREEDY, 1, 300, 1e-4, 0, 0, NMST_METRIC_EUCLIDEAN, 0 }
 
 typedef struct nmst_kmeans_result {
     size_t size;
@@ -395,7 +404,7 @@ typedef struct nmst_kmeans_result {
  *
  * centers  NMST_FLOAT64; or NMST_FLOAT32, if points and init are float32 or have at most 16 bits. Packed, on a GPU.
  * labels   NMST_INT64 or NMST_INT32, one column: each point's nearest centre, and the first of a tie; or NULL
- * result   started from its INIT macro; or NULL
+ * result   started from its INIT macro, and for a batch an array of one for each cloud; or NULL
  */
 NMST_API nmst_status nmst_kmeans(const nmst_array *points, const nmst_kmeans_options *options,
                                  const nmst_call_options *call, const nmst_array *centers, const nmst_array *labels,

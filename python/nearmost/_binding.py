@@ -153,6 +153,9 @@ class KmeansOptions(Structure):
         ("max_iter", c_int64),
         ("tol", c_double),
         ("seed", c_uint64),
+        ("refine", c_int64),
+        ("metric", c_int64),
+        ("clouds", c_int64),
     )
 
 

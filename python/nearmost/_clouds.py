@@ -54,9 +54,9 @@ def per_row(value: Any, shape: tuple[int, ...], name: str) -> View:
     return found if len(shape) == 1 else _arrays.fold(value, found, 2, name)
 
 
-def axes_of(value: Any) -> Axes:
-    """The dimensions of a 3-D DataArray, with the labels of its clouds and of its columns."""
-    if not (_frames.is_a(value, "xarray", "DataArray") and value.ndim == 3):
+def axes_of(value: Any, ndim: int = 3) -> Axes:
+    """The dimensions of a DataArray of `ndim` axes, with the labels of its clouds and of its columns."""
+    if not (_frames.is_a(value, "xarray", "DataArray") and value.ndim == ndim):
         return None
     labels = (None if at == 1 else value.indexes.get(dim) for at, dim in enumerate(value.dims))
     return tuple(
@@ -64,9 +64,9 @@ def axes_of(value: Any) -> Axes:
     )
 
 
-def check_axes(value: Any, wanted: Axes, name: str, other: str) -> None:
+def check_axes(value: Any, wanted: Axes, name: str, other: str, ndim: int = 3) -> None:
     """Refuses a DataArray whose names or labels say that it is laid out otherwise than the argument `other`."""
-    own = wanted and axes_of(value)
+    own = wanted and axes_of(value, ndim)
     for (dim, labels), (other_dim, other_labels) in zip(own or (), wanted or (), strict=False):
         is_moved = dim != other_dim and dim in dict(wanted or ())
         if is_moved or (labels and other_labels and labels != other_labels):

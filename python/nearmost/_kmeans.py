@@ -1,33 +1,54 @@
 """k-means."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-from . import _arrays, _binding, _call, _frames, _options, _results
+import numpy as np
+
+from . import _arrays, _binding, _call, _clouds, _frames, _options, _results
 from ._binding import library
 from ._devices import Device, device_name
 from ._entry import entry
 from ._handle import optional_matrix
 
+Metric = Literal["euclidean", "cosine"]
+METRICS = {name: _binding.METRICS[name] for name in ("euclidean", "cosine")}
+_FACTS = ("inertia", "n_iter", "n_distinct")
+
 
 @dataclass(frozen=True, eq=False)
 class Clustering:
-    """What `kmeans` found. Read it by attribute, since it may gain fields."""
+    """What `kmeans` found. Read it by attribute, since it may gain fields.
+
+    For a batch, each field gains an axis of B, and the last three are NumPy arrays.
+    """
 
     __module__ = "nearmost"
 
     centers: Any  # (k, d)
     labels: Any  # (n,): each point's nearest centre, and the first of those that tie
-    inertia: float  # the weighted sum of squared distances to those centres
-    n_iter: int
-    n_distinct: int  # centres that differ
+    inertia: Any  # the weighted sum of squared distances to those centres
+    n_iter: Any
+    n_distinct: Any  # centres that differ
 
 
-def _weights(value: Any, n: int) -> _arrays.View:
+def _weights(value: Any, points: Any, shape: tuple[int, ...]) -> _arrays.View:
+    value = _frames.in_row_order(value, _frames.row_labels(points), "weights")
+    _clouds.check_axes(value, _clouds.axes_of(points), "weights", "the points", ndim=2)
     found = _arrays.coordinates(value, "weights")
-    if found.shape != (n,):
-        raise ValueError(f"weights must have shape {(n,)}, not {found.shape}")
-    return found
+    if found.shape != shape:
+        raise ValueError(f"weights must have shape {shape}, not {found.shape}")
+    return found if len(shape) == 1 else _arrays.fold(value, found, 2, "weights")
+
+
+def _first_centers(value: Any, points: Any, shape: tuple[int, ...]) -> _arrays.View:
+    if len(shape) == 2:
+        return _arrays.rows(_frames.in_column_order(value, _frames.column_labels(points), "init", "the points"), "init")
+    _clouds.check_axes(value, _clouds.axes_of(points), "init", "the points")
+    found = _arrays.coordinates(value, "init")
+    if found.shape != shape:
+        raise ValueError(f"init must have shape {shape}, with k centres for each cloud, not {found.shape}")
+    return _arrays.fold(value, found, 2, "init")
 
 
 def cluster_count(value: Any, n: int) -> int:
@@ -44,9 +65,13 @@ def kmeans_options(
     max_iter: int,
     tol: float,
     seed: int,
+    refine: bool,
+    metric: Metric,
     device: str | Device,
 ) -> _binding.KmeansOptions:
     """The caller keeps the views alive."""
+    if not isinstance(refine, bool | np.bool_):
+        raise TypeError(f"refine must be True or False, not {refine!r}")
     return _binding.sized(
         _binding.KmeansOptions,
         device=device_name(device).encode(),
@@ -57,6 +82,8 @@ def kmeans_options(
         max_iter=_options.unsigned(max_iter, "max_iter", 63),
         tol=_options.number(tol, "tol"),
         seed=_options.unsigned(seed, "seed", 64),
+        refine=bool(refine),
+        metric=_options.choice(metric, "metric", METRICS),
     )
 
 
@@ -71,6 +98,8 @@ def kmeans(
     max_iter: int = 300,
     tol: float = 1e-4,
     seed: int = 0,
+    refine: bool = False,
+    metric: Metric = "euclidean",
     device: str | Device = "auto",
 ) -> Clustering:
     """Cluster the rows of `points` by Lloyd's algorithm. One seed gives the same bits on every device.
@@ -78,21 +107,27 @@ def kmeans(
     `init` is "k-means++", "random", or k centres. The best of `n_init` runs is kept. A run stops when no point moves,
     after `max_iter` iterations, or when the centres' squared shifts sum to at most `tol` times the mean variance of
     the columns. With `max_iter=0`, the points are only labelled.
+
+    `refine=True` then moves centres from where they are least needed to where they are most, while the inertia falls.
+    With `metric="cosine"` rows count by their direction alone, centres have length 1, and the inertia sums 1 - cos.
+    A 3-D array is B clouds, and each is clustered as it would be alone.
     """
-    rows = _arrays.rows(points, "points")
-    n = rows.shape[0]
-    k = cluster_count(k, n)
-    init = _frames.in_column_order(init, _frames.column_labels(points), "init", "the points")
-    weights = _frames.in_row_order(weights, _frames.row_labels(points), "weights")
-    given = None if isinstance(init, str) else _arrays.rows(init, "init")
-    weighing = None if weights is None else _weights(weights, n)
-    options = kmeans_options(given or init, weighing, n_init, max_iter, tol, seed, device)
+    given = _clouds.read(points, "points")
+    rows, batch = given.rows, given.shape[:-1]
+    shape = (*batch, cluster_count(k, given.shape[-1]), rows.matrix().columns)
+    start = None if isinstance(init, str) else _first_centers(init, points, shape)
+    weighing = None if weights is None else _weights(weights, points, given.shape)
+    options = kmeans_options(start or init, weighing, n_init, max_iter, tol, seed, refine, metric, device)
+    options.clouds = given.even_count
     home = rows.home
-    dtype = _arrays.distance_type(None, rows.type, (given or rows).type)
-    centers, center_view = _results.new(home, (k, rows.matrix().columns), dtype)
-    labels, label_view = _results.new(home, (n,), home.index_type)
-    found = _binding.sized(_binding.KmeansResult)
-    _call.run(
-        lambda call: library.nmst_kmeans(rows.matrix(), options, call, center_view.matrix(), label_view.matrix(), found)
-    )
-    return Clustering(home.finish(centers), home.finish(labels), found.inertia, found.n_iter, found.n_distinct)
+    centers = _results.new(home, shape, _arrays.distance_type(None, rows.type, (start or rows).type))
+    labels = _results.new(home, given.shape, home.index_type)
+    outputs = [_results.folded(each, 2) if batch else each[1] for each in (centers, labels)]
+    found = (_binding.KmeansResult * max(options.clouds, 1))(_binding.sized(_binding.KmeansResult))
+    if batch != (0,):
+        _call.run(
+            lambda call: library.nmst_kmeans(rows.matrix(), options, call, *(each.matrix() for each in outputs), found)
+        )
+    table = np.ctypeslib.as_array(found)[: options.clouds] if batch else None
+    facts = [getattr(found[0], name) if table is None else table[name].copy() for name in _FACTS]
+    return Clustering(home.finish(centers[0]), home.finish(labels[0]), *facts)

@@ -4,6 +4,8 @@
 #include "chunks/private.h"
 #include "device/devices.h"
 #include "device/planner.h"
+#include "kmeans/batch.h"
+#include "kmeans/checks.h"
 #include "kmeans/kmeans.h"
 #include "kmeans/source.h"
 
@@ -32,7 +34,10 @@ static nmst_status drive(kmeans_task task, nmst_private_serve_fn serve, void *ce
     i64 has_weight = 0;
     TRY(ask(serve, (nmst_private_request){
                        .duty = NMST_PRIVATE_CHECK, .result = &has_weight, .result_bytes = sizeof has_weight}));
-    TRY(kmeans_check_values(&task, has_weight));
+    TRY(has_weight ? NMST_OK : kmeans_refuse_weightless(NULL, 0));
+    if (task.options.init) {
+        TRY(kmeans_check_rows(task.owner, task.options.init, NULL, "init", task.shape.has_unit_rows));
+    }
     TRY(device_at(NMST_HOST, &task.seeder));
     task.owner->memory = task.seeder->default_memory;
     task.points = (pass_callback){pass_over_chunks, (void *)&serve};
@@ -50,7 +55,6 @@ nmst_status nmst_private_kmeans(const nmst_array *points, const nmst_kmeans_opti
 }
 
 static kmeans_source source_of(const nmst_private_portion *portion, call *owner, device *serving) {
-    owner->memory = owner->memory == NMST_DEFAULT ? serving->default_memory : owner->memory;
     return (kmeans_source){.owner = owner,
                            .serving = serving,
                            .points = portion->points,
@@ -59,16 +63,22 @@ static kmeans_source source_of(const nmst_private_portion *portion, call *owner,
                            .first_row = portion->first_row};
 }
 
-nmst_status nmst_private_kmeans_check(const nmst_private_portion *portion, const nmst_call_options *call_options,
-                                      int64_t *has_weight) {
+static nmst_status check_portion(const nmst_private_portion *portion, call *owner, bool is_cosine, i64 *has_weight) {
+    i64 weightless = -1;
+    TRY(kmeans_check_rows(owner, &portion->points, NULL, "points", is_cosine));
+    TRY(portion->weights ? kmeans_check_weights(owner, portion->weights, NULL, &weightless) : NMST_OK);
+    *has_weight = portion->points.rows > 0 && weightless < 0;
+    return NMST_OK;
+}
+
+nmst_status nmst_private_kmeans_check(const nmst_private_portion *portion, int64_t metric,
+                                      const nmst_call_options *call_options, int64_t *has_weight) {
     call owner;
     device *host = NULL;
     TRY(device_at(NMST_HOST, &host));
     TRY(call_begin(&owner, call_options));
-    kmeans_source source = source_of(portion, &owner, host);
-    nmst_status status = source_close(&source, source_open(&source));
-    *has_weight = source.has_weight;
-    return call_end(&owner, status);
+    owner.memory = owner.memory == NMST_DEFAULT ? host->default_memory : owner.memory;
+    return call_end(&owner, check_portion(portion, &owner, metric == NMST_METRIC_COSINE, has_weight));
 }
 
 typedef struct {
@@ -85,7 +95,7 @@ static double seconds_on(void *context, const device *on) {
     const nmst_array *points = &self->portion->points;
     kmeans_task one_pass = {
         .owner = self->owner, .n = points->rows, .shape = *self->header, .options = {.init = points}};
-    return kmeans_seconds(&one_pass, points, on);
+    return kmeans_batch_seconds(&one_pass, 1, on) + transfer_seconds(on, array_host_bytes(points));
 }
 
 /* A pass adds to its result, so each try starts from zeros. */
@@ -93,6 +103,8 @@ static nmst_status run_on(void *context, device *on) {
     const planned_pass *self = context;
     memset(self->result, 0, (size_t)pass_result_bytes(self->header));
     kmeans_source source = source_of(self->portion, self->owner, on);
+    i64 has_weight = 0;
+    TRY(check_portion(self->portion, self->owner, self->header->has_unit_rows, &has_weight));
     nmst_status status = source_open(&source);
     return source_close(&source,
                         status == NMST_OK ? source_pass(&source, self->header, self->payload, self->result) : status);

@@ -116,8 +116,8 @@ typedef struct nmst_private_portion {
 } nmst_private_portion;
 
 /* Refuses invalid points and weights, by their rows in the chunk. */
-NMST_API nmst_status nmst_private_kmeans_check(const nmst_private_portion *portion, const nmst_call_options *call,
-                                               int64_t *has_weight);
+NMST_API nmst_status nmst_private_kmeans_check(const nmst_private_portion *portion, int64_t metric,
+                                               const nmst_call_options *call, int64_t *has_weight);
 
 NMST_API nmst_status nmst_private_kmeans_pass(const nmst_private_portion *portion, const void *header,
                                               const void *payload, const nmst_call_options *call, void *result);

@@ -9,6 +9,12 @@ nmst_status owned_allocate(owned_array *self, call *owner, int location, nmst_ty
     return self->home->arrays->allocate(self->home, owner, array_bytes(&self->array), &self->array.data, &self->handle);
 }
 
+nmst_status owned_units(owned_array *self, call *owner, const nmst_array *rows) {
+    i64 first_invalid = -1;
+    TRY(owned_allocate(self, owner, rows->location, NMST_FLOAT64, rows->rows, rows->columns));
+    return self->home->arrays->normalise(self->home, owner, rows, (normal_rows){&self->array, 1}, &first_invalid);
+}
+
 void owned_free(owned_array *self) {
     if (self->handle) {
         self->home->arrays->free(self->home, self->handle);

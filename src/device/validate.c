@@ -15,7 +15,7 @@ static const char *describe(double value, nmst_type type) {
     return isinf(value) ? "infinite" : "over 1e150 in magnitude";
 }
 
-static void name_row(const cloud_set *clouds, i64 row, char *text, size_t size) {
+void validate_name_row(const cloud_set *clouds, i64 row, char *text, size_t size) {
     if (!clouds || clouds->layout.count == 0) {
         snprintf(text, size, "row %lld", (long long)row);
         return;
@@ -41,7 +41,7 @@ static nmst_status refuse_row(call *owner, const nmst_array *array, const cloud_
             value = element_load(array_at(&local, 0, ++column), local.type);
         }
         char place[96];
-        name_row(clouds, row, place, sizeof place);
+        validate_name_row(clouds, row, place, sizeof place);
         status = coordinate_is_valid(value)
                      ? FAIL(NMST_ERROR_VALUE, "%s: %s is invalid: its length is 0, so it has no cosine", name, place)
                      : FAIL(NMST_ERROR_VALUE, "%s: %s is invalid: column %lld is %s", name, place, (long long)column,

@@ -17,6 +17,9 @@ INLINE nmst_status validate_rows(call *owner, const nmst_array *array, const cha
 nmst_status validate_directions(call *owner, const nmst_array *array, const cloud_set *clouds, const char *name,
                                 nmst_invalid invalid, normal_rows out);
 
+/* As a message names it: "row 3", or "row 1 of cloud 2". `clouds` may be NULL. */
+void validate_name_row(const cloud_set *clouds, i64 row, char *text, size_t size);
+
 /* From an nmst_metric. */
 nmst_status validate_metric(int64_t given, metric_kind *metric);
 

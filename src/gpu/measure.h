@@ -68,4 +68,19 @@ INLINE double measure_total(IN_LOCAL const double *sums) {
     return total;
 }
 
+/* The whole distance by one thread, for short rows. */
+INLINE double measure_alone(GLOBAL const u8 *x, layout x_layout, i64 x_row, GLOBAL const u8 *y, layout y_layout,
+                            i64 y_row, int d) {
+    double total = 0;
+    for (int first = 0; first < MIN(d, REFERENCE_SUMS); first++) {
+        double sum = 0;
+        for (int axis = first; axis < d; axis += REFERENCE_SUMS) {
+            sum = reference_add(sum, element_load(x + layout_offset(x_layout, x_row, axis), x_layout.type),
+                                element_load(y + layout_offset(y_layout, y_row, axis), y_layout.type));
+        }
+        total += sum;
+    }
+    return total;
+}
+
 #endif

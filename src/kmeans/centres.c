@@ -3,10 +3,14 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "device/owned.h"
 #include "math/reference.h"
 
 /* The computed mean of copies of one float64 row takes four roundings, so it may differ from the row by this much. */
 #define MEAN_ROUNDING 0x1p-50
+/* Making that mean a unit vector again, and rounding it, may move it this much further. */
+#define UNIT_ROUNDING 0x1p-44
+#define NARROW_UNIT_ROUNDING 0x1p-23
 
 double kmeans_shift(const nmst_array *from, i64 row, const nmst_array *to, i64 other_row) {
     double sums[REFERENCE_SUMS] = {0};
@@ -24,6 +28,15 @@ double kmeans_shift(const nmst_array *from, i64 row, const nmst_array *to, i64 o
     return exact_shift(total, differs);
 }
 
+bool kmeans_store_centre(const pass_header *shape, double *row, const nmst_array *centres, i64 centre) {
+    double scale = shape->has_unit_centres ? point_scale(row, (int)shape->d) : 1;
+    for (i64 axis = 0; !isnan(scale) && axis < shape->d; axis++) {
+        element_store_real(array_at(centres, centre, axis), centres->type,
+                           exact_mean(row[axis] * scale, 1, centres->type));
+    }
+    return !isnan(scale);
+}
+
 void kmeans_copy_row(const nmst_array *from, i64 row, const nmst_array *centres, i64 centre) {
     for (i64 axis = 0; axis < from->columns; axis++) {
         element_store_real(array_at(centres, centre, axis), centres->type, value_at(from, row, axis));
@@ -32,12 +45,14 @@ void kmeans_copy_row(const nmst_array *from, i64 row, const nmst_array *centres,
 
 /* Whether the row lies on a centre that has points. An empty centre moved there would take over that cluster and leave
  * its centre empty, and so on for ever. */
-static bool is_served(const nmst_array *rows, i64 row, const nmst_array *centres, const double *shifts) {
+static bool is_served(const nmst_array *rows, i64 row, const nmst_array *centres, const double *shifts,
+                      bool are_units) {
+    double slack = !are_units ? 0 : centres->type == NMST_FLOAT32 ? NARROW_UNIT_ROUNDING : UNIT_ROUNDING;
     for (i64 centre = 0; centre < centres->rows; centre++) {
         bool is_near = shifts[centre] != SHIFT_OF_EMPTY;
         for (i64 axis = 0; is_near && axis < rows->columns; axis++) {
             double x = value_at(rows, row, axis);
-            is_near = fabs(x - value_at(centres, centre, axis)) <= MEAN_ROUNDING * fabs(x);
+            is_near = fabs(x - value_at(centres, centre, axis)) <= MEAN_ROUNDING * fabs(x) + slack;
         }
         if (is_near) {
             return true;
@@ -46,14 +61,16 @@ static bool is_served(const nmst_array *rows, i64 row, const nmst_array *centres
     return false;
 }
 
-static nmst_status relocate(call *owner, const nmst_array *farthest, const nmst_array *centres, double *shifts) {
+static nmst_status relocate(const kmeans_task *task, const nmst_array *farthest, const nmst_array *centres,
+                            double *shifts) {
+    call *owner = task->owner;
     i64 empty = 0;
     bool is_any_placed = false;
     for (i64 row = 0; row < farthest->rows; row++) {
         if (call_should_stop(owner, 0)) {
             return call_status(owner);
         }
-        if (!is_served(farthest, row, centres, shifts)) {
+        if (!is_served(farthest, row, centres, shifts, task->shape.has_unit_rows)) {
             while (shifts[empty] != SHIFT_OF_EMPTY) {
                 empty++;
             }
@@ -63,7 +80,7 @@ static nmst_status relocate(call *owner, const nmst_array *farthest, const nmst_
         }
     }
     i64 full = 0;
-    while (shifts[full] == SHIFT_OF_EMPTY) {
+    while (full + 1 < centres->rows && shifts[full] == SHIFT_OF_EMPTY) {
         full++;
     }
     /* Once every row is on a centre, the spare centres become copies, which n_distinct does not count. */
@@ -94,18 +111,20 @@ static nmst_status fetch_ranked(const kmeans_task *task, pass_header *header, ra
     return status;
 }
 
-nmst_status kmeans_refill(const kmeans_task *task, pass_header header, void *both, double *shifts) {
+nmst_status kmeans_refill(const kmeans_task *task, pass_header header, const void *both, const nmst_array *centres,
+                          double *shifts) {
     void *best = NULL;
     void *rows = NULL;
+    owned_array units = {0};
     header.kind = PASS_FARTHEST;
     nmst_status status = kmeans_fetch(task, &header, both, &best);
     status = status == NMST_OK ? fetch_ranked(task, &header, best, &rows) : status;
+    nmst_array farthest = nmst_host_array(rows, header.point_type, header.count, header.d);
+    status = status == NMST_OK && header.has_unit_rows ? owned_units(&units, task->owner, &farthest) : status;
     if (status == NMST_OK) {
-        nmst_array farthest = nmst_host_array(rows, header.point_type, header.count, header.d);
-        nmst_array centres =
-            nmst_host_array((u8 *)both + pass_centre_bytes(&header), header.centre_type, header.k, header.d);
-        status = relocate(task->owner, &farthest, &centres, shifts);
+        status = relocate(task, header.has_unit_rows ? &units.array : &farthest, centres, shifts);
     }
+    owned_free(&units);
     memory_free(best);
     memory_free(rows);
     return status;

@@ -1,4 +1,4 @@
-/* What k-means needs from a device. The loop itself is in loop.c.
+/* What k-means needs from a device. The loop itself is in lloyd.c, and seeding has seeder.h.
  *
  * Points and weights have any type and strides, and each is on the host or at the device's location. They are valid,
  * and not empty. Weights are one column, with no data if every weight is 1. Plain pointers are host memory.
@@ -9,16 +9,15 @@
 #include "device/batch.h"
 #include "device/costs.h"
 #include "math/exact_sum.h"
-#include "math/seeding.h"
 
 /* One part of the points. Its arrays outlive the state. */
 typedef struct {
     nmst_array points;
     nmst_array weights;
-    i64 k;                 /* may be 1, and may exceed the rows of a part */
+    i64 clouds;            /* of one size, each with its own centres; mostly 1 */
+    i64 k;                 /* for each cloud. It may be 1, and may exceed the rows of a part. */
     nmst_type centre_type; /* float64; or float32, if the points are not wide */
     sum_format format;     /* holds every w·x and w */
-    double largest;        /* magnitude in the points, to within a factor of two. Centres may lie far beyond it. */
 } cluster_job;
 
 /* Sums are laid out [centre][limb][column], and column d is the weight. */
@@ -33,28 +32,21 @@ typedef struct {
     cluster_job job;
 } clustering;
 
-/* See math/seeding.h. */
-typedef struct {
-    nmst_array rows;       /* packed, on the host, of any type; there may be fewer than k */
-    const double *weights; /* scaled so that no potential overflows */
-    const double *draws;   /* (k − 1) × trials */
-    double largest;        /* magnitude in the rows, to within a factor of two */
-    i64 k;                 /* at least 2 */
-    int trials;
-} seeding_job;
-
 /* The size of a fit, for an estimate. */
 typedef struct {
     double n;
     double k;
     double d;
     double iterations;
-    double seedings;
+    double seeding_rounds;
 } cluster_workload;
 
 typedef struct {
     /* An estimate, without transfers. */
     double (*seconds)(const device *self, int threads, const cluster_workload *work);
+
+    /* Whether a job had better have several clouds of this shape. NULL if it never may. */
+    bool (*takes_clouds)(const device *self, i64 n, i64 k, i64 d);
 
     /* Widens `range` by every float64 product w·x, and every w. Keeps to the memory limit. A looser range than
      * exact_widen's is right too, and costs only limbs. */
@@ -62,8 +54,6 @@ typedef struct {
                          exponent_range *range);
     /* Copies the listed rows of an array at the device's own location to packed rows of the same type. */
     nmst_status (*gather)(device *self, call *owner, const nmst_array *array, const i64 *rows, i64 count, void *packed);
-    /* Fills chosen[1] to chosen[k − 1]. The sample's size is fixed by the seed's promise, so no memory limit binds. */
-    nmst_status (*seed)(device *self, call *owner, const seeding_job *job, i64 *chosen);
 
     /* Of a state over any run of the job's rows, with all its calls. Parts are as large as owner->memory allows, so
      * `best_rows` is a hard limit here: INT64_MAX if there is none. */
@@ -73,7 +63,7 @@ typedef struct {
     /* Passes on a failed `status`. */
     nmst_status (*close)(clustering *state, nmst_status status);
 
-    /* k packed rows of the centres' type. Setting them comes first, may come again, and keeps the labels and sums. */
+    /* Packed rows of the centres' type. Setting them comes first, may come again, and keeps the labels and sums. */
     nmst_status (*set_centres)(clustering *state, const void *centres);
     nmst_status (*get_centres)(clustering *state, void *centres);
     /* Labels each row with its first centre in (D, index) order, and counts the rows whose label changed. */
@@ -81,14 +71,16 @@ typedef struct {
     /* Moves each centre to the exact_mean of its sums, and writes its exact_shift. One whose weight is 0 stays, and
      * gets SHIFT_OF_EMPTY. */
     nmst_status (*update)(clustering *state, double *shifts);
+    /* For several clouds: assignments keep the labels of those whose byte is not 0. At first none is. */
+    nmst_status (*rest)(clustering *state, const u8 *is_resting);
 
     /* The rest follow an assignment, and change nothing. D is from a row to where its label's centre is now. */
     nmst_status (*sums)(clustering *state, i64 *sums);
-    /* D for `count` rows, from `first` on. */
-    nmst_status (*distances)(clustering *state, i64 first, i64 count, double *distances);
-    /* Writes the sum of the float64 products w·D, as FULL_LIMBS limbs of exact_full_format. */
+    /* D for `count` rows, from `first` on; and, for one cloud, their labels unless that is NULL. */
+    nmst_status (*distances)(clustering *state, i64 first, i64 count, double *distances, i32 *labels);
+    /* Writes each cloud's sum of the float64 products w·D, as FULL_LIMBS limbs of exact_full_format. */
     nmst_status (*inertia)(clustering *state, i64 *limbs);
-    /* To one column of int64 or int32, of any stride, on the host or at the device's location. */
+    /* Counted within each cloud. To one column of int64 or int32, on the host or at the device's location. */
     nmst_status (*labels)(clustering *state, const nmst_array *labels);
 } cluster_engine;
 

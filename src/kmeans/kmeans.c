@@ -4,14 +4,13 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "device/clouds.h"
 #include "device/devices.h"
+#include "device/owned.h"
 #include "device/planner.h"
 #include "device/validate.h"
-#include "kmeans/source.h"
-
-enum {
-    USUAL_ITERATIONS = 40
-};
+#include "kmeans/batch.h"
+#include "kmeans/checks.h"
 
 static nmst_status check_options(const nmst_kmeans_options *options) {
     if (options->seeding != NMST_SEEDING_GREEDY && options->seeding != NMST_SEEDING_RANDOM) {
@@ -26,18 +25,32 @@ static nmst_status check_options(const nmst_kmeans_options *options) {
     if (!isfinite(options->tol) || options->tol < 0) {
         return FAIL(NMST_ERROR_VALUE, "tol must be finite and 0 or more, not %g", options->tol);
     }
+    metric_kind metric = METRIC_EUCLIDEAN;
+    TRY(validate_metric(options->metric, &metric));
+    if (metric == METRIC_INNER) {
+        return FAIL(NMST_ERROR_VALUE, "k-means takes the Euclidean metric or the cosine, and not the inner product");
+    }
     return NMST_OK;
 }
 
-static nmst_status check_points(const nmst_array *points, i64 k) {
+static i64 cloud_count(const nmst_kmeans_options *options) {
+    return MAX(options->clouds, 1);
+}
+
+static nmst_status check_counts(const nmst_array *points, const nmst_kmeans_options *options, i64 centres) {
+    cloud_set even;
+    TRY(clouds_read(&even, NULL, options->clouds, NULL, points->rows, "points"));
+    TRY(clouds_read(&even, NULL, options->clouds, NULL, centres, "centers"));
+    i64 n = points->rows / cloud_count(options);
+    i64 k = centres / cloud_count(options);
     TRY(points_check_columns(points, "points"));
     if (points->rows > MOST_POINTS) {
         return FAIL(NMST_ERROR_VALUE, "points must have at most %d rows, not %lld", MOST_POINTS,
                     (long long)points->rows);
     }
-    if (k < 1 || k > points->rows) {
-        return FAIL(NMST_ERROR_VALUE, "k must be from 1 to the number of points, %lld, not %lld",
-                    (long long)points->rows, (long long)k);
+    if (k < 1 || k > n) {
+        return FAIL(NMST_ERROR_VALUE, "k must be from 1 to the number of points, %lld, not %lld", (long long)n,
+                    (long long)k);
     }
     return NMST_OK;
 }
@@ -45,7 +58,7 @@ static nmst_status check_points(const nmst_array *points, i64 k) {
 static nmst_status check_centres(const nmst_array *points, const nmst_kmeans_options *options,
                                  const nmst_array *centres) {
     TRY(array_check(centres, "centers"));
-    TRY(check_points(points, centres->rows));
+    TRY(check_counts(points, options, centres->rows));
     if (options->init) {
         TRY(array_check_shape(options->init, "init", centres->rows, points->columns));
     }
@@ -64,34 +77,17 @@ nmst_status kmeans_prepare(kmeans_task *task, const nmst_array *points, const nm
     TRY(options_read(&task->options, options, "nmst_kmeans_options"));
     TRY(check_options(&task->options));
     TRY(check_centres(points, &task->options, centres));
-    task->n = points->rows;
+    bool is_cosine = task->options.metric == NMST_METRIC_COSINE;
+    task->n = points->rows / cloud_count(&task->options);
     task->shape = (pass_header){.point_type = points->type,
                                 .centre_type = centres->type,
                                 .is_weighted = task->options.weights != NULL,
-                                .k = centres->rows,
+                                .has_unit_rows = is_cosine,
+                                .has_unit_centres = is_cosine,
+                                .clouds = 1,
+                                .k = centres->rows / cloud_count(&task->options),
                                 .d = points->columns};
     return NMST_OK;
-}
-
-nmst_status kmeans_check_values(const kmeans_task *task, bool has_weight) {
-    if (!has_weight) {
-        return FAIL(NMST_ERROR_VALUE, "weights must not all be 0");
-    }
-    survey found;
-    return task->options.init ? validate_rows(task->owner, task->options.init, "init", NMST_INVALID_RAISE, &found)
-                              : NMST_OK;
-}
-
-double kmeans_seconds(const kmeans_task *task, const nmst_array *points, const device *on) {
-    const nmst_kmeans_options *options = &task->options;
-    double runs = options->init ? 1 : (double)options->n_init;
-    cluster_workload work = {.n = (double)task->n,
-                             .k = (double)task->shape.k,
-                             .d = (double)task->shape.d,
-                             .iterations = runs * (double)(1 + MIN(options->max_iter, USUAL_ITERATIONS)),
-                             .seedings = options->init ? 0 : runs};
-    return cluster_engine_of(on)->seconds(on, task->owner->threads, &work) +
-           transfer_seconds(on, array_host_bytes(points));
 }
 
 /* Leaves the device NULL if nothing decides it. */
@@ -106,70 +102,80 @@ static nmst_status find_device(kmeans_task *task, const nmst_array *points, cons
     return device_reach(serving, labels, "labels");
 }
 
-/* `room` holds the centres; and before that, a GPU's `init`, whose type is no wider. */
-static nmst_status fit(kmeans_task task, kmeans_source *source, void *room, nmst_kmeans_result *result) {
-    TRY(source_open(source));
-    TRY(kmeans_check_values(&task, source->has_weight));
-    nmst_array staged;
-    if (task.options.init && task.options.init->location != NMST_HOST) {
-        staged = array_packed(task.options.init, room, NMST_HOST);
-        TRY(device_copy(task.owner, task.options.init, &staged));
-        task.options.init = &staged;
-    }
-    task.points = (pass_callback){source_pass, source};
-    return kmeans_loop(&task, room, result);
-}
-
 typedef struct {
     kmeans_task *task;
-    const nmst_array *points;
+    kmeans_batch batch;
     const nmst_array *centres;
-    const nmst_array *labels;
-    nmst_kmeans_result *result;
 } planned_fit;
 
 static double seconds_on(void *context, const device *on) {
     const planned_fit *self = context;
-    return kmeans_seconds(self->task, self->points, on);
+    return kmeans_batch_seconds(self->task, self->batch.clouds, on) +
+           transfer_seconds(on, array_host_bytes(self->batch.points));
+}
+
+static nmst_status check_values(const kmeans_task *task, const nmst_array *points) {
+    const nmst_kmeans_options *options = &task->options;
+    cloud_set of_points = {{options->clouds, task->n}, NULL};
+    cloud_set of_centres = {{options->clouds, task->shape.k}, NULL};
+    const cloud_set *clouds = options->clouds ? &of_points : NULL;
+    bool is_cosine = task->shape.has_unit_rows;
+    i64 weightless = -1;
+    TRY(kmeans_check_rows(task->owner, points, clouds, "points", is_cosine));
+    TRY(options->weights ? kmeans_check_weights(task->owner, options->weights, clouds, &weightless) : NMST_OK);
+    TRY(weightless >= 0 ? kmeans_refuse_weightless(clouds, weightless) : NMST_OK);
+    return options->init ? kmeans_check_rows(task->owner, options->init, &of_centres, "init", is_cosine) : NMST_OK;
+}
+
+/* The centres are found in `found`, and a GPU's `init` is read from `staged`. The caller frees both. */
+static nmst_status fit(const planned_fit *self, kmeans_task task, owned_array *found, owned_array *staged) {
+    call *owner = task.owner;
+    const nmst_array *centres = self->centres;
+    const nmst_array *init = task.options.init;
+    TRY(check_values(&task, self->batch.points));
+    TRY(owned_allocate(found, owner, NMST_HOST, centres->type, centres->rows, centres->columns));
+    if (init && init->location != NMST_HOST) {
+        TRY(owned_allocate(staged, owner, NMST_HOST, init->type, init->rows, init->columns));
+        TRY(device_copy(owner, init, &staged->array));
+        task.options.init = &staged->array;
+    }
+    kmeans_batch batch = self->batch;
+    batch.task = &task;
+    batch.centres = found->array;
+    TRY(kmeans_fit_batch(&batch));
+    return centres->location == NMST_HOST ? array_unpack(owner, centres, 0, array_size(centres), found->array.data)
+                                          : device_copy(owner, &found->array, centres);
 }
 
 static nmst_status run_on(void *context, device *on) {
     const planned_fit *self = context;
-    kmeans_task *task = self->task;
-    const nmst_array *centres = self->centres;
-    call *owner = task->owner;
-    task->seeder = on;
-    i64 limit = owner->memory;
-    i64 loop_bytes = kmeans_loop_bytes(&task->shape);
-    if (limit <= loop_bytes) {
-        return FAIL(NMST_ERROR_MEMORY, "the memory limit is too low: it is %lld bytes, and the centres alone need %lld",
-                    (long long)limit, (long long)loop_bytes);
-    }
-    owner->memory = limit - loop_bytes;
-    nmst_array found = array_packed(centres, memory_allocate(array_bytes(centres)), NMST_HOST);
-    if (!found.data) {
-        return NMST_ERROR_MEMORY;
-    }
-    kmeans_source source = {.owner = owner,
-                            .serving = task->seeder,
-                            .points = *self->points,
-                            .weights = task->options.weights ? *task->options.weights : (nmst_array){0},
-                            .labels = self->labels ? *self->labels : (nmst_array){0},
-                            .is_whole = true};
-    nmst_status status = source_close(&source, fit(*task, &source, found.data, self->result));
-    if (status == NMST_OK) {
-        status = centres->location == NMST_HOST ? array_unpack(owner, centres, 0, array_size(centres), found.data)
-                                                : device_copy(owner, &found, centres);
-    }
-    memory_free(found.data);
+    owned_array found = {0};
+    owned_array staged = {0};
+    self->task->seeder = on;
+    nmst_status status = fit(self, *self->task, &found, &staged);
+    owned_free(&found);
+    owned_free(&staged);
     return status;
 }
 
+/* The caller's results are as far apart as the first is long. */
 static nmst_status run(kmeans_task *task, const nmst_array *points, const nmst_array *centres, const nmst_array *labels,
-                       nmst_kmeans_result *result) {
+                       nmst_kmeans_result *results) {
     TRY(find_device(task, points, centres, labels));
-    planned_job planned = {"kmeans", &(planned_fit){task, points, centres, labels, result}, seconds_on, run_on, false};
-    return planner_run(task->owner, &planned, task->seeder);
+    i64 clouds = cloud_count(&task->options);
+    nmst_kmeans_result *found = memory_allocate(clouds * (i64)sizeof *found);
+    if (!found) {
+        return NMST_ERROR_MEMORY;
+    }
+    planned_fit own = {task, {.clouds = clouds, .points = points, .labels = labels, .results = found}, centres};
+    nmst_status status =
+        planner_run(task->owner, &(planned_job){"kmeans", &own, seconds_on, run_on, false}, task->seeder);
+    for (i64 cloud = 0; status == NMST_OK && results && cloud < clouds; cloud++) {
+        found[cloud].size = results->size;
+        memcpy((u8 *)results + (size_t)cloud * results->size, found + cloud, results->size);
+    }
+    memory_free(found);
+    return status;
 }
 
 nmst_status nmst_kmeans(const nmst_array *points, const nmst_kmeans_options *options,
@@ -177,8 +183,7 @@ nmst_status nmst_kmeans(const nmst_array *points, const nmst_kmeans_options *opt
                         nmst_kmeans_result *result) {
     call owner;
     kmeans_task task = {.owner = &owner};
-    nmst_kmeans_result found = NMST_KMEANS_RESULT_INIT;
-    TRY(options_read(&found, result, "nmst_kmeans_result"));
+    TRY(options_read(&(nmst_kmeans_result)NMST_KMEANS_RESULT_INIT, result, "nmst_kmeans_result"));
     TRY(array_check(points, "points"));
     TRY(kmeans_prepare(&task, points, options, centers));
     if (task.options.weights) {
@@ -188,9 +193,5 @@ nmst_status nmst_kmeans(const nmst_array *points, const nmst_kmeans_options *opt
         TRY(array_check_output(labels, "labels", NMST_INT64, NMST_INT32, points->rows, 1));
     }
     TRY(call_begin(&owner, call_options));
-    TRY(call_end(&owner, run(&task, points, centers, labels, &found)));
-    if (result) {
-        memcpy(result, &found, found.size);
-    }
-    return NMST_OK;
+    return call_end(&owner, run(&task, points, centers, labels, result));
 }

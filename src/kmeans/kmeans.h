@@ -5,14 +5,8 @@
 #include "kmeans/loop.h"
 
 /* Reads and checks the options, the shapes and the centres, and fills the task but for its device and its callback. It
- * looks at neither the points' data nor the weights. */
+ * looks at neither the points' data nor the weights. For a batch, the task is that of one cloud. */
 nmst_status kmeans_prepare(kmeans_task *task, const nmst_array *points, const nmst_kmeans_options *options,
                            const nmst_array *centres);
-
-/* Refuses weights that are all 0, and invalid rows of `init`. */
-nmst_status kmeans_check_values(const kmeans_task *task, bool has_weight);
-
-/* An estimate, for the planner. */
-double kmeans_seconds(const kmeans_task *task, const nmst_array *points, const device *on);
 
 #endif

@@ -2,203 +2,124 @@
 
 #include <string.h>
 
-#include "base/memory.h"
-#include "base/pool.h"
 #include "kmeans/centres.h"
+#include "kmeans/lloyd.h"
+#include "kmeans/refine.h"
 #include "kmeans/start.h"
 
 enum {
-    UPDATE_STEP_VALUES = 1 << 13,
-    LOOP_BYTES_PER_CENTRE = 96, /* a shift, and a ranking's rows with their numbers */
-    LOOP_SMALL_BYTES = 2048,
     OVERFLOW_MARGIN = 64 /* bits */
 };
 
-typedef struct {
-    const kmeans_task *task;
-    pass_header header;
-    double tolerance; /* on the sum of the squared shifts */
-    bool is_held;
-    bool is_current;     /* `centres` is up to date; otherwise only the source's are */
-    nmst_array previous; /* `centres` follows it in memory */
-    nmst_array centres;
-    double *shifts;
-    i64 *sums;
-} loop;
-
-/* Three sets of centres, and the rows that empty ones take. */
-i64 kmeans_loop_bytes(const pass_header *shape) {
-    return 4 * pass_centre_bytes(shape) + shape->k * LOOP_BYTES_PER_CENTRE + LOOP_SMALL_BYTES;
+i64 kmeans_loop_bytes(const kmeans_task *task) {
+    return pass_centre_bytes(&task->shape) + lloyd_bytes(&task->shape) +
+           (task->options.refine ? kmeans_refine_bytes(&task->shape) : 0);
 }
 
-static nmst_status ask(loop *self, pass_kind kind, const void *payload, void *result) {
-    self->header.kind = kind;
-    return kmeans_ask(self->task, &self->header, payload, result);
-}
-
-static nmst_status find_format(loop *self) {
+static nmst_status find_format(const kmeans_task *task, pass_header *header) {
     pass_range found;
-    TRY(ask(self, PASS_RANGE, NULL, &found));
-    self->header.format = exact_format(found.range);
+    header->kind = PASS_RANGE;
+    TRY(kmeans_ask(task, header, NULL, &found));
+    header->format = exact_format(found.range);
     return NMST_OK;
-}
-
-/* Also makes room for the sums, unless the source holds them. */
-static nmst_status allocate(loop *self) {
-    pass_header sums = self->header;
-    sums.kind = PASS_SUMS;
-    i64 bytes = pass_centre_bytes(&sums);
-    self->previous = nmst_host_array(memory_allocate(2 * bytes), sums.centre_type, sums.k, sums.d);
-    self->shifts = memory_allocate(sums.k * (i64)sizeof(double));
-    self->sums = self->is_held ? NULL : memory_allocate(pass_result_bytes(&sums));
-    if (!self->previous.data || !self->shifts || (!self->is_held && !self->sums)) {
-        return NMST_ERROR_MEMORY;
-    }
-    self->centres = array_packed(&self->previous, (u8 *)self->previous.data + bytes, NMST_HOST);
-    self->is_current = true;
-    return NMST_OK;
-}
-
-static nmst_status release(loop *self, nmst_status status) {
-    memory_free(self->previous.data);
-    memory_free(self->shifts);
-    memory_free(self->sums);
-    return status;
-}
-
-static void update_task(void *context, i64 first, i64 end, int worker) {
-    (void)worker;
-    const loop *self = context;
-    const pass_header *header = &self->header;
-    i64 d = header->d;
-    for (i64 centre = first; centre < end; centre++) {
-        const i64 *sums = self->sums + cluster_sum_count(centre, d, header->format);
-        double weight = exact_round(sums + d, d + 1, header->format);
-        for (i64 axis = 0; weight > 0 && axis < d; axis++) {
-            double mean = exact_mean(exact_round(sums + axis, d + 1, header->format), weight, header->centre_type);
-            element_store_real(array_at(&self->centres, centre, axis), header->centre_type, mean);
-        }
-        self->shifts[centre] =
-            weight > 0 ? kmeans_shift(&self->previous, centre, &self->centres, centre) : SHIFT_OF_EMPTY;
-    }
-}
-
-/* An assignment and an update. */
-static nmst_status step(loop *self) {
-    if (self->is_held) {
-        const void *centres = self->is_current ? self->centres.data : NULL;
-        self->is_current = false;
-        return ask(self, PASS_STEP, centres, self->shifts);
-    }
-    TRY(ask(self, PASS_SUMS, self->centres.data, self->sums));
-    memcpy(self->previous.data, self->centres.data, (size_t)array_bytes(&self->centres));
-    call *owner = self->task->owner;
-    return pool_run(owner, owner->threads, self->header.k, divide_up(UPDATE_STEP_VALUES, self->header.d), update_task,
-                    self);
-}
-
-static nmst_status catch_up(loop *self) {
-    bool was_current = self->is_current;
-    self->is_current = true;
-    return was_current ? NMST_OK : ask(self, PASS_CENTRES, NULL, self->centres.data);
 }
 
 /* The mean variance of the columns is the inertia of one unweighted cluster, over n·d. */
-static nmst_status mean_variance(loop *self, double *variance) {
-    i64 limbs[FULL_LIMBS];
-    TRY(allocate(self));
-    memset(self->centres.data, 0, (size_t)array_bytes(&self->centres));
-    TRY(step(self));
-    TRY(ask(self, PASS_FINISH, self->centres.data, limbs));
-    double values = (double)self->task->n * (double)self->header.d;
-    *variance = exact_round(limbs, 1, exact_full_format()) / values;
-    if (isinf(*variance)) {
-        sum_format lowered = {LOWEST_EXPONENT - OVERFLOW_MARGIN, FULL_LIMBS};
-        *variance = ldexp(exact_round(limbs, 1, lowered) / values, OVERFLOW_MARGIN);
+static nmst_status gather_into_one(lloyd *whole) {
+    whole->header.k = 1;
+    whole->header.centre_type = NMST_FLOAT64;
+    whole->header.has_unit_centres = false;
+    if (whole->header.is_weighted) {
+        whole->header.is_weighted = false;
+        TRY(find_format(whole->task, &whole->header));
     }
-    return NMST_OK;
+    TRY(lloyd_open(whole, false));
+    memset(whole->centres.data, 0, (size_t)array_bytes(&whole->centres));
+    TRY(lloyd_step(whole));
+    return lloyd_finish(whole, false);
 }
 
-static nmst_status find_tolerance(loop *self) {
+static double mean_variance(const lloyd *whole, i64 cloud) {
+    double values = (double)whole->task->n * (double)whole->header.d;
+    sum_format lowered = {LOWEST_EXPONENT - OVERFLOW_MARGIN, FULL_LIMBS};
+    double inertia = whole->runs[cloud].inertia;
+    return isinf(inertia)
+               ? ldexp(exact_round(whole->inertias + cloud * FULL_LIMBS, 1, lowered) / values, OVERFLOW_MARGIN)
+               : inertia / values;
+}
+
+static nmst_status open_with_tolerances(lloyd *self) {
     const nmst_kmeans_options *options = &self->task->options;
+    TRY(find_format(self->task, &self->header));
     if (options->tol == 0 || options->max_iter < 2) {
-        return NMST_OK;
+        return lloyd_open(self, true);
     }
-    loop whole = {.task = self->task, .header = self->header};
-    whole.header.k = 1;
-    whole.header.centre_type = NMST_FLOAT64;
-    whole.header.is_weighted = false;
-    if (self->header.is_weighted) {
-        TRY(find_format(&whole));
+    lloyd whole = {.task = self->task, .header = self->header};
+    nmst_status status = gather_into_one(&whole);
+    status = status == NMST_OK ? lloyd_open(self, true) : status;
+    for (i64 cloud = 0; status == NMST_OK && cloud < self->header.clouds; cloud++) {
+        self->runs[cloud].tolerance = options->tol * mean_variance(&whole, cloud);
     }
-    double variance = 0;
-    TRY(release(&whole, mean_variance(&whole, &variance)));
-    self->tolerance = options->tol * variance;
-    return NMST_OK;
+    return lloyd_close(&whole, status);
 }
 
-/* If no row moves, no centre does. So the shifts alone decide when to stop, and no source need remember labels. */
-static nmst_status iterate(loop *self, i64 work_before, i64 *iterations) {
+/* Returns whether every cloud's run was its best so far. */
+static bool keep_best(const lloyd *self, bool is_first, const nmst_array *centres, nmst_kmeans_result *best) {
     i64 k = self->header.k;
-    for (*iterations = 0; *iterations < self->task->options.max_iter;) {
-        TRY(step(self));
-        self->header.count = 0;
-        for (i64 centre = 0; centre < k; centre++) {
-            self->header.count += self->shifts[centre] == SHIFT_OF_EMPTY;
-        }
-        if (self->header.count) {
-            TRY(catch_up(self));
-            TRY(kmeans_refill(self->task, self->header, self->previous.data, self->shifts));
-        }
-        double total = 0;
-        for (i64 centre = 0; centre < k; centre++) {
-            total += self->shifts[centre];
-        }
-        TRY(call_report(self->task->owner, work_before + ++*iterations));
-        if (total <= self->tolerance) {
-            break;
+    bool is_all_kept = true;
+    for (i64 cloud = 0; cloud < self->header.clouds; cloud++) {
+        const cloud_run *run = self->runs + cloud;
+        if (is_first || run->inertia < best[cloud].inertia) {
+            memcpy(array_at(centres, cloud * k, 0), array_at(&self->centres, cloud * k, 0),
+                   (size_t)(k * centres->row_stride));
+            best[cloud].inertia = run->inertia;
+            best[cloud].n_iter = run->iterations;
+        } else {
+            is_all_kept = false;
         }
     }
-    return NMST_OK;
+    return is_all_kept;
 }
 
-static nmst_status run_all(loop *self, void *centres, nmst_kmeans_result *best) {
+static nmst_status run_all(lloyd *self, void *kept, nmst_kmeans_result *best) {
     const kmeans_task *task = self->task;
+    bool refines = task->options.refine && task->options.max_iter > 0;
     i64 runs = task->options.init ? 1 : MIN(task->options.n_init, INT32_MAX);
     i64 work = MIN(task->options.max_iter, INT32_MAX) + 1;
-    call_expect(task->owner, runs * work);
-    TRY(find_format(self));
-    TRY(find_tolerance(self));
-    i64 is_held = 0;
-    TRY(ask(self, PASS_HOLD, NULL, &is_held));
-    self->is_held = is_held;
-    TRY(allocate(self));
-    i64 limbs[FULL_LIMBS];
+    call_expect(task->owner, (runs + refines) * work);
+    TRY(open_with_tolerances(self));
+    nmst_array centres = array_packed(&self->centres, kept, NMST_HOST);
     bool has_labels = false;
     for (i64 run = 0; run < runs; run++) {
-        i64 iterations = 0;
+        self->work_before = run * work;
         TRY(kmeans_start(task, run, &self->centres));
-        TRY(iterate(self, run * work, &iterations));
-        self->header.wants_labels = run == runs - 1;
-        TRY(ask(self, PASS_FINISH, self->is_current ? self->centres.data : NULL, limbs));
-        TRY(catch_up(self));
-        double inertia = exact_round(limbs, 1, exact_full_format());
-        if (run == 0 || inertia < best->inertia) {
-            memcpy(centres, self->centres.data, (size_t)array_bytes(&self->centres));
-            best->inertia = inertia;
-            best->n_iter = iterations;
-            has_labels = self->header.wants_labels;
-        }
+        TRY(lloyd_iterate(self, task->options.max_iter));
+        TRY(lloyd_finish(self, run == runs - 1 && !refines));
+        has_labels = keep_best(self, run == 0, &centres, best) && self->header.wants_labels;
+    }
+    if (refines) {
+        self->work_before = runs * work;
+        TRY(call_report(task->owner, self->work_before));
+        memcpy(self->centres.data, kept, (size_t)array_bytes(&centres));
+        TRY(kmeans_refine(self));
+        TRY(lloyd_finish(self, true));
+        self->runs->iterations = MAX(self->runs->iterations, best->n_iter);
+        has_labels = keep_best(self, false, &centres, best) ||
+                     memcmp(self->centres.data, kept, (size_t)array_bytes(&centres)) == 0;
     }
     if (!has_labels) {
-        TRY(ask(self, PASS_FINISH, centres, limbs));
+        memcpy(self->centres.data, kept, (size_t)array_bytes(&centres));
+        TRY(lloyd_finish(self, true));
     }
-    nmst_array chosen = array_packed(&self->centres, centres, NMST_HOST);
-    TRY(kmeans_count_distinct(&chosen, &best->n_distinct));
-    return call_report(task->owner, runs * work);
+    for (i64 cloud = 0; cloud < self->header.clouds; cloud++) {
+        nmst_array own = array_rows(&centres, cloud * self->header.k, self->header.k);
+        TRY(kmeans_count_distinct(&own, &best[cloud].n_distinct));
+        best[cloud].inertia = metric_report(best[cloud].inertia, self->header.has_unit_rows ? FORM_HALF : FORM_SQUARED);
+    }
+    return call_report(task->owner, (runs + refines) * work);
 }
 
-nmst_status kmeans_loop(const kmeans_task *task, void *centres, nmst_kmeans_result *result) {
-    loop self = {.task = task, .header = task->shape};
-    return release(&self, run_all(&self, centres, result));
+nmst_status kmeans_loop(const kmeans_task *task, void *centres, nmst_kmeans_result *results) {
+    lloyd self = {.task = task, .header = task->shape};
+    return lloyd_close(&self, run_all(&self, centres, results));
 }

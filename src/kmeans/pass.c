@@ -6,8 +6,11 @@ i64 pass_payload_bytes(const pass_header *header) {
         return header->count * (i64)sizeof(i64);
     case PASS_SUMS:
     case PASS_FINISH:
+    case PASS_TALLY:
     case PASS_STEP:
         return pass_centre_bytes(header);
+    case PASS_REST:
+        return header->clouds;
     case PASS_FARTHEST:
         return 2 * pass_centre_bytes(header);
     default:
@@ -25,11 +28,13 @@ i64 pass_result_bytes(const pass_header *header) {
     case PASS_ROWS:
         return header->count * header->d * element_size(header->point_type);
     case PASS_SUMS:
-        return cluster_sum_count(header->k, header->d, header->format) * (i64)sizeof(i64);
+        return cluster_sum_count(pass_centre_count(header), header->d, header->format) * (i64)sizeof(i64);
     case PASS_FINISH:
-        return FULL_LIMBS * (i64)sizeof(i64);
+        return header->clouds * FULL_LIMBS * (i64)sizeof(i64);
+    case PASS_TALLY:
+        return header->k * pass_tally_limbs(header) * (i64)sizeof(i64);
     case PASS_STEP:
-        return header->k * (i64)sizeof(double);
+        return pass_centre_count(header) * (i64)sizeof(double);
     case PASS_CENTRES:
         return pass_centre_bytes(header);
     default:
@@ -55,7 +60,7 @@ void pass_merge(const pass_header *header, void *into, const void *from) {
         for (i64 i = 0; i < other->count; i++) {
             ranking_offer(into, pass_ranking_rule(header), other->rows[i]);
         }
-    } else if (header->kind == PASS_SUMS || header->kind == PASS_FINISH) {
+    } else if (header->kind == PASS_SUMS || header->kind == PASS_FINISH || header->kind == PASS_TALLY) {
         for (i64 i = 0; i < bytes / (i64)sizeof(i64); i++) {
             ((i64 *)into)[i] += ((const i64 *)from)[i];
         }

@@ -2,7 +2,10 @@
  *
  * A request's header, its payload and a result are each plain bytes, with no pointers. A result starts as zeros. The
  * results of any division of the rows into chunks merge, in any order, to the same answer. Nothing need be kept between
- * passes, so a chunk may live in another process, and a pass may be run again. */
+ * passes, so a chunk may live in another process, and a pass may be run again.
+ *
+ * A source that can hold all its rows may have several clouds. Centres, sums, shifts and inertias are then those of
+ * each in turn. A pass that ranks or lists rows takes one cloud, and numbers its rows from 0. */
 #ifndef KMEANS_PASS_H
 #define KMEANS_PASS_H
 
@@ -17,12 +20,14 @@ typedef enum {
     PASS_SUMS,     /* centres: the sums of each one's rows */
     PASS_FARTHEST, /* centres, then their updates: a ranking of the rows with weight, by D to their updated centre */
     PASS_FINISH,   /* centres: the inertia's limbs. The source keeps the labels, if they are wanted. */
+    PASS_TALLY,    /* centres: for each, the limbs of its rows' inertia, and then those of their weight */
 
     /* A source with room for all the rows on one device may hold the clustering there. It then ignores the payload of
      * PASS_FARTHEST, and takes missing centres to mean its own. Other sources leave the result of PASS_HOLD at 0. */
-    PASS_HOLD,   /* an i64: whether the source holds it */
-    PASS_STEP,   /* centres: the k shifts of an assignment and an update */
-    PASS_CENTRES /* the centres */
+    PASS_HOLD,    /* an i64: whether the source holds it */
+    PASS_STEP,    /* centres: the shifts of an assignment and an update */
+    PASS_CENTRES, /* the centres */
+    PASS_REST     /* a byte for each cloud, which says whether steps are to leave it alone: an i64 of 0 */
 } pass_kind;
 
 typedef struct {
@@ -30,9 +35,13 @@ typedef struct {
     nmst_type point_type;
     nmst_type centre_type;
     bool is_weighted;
+    bool has_unit_rows;    /* for the cosine: all passes but PASS_ROWS read each row as a float64 unit vector */
+    bool has_unit_centres; /* and each centre too */
     bool wants_labels;
     sum_format format;
-    i64 k;
+    i64 clouds;
+    i64 cloud;
+    i64 k; /* for each cloud */
     i64 d;
     i64 count;  /* how many rows are wanted */
     u64 stream; /* the seed of the random draws */
@@ -52,8 +61,17 @@ i64 pass_payload_bytes(const pass_header *header);
 i64 pass_result_bytes(const pass_header *header);
 void pass_merge(const pass_header *header, void *into, const void *from);
 
+INLINE i64 pass_centre_count(const pass_header *header) {
+    return header->clouds * header->k;
+}
+
 INLINE i64 pass_centre_bytes(const pass_header *header) {
-    return header->k * header->d * element_size(header->centre_type);
+    return pass_centre_count(header) * header->d * element_size(header->centre_type);
+}
+
+/* For one centre. */
+INLINE i64 pass_tally_limbs(const pass_header *header) {
+    return FULL_LIMBS + header->format.limbs;
 }
 
 /* Copies of one row are equally far, and would crowd out the other rows that empty clusters could take. */

@@ -3,18 +3,12 @@
 #include "base/memory.h"
 #include "device/batch.h"
 #include "device/devices.h"
-#include "device/validate.h"
-
-enum {
-    FEWEST_BATCH_ROWS = 64,
-    MOST_BATCH_ROWS = 1 << 18,
-    MEMORY_PER_BATCH_ROW = 512
-};
+#include "kmeans/checks.h"
 
 /* The scratch is three lines of `batch` float64 each. */
 enum {
     SCRATCH_WEIGHTS,
-    SCRATCH_STAGING,
+    SCRATCH_STAGING, /* of weights from a device, and then labels */
     SCRATCH_DISTANCES,
     SCRATCH_LINES
 };
@@ -28,54 +22,23 @@ typedef struct {
 
 /* Fills the scratch's weights, for at most a batch. */
 static nmst_status read_weights(const kmeans_source *self, bool is_weighted, i64 first, i64 count) {
-    if (!is_weighted) {
-        for (i64 i = 0; i < count; i++) {
-            self->scratch[i] = 1;
-        }
-        return NMST_OK;
+    if (is_weighted) {
+        nmst_array some = array_rows(&self->weights, first, count);
+        return kmeans_read_weights(self->owner, &some, self->scratch + SCRATCH_STAGING * self->batch, self->scratch);
     }
-    nmst_array some = array_rows(&self->weights, first, count);
-    if (some.location != NMST_HOST) {
-        nmst_array staged = array_packed(&some, self->scratch + SCRATCH_STAGING * self->batch, NMST_HOST);
-        TRY(device_copy(self->owner, &some, &staged));
-        some = staged;
-    }
-    array_read(&some, 0, count, self->scratch);
-    return NMST_OK;
-}
-
-static nmst_status check_weights(kmeans_source *self) {
-    survey found;
-    TRY(validate_rows(self->owner, &self->weights, "weights", NMST_INVALID_RAISE, &found));
-    for (i64 first = 0; first < self->points.rows; first += self->batch) {
-        i64 count = MIN(self->batch, self->points.rows - first);
-        TRY(read_weights(self, true, first, count));
-        for (i64 i = 0; i < count; i++) {
-            if (self->scratch[i] < 0) {
-                return FAIL(NMST_ERROR_VALUE, "weights: row %lld is invalid: %g is negative", (long long)(first + i),
-                            self->scratch[i]);
-            }
-            self->has_weight |= self->scratch[i] > 0;
-        }
+    for (i64 i = 0; i < count; i++) {
+        self->scratch[i] = 1;
     }
     return NMST_OK;
 }
 
 nmst_status source_open(kmeans_source *self) {
-    survey found;
-    TRY(validate_rows(self->owner, &self->points, "points", NMST_INVALID_RAISE, &found));
-    self->largest = found.largest;
-    self->batch = MIN(MIN(self->owner->memory / MEMORY_PER_BATCH_ROW, self->points.rows), MOST_BATCH_ROWS);
-    self->batch = MAX(self->batch, FEWEST_BATCH_ROWS);
+    self->batch = kmeans_host_batch(self->owner, self->points.rows);
     i64 line_bytes = self->batch * (i64)sizeof(double);
     self->scratch = memory_allocate(SCRATCH_LINES * line_bytes);
-    if (!self->scratch) {
-        return NMST_ERROR_MEMORY;
-    }
     /* The extra line is for a device's copy of the weights. */
     self->owner->memory -= (SCRATCH_LINES + 1) * line_bytes;
-    self->has_weight = !self->weights.data && self->points.rows > 0;
-    return self->weights.data ? check_weights(self) : NMST_OK;
+    return self->scratch ? NMST_OK : NMST_ERROR_MEMORY;
 }
 
 static nmst_status drop_state(kmeans_source *self, nmst_status status) {
@@ -86,52 +49,118 @@ static nmst_status drop_state(kmeans_source *self, nmst_status status) {
 
 nmst_status source_close(kmeans_source *self, nmst_status status) {
     memory_free(self->scratch);
-    return drop_state(self, status);
+    status = drop_state(self, status);
+    owned_free(&self->units);
+    return status;
 }
 
-/* ---- Passes that need no centres ------------------------------------------------------------------------------- */
+/* ---- Reading the rows ------------------------------------------------------------------------------------------ */
 
+/* For the cosine, it only has the shape of the rows. */
 static cluster_job job_of(const pass *self, i64 first, i64 count) {
     const kmeans_source *source = self->source;
-    return (cluster_job){.points = array_rows(&source->points, first, count),
-                         .weights =
-                             self->header->is_weighted ? array_rows(&source->weights, first, count) : (nmst_array){0},
-                         .k = self->header->k,
-                         .centre_type = self->header->centre_type,
-                         .format = self->header->format,
-                         .largest = source->largest};
+    const pass_header *header = self->header;
+    cluster_job job = {.points = array_rows(&source->points, first, count),
+                       .weights = header->is_weighted ? array_rows(&source->weights, first, count) : (nmst_array){0},
+                       .clouds = header->clouds,
+                       .k = header->k,
+                       .centre_type = header->has_unit_rows ? NMST_FLOAT64 : header->centre_type,
+                       .format = header->format};
+    job.points.type = header->has_unit_rows ? NMST_FLOAT64 : job.points.type;
+    return job;
+}
+
+static i64 unit_row_bytes(const pass_header *header) {
+    return header->has_unit_rows ? header->d * (i64)sizeof(double) : 0;
+}
+
+/* Unit rows are kept until others are needed. */
+static nmst_status load_job(const pass *self, i64 first, i64 count, cluster_job *job) {
+    kmeans_source *source = self->source;
+    *job = job_of(self, first, count);
+    if (!self->header->has_unit_rows) {
+        return NMST_OK;
+    }
+    if (source->first_unit != first || source->units.array.rows != count) {
+        nmst_array rows = array_rows(&source->points, first, count);
+        TRY(drop_state(source, NMST_OK));
+        owned_free(&source->units);
+        source->first_unit = first;
+        TRY(owned_units(&source->units, source->owner, &rows));
+    }
+    job->points = source->units.array;
+    return NMST_OK;
 }
 
 /* Host arrays are not worth sending to a GPU for this. */
 static nmst_status find_range(const pass *self) {
-    cluster_job job = job_of(self, 0, self->source->points.rows);
-    device *reader = self->source->serving;
-    if (job.points.location == NMST_HOST && (!job.weights.data || job.weights.location == NMST_HOST)) {
-        TRY(device_at(NMST_HOST, &reader));
-    }
+    const kmeans_source *source = self->source;
+    i64 n = source->points.rows;
+    i64 step = self->header->has_unit_rows ? MAX(1, source->owner->memory / 2 / unit_row_bytes(self->header)) : n;
     pass_range found = {true, exact_no_range()};
-    TRY(cluster_engine_of(reader)->range(reader, self->source->owner, &job.points, &job.weights, &found.range));
+    for (i64 first = 0; first < n; first += step) {
+        cluster_job job;
+        TRY(load_job(self, first, MIN(step, n - first), &job));
+        device *reader = source->serving;
+        if (job.points.location == NMST_HOST && (!job.weights.data || job.weights.location == NMST_HOST)) {
+            TRY(device_at(NMST_HOST, &reader));
+        }
+        TRY(cluster_engine_of(reader)->range(reader, source->owner, &job.points, &job.weights, &found.range));
+    }
     pass_merge(self->header, self->result, &found);
     return NMST_OK;
 }
 
-/* Ranks rows [start, end) by their distances in the state, which starts there; or by random draws, with no state. */
-static nmst_status rank_rows(const pass *self, clustering *state, i64 start, i64 end) {
+static i64 cloud_rows(const pass *self) {
+    return self->source->points.rows / self->header->clouds;
+}
+
+/* This and the next take a batch of rows, whose weights, distances and labels are in the scratch. */
+static void tally_batch(const pass *self, i64 count) {
     const kmeans_source *source = self->source;
-    double *distances = source->scratch + SCRATCH_DISTANCES * source->batch;
+    const double *distances = source->scratch + SCRATCH_DISTANCES * source->batch;
+    const i32 *labels = (const i32 *)(source->scratch + SCRATCH_STAGING * source->batch);
+    for (i64 i = 0; i < count; i++) {
+        i64 *own = (i64 *)self->result + labels[i] * pass_tally_limbs(self->header);
+        exact_add(own, 1, LOWEST_EXPONENT, source->scratch[i] * distances[i]);
+        exact_add(own + FULL_LIMBS, 1, self->header->format.lowest, source->scratch[i]);
+    }
+}
+
+/* Ranks rows by their distances, or by random draws. */
+static void rank_batch(const pass *self, i64 first, i64 count) {
+    const kmeans_source *source = self->source;
+    const double *distances = source->scratch + SCRATCH_DISTANCES * source->batch;
     ranking *best = self->result;
+    first += source->first_row - self->header->cloud * cloud_rows(self);
+    for (i64 i = 0; i < count; i++) {
+        ranked_row next = {.weight = source->scratch[i], .row = first + i};
+        next.key = self->header->kind == PASS_DRAW ? next.weight / (1 - random_draw(self->header->stream, next.row))
+                                                   : distances[i];
+        if (next.key >= best->floor && next.key > 0 && next.weight > 0) {
+            ranking_offer(best, pass_ranking_rule(self->header), next);
+        }
+    }
+}
+
+/* For the passes that the host finishes, over the rows of their cloud in a part. PASS_DRAW has no state. */
+static nmst_status visit_rows(const pass *self, clustering *state, i64 part_start, i64 part_rows) {
+    const kmeans_source *source = self->source;
+    bool is_tally = self->header->kind == PASS_TALLY;
+    i64 start = part_start + self->header->cloud * cloud_rows(self);
+    i64 end = start + part_rows / self->header->clouds;
     for (i64 first = start; first < end && !call_should_stop(source->owner, 0); first += source->batch) {
         i64 count = MIN(source->batch, end - first);
         TRY(read_weights(source, self->header->is_weighted, first, count));
         if (state) {
-            TRY(cluster_engine_of(source->serving)->distances(state, first - start, count, distances));
+            TRY(cluster_engine_of(source->serving)
+                    ->distances(state, first - part_start, count, source->scratch + SCRATCH_DISTANCES * source->batch,
+                                is_tally ? (i32 *)(source->scratch + SCRATCH_STAGING * source->batch) : NULL));
         }
-        for (i64 i = 0; i < count; i++) {
-            ranked_row next = {.weight = source->scratch[i], .row = source->first_row + first + i};
-            next.key = state ? distances[i] : next.weight / (1 - random_draw(self->header->stream, next.row));
-            if (next.key >= best->floor && next.key > 0 && next.weight > 0) {
-                ranking_offer(best, pass_ranking_rule(self->header), next);
-            }
+        if (is_tally) {
+            tally_batch(self, count);
+        } else {
+            rank_batch(self, first, count);
         }
     }
     return call_status(source->owner);
@@ -140,6 +169,7 @@ static nmst_status rank_rows(const pass *self, clustering *state, i64 start, i64
 /* Each run of listed rows that lie in this chunk is one gather. */
 static nmst_status gather_rows(const pass *self) {
     const kmeans_source *source = self->source;
+    nmst_array points = array_rows(&source->points, self->header->cloud * cloud_rows(self), cloud_rows(self));
     const i64 *rows = self->payload;
     i64 count = self->header->count;
     device *home = NULL;
@@ -149,12 +179,11 @@ static nmst_status gather_rows(const pass *self) {
     i64 row_bytes = source->points.columns * element_size(source->points.type);
     for (i64 first = 0; status == NMST_OK && first < count;) {
         i64 length = 0;
-        for (; first + length < count && (u64)(rows[first + length] - source->first_row) < (u64)source->points.rows;
-             length++) {
+        for (; first + length < count && (u64)(rows[first + length] - source->first_row) < (u64)points.rows; length++) {
             own[length] = rows[first + length] - source->first_row;
         }
         if (length) {
-            status = cluster_engine_of(home)->gather(home, source->owner, &source->points, own, length,
+            status = cluster_engine_of(home)->gather(home, source->owner, &points, own, length,
                                                      (u8 *)self->result + first * row_bytes);
         }
         first += length + 1;
@@ -165,15 +194,30 @@ static nmst_status gather_rows(const pass *self) {
 
 /* ---- Passes over a clustering ---------------------------------------------------------------------------------- */
 
-static nmst_status assign(kmeans_source *self, const void *centres, i64 *moved) {
-    const cluster_engine *clusters = cluster_engine_of(self->serving);
-    if (centres) {
-        TRY(clusters->set_centres(self->state, centres));
+static nmst_status set_centres(const pass *self, const void *centres) {
+    const kmeans_source *source = self->source;
+    const pass_header *header = self->header;
+    const cluster_engine *clusters = cluster_engine_of(source->serving);
+    if (!header->has_unit_centres) {
+        return clusters->set_centres(source->state, centres);
     }
-    if (centres || !self->is_assigned) {
-        TRY(clusters->assign(self->state, moved));
+    owned_array units = {0};
+    nmst_array given = nmst_host_array(centres, header->centre_type, header->k, header->d);
+    nmst_status status = owned_units(&units, source->owner, &given);
+    status = status == NMST_OK ? clusters->set_centres(source->state, units.array.data) : status;
+    owned_free(&units);
+    return status;
+}
+
+static nmst_status assign(const pass *self, i64 *moved) {
+    kmeans_source *source = self->source;
+    if (self->payload) {
+        TRY(set_centres(self, self->payload));
     }
-    self->is_assigned = true;
+    if (self->payload || !source->is_assigned) {
+        TRY(cluster_engine_of(source->serving)->assign(source->state, moved));
+    }
+    source->is_assigned = true;
     return NMST_OK;
 }
 
@@ -190,12 +234,19 @@ static nmst_status run_on_state(const pass *self, i64 first, void *result) {
     }
     if (kind == PASS_FARTHEST) {
         if (!source->is_held) {
-            TRY(assign(source, self->payload, &moved));
-            TRY(clusters->set_centres(state, (const u8 *)self->payload + pass_centre_bytes(self->header)));
+            TRY(assign(self, &moved));
+            TRY(set_centres(self, (const u8 *)self->payload + pass_centre_bytes(self->header)));
         }
-        return rank_rows(self, state, first, first + rows);
+        return visit_rows(self, state, first, rows);
     }
-    TRY(assign(source, self->payload, &moved));
+    if (kind == PASS_REST) {
+        source->is_assigned = false;
+        return clusters->rest(state, self->payload);
+    }
+    TRY(assign(self, &moved));
+    if (kind == PASS_TALLY) {
+        return visit_rows(self, state, first, rows);
+    }
     if (kind == PASS_STEP) {
         /* If no row moved, an update would give the same centres again. */
         source->is_assigned = moved == 0 && !self->payload;
@@ -211,17 +262,24 @@ static nmst_status run_on_state(const pass *self, i64 first, void *result) {
     return clusters->inertia(state, result);
 }
 
+static nmst_status open_state(const pass *self, i64 first, i64 count) {
+    kmeans_source *source = self->source;
+    cluster_job job;
+    clustering *opened = NULL;
+    TRY(load_job(self, first, count, &job));
+    TRY(cluster_engine_of(source->serving)->open(source->serving, source->owner, &job, &opened));
+    source->state = opened;
+    return NMST_OK;
+}
+
 static nmst_status run_in_parts(const pass *self, i64 part_rows) {
     kmeans_source *source = self->source;
-    bool merges = self->header->kind != PASS_FARTHEST;
+    bool merges = self->header->kind != PASS_FARTHEST && self->header->kind != PASS_TALLY;
     void *partial = merges ? memory_allocate(pass_result_bytes(self->header)) : NULL;
     nmst_status status = merges && !partial ? NMST_ERROR_MEMORY : NMST_OK;
     for (i64 first = 0; status == NMST_OK && first < source->points.rows; first += part_rows) {
-        cluster_job job = job_of(self, first, MIN(part_rows, source->points.rows - first));
-        clustering *opened = NULL;
-        status = cluster_engine_of(source->serving)->open(source->serving, source->owner, &job, &opened);
+        status = open_state(self, first, MIN(part_rows, source->points.rows - first));
         if (status == NMST_OK) {
-            source->state = opened;
             status = drop_state(source, run_on_state(self, first, partial));
         }
         if (status == NMST_OK && merges) {
@@ -235,7 +293,7 @@ static nmst_status run_in_parts(const pass *self, i64 part_rows) {
 }
 
 /* Finds how many rows fit the memory limit. Unless the clustering is held on the device, the host needs room for the
- * total sums, and with several parts for one part's sums too. */
+ * total sums, and with several parts for one part's sums too. Several clouds must fit whole. */
 static nmst_status plan_parts(const pass *self, i64 *part_rows) {
     const kmeans_source *source = self->source;
     i64 n = source->points.rows;
@@ -246,22 +304,27 @@ static nmst_status plan_parts(const pass *self, i64 *part_rows) {
     sums.kind = PASS_SUMS;
     i64 result_bytes = MAX(pass_result_bytes(&sums), FULL_LIMBS * (i64)sizeof(i64));
     cost.fixed_bytes += self->header->kind == PASS_HOLD ? 0 : result_bytes;
+    cost.fixed_bytes += job.k * unit_row_bytes(self->header);
+    cost.row_bytes += unit_row_bytes(self->header);
     TRY(batch_rows(source->owner, cost, n, part_rows));
+    if (*part_rows < n && job.clouds > 1) {
+        return batch_refuse(source->owner, cost.fixed_bytes + n * cost.row_bytes);
+    }
     cost.fixed_bytes += result_bytes;
     return *part_rows < n ? batch_rows(source->owner, cost, n, part_rows) : NMST_OK;
 }
 
-static bool state_serves(const clustering *state, const pass_header *header) {
-    const cluster_job *job = &state->job;
-    return job->k == header->k && job->centre_type == header->centre_type &&
-           (job->weights.data != NULL) == header->is_weighted && job->format.lowest == header->format.lowest &&
-           job->format.limbs == header->format.limbs;
+static bool state_serves(const pass *self) {
+    const cluster_job *job = &self->source->state->job;
+    cluster_job wanted = job_of(self, 0, job->points.rows);
+    return job->k == wanted.k && job->centre_type == wanted.centre_type && job->weights.data == wanted.weights.data &&
+           job->format.lowest == wanted.format.lowest && job->format.limbs == wanted.format.limbs;
 }
 
 static nmst_status run_clustering(const pass *self) {
     kmeans_source *source = self->source;
     bool is_hold = self->header->kind == PASS_HOLD;
-    if (!source->state || !state_serves(source->state, self->header)) {
+    if (!source->state || !state_serves(self)) {
         source->is_held = false;
         TRY(drop_state(source, NMST_OK));
         i64 part_rows = 0;
@@ -269,10 +332,7 @@ static nmst_status run_clustering(const pass *self) {
         if (part_rows < source->points.rows) {
             return is_hold ? NMST_OK : run_in_parts(self, part_rows);
         }
-        cluster_job job = job_of(self, 0, source->points.rows);
-        clustering *opened = NULL;
-        TRY(cluster_engine_of(source->serving)->open(source->serving, source->owner, &job, &opened));
-        source->state = opened;
+        TRY(open_state(self, 0, source->points.rows));
     }
     if (is_hold) {
         source->is_held = true;
@@ -284,14 +344,16 @@ static nmst_status run_clustering(const pass *self) {
 
 nmst_status source_pass(void *source, const pass_header *header, const void *payload, void *result) {
     pass self = {source, header, payload, result};
-    if (self.source->points.rows == 0 || (header->kind == PASS_HOLD && !self.source->is_whole)) {
+    /* An engine's own update makes no unit vectors. */
+    bool may_hold = self.source->is_whole && !header->has_unit_centres;
+    if (self.source->points.rows == 0 || (header->kind == PASS_HOLD && !may_hold)) {
         return NMST_OK;
     }
     switch (header->kind) {
     case PASS_RANGE:
         return find_range(&self);
     case PASS_DRAW:
-        return rank_rows(&self, NULL, 0, self.source->points.rows);
+        return visit_rows(&self, NULL, 0, self.source->points.rows);
     case PASS_ROWS:
         return gather_rows(&self);
     default:

@@ -2,6 +2,7 @@
 #ifndef KMEANS_SOURCE_H
 #define KMEANS_SOURCE_H
 
+#include "device/owned.h"
 #include "kmeans/pass.h"
 
 typedef struct {
@@ -14,16 +15,16 @@ typedef struct {
     bool is_whole; /* there is no other chunk */
 
     /* The rest start as zeros. */
-    double largest;
-    bool has_weight; /* some weight is not 0 */
-    i64 batch;       /* rows whose weights or distances are on the host at once */
+    i64 batch; /* rows whose weights or distances are on the host at once */
     double *scratch;
     clustering *state; /* kept between passes if the whole chunk fits */
+    owned_array units; /* for the cosine: the rows from `first_unit` on */
+    i64 first_unit;
     bool is_held;
     bool is_assigned; /* the state's labels are those of its centres */
 } kmeans_source;
 
-/* Refuses invalid rows and weights, and subtracts the source's scratch from owner->memory. */
+/* Subtracts the source's scratch from owner->memory. The rows and weights must be valid. */
 nmst_status source_open(kmeans_source *self);
 /* A pass_callback, whose data is the source. */
 nmst_status source_pass(void *source, const pass_header *header, const void *payload, void *result);

@@ -2,14 +2,16 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "device/devices.h"
+#include "device/owned.h"
 #include "device/validate.h"
 #include "kmeans/centres.h"
+#include "kmeans/seeding.h"
 #include "kmeans/start.h"
 
 enum {
     FEWEST_SAMPLE_ROWS = 1 << 16,
     SAMPLE_ROWS_PER_CENTRE = 64,
-    FEWEST_TRIALS = 8,
     HUGE_ROW_MARGIN = 40 /* bits that keep a potential finite, at the largest distances */
 };
 #define HUGE_COORDINATE 1e100
@@ -17,29 +19,30 @@ enum {
 /* Each run has these streams of random draws. */
 enum {
     STREAM_SAMPLE,
-    STREAM_FIRST,
     STREAM_TRIALS
 };
 
 typedef struct {
     const kmeans_task *task;
+    pass_header header; /* with the cloud */
     u64 stream;
     i64 count; /* of the sample's rows */
     i64 *numbers;
     double *weights;
-    void *rows;
-    double *draws;
     i64 *chosen; /* positions in the sample */
+    void *fetched;
+    owned_array gathered;
+    owned_array units;
 } start;
 
 /* Stratified sampling: one row from each of `count` equal ranges, which needs no pass over the points. */
 static void sample_evenly(start *self) {
     i64 n = self->task->n;
     u64 stream = random_bits(self->stream, STREAM_SAMPLE);
-    for (i64 i = 0; i < self->count; i++) {
-        i64 first = i * n / self->count;
-        u64 length = (u64)((i + 1) * n / self->count - first);
-        self->numbers[i] = first + (i64)(random_bits(stream, (u64)first) % length);
+    for (i64 i = 0, first = 0, end = 0; i < self->count; i++, first = end) {
+        end = n == self->count ? i + 1 : (i + 1) * n / self->count;
+        u64 length = (u64)(end - first);
+        self->numbers[i] = first + (length > 1 ? (i64)(random_bits(stream, (u64)first) % length) : 0);
         self->weights[i] = 1;
     }
 }
@@ -53,7 +56,7 @@ static int compare_numbers(const void *left, const void *right) {
 /* Priority sampling: heavy rows are sure to be taken, and each light one stands for as much weight as the best key that
  * was left out. The sample is smaller than asked for if too few rows have weight. */
 static nmst_status sample_by_weight(start *self) {
-    pass_header header = self->task->shape;
+    pass_header header = self->header;
     header.kind = PASS_DRAW;
     header.count = self->count + 1;
     header.stream = random_bits(self->stream, STREAM_SAMPLE);
@@ -84,93 +87,136 @@ static void scale_weights(const start *self, double largest_coordinate) {
     }
 }
 
-static i64 draw_by_weight(const start *self) {
-    double total = seeding_potential(self->weights, self->count);
-    double target = seeding_target(total, random_draw(self->stream, STREAM_FIRST));
-    i64 row = 0;
-    double passed = self->weights[0];
-    while (passed <= target) {
-        passed += self->weights[++row];
-    }
-    return row;
+/* Brings the numbered rows to the host. */
+static nmst_status fetch_rows(start *self, const i64 *numbers, i64 count, nmst_array *rows) {
+    self->header.kind = PASS_ROWS;
+    self->header.count = count;
+    TRY(kmeans_fetch(self->task, &self->header, numbers, &self->fetched));
+    *rows = nmst_host_array(self->fetched, self->header.point_type, count, self->header.d);
+    return NMST_OK;
 }
 
-/* About 2 + ln k, in integers. Up to FEWEST_TRIALS cost no more than one, since they share a vector. */
-static int trial_count(i64 k) {
-    return MIN(MAX(FEWEST_TRIALS, 2 + (bit_length((u32)k) - 1) * 7 / 10), MOST_TRIALS);
-}
-
-static nmst_status choose_greedily(start *self, const nmst_array *sample) {
+/* Where the task has its points at hand, the sample stays beside them. */
+static nmst_status take_sample(start *self, nmst_array *sample) {
     const kmeans_task *task = self->task;
-    survey found;
-    TRY(validate_rows(task->owner, sample, "points", NMST_INVALID_RAISE, &found));
-    scale_weights(self, found.largest);
-    self->chosen[0] = draw_by_weight(self);
-    seeding_job job = {*sample, self->weights, NULL, found.largest, task->shape.k, trial_count(task->shape.k)};
-    if (job.k == 1) {
+    if (!task->rows) {
+        return fetch_rows(self, self->numbers, self->count, sample);
+    }
+    nmst_array all = *sample = array_rows(task->rows, self->header.cloud * task->n, task->n);
+    if (self->count == task->n) {
         return NMST_OK;
     }
-    i64 draw_count = (job.k - 1) * job.trials;
-    job.draws = self->draws = memory_allocate(draw_count * (i64)sizeof(double));
-    if (!self->draws) {
+    TRY(owned_allocate(&self->gathered, task->owner, all.location, all.type, self->count, all.columns));
+    u32 *list = memory_allocate(self->count * (i64)sizeof *list);
+    if (!list) {
         return NMST_ERROR_MEMORY;
     }
-    for (i64 i = 0; i < draw_count; i++) {
-        self->draws[i] = random_draw(random_bits(self->stream, STREAM_TRIALS), i);
+    for (i64 i = 0; i < self->count; i++) {
+        list[i] = (u32)self->numbers[i];
     }
-    return cluster_engine_of(task->seeder)->seed(task->seeder, task->owner, &job, self->chosen);
+    device *home = self->gathered.home;
+    *sample = self->gathered.array;
+    nmst_status status = home->arrays->gather(home, task->owner, &all, list, sample);
+    memory_free(list);
+    return status;
 }
 
-static nmst_status choose(start *self, const nmst_array *centres) {
-    const kmeans_task *task = self->task;
-    pass_header header = task->shape;
-    bool is_greedy = task->options.seeding == NMST_SEEDING_GREEDY;
-    self->count = is_greedy ? MIN(task->n, MAX(FEWEST_SAMPLE_ROWS, SAMPLE_ROWS_PER_CENTRE * header.k)) : header.k;
-    self->numbers = memory_allocate(self->count * (i64)sizeof(i64));
-    self->weights = memory_allocate(self->count * (i64)sizeof(double));
-    self->chosen = memory_allocate(header.k * (i64)sizeof(i64));
-    if (!self->numbers || !self->weights || !self->chosen) {
-        return NMST_ERROR_MEMORY;
-    }
-    if (is_greedy && !header.is_weighted) {
-        sample_evenly(self);
-    } else {
-        TRY(sample_by_weight(self));
-    }
-    header.kind = PASS_ROWS;
-    header.count = self->count;
-    TRY(kmeans_fetch(task, &header, self->numbers, &self->rows));
-    nmst_array sample = nmst_host_array(self->rows, header.point_type, self->count, header.d);
-    if (is_greedy) {
-        TRY(choose_greedily(self, &sample));
-    }
-    for (i64 centre = 0; centre < header.k; centre++) {
-        kmeans_copy_row(&sample, is_greedy ? self->chosen[centre] : MIN(centre, self->count - 1), centres, centre);
+static nmst_status apply_metric(start *self, nmst_array *rows) {
+    if (self->header.has_unit_rows) {
+        TRY(owned_units(&self->units, self->task->owner, rows));
+        *rows = self->units.array;
     }
     return NMST_OK;
 }
 
-nmst_status kmeans_start(const kmeans_task *task, i64 run, const nmst_array *centres) {
-    const nmst_array *given = task->options.init;
-    if (given && given->type == centres->type) {
-        return array_pack(task->owner, given, 0, array_size(given), centres->data);
+/* Leaves the chosen rows, packed, on the host. `room` is for the caller to free. */
+static nmst_status choose_greedily(start *self, nmst_array *room) {
+    const kmeans_task *task = self->task;
+    i64 k = self->header.k;
+    nmst_array sample;
+    survey found = {0};
+    device *home = NULL;
+    TRY(take_sample(self, &sample));
+    TRY(apply_metric(self, &sample));
+    if (sample.type == NMST_FLOAT64) {
+        TRY(validate_rows(task->owner, &sample, "points", NMST_INVALID_RAISE, &found));
     }
-    if (given) {
-        for (i64 centre = 0; centre < centres->rows; centre++) {
-            kmeans_copy_row(given, centre, centres, centre);
-        }
-        return NMST_OK;
+    scale_weights(self, found.largest);
+    TRY(seeding_run(task->seeder, task->owner, (seeding_job){.rows = sample, .weights = self->weights, .k = k},
+                    random_bits(self->stream, STREAM_TRIALS), self->chosen));
+    TRY(device_at(sample.location, &home));
+    *room = nmst_host_array(NULL, sample.type, k, sample.columns);
+    room->data = memory_allocate(array_bytes(room));
+    return room->data ? cluster_engine_of(home)->gather(home, task->owner, &sample, self->chosen, k, room->data)
+                      : NMST_ERROR_MEMORY;
+}
+
+/* The last row stands in for any that are missing. */
+static nmst_status copy_rows(call *owner, const nmst_array *rows, const nmst_array *centres) {
+    if (rows->type == centres->type && rows->rows == centres->rows) {
+        return array_pack(owner, rows, 0, array_size(rows), centres->data);
+    }
+    for (i64 centre = 0; centre < centres->rows; centre++) {
+        kmeans_copy_row(rows, MIN(centre, rows->rows - 1), centres, centre);
+    }
+    return NMST_OK;
+}
+
+static nmst_status choose(start *self, const nmst_array *centres) {
+    const kmeans_task *task = self->task;
+    i64 k = self->header.k;
+    bool is_greedy = task->options.seeding == NMST_SEEDING_GREEDY;
+    self->count = is_greedy ? MIN(task->n, MAX(FEWEST_SAMPLE_ROWS, SAMPLE_ROWS_PER_CENTRE * k)) : k;
+    self->numbers = memory_allocate(self->count * (i64)sizeof(i64));
+    self->weights = memory_allocate(self->count * (i64)sizeof(double));
+    self->chosen = memory_allocate(k * (i64)sizeof(i64));
+    if (!self->numbers || !self->weights || !self->chosen) {
+        return NMST_ERROR_MEMORY;
+    }
+    if (is_greedy && !self->header.is_weighted) {
+        sample_evenly(self);
+    } else {
+        TRY(sample_by_weight(self));
+    }
+    nmst_array rows = {0};
+    if (!is_greedy) {
+        TRY(fetch_rows(self, self->numbers, self->count, &rows));
+        TRY(apply_metric(self, &rows));
+        return copy_rows(task->owner, &rows, centres);
+    }
+    nmst_status status = choose_greedily(self, &rows);
+    status = status == NMST_OK ? copy_rows(task->owner, &rows, centres) : status;
+    memory_free(rows.data);
+    return status;
+}
+
+static nmst_status start_cloud(const kmeans_task *task, i64 run, i64 cloud, const nmst_array *centres) {
+    start self = {.task = task,
+                  .header = task->shape,
+                  .stream = random_bits(random_bits(task->options.seed, STREAM_OF_RUNS), (u64)run)};
+    self.header.cloud = cloud;
+    nmst_status status = choose(&self, centres);
+    memory_free(self.numbers);
+    memory_free(self.weights);
+    memory_free(self.chosen);
+    memory_free(self.fetched);
+    owned_free(&self.gathered);
+    owned_free(&self.units);
+    return status;
+}
+
+nmst_status kmeans_start(const kmeans_task *task, i64 run, const nmst_array *centres) {
+    if (task->options.init) {
+        return copy_rows(task->owner, task->options.init, centres);
     }
     /* A sample that shrank with the memory limit would change the answer. */
     i64 limit = task->owner->memory;
     task->owner->memory = MAX(limit, task->seeder->default_memory);
-    start self = {.task = task, .stream = random_bits(random_bits(task->options.seed, 0), (u64)run)};
-    nmst_status status = choose(&self, centres);
+    nmst_status status = NMST_OK;
+    for (i64 cloud = 0; status == NMST_OK && cloud < task->shape.clouds; cloud++) {
+        nmst_array own = array_rows(centres, cloud * task->shape.k, task->shape.k);
+        status = start_cloud(task, run, cloud, &own);
+    }
     task->owner->memory = limit;
-    memory_free(self.numbers);
-    memory_free(self.weights);
-    memory_free(self.rows);
-    memory_free(self.draws);
-    memory_free(self.chosen);
     return status;
 }

@@ -1,4 +1,4 @@
-/* One k-means problem, and the way to ask its points for a pass. */
+/* One k-means problem, or several of one shape, and the way to ask its points for a pass. */
 #ifndef KMEANS_TASK_H
 #define KMEANS_TASK_H
 
@@ -9,10 +9,17 @@ typedef struct {
     call *owner;
     device *seeder;
     pass_callback points;
-    i64 n;
-    pass_header shape;           /* the types, is_weighted, k and d */
+    const nmst_array *rows;      /* NULL, or all the points, where the seeder can read them */
+    i64 n;                       /* in each cloud */
+    pass_header shape;           /* the types, the metric, is_weighted, clouds, k and d */
     nmst_kmeans_options options; /* but for the device and the weights; `init` is on the host */
 } kmeans_task;
+
+/* The seed has these streams of random draws. */
+enum {
+    STREAM_OF_RUNS,
+    STREAM_OF_REFINEMENT
+};
 
 /* Clears the result, and runs the pass. */
 nmst_status kmeans_ask(const kmeans_task *task, const pass_header *header, const void *payload, void *result);

@@ -50,16 +50,39 @@ INLINE i32 exact_exponent(u64 bits) {
     return MAX(field, 1) - 1 + LOWEST_EXPONENT;
 }
 
-INLINE exponent_range exact_widen(exponent_range range, double term) {
+/* A term is ± mantissa × 2^exponent. */
+typedef struct {
+    u64 mantissa;
+    i32 exponent;
+    i32 digits; /* the most that the mantissa may have */
+    bool is_negative;
+} exact_parts;
+
+INLINE exact_parts exact_parts_of(double term) {
     u64 bits = bits_of_double(term);
-    u64 mantissa = exact_mantissa(bits);
-    if (mantissa) {
-        u64 below = ~mantissa & (mantissa - 1);
-        i32 lowest = exact_exponent(bits) + count_ones((u32)below) + count_ones((u32)(below >> 32));
+    exact_parts parts = {exact_mantissa(bits), exact_exponent(bits), 53, bits >> 63 != 0};
+    return parts;
+}
+
+/* From the bits of a float32. */
+INLINE exact_parts exact_parts_of_float(u32 bits) {
+    i32 field = (i32)(bits >> 23 & 255);
+    exact_parts parts = {(bits & 0x7FFFFF) | (u32)(field != 0) << 23, MAX(field, 1) - 150, 24, bits >> 31 != 0};
+    return parts;
+}
+
+INLINE exponent_range exact_widen_by(exponent_range range, exact_parts term) {
+    if (term.mantissa) {
+        u64 below = ~term.mantissa & (term.mantissa - 1);
+        i32 lowest = term.exponent + count_ones((u32)below) + (term.digits > 32 ? count_ones((u32)(below >> 32)) : 0);
         range.lowest = MIN(range.lowest, lowest);
-        range.highest = MAX(range.highest, exact_exponent(bits) + 53);
+        range.highest = MAX(range.highest, term.exponent + term.digits);
     }
     return range;
+}
+
+INLINE exponent_range exact_widen(exponent_range range, double term) {
+    return exact_widen_by(range, exact_parts_of(term));
 }
 
 INLINE sum_format exact_format(exponent_range range) {
@@ -68,18 +91,21 @@ INLINE sum_format exact_format(exponent_range range) {
 }
 
 /* The term must be 0, or within the range that gave `lowest`. To subtract a term, split its negative. */
-INLINE sum_term exact_split(double term, i32 lowest) {
-    u64 bits = bits_of_double(term);
-    i32 offset = exact_exponent(bits) - lowest;
-    u64 mantissa = exact_mantissa(bits) >> MIN(MAX(-offset, 0), 63);
+INLINE sum_term exact_split_parts(exact_parts term, i32 lowest) {
+    i32 offset = term.exponent - lowest;
+    u64 mantissa = term.mantissa >> MIN(MAX(-offset, 0), 63);
     offset = MAX(offset, 0);
     int shift = offset % LIMB_BITS;
     u64 upper = mantissa >> (LIMB_BITS - shift);
-    i64 sign = bits >> 63 ? -1 : 1;
+    i64 sign = term.is_negative ? -1 : 1;
     sum_term split = {
         offset / LIMB_BITS,
         {sign * (i64)(mantissa << shift & LIMB_MASK), sign * (i64)(upper & LIMB_MASK), sign * (i64)(upper >> 32)}};
     return split;
+}
+
+INLINE sum_term exact_split(double term, i32 lowest) {
+    return exact_split_parts(exact_parts_of(term), lowest);
 }
 
 /* For a sum that no other thread touches. */

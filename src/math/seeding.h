@@ -1,59 +1,48 @@
-/* Greedy k-means++, stated so that every device chooses the same rows.
+/* The arithmetic of greedy k-means++, stated so that every device chooses the same rows. kmeans/seeding.c has the
+ * rounds.
  *
- * nearest[i] is the least reference distance from row i to the rows chosen so far, and row i's term is the float64
- * product weights[i] × nearest[i]. A tile is SEEDING_TILE consecutive rows, and the last may be short. A tile's sum
- * adds its terms to 0 in order, and a potential adds the tiles' sums to 0 in order.
- *
- * chosen[0] is given. Then, for each round r from 1 to k − 1:
- * 1. Trial t is the row seeding_draw(..., draws[(r − 1) × trials + t], chosen[0]), for each t below `trials`.
- * 2. A trial's potential is the one that would hold if it were chosen.
- * 3. chosen[r] is the trial of least potential, and the lowest t of those that tie.
- *
- * So once the potential is 0, every later round chooses chosen[0] again. */
+ * A row's gap is its least reference distance to the rows chosen so far, and its term is the float64 product of its
+ * weight and its gap. A tile is SEEDING_TILE consecutive rows, and the last may be short. A tile's sum adds its terms
+ * as the reference distance adds those of its axes. The potential adds the tiles' sums in order. */
 #ifndef MATH_SEEDING_H
 #define MATH_SEEDING_H
 
 #include "math/portable.h"
 
 #define SEEDING_TILE 256
-#define MOST_TRIALS 16
+#define MOST_TRIALS 1024
+#define MOST_LISTED 255 /* of those, the best, among which a round chooses */
+#define GAIN_BITS 50    /* scaled, the potential is below twice 2 to this power */
+#define GAIN_ROUNDER 0x1p52
 
-INLINE double seeding_potential(GLOBAL const double *tile_sums, i64 tiles) {
-    double total = 0;
-    for (i64 tile = 0; tile < tiles; tile++) {
-        total += tile_sums[tile];
+/* A point along the running sum of the terms: its tile, and what is left of it after the tiles before. */
+typedef struct {
+    double rest;
+    i64 tile;
+} seeding_draw;
+
+typedef struct {
+    i64 gain;
+    i64 row;
+} seeding_trial;
+
+/* The first row at which the tile's running sum exceeds the rest; or, if rounding leaves none, its last whose term is
+ * not 0. */
+INLINE i64 seeding_find(seeding_draw draw, GLOBAL const double *weights, GLOBAL const double *gaps, i64 rows) {
+    i64 found = draw.tile * SEEDING_TILE;
+    double sum = 0;
+    for (i64 row = found, end = MIN(found + SEEDING_TILE, rows); row < end; row++) {
+        double term = weights[row] * gaps[row];
+        found = term > 0 && sum <= draw.rest ? row : found;
+        sum += term;
     }
-    return total;
+    return found;
 }
 
-/* draw × potential, kept strictly below the potential, which is not 0. The draw is in [0, 1). */
-INLINE double seeding_target(double potential, double draw) {
-    double target = draw * potential;
-    return target < potential ? target : double_of_bits(bits_of_double(potential) - 1);
-}
-
-/* D² sampling, in two levels. Finds the first tile at whose end the running potential exceeds the target; and in it,
- * the first row at which the potential before the tile, plus the tile's own running sum, exceeds it. Both exist, and
- * the row's term is not 0. */
-INLINE i64 seeding_draw(GLOBAL const double *tile_sums, GLOBAL const double *weights, GLOBAL const double *nearest,
-                        i64 rows, double draw, i64 if_zero) {
-    double potential = seeding_potential(tile_sums, divide_up(rows, SEEDING_TILE));
-    if (potential == 0) {
-        return if_zero;
-    }
-    double target = seeding_target(potential, draw);
-    double before = 0;
-    i64 tile = 0;
-    while (before + tile_sums[tile] <= target) {
-        before += tile_sums[tile++];
-    }
-    i64 row = tile * SEEDING_TILE;
-    double within = weights[row] * nearest[row];
-    while (before + within <= target) {
-        row++;
-        within += weights[row] * nearest[row];
-    }
-    return row;
+/* How much a trial at this distance would lower a row's term. It is scaled twice, since one factor could overflow, and
+ * rounded to a whole number, so that gains add up exactly in any order. */
+INLINE double seeding_gain(double weight, double gap, double distance, double scale) {
+    return (weight * (gap - MIN(distance, gap)) * scale * scale + GAIN_ROUNDER) - GAIN_ROUNDER;
 }
 
 #endif

@@ -1,4 +1,6 @@
 /* The public queries, of points and of places. */
+#include "search/query.h"
+
 #include "search/answer.h"
 
 /* `given` is NULL for a search of the points themselves. */
@@ -34,12 +36,13 @@ nmst_status nmst_index_query(nmst_index *index, const nmst_array *queries, const
     return call_end(&owner, answer(index, &owner, queries ? &rows : NULL, options, distances, indices));
 }
 
-static nmst_status answer_once(call *owner, const point_set *points, const nmst_array *queries,
-                               const nmst_index_options *index_options, const nmst_query_options *options,
-                               const nmst_array *distances, const nmst_array *indices) {
+nmst_status search_once(call *owner, const nmst_array *points, const nmst_array *queries,
+                        const nmst_index_options *index_options, const nmst_query_options *options,
+                        const nmst_array *distances, const nmst_array *indices) {
+    point_set indexed = points_of(points);
     nmst_index *index = NULL;
     point_set rows;
-    TRY(index_make(owner, points, index_options, false, &index));
+    TRY(index_make(owner, &indexed, index_options, false, &index));
     nmst_status status = queries ? index_queries(index, queries, &rows) : NMST_OK;
     status = status == NMST_OK ? answer(index, owner, queries ? &rows : NULL, options, distances, indices) : status;
     nmst_index_destroy(index);
@@ -50,10 +53,9 @@ nmst_status nmst_knn(const nmst_array *points, const nmst_array *queries, const 
                      const nmst_query_options *options, const nmst_call_options *call_options,
                      const nmst_array *distances, const nmst_array *indices) {
     TRY(array_check(points, "points"));
-    point_set rows = points_of(points);
     call owner;
     TRY(call_begin_unwaited(&owner, call_options));
-    return call_end(&owner, answer_once(&owner, &rows, queries, index_options, options, distances, indices));
+    return call_end(&owner, search_once(&owner, points, queries, index_options, options, distances, indices));
 }
 
 nmst_status nmst_geo_index_query(nmst_index *index, const nmst_places *queries, const nmst_query_options *options,

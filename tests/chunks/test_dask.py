@@ -204,6 +204,9 @@ def test_kmeans(random, dtype):
     check_kmeans(points, 7, init="random", tol=0, weights=weights)
     check_kmeans(points, 4, init=np.full((4, 5), 1e4))  # three clusters start empty
     check_kmeans(points, 300, max_iter=0)
+    check_kmeans(points, 5, refine=True, max_iter=1, weights=weights)
+    check_kmeans(points, 4, metric="cosine", max_iter=2)
+    check_kmeans(points, 4, metric="cosine", max_iter=2, init=np.ones((4, 5)))
 
 
 def test_kmeans_can_be_cancelled_and_reports_failures(random):

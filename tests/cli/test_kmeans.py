@@ -30,6 +30,13 @@ def test_every_flag_reaches_the_call(points, device, capsys):
     assert capsys.readouterr() == ("", f"iterations: {expected.n_iter}; inertia: {expected.inertia:.10g}\n")
 
 
+def test_refinement_and_the_cosine(points):
+    assert main(["kmeans", "points.npy", "-k", "9", "-o", "out.npz", "--refine", "--metric", "cosine"]) == 0
+    with np.load("out.npz") as saved:
+        assert_same_clustering(SimpleNamespace(**saved), nearmost.kmeans(points, 9, refine=True, metric="cosine"))
+        assert saved["inertia"] < nearmost.kmeans(points, 9, metric="cosine").inertia
+
+
 def test_centres_label_the_points_again(points, tmp_path, capsys):
     expected = nearmost.kmeans(points, 4, init=points[:4])
     assert main(["kmeans", "points.npy", "-k", "4", "--init", "start.npy", "-o", "centres.npy"]) == 0

@@ -24,6 +24,26 @@ def test_periodic_neighbours(capsys):
     assert "4000 atoms, with 42 to 42 neighbours each" in capsys.readouterr().out
 
 
+def test_quantiser_example(data, capsys, monkeypatch):
+    files = [str(data / "sift" / name) for name in ("siftsmall_base.bvecs", "siftsmall_query.fvecs")]
+    monkeypatch.setattr(sys, "argv", ["quantiser.py", *files, "--parts", "16", "--bits", "4"])
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    runpy.run_path(str(ROOT / "examples/quantiser.py"), run_name="__main__")
+    recalls = [int(share) for share in re.findall(r"for +(\d+)% of the queries", capsys.readouterr().out)]
+    assert len(recalls) == 3
+    assert 20 < recalls[0] < recalls[1] < recalls[2]
+    assert recalls[2] > 90
+
+
+def test_refine_example(capsys, monkeypatch, tmp_path):
+    need("matplotlib")
+    monkeypatch.setattr(sys, "argv", ["refine.py", str(tmp_path / "refine.png")])
+    runpy.run_path(str(ROOT / "examples/refine.py"), run_name="__main__")
+    plain, refined = map(int, re.findall(r"(\d+) blobs", capsys.readouterr().out))
+    assert plain > refined == 0
+    assert (tmp_path / "refine.png").stat().st_size > 10_000
+
+
 def test_vocabulary_example(data, tmp_path):
     files = [data / "sift" / name for name in ("siftsmall_base.bvecs", "siftsmall_query.fvecs")]
     command = [sys.executable, ROOT / "examples/vocabulary.py", *files, "-o", tmp_path / "words.npy"]

@@ -60,6 +60,7 @@ void fuzz_kmeans(const char *device) {
     options.max_iter = draw_integer(draw_size(0, 8));
     options.tol = draw_real(draw_one_in(2) ? 0 : 1e-2);
     options.seed = (u64)draw_below(INT64_MAX);
+    options.refine = draw_one_in(4);
     const nmst_kmeans_options *given = draw_options(&options, &defaults);
     bool is_wide = element_is_wide(drawn.type) || element_is_wide(init_type) || draw_one_in(4);
     const nmst_array *points = bent_or_null(drawn);

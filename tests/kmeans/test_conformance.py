@@ -204,6 +204,23 @@ def test_weights(agrees):
             agrees(weighted, d, kind)
 
 
+def directed(random, d, dtype):
+    """Rows of any length. Some centres start empty, and the first gets two rows that cancel."""
+    points = random.normal(size=(300, d)) * 10.0 ** random.integers(-3, 4, (300, 1))
+    points[:, -1] = 0
+    points[:, 0] = abs(points[:, 0])
+    points[-2:] = np.outer([3, -5], np.arange(d) == d - 1)
+    init = np.concatenate([-np.eye(1, d), points[:12], 2 * points[:2]])
+    weights = np.append(random.random(298), [1, 1])
+    return points.astype(dtype), init.astype(dtype), {"metric": "cosine", "weights": weights, "max_iter": 6}
+
+
+def test_cosine(agrees):
+    for d in (3, 20):
+        agrees(directed, d, "float32")
+        agrees(directed, d, "float64")
+
+
 @cache
 def _seeded(family, n, d, k, is_weighted):
     random = np.random.default_rng(n)
@@ -221,6 +238,7 @@ def test_seeding(solve):
         ("few-levels", 300, 2, 60, False),
         ("all-equal", 257, 12, 9, True),
         ("gaussian", 1030, 40, 20, True),
+        ("gaussian", 260, 12, 100, False),
         ("bytes", 600, 130, 12, False),
         ("duplicate-rows", 512, 20, 30, False),
         ("two-tight-clusters", 513, 20, 12, False),

@@ -9,7 +9,8 @@
 #include "support.h"
 
 enum {
-    CHUNKS = 4
+    CHUNKS = 4,
+    CLOUDS = 3
 };
 
 typedef struct {
@@ -150,6 +151,7 @@ static void drive_chunks(fit *self) {
                         .shape = {.point_type = self->points.type,
                                   .centre_type = self->centres.type,
                                   .is_weighted = true,
+                                  .clouds = 1,
                                   .k = self->centres.rows,
                                   .d = self->centres.columns},
                         .options = self->options};
@@ -177,6 +179,48 @@ static void refuse(const fit *self) {
     EXPECT_OK(nmst_kmeans(points, NULL, NULL, &self->centres, NULL, NULL));
 }
 
+typedef struct {
+    fit all;
+    nmst_kmeans_result results[CLOUDS];
+} batch;
+
+static nmst_status batch_run(void *context) {
+    batch *self = context;
+    fit *all = &self->all;
+    return nmst_kmeans(&all->points, &all->options, NULL, &all->centres, &all->labels, self->results);
+}
+
+static void fail_batch(const char *device_name, nmst_metric metric) {
+    enum {
+        N = 20,
+        K = 3
+    };
+    batch self = {fit_new(device_name, NMST_FLOAT32, CLOUDS * N, 5, CLOUDS * K), {NMST_KMEANS_RESULT_INIT}};
+    self.all.options.clouds = CLOUDS;
+    self.all.options.metric = metric;
+    if (strcmp(device_name, "cpu") == 0 || strcmp(device_name, "cuda") == 0) {
+        fail_each_allocation(batch_run, &self);
+    }
+    EXPECT_OK(batch_run(&self));
+    for (i64 cloud = 0; cloud < CLOUDS; cloud++) {
+        fit alone = self.all;
+        alone.options.clouds = 0;
+        alone.options.device = "cpu";
+        alone.points = array_rows(&self.all.points, cloud * N, N);
+        alone.centres = array_rows(&self.all.init, 0, K);
+        i32 labels[N];
+        alone.labels = nmst_host_array(labels, NMST_INT32, N, 1);
+        EXPECT_OK(fit_run(&alone));
+        EXPECT(!memcmp(alone.centres.data, array_at(&self.all.centres, cloud * K, 0),
+                       (size_t)array_bytes(&alone.centres)));
+        EXPECT(!memcmp(alone.labels.data, array_at(&self.all.labels, cloud * N, 0), N * sizeof(i32)));
+        EXPECT(alone.result.inertia == self.results[cloud].inertia);
+    }
+    self.all.options.clouds = CLOUDS + 1;
+    EXPECT(batch_run(&self) == NMST_ERROR_VALUE);
+    fit_free(&self.all);
+}
+
 /* NOLINTBEGIN(concurrency-mt-unsafe): no other thread is at work while the environment changes */
 int main(int count, char **arguments) {
     const char *name = device_or_skip(count, arguments);
@@ -198,7 +242,17 @@ int main(int count, char **arguments) {
     small.options.max_iter = is_cpu ? 3 : 1;
     fail_fit(&small);
     refuse(&small);
+    if (is_cpu) {
+        small.options.refine = true;
+        small.options.n_init = small.options.max_iter = 1;
+        fail_fit(&small);
+    }
     fit_free(&small);
+
+    fail_batch(name, NMST_METRIC_EUCLIDEAN);
+    if (is_cpu) {
+        fail_batch(name, NMST_METRIC_COSINE);
+    }
 
     fit few = fit_new(name, NMST_FLOAT32, 300, 3, 6);
     few.options.weights = &few.weights;

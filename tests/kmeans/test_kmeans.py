@@ -1,6 +1,7 @@
 """What k-means promises its callers: its rules, its limits, its sameness everywhere, and what it refuses."""
 
 import gzip
+import math
 import pickle
 from functools import cache
 
@@ -123,6 +124,41 @@ def test_same_bits_under_any_limits(backend, n, d, k, init, is_weighted):
             assert_same_clustering(nearmost.kmeans(points, k, device=backend, **options), expected)
 
 
+@pytest.mark.parametrize("options", [{"refine": True}, {"metric": "cosine"}, {"metric": "cosine", "refine": True}])
+def test_refinement_and_the_cosine_under_any_limits(device, random, options):
+    n = 3000 if device == "cpu" else 200
+    points, options = shapes.clustered(random, n, 3), options | {"weights": random.random(n), "max_iter": 2}
+    expected = nearmost.kmeans(points, 9, device="cpu", **options)
+    with nearmost.limits(3, 100_000 if device == "cpu" else None):
+        assert_same_clustering(nearmost.kmeans(points, 9, device=device, **options), expected)
+
+
+def test_the_cosine_ignores_lengths(random):
+    points = shapes.gaussian(random, 1000, 5)
+    lengths = np.exp2(random.integers(-20, 20, (1000, 1))).astype(np.float32)
+    for init in ("k-means++", "random"):
+        found = nearmost.kmeans(points, 20, init=init, metric="cosine")
+        assert_same_clustering(nearmost.kmeans(points * lengths, 20, init=init, metric="cosine"), found)
+    nearest = nearmost.knn(found.centers, points, metric="cosine", dtype="float64")
+    np.testing.assert_array_equal(found.labels, nearest.indices[:, 0])
+    assert found.inertia == math.fsum(nearest.distances[:, 0])
+    np.testing.assert_allclose(np.linalg.norm(found.centers, axis=1), 1, rtol=2e-7)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_fewer_directions_than_k(random, dtype):
+    rows = random.normal(size=(4, 6)).astype(dtype)
+    found = nearmost.kmeans(rows[random.integers(4, size=99)], 7, metric="cosine", tol=0, refine=True)
+    assert found.n_distinct == 4
+    assert found.n_iter <= 3
+    assert found.inertia < 1e-12
+
+
+def test_opposite_rows_have_no_mean():
+    found = nearmost.kmeans([[2, 0], [-3, 0]], 1, init=[[0, 1]], metric="cosine", max_iter=1)
+    assert (found.centers.tolist(), found.inertia) == ([[1, 0]], 2)
+
+
 @pytest.mark.parametrize("d", [2, 16])
 def test_ten_thousand_clusters(device, random, d):
     points = shapes.gaussian(random, 80_000 if d == 2 else 12_000, d)
@@ -187,6 +223,10 @@ def test_progress_and_cancelling(device, random):
         ({"tol": np.nan}, ValueError, "tol"),
         ({"seed": -1}, ValueError, "seed"),
         ({"seed": None}, TypeError, "seed"),
+        ({"refine": "no"}, TypeError, "refine must be True or False"),
+        ({"metric": "inner_product"}, ValueError, "metric must be 'euclidean' or 'cosine'"),
+        ({"metric": "cosine", "points": [[1, 0], [0, 0]]}, ValueError, "points: row 1 is invalid: its length is 0"),
+        ({"metric": "cosine", "init": np.zeros((2, 4))}, ValueError, "init: row 0 is invalid: its length is 0"),
         ({"device": "abacus"}, ValueError, "device"),
     ],
 )

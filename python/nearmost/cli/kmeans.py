@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 import nearmost
 
 from .._atomic import replacing, write_arrays
+from .._kmeans import METRICS
 from ..io.plots import draw_clusters
 from ..io.points import Points
 from ..io.spreadsheet import encoding_for, id_cells
@@ -37,6 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--max-iter", type=int, default=300, metavar="N", help="0 only labels the points (default 300)")
     parser.add_argument("--tol", type=float, default=1e-4, help="0 runs until no point moves (default 1e-4)")
     parser.add_argument("--seed", type=int, default=0, help="of the random draws (default 0)")
+    parser.add_argument("--refine", action="store_true", help="then move centres to where they are most needed")
+    parser.add_argument("--metric", choices=list(METRICS), default="euclidean", help="cosine clusters by direction")
     add_plot_argument(parser, "the clusters")
     add_device_arguments(parser)
     add_input_arguments(parser, has_queries=False, has_ids=True)
@@ -87,6 +90,8 @@ def _cluster(options: argparse.Namespace, points: Points) -> nearmost.Clustering
             max_iter=options.max_iter,
             tol=options.tol,
             seed=options.seed,
+            refine=options.refine,
+            metric=options.metric,
             device=options.device,
         )
 
@@ -105,4 +110,4 @@ def run(options: argparse.Namespace) -> None:
         _write_labels(found.labels, points.ids, sys.stdout)
     if options.plot:
         with replacing(options.plot) as draft:
-            draw_clusters(draft, points.values, found, options.points.name)
+            draw_clusters(draft, points.values, found, options.points.name, by_direction=options.metric == "cosine")

@@ -11,7 +11,7 @@ from dask.base import get_scheduler
 from .. import _arrays, _binding, _room
 from .._devices import Device, device_name
 from .._frames import column_labels, in_column_order
-from .._kmeans import Clustering, cluster_count, kmeans_options
+from .._kmeans import Clustering, Metric, cluster_count, kmeans_options
 from . import _passes, _private
 from ._chunks import Array
 from ._graph import Key, Layer, keys_of
@@ -54,8 +54,8 @@ class _Chunks:
 class _Server:
     """Answers the requests of the library's loop."""
 
-    def __init__(self, chunks: _Chunks, device: str) -> None:
-        self._chunks, self._device = chunks, device
+    def __init__(self, chunks: _Chunks, device: str, metric: int) -> None:
+        self._chunks, self._device, self._metric = chunks, device, metric
         self.labelling: _passes.Pass | None = None
         self.error: BaseException | None = None
 
@@ -81,7 +81,9 @@ class _Server:
 
     def _has_weight(self) -> bool:
         layer = self._chunks.layer("check")
-        checks = [layer.add(_passes.check, *keys, first=first) for *keys, first in self._chunks.parts]
+        checks = [
+            layer.add(_passes.check, *keys, first=first, metric=self._metric) for *keys, first in self._chunks.parts
+        ]
         found = layer.compute(layer.task(_listed, checks))
         if errors := [error for error in found if isinstance(error, ValueError)]:
             raise min(errors, key=lambda error: str(error).startswith("weights"))
@@ -128,6 +130,8 @@ def kmeans(
     max_iter: int = 300,
     tol: float = 1e-4,
     seed: int = 0,
+    refine: bool = False,
+    metric: Metric = "euclidean",
     device: str | Device = "auto",
 ) -> Clustering:
     """As `nearmost.kmeans`, with the same bits. It runs at once, on the current scheduler.
@@ -142,10 +146,10 @@ def kmeans(
     chunks = _Chunks(given.array, None if weights is None else given.column(weights, "weights"))
     weighing = None if weights is None else _arrays.view(np.empty(0, chunks.weights.dtype), "weights")
     start = None if isinstance(init, str) else _arrays.rows(on_host(init), "init")
-    options = kmeans_options(start or init, weighing, n_init, max_iter, tol, seed, device)
+    options = kmeans_options(start or init, weighing, n_init, max_iter, tol, seed, refine, metric, device)
     centers = np.empty((k, d), _arrays.distance_type(None, point_view.type, (start or point_view).type))
     found = _binding.KmeansResult(ctypes.sizeof(_binding.KmeansResult))
-    server = _Server(chunks, device_name(device))
+    server = _Server(chunks, device_name(device), options.metric)
     shape = point_view._replace(shape=(n, d)).matrix()
     try:
         _private.run(

@@ -31,12 +31,12 @@ def _portion(points: Any, weights: Any, labels: Array | None, first: int, device
     return made
 
 
-def check(points: Any, weights: Any, first: int) -> bool | ValueError:
+def check(points: Any, weights: Any, first: int, metric: int) -> bool | ValueError:
     """Whether some row has weight, or why a row is invalid."""
     has_weight = ctypes.c_int64()
     try:
         with numbered_from(first):
-            _private.run("kmeans_check", _portion(points, weights, None, first, "cpu"), has_weight)
+            _private.run("kmeans_check", _portion(points, weights, None, first, "cpu"), metric, has_weight)
     except ValueError as error:
         return error
     return bool(has_weight.value)

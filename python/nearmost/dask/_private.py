@@ -79,7 +79,7 @@ _SIGNATURES: dict[str, tuple[list[Any], list[Any]]] = {
         [POINTER(Array), POINTER(_binding.KmeansOptions), ServeFunction],
         [POINTER(Array), POINTER(_binding.KmeansResult)],
     ),
-    "kmeans_check": ([POINTER(Portion)], [POINTER(c_int64)]),
+    "kmeans_check": ([POINTER(Portion), c_int64], [POINTER(c_int64)]),
     "kmeans_pass": ([POINTER(Portion), c_char_p, c_void_p], [c_void_p]),
     "kmeans_merge": ([c_char_p], [c_void_p, c_void_p]),
 }

@@ -66,12 +66,15 @@ def _flatten(sample: NDArray[Any], centers: NDArray[Any]) -> tuple[NDArray[Any],
     return (sample - mean) @ plane, (centers - mean) @ plane, ["first principal axis", "second principal axis"]
 
 
-def draw_clusters(path: Path, points: NDArray[Any], found: "Clustering", name: str) -> None:
-    """A sample of the points, coloured by label, and the centres."""
+def draw_clusters(path: Path, points: NDArray[Any], found: "Clustering", name: str, *, by_direction: bool) -> None:
+    """A sample of the points, coloured by label, and the centres. By direction, points are drawn as unit vectors."""
     n, d = points.shape
     rows = np.sort(np.random.default_rng(0).choice(n, min(n, _MOST_POINTS, _MOST_VALUES // d + 1), replace=False))
     labels = found.labels[rows]
-    sample, centers, names = _flatten(points[rows].astype(float), found.centers.astype(float))
+    sample = points[rows].astype(float)
+    if by_direction:
+        sample /= np.linalg.norm(sample, axis=1, keepdims=True)
+    sample, centers, names = _flatten(sample, found.centers.astype(float))
     if d == 1:
         sample, centers = np.c_[sample, labels], np.c_[centers, np.arange(len(centers))]
         names[1] = "label"

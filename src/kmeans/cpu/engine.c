@@ -206,7 +206,10 @@ static nmst_status over_rows(clustering *state, i64 first, i64 count, pool_task 
     return pool_run(state->owner, job.state->workers, count, divide_up(STEP_VALUES, job.state->d), task, &job);
 }
 
-static nmst_status read_distances(clustering *state, i64 first, i64 count, double *distances) {
+static nmst_status read_distances(clustering *state, i64 first, i64 count, double *distances, i32 *labels) {
+    if (labels) {
+        memcpy(labels, ((cpu_clustering *)state)->labels + first, (size_t)count * sizeof *labels);
+    }
     return over_rows(state, first, count, distances_task, distances);
 }
 
@@ -233,7 +236,6 @@ static nmst_status write_labels(clustering *state, const nmst_array *labels) {
 const cluster_engine cpu_cluster_engine = {.seconds = cpu_cluster_seconds,
                                            .range = find_range,
                                            .gather = gather,
-                                           .seed = cpu_cluster_seed,
                                            .cost = cpu_cluster_cost,
                                            .open = cpu_cluster_open,
                                            .close = cpu_cluster_close,

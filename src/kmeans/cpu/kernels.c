@@ -36,4 +36,4 @@ static assign_counts assign(const cpu_clustering *self, i64 first, i64 count, in
                             : (assign_counts){.moved = assign_unfiltered(self, first, count, worker)};
 }
 
-const cluster_kernels ISA_TABLE(clusters) = {assign, measure_all, try_tile};
+const cluster_kernels ISA_TABLE(clusters) = {assign, measure_all, try_tile, lower_tile};

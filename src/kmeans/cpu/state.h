@@ -121,17 +121,7 @@ INLINE bool is_surely_nearer(double upper, double lower) {
     return upper * (1 + 4 * REFERENCE_ERROR) + 0x1p-518 < lower;
 }
 
-/* One round of seeding. */
-typedef struct {
-    const seeding_job *job;
-    const double *trials;  /* row by row */
-    const double *octets;  /* without a filter: the same, axis by axis, MOST_TRIALS wide */
-    const packing *packed; /* or NULL */
-    const word *trial_panels;
-    const word *row_panels; /* each term stands in for the row's threshold */
-    const double *nearest;
-    u16 *gains; /* for each row, the trials that are nearer than `nearest` */
-} seeding_round;
+typedef struct cpu_seeder cpu_seeder;
 
 typedef struct {
     i64 moved;
@@ -144,8 +134,10 @@ struct cluster_kernels {
     assign_counts (*assign)(const cpu_clustering *self, i64 first, i64 count, int worker);
     /* Without a filter: D to every centre, and to the padding. */
     void (*measure_all)(const cpu_clustering *self, const double *row, double *distances);
-    /* Writes a tile's gains, and its MOST_TRIALS sums. Returns the union of the gains, and no sums if that is 0. */
-    u32 (*try_tile)(const seeding_round *round, i64 tile_number, double *spare, double *sums);
+    /* Adds one tile's part of each trial's gain, and marks the rows that the trial would be nearest to. */
+    void (*try_tile)(const cpu_seeder *self, i64 tile_number, int worker);
+    /* Lowers one tile's gaps to the winners, and sums it again. */
+    void (*lower_tile)(const cpu_seeder *self, i64 tile_number, int worker);
 };
 
 ISA_DECLARE(cluster_kernels, clusters);
@@ -165,7 +157,6 @@ nmst_status cpu_cluster_cost(device *target, call *owner, const cluster_job *job
 nmst_status cpu_cluster_open(device *target, call *owner, const cluster_job *job, clustering **opened);
 nmst_status cpu_cluster_close(clustering *state, nmst_status status);
 nmst_status cpu_cluster_assign(clustering *state, i64 *moved);
-nmst_status cpu_cluster_seed(device *target, call *owner, const seeding_job *job, i64 *chosen);
 
 /* Cuts arrays from one allocation. With no block, it only counts. */
 typedef struct {

@@ -1,117 +1,185 @@
-/* One tile of a round of greedy k-means++: which trial centres would be nearest to which rows, and each trial's
- * potential over the tile. See math/seeding.h. */
+/* One tile of a round of greedy k-means++: what each trial would gain there, and the gaps to those that win. See
+ * math/seeding.h. */
 #ifndef KMEANS_CPU_TRIALS_H
 #define KMEANS_CPU_TRIALS_H
 
 #include "cpu/product/sift.h"
 #include "cpu/simd/measure.h"
-#include "kmeans/cpu/state.h"
+#include "kmeans/cpu/seed.h"
+
+_Static_assert(MARK_BITS % TILE_COLUMNS == 0, "a panel's marks lie in one word");
+
+/* Calls function(arguments, d) with a constant d where that is small, which keeps a trial in registers. */
+#define WITH_AXES(d, function, ...)                                                                                    \
+    ((d) == 2   ? function(__VA_ARGS__, 2)                                                                             \
+     : (d) == 3 ? function(__VA_ARGS__, 3)                                                                             \
+     : (d) == 4 ? function(__VA_ARGS__, 4)                                                                             \
+                : function(__VA_ARGS__, d))
+
+INLINE i64 tile_rows(const cpu_seeder *self, i64 tile_number) {
+    return MIN(SEEDING_TILE, self->base.job.rows.rows - tile_number * SEEDING_TILE);
+}
+
+INLINE octet octet_from_trial(const cpu_seeder *self, i64 trial, i64 first_row, int d) {
+    octet some;
+    measure_octets(self->trials + trial * d, (const u8 *)(self->octets + first_row * d), 8, d, WIDE_POINTS, 1, &some);
+    return some;
+}
+
+/* seeding_gain, for eight rows at once. */
+INLINE void try_by_octets(const cpu_seeder *self, i64 tile_number, double *gains, int d) {
+    double scale = self->scale;
+    for (i64 trial = 0; trial < self->trial_count; trial++) {
+        vec total = {0};
+        vec most = {0};
+        for (i64 row = tile_number * SEEDING_TILE; row < (tile_number + 1) * SEEDING_TILE; row += 8) {
+            octet distances = octet_from_trial(self, trial, row, d);
+            for (i64 i = 0; i < OCTET_VECS; i++) {
+                vec gaps = vec_load(self->gaps + row + i * LANES);
+                vec saved = gaps - vec_min(distances.part[i], gaps);
+                total +=
+                    (vec_load(self->weights + row + i * LANES) * saved * scale * scale + GAIN_ROUNDER) - GAIN_ROUNDER;
+                most = vec_max(most, saved);
+            }
+        }
+        for (int lane = 0; lane < LANES; lane++) {
+            gains[trial] += total[lane];
+        }
+        *seeder_marks(self, tile_number, trial) = vec_least(-most) < 0;
+    }
+}
 
 /* The filter's bound is symmetric, so the limit may go with either row of a pair. Here it goes with the column. */
-INLINE void suspect_by_filter(const seeding_round *round, i64 first, i64 count, u16 *suspects) {
-    const packing *packed = round->packed;
-    const word *columns = round->row_panels + first * packed->row_words;
-    i64 end = divide_up(count, TILE_COLUMNS);
-    memset(suspects, 0, SEEDING_TILE * sizeof *suspects);
-    for (int top = 0; top < round->job->trials; top += TILE_ROWS) {
-        const word *rows = round->trial_panels + top * packed->row_words;
-        int height = MIN(TILE_ROWS, round->job->trials - top);
+INLINE void mark_by_filter(const cpu_seeder *self, i64 tile_number) {
+    const packing *packed = &self->arithmetic.packed;
+    const word *columns = self->row_panels + tile_number * SEEDING_TILE * packed->row_words;
+    i64 end = divide_up(tile_rows(self, tile_number), TILE_COLUMNS);
+    u32 *marks = seeder_marks(self, tile_number, 0);
+    memset(marks, 0, (size_t)self->trial_count * TILE_MARKS * sizeof *marks);
+    for (i64 top = 0; top < self->trial_count; top += TILE_ROWS) {
+        const word *rows = self->trial_panels + top * packed->row_words;
+        i64 height = MIN(TILE_ROWS, self->trial_count - top);
         float terms[TILE_ROWS];
         u32 passed[TILE_ROWS];
         for (int i = 0; i < TILE_ROWS; i++) {
             terms[i] = i < height ? rows[WORD_TERM * TILE_ROWS + i].real : INFINITY;
         }
         for (i64 panel = 0; (panel = sift(packed, rows, terms, columns, panel, end, passed)) < end; panel++) {
-            for (int i = 0; i < height; i++) {
-                for (u32 bits = passed[i]; bits; bits &= bits - 1) {
-                    suspects[panel * TILE_COLUMNS + __builtin_ctz(bits)] |= (u16)(1 << (top + i));
-                }
+            for (i64 i = 0, first = panel * TILE_COLUMNS; i < height; i++) {
+                marks[(top + i) * TILE_MARKS + first / MARK_BITS] |= passed[i] << first % MARK_BITS;
             }
         }
     }
 }
 
-INLINE void suspect_directly(const seeding_round *round, i64 first, i64 count, u16 *suspects, double *spare, int d) {
-    const seeding_job *job = round->job;
-    double few[SEEDING_TILE * 4];
-    if (d <= 4) {
-        array_read(&job->rows, first * d, count * d, few);
-    }
-    for (i64 i = 0; i < count; i++) {
-        if (d > 4) {
-            array_read(&job->rows, (first + i) * d, d, spare);
-        }
-        u32 bits = 0;
-        for (int top = 0; top < job->trials; top += 8) {
-            octet some;
-            measure_octets(d <= 4 ? few + i * d : spare, (const u8 *)(round->octets + top), MOST_TRIALS, d, WIDE_POINTS,
-                           1, &some);
-            bits |= octet_within(some, round->nearest[first + i]) << top;
-        }
-        suspects[i] = (u16)(bits & ((1U << job->trials) - 1));
+INLINE void mark_all(const cpu_seeder *self, i64 tile_number, i64 trials) {
+    u32 *marks = seeder_marks(self, tile_number, 0);
+    for (i64 i = 0; i < trials * TILE_MARKS; i++) {
+        i64 left = MAX(0, tile_rows(self, tile_number) - i % TILE_MARKS * MARK_BITS);
+        marks[i] = left >= MARK_BITS ? ~0U : (1U << left) - 1;
     }
 }
 
-INLINE u32 sum_trials(const seeding_round *round, i64 first, i64 count, double *spare, double *sums) {
-    const seeding_job *job = round->job;
-    int d = (int)job->rows.columns;
-    vec totals[MOST_TRIALS / LANES] = {0};
-    u32 all_gains = 0;
-    for (i64 row = first; row < first + count; row++) {
-        double nearest = round->nearest[row];
-        vec term = vec_splat(job->weights[row] * nearest);
-        if (!round->gains[row]) {
-            UNROLLED for (i64 i = 0; i < MOST_TRIALS / LANES; i++) {
-                totals[i] += term;
-            }
-            continue;
-        }
-        double terms[MOST_TRIALS];
-        UNROLLED for (i64 i = 0; i < MOST_TRIALS / LANES; i++) {
-            vec_store(terms + i * LANES, term);
-        }
-        row_view x = row_at(&job->rows, row, spare);
-        u32 gains = 0;
-        for (u32 bits = round->gains[row]; bits; bits &= bits - 1) {
-            i64 trial = __builtin_ctz(bits);
-            double distance = measure(x, wide_row(round->trials + trial * d), d);
-            terms[trial] = job->weights[row] * MIN(distance, nearest);
-            gains |= (u32)(distance < nearest) << trial;
-        }
-        UNROLLED for (i64 i = 0; i < MOST_TRIALS / LANES; i++) {
-            totals[i] += vec_load(terms + i * LANES);
-        }
-        round->gains[row] = (u16)gains;
-        all_gains |= gains;
-    }
-    UNROLLED for (i64 i = 0; i < MOST_TRIALS / LANES; i++) {
-        vec_store(sums + i * LANES, totals[i]);
-    }
-    return all_gains;
+INLINE double measure_trial(const cpu_seeder *self, i64 trial, i64 row, double *spare) {
+    return measure(row_at(&self->base.job.rows, row, spare), wide_row(self->trials + trial * self->d), self->d);
 }
 
-static u32 try_tile(const seeding_round *round, i64 tile_number, double *spare, double *sums) {
-    const nmst_array *rows = &round->job->rows;
-    i64 first = tile_number * SEEDING_TILE;
-    i64 count = MIN(SEEDING_TILE, rows->rows - first);
-    u16 *suspects = round->gains + first;
-    if (round->packed) {
-        suspect_by_filter(round, first, count, suspects);
-    } else if (rows->columns == 2) {
-        suspect_directly(round, first, count, suspects, spare, 2);
-    } else if (rows->columns == 3) {
-        suspect_directly(round, first, count, suspects, spare, 3);
+/* Measures the marked pairs, and unmarks those that gain nothing. */
+INLINE void try_marked(const cpu_seeder *self, i64 tile_number, double *gains, double *spare) {
+    u32 *marks = seeder_marks(self, tile_number, 0);
+    for (i64 at = 0; at < TILE_MARKS; at++) {
+        u32 any = 0;
+        for (i64 trial = 0; trial < self->trial_count; trial++) {
+            any |= marks[trial * TILE_MARKS + at];
+        }
+        for (; any; any &= any - 1) {
+            prefetch_point(&self->base.job.rows, tile_number * SEEDING_TILE + at * MARK_BITS + __builtin_ctz(any));
+        }
+    }
+    for (i64 at = 0; at < (i64)self->trial_count * TILE_MARKS; at++) {
+        for (u32 bits = marks[at]; bits; bits &= bits - 1) {
+            i64 row = tile_number * SEEDING_TILE + at % TILE_MARKS * MARK_BITS + __builtin_ctz(bits);
+            double distance = measure_trial(self, at / TILE_MARKS, row, spare);
+            gains[at / TILE_MARKS] += seeding_gain(self->weights[row], self->gaps[row], distance, self->scale);
+            marks[at] ^= distance < self->gaps[row] ? 0 : bits & -bits;
+        }
+    }
+}
+
+static void try_tile(const cpu_seeder *self, i64 tile_number, int worker) {
+    if (self->way == SEED_BY_OCTETS) {
+        WITH_AXES(self->d, try_by_octets, self, tile_number, seeder_gains(self, worker));
+        return;
+    }
+    if (self->way == SEED_BY_FILTER) {
+        mark_by_filter(self, tile_number);
     } else {
-        suspect_directly(round, first, count, suspects, spare, (int)rows->columns);
+        mark_all(self, tile_number, self->trial_count);
     }
-    u16 any = 0;
-    for (i64 i = 0; i < count; i++) {
-        any |= suspects[i];
-        if (round->packed && suspects[i]) {
-            prefetch_point(rows, first + i);
+    try_marked(self, tile_number, seeder_gains(self, worker), seeder_room(self, worker));
+}
+
+/* This and the next return whether a gap may have changed. */
+INLINE bool lower_by_octets(const cpu_seeder *self, i64 tile_number, i64 trial, int d) {
+    if (self->winners && !*seeder_marks(self, tile_number, trial)) {
+        return false;
+    }
+    for (i64 row = tile_number * SEEDING_TILE; row < (tile_number + 1) * SEEDING_TILE; row += 8) {
+        octet distances = octet_from_trial(self, trial, row, d);
+        for (i64 i = 0; i < OCTET_VECS; i++) {
+            double *gaps = self->gaps + row + i * LANES;
+            vec_store(gaps, vec_min(distances.part[i], vec_load(gaps)));
         }
     }
-    return any ? sum_trials(round, first, count, spare, sums) : 0;
+    return true;
+}
+
+INLINE bool lower_marked(const cpu_seeder *self, i64 tile_number, i64 trial, double *spare) {
+    const packing *packed = &self->arithmetic.packed;
+    const u32 *marks = seeder_marks(self, tile_number, trial);
+    u32 any = 0;
+    if (!self->winners) {
+        mark_all(self, tile_number, 1);
+    }
+    for (i64 at = 0; at < TILE_MARKS; at++) {
+        any |= marks[at];
+        for (u32 bits = marks[at]; bits; bits &= bits - 1) {
+            i64 row = tile_number * SEEDING_TILE + at * MARK_BITS + __builtin_ctz(bits);
+            double distance = measure_trial(self, trial, row, spare);
+            double gap = self->gaps[row] = MIN(self->gaps[row], distance);
+            if (self->way == SEED_BY_FILTER) {
+                *packing_term(packed, self->row_panels, TILE_COLUMNS, row) =
+                    gap > 0 ? filter_threshold(packed->bound, self->terms[row], gap) : NAN;
+            }
+        }
+    }
+    return any;
+}
+
+INLINE double sum_tile(const cpu_seeder *self, i64 tile_number) {
+    octet sums = {0};
+    for (i64 row = tile_number * SEEDING_TILE; row < (tile_number + 1) * SEEDING_TILE; row += REFERENCE_SUMS) {
+        for (i64 i = 0; i < OCTET_VECS; i++) {
+            sums.part[i] += vec_load(self->weights + row + i * LANES) * vec_load(self->gaps + row + i * LANES);
+        }
+    }
+    double total = 0;
+    for (int i = 0; i < REFERENCE_SUMS; i++) {
+        total += sums.part[i / LANES][i % LANES];
+    }
+    return total;
+}
+
+static void lower_tile(const cpu_seeder *self, i64 tile_number, int worker) {
+    bool is_changed = false;
+    for (int i = 0; i < self->winner_count; i++) {
+        i64 trial = self->winners ? self->winners[i] : 0;
+        is_changed |= self->way == SEED_BY_OCTETS ? WITH_AXES(self->d, lower_by_octets, self, tile_number, trial)
+                                                  : lower_marked(self, tile_number, trial, seeder_room(self, worker));
+    }
+    if (is_changed) {
+        self->base.tile_sums[tile_number] = sum_tile(self, tile_number);
+    }
 }
 
 #endif

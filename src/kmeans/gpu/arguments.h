@@ -13,8 +13,10 @@
 #define RUN_ENTRIES 32
 #define RUN_COLUMNS 2 /* columns that one thread sums */
 #define ORDER_THREADS 32
-#define HELD_TRIALS 8
-#define VALUES_IN_FLIGHT 8 /* loads issued at once for one accumulator, in seeding */
+#define MOST_GAIN_COPIES 32 /* of each trial's gain, to lessen contention on the atomics */
+#define MOST_CLOUD_COLUMNS 32
+#define MOST_CLOUD_HELD_ROWS 4
+#define CLOUD_STRIP 8
 
 enum {
     COUNT_MOVED,
@@ -38,13 +40,37 @@ typedef struct {
     sum_format format;
     u32 first;
     u32 count;
-    u32 k;
+    u32 k; /* of all clouds, whose labels on the device count through them all */
+    u32 cloud_rows;
+    u32 cloud_centres;
     i32 d;
     u32 row_threads; /* a power of two */
     u32 is_listed;   /* whether a list names the rows */
     u32 copies;      /* buckets for each centre: see sums.cl */
-    u32 unused;
+    u32 is_aligned;  /* the rows are float32, in whole fours on 16-byte boundaries */
 } cluster_arguments;
+
+/* These five say how clouds.cl lays out its work. Rows are padded to a width. */
+INLINE int cloud_width(int d) {
+    return d <= 4 ? 4 : d <= 8 ? 8 : d <= 16 ? 16 : MOST_CLOUD_COLUMNS;
+}
+
+INLINE int cloud_held_rows(int width) {
+    return width <= 8 ? MOST_CLOUD_HELD_ROWS : width <= 16 ? 3 : 2;
+}
+
+INLINE i64 cloud_groups(u32 rows, int d) {
+    return divide_up(rows, (i64)GROUP_SIZE * cloud_held_rows(cloud_width(d)));
+}
+
+INLINE u32 cloud_padded_centres(u32 k) {
+    return (k + CLOUD_STRIP - 1) / CLOUD_STRIP * CLOUD_STRIP;
+}
+
+/* A cloud's origin, then its centres' terms, then their negated values. */
+INLINE i64 cloud_staged_floats(u32 k, int d) {
+    return cloud_width(d) + (i64)cloud_padded_centres(k) * (1 + cloud_width(d));
+}
 
 INLINE int run_threads(int d) {
     return d / RUN_COLUMNS + 1;
@@ -100,14 +126,25 @@ typedef struct __attribute__((aligned(16))) {
 
 typedef struct {
     layout source;
+    layout trials;
+    filter_bound bound;
+    double scale; /* of seeding_gain */
+    product_arguments product;
     u32 rows;
-    u32 tiles;
     i32 d;
-    i32 wide;
-    u32 trials;
-    u32 round;
-    u32 k;
-    u32 first_row;
+    u32 count;     /* of the trials */
+    u32 copies;    /* of their gains */
+    u32 winners;   /* the length of the list */
+    u32 first_row; /* the first one chosen, until it has been; then NO_INDEX */
+    u32 first_tile;
+    u32 has_product; /* and so thresholds */
+    u32 has_marks;   /* in this round; otherwise every pair is measured */
+    u32 unused;
 } seed_arguments;
+
+/* The position of a row's marks for one tile of trials, in lines of RIGHT_ROWS bits. */
+INLINE i64 marks_line(u32 rows, u32 trial_tile, u32 row) {
+    return trial_tile * (divide_up(rows, LEFT_ROWS) * LEFT_ROWS) + row;
+}
 
 #endif

@@ -9,28 +9,41 @@
 enum {
     SMALL_ALLOCATIONS = 16 << 10,
     FEWEST_BUCKETS = 1024,
-    ROW_BYTES = 5 * sizeof(u32) + 2 * sizeof(row_pair) + sizeof(i64), /* the last is a label on its way out */
-    INERTIA_BYTES = FULL_LIMBS * GROUP_SIZE * 8
+    FEWEST_LONE_PAIRS = 1 << 20,
+    ROW_BYTES = 5 * sizeof(u32) + 2 * sizeof(row_pair) + sizeof(i64) /* the last is a label on its way out */
 };
 
+static i64 centre_count(const cluster_job *job) {
+    return job->clouds * job->k;
+}
+
+/* Of each cloud's sum, to lessen contention on the atomics. */
+static i64 inertia_copies(const cluster_job *job) {
+    return divide_up(GROUP_SIZE, job->clouds);
+}
+
+static i64 inertia_bytes(const cluster_job *job) {
+    return job->clouds * FULL_LIMBS * inertia_copies(job) * (i64)sizeof(i64);
+}
+
 static nmst_array centre_array(const cluster_job *job, const void *data) {
-    return nmst_host_array(data, job->centre_type, job->k, job->points.columns);
+    return nmst_host_array(data, job->centre_type, centre_count(job), job->points.columns);
 }
 
 static i64 sum_bytes(const cluster_job *job) {
-    return cluster_sum_count(job->k, job->points.columns, job->format) * (i64)sizeof(i64);
+    return cluster_sum_count(centre_count(job), job->points.columns, job->format) * (i64)sizeof(i64);
 }
 
 static i64 report_bytes(const cluster_job *job) {
-    return (i64)sizeof(iteration_report) + job->k * (i64)sizeof(double);
+    return (i64)sizeof(iteration_report) + centre_count(job) * (i64)sizeof(double);
 }
 
 static i64 bucket_copies(const cluster_job *job) {
-    return divide_up(FEWEST_BUCKETS, job->k);
+    return divide_up(FEWEST_BUCKETS, centre_count(job));
 }
 
 static i64 bucket_bytes(const cluster_job *job) {
-    return 2 * job->k * bucket_copies(job) * (i64)sizeof(u32);
+    return 2 * centre_count(job) * bucket_copies(job) * (i64)sizeof(u32);
 }
 
 /* Links weaken with each column, and at the last lose to tensor cores. */
@@ -44,7 +57,14 @@ static double seconds_of(const device *on, int threads, const cluster_workload *
     double products = links_pay(loop, (i64)work->d) ? 0 : work->k * gpu_product_seconds(on, loop, work->d);
     double rows = work->n * (row_seconds(on, gpu_costs.kmeans.row, work->d) + products);
     return work->iterations * (cost_seconds(on, gpu_costs.kmeans.iteration) + rows) +
-           work->seedings * work->k * cost_seconds(on, gpu_costs.kmeans.seeding_round);
+           work->seeding_rounds * cost_seconds(on, gpu_costs.kmeans.seeding_round);
+}
+
+/* Where a cloud's own iteration would spend longer on launches and waits than a float32 product takes. */
+static bool takes_clouds(const device *on, i64 n, i64 k, i64 d) {
+    double seconds = (double)n * (double)k * pair_seconds(on, gpu_costs.product.plain, cloud_width((int)d));
+    return d <= MOST_CLOUD_COLUMNS &&
+           (seconds < cost_seconds(on, gpu_costs.kmeans.iteration) || n * k < FEWEST_LONE_PAIRS);
 }
 
 /* Opens the queue, and chooses the way. */
@@ -53,7 +73,9 @@ static void start(gpu_clustering *self, device *target, call *owner, const clust
     queue_open(&self->work, target, owner);
     bool is_forced = false;
     self->loop = gpu_product_loop(&self->work, &is_forced);
-    if (self->loop != FILTER_OFF && job->points.columns <= MOST_FILTER_DIMENSIONS) {
+    if (job->clouds > 1) {
+        self->way = &gpu_label_by_clouds;
+    } else if (self->loop != FILTER_OFF && job->points.columns <= MOST_FILTER_DIMENSIONS) {
         self->way =
             links_pay(self->loop, job->points.columns) && !is_forced ? &gpu_label_by_links : &gpu_label_by_product;
     }
@@ -66,7 +88,7 @@ static nmst_status cost_of(device *target, call *owner, const cluster_job *job, 
     nmst_array centres = centre_array(job, NULL);
     *cost =
         (batch_cost){.fixed_bytes = 2 * array_bytes(&centres) + sum_bytes(job) + 2 * report_bytes(job) +
-                                    bucket_bytes(job) + MAX(gpu_label_directly_bytes(&self), 2 * (i64)INERTIA_BYTES),
+                                    bucket_bytes(job) + MAX(gpu_label_directly_bytes(&self), 2 * inertia_bytes(job)),
                      .row_bytes = transfer_row_bytes(&job->points) + transfer_row_bytes(&job->weights) + ROW_BYTES,
                      .best_rows = MOST_POINTS};
     if (self.way) {
@@ -99,7 +121,9 @@ static nmst_status open_state(device *target, call *owner, const cluster_job *jo
     self->arguments = gpu_cluster_arguments((gpu_view){NULL, self->points.pack.source}, weights, &job->points);
     self->arguments.centres = array_layout(&centres);
     self->arguments.format = job->format;
-    self->arguments.k = (u32)job->k;
+    self->arguments.k = (u32)centre_count(job);
+    self->arguments.cloud_rows = (u32)(points.count / job->clouds);
+    self->arguments.cloud_centres = (u32)job->k;
     self->arguments.copies = (u32)bucket_copies(job);
     self->report = (iteration_report *)(self + 1);
     self->weights = weights.buffer;
@@ -185,8 +209,11 @@ static nmst_status assign(clustering *state, i64 *moved) {
         failed = self->report->counts[COUNT_FAILED];
         notes->unfiltered += failed;
     }
-    notes->method = self->way == &gpu_label_by_product ? "product" : self->way ? "links" : "direct";
-    notes->arithmetic = self->way == &gpu_label_by_product ? gpu_loop_arithmetic(self->loop) : "float64";
+    bool has_product = self->way && self->way != &gpu_label_by_links;
+    notes->method = has_product ? "product" : self->way ? "links" : "direct";
+    notes->arithmetic = self->way == &gpu_label_by_product ? gpu_loop_arithmetic(self->loop)
+                        : has_product                      ? "float32"
+                                                           : "float64";
     if (failed > 0) {
         gpu_label_directly(self, failed);
         move_rows(self);
@@ -206,7 +233,13 @@ static nmst_status update(clustering *state, double *shifts) {
     self->next_centres = previous;
     self->is_prepared = true;
     self->has_next = false;
-    memcpy(shifts, self->report + 1, (size_t)state->job.k * sizeof *shifts);
+    memcpy(shifts, self->report + 1, self->arguments.k * sizeof *shifts);
+    return self->work.status;
+}
+
+static nmst_status rest(clustering *state, const u8 *is_resting) {
+    gpu_clustering *self = (gpu_clustering *)state;
+    queue_write(&self->work, self->clouds.is_resting, is_resting, state->job.clouds);
     return self->work.status;
 }
 
@@ -224,32 +257,40 @@ static void measure_rows(gpu_clustering *self, i64 first, i64 count) {
            arguments, self->points.values, self->centres, self->labels, NULL, NULL, self->ranks);
 }
 
-static nmst_status read_distances(clustering *state, i64 first, i64 count, double *distances) {
+static nmst_status read_distances(clustering *state, i64 first, i64 count, double *distances, i32 *labels) {
     gpu_clustering *self = (gpu_clustering *)state;
     measure_rows(self, first, count);
     queue_read(&self->work, self->ranks, distances, count * (i64)sizeof(double));
+    if (labels) {
+        cluster_arguments stretch = {.first = (u32)first, .count = (u32)count, .is_listed = true};
+        LAUNCH(&self->work, per_item("kmeans_rows", "cut_list", count), stretch, self->labels, self->failures);
+        queue_read(&self->work, self->failures, labels, count * (i64)sizeof *labels);
+    }
     return self->work.status;
 }
 
 static nmst_status read_inertia(clustering *state, i64 *limbs) {
     gpu_clustering *self = (gpu_clustering *)state;
     gpu_queue *work = &self->work;
-    i64 *copies = memory_allocate(INERTIA_BYTES);
+    i64 bytes = inertia_bytes(&state->job);
+    i64 *copies = memory_allocate(bytes);
     if (!copies) {
         return NMST_ERROR_MEMORY;
     }
+    cluster_arguments arguments = self->arguments;
+    arguments.copies = (u32)inertia_copies(&state->job);
     int block_count = work->block_count;
-    void *buffer = queue_allocate(work, INERTIA_BYTES);
-    queue_fill(work, buffer, 0, INERTIA_BYTES / 4);
-    measure_rows(self, 0, self->arguments.count);
-    LAUNCH(work, per_item("kmeans_sums", "add_inertia", self->arguments.count), self->arguments, self->weights,
-           self->ranks, buffer);
-    queue_read(work, buffer, copies, INERTIA_BYTES);
+    void *buffer = queue_allocate(work, bytes);
+    queue_fill(work, buffer, 0, bytes / 4);
+    measure_rows(self, 0, arguments.count);
+    LAUNCH(work, per_item("kmeans_sums", "add_inertia", arguments.count), arguments, self->weights, self->ranks,
+           buffer);
+    queue_read(work, buffer, copies, bytes);
     queue_rewind(work, block_count);
-    for (int limb = 0; limb < FULL_LIMBS; limb++) {
+    for (i64 limb = 0; limb < state->job.clouds * FULL_LIMBS; limb++) {
         limbs[limb] = 0;
-        for (int copy = 0; copy < GROUP_SIZE; copy++) {
-            limbs[limb] += copies[limb * GROUP_SIZE + copy];
+        for (i64 copy = 0; copy < arguments.copies; copy++) {
+            limbs[limb] += copies[limb * arguments.copies + copy];
         }
     }
     memory_free(copies);
@@ -270,9 +311,9 @@ static nmst_status write_labels(clustering *state, const nmst_array *labels) {
 }
 
 const cluster_engine gpu_cluster_engine = {.seconds = seconds_of,
+                                           .takes_clouds = takes_clouds,
                                            .range = gpu_cluster_range,
                                            .gather = gpu_cluster_gather,
-                                           .seed = gpu_cluster_seed,
                                            .cost = cost_of,
                                            .open = open_state,
                                            .close = close_state,
@@ -280,6 +321,7 @@ const cluster_engine gpu_cluster_engine = {.seconds = seconds_of,
                                            .get_centres = get_centres,
                                            .assign = assign,
                                            .update = update,
+                                           .rest = rest,
                                            .sums = read_sums,
                                            .distances = read_distances,
                                            .inertia = read_inertia,

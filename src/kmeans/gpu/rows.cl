@@ -60,7 +60,8 @@ pick_centres(cluster_arguments cluster, GLOBAL const u32 *RESTRICT counts, GLOBA
 KERNEL(GROUP_SIZE) write_labels(cluster_arguments cluster, GLOBAL const u32 *RESTRICT labels, GLOBAL u8 *RESTRICT out) {
     i64 row = item_number();
     if (row < cluster.count) {
-        element_store_index(out + layout_offset(cluster.labels, row, 0), cluster.labels.type, labels[row]);
+        element_store_index(out + layout_offset(cluster.labels, row, 0), cluster.labels.type,
+                            labels[row] % cluster.cloud_centres);
     }
 }
 

@@ -1,184 +1,208 @@
-/* Greedy k-means++, as math/seeding.h defines it. A round is two launches, and the host waits for neither. In
- * draw_trials, one group picks the best of the last trial centres and draws new ones. In measure_trials, one thread
- * measures one row against them all. Prefix sums are kept, so that a draw is two binary searches. */
-#include "gpu/prelude.h"
+/* The steps of a round of greedy k-means++ that follow math/seeding.h: finding the trials, and measuring the pairs that
+ * marks.cl has left, for the trials' gains or for the rows' new gaps. REFERENCE_SUMS threads measure a pair. */
+#include "gpu/measure.h"
+#include "gpu/scan.h"
 #include "kmeans/gpu/arguments.h"
 
-#define WINDOW_TILES 128
+#define LINE_WORDS (RIGHT_ROWS / 32)
+#define SHORT_COLUMNS 8
+#define LISTED_PAIRS 1024
+#define TEAMS (GROUP_SIZE / REFERENCE_SUMS)
 
-/* The buffer `picks` holds each trial's row, and then the number of the last round's best trial. */
-#define BEST_TRIAL MOST_TRIALS
-
-INLINE i64 value_position(seed_arguments seed, u32 row, int axis) {
-    return ((i64)(row / SEEDING_TILE) * seed.d + axis) * SEEDING_TILE + row % SEEDING_TILE;
-}
-
-INLINE double value_at(GLOBAL const u8 *tiles, bool wide, i64 position) {
-    return wide ? ((GLOBAL const double *)tiles)[position] : ((GLOBAL const float *)tiles)[position];
-}
-
-KERNEL(SEEDING_TILE) transpose_rows(seed_arguments seed, GLOBAL const u8 *RESTRICT source, GLOBAL u8 *RESTRICT tiles) {
-    u32 row = (u32)item_number();
-    for (int axis = 0; axis < seed.d; axis++) {
-        double value =
-            element_load(source + layout_offset(seed.source, MIN(row, seed.rows - 1), axis), seed.source.type);
-        element_store_real(tiles + value_position(seed, row, axis) * (seed.wide ? 8 : 4),
-                           seed.wide ? TYPE_FLOAT64 : TYPE_FLOAT32, value);
-    }
-}
-
-typedef struct __attribute__((aligned(16))) {
-    double at[HELD_TRIALS];
-} trial_values;
-
-/* The reference distance from this thread's row to HELD_TRIALS trials. Those are padded with zeros, so that their loads
- * need no bounds check. */
-INLINE trial_values measure_row(seed_arguments seed, GLOBAL const u8 *tiles, bool wide,
-                                GLOBAL const trial_values *trials) {
-    trial_values totals = {{0}};
-    for (int first = 0; first < MIN(seed.d, REFERENCE_SUMS); first++) {
-        trial_values sums = {{0}};
-        for (int start = first; start < seed.d; start += VALUES_IN_FLIGHT * REFERENCE_SUMS) {
-            GLOBAL const u8 *own = tiles + value_position(seed, (u32)item_number(), start) * (wide ? 8 : 4);
-            GLOBAL const trial_values *others = trials + (i64)start * (MOST_TRIALS / HELD_TRIALS);
-            double x[VALUES_IN_FLIGHT];
-            UNROLL
-            for (int j = 0; j < VALUES_IN_FLIGHT; j++) {
-                x[j] = start + j * REFERENCE_SUMS < seed.d ? value_at(own, wide, j * REFERENCE_SUMS * SEEDING_TILE) : 0;
-            }
-            UNROLL
-            for (int j = 0; j < VALUES_IN_FLIGHT; j++) {
-                trial_values y = others[j * REFERENCE_SUMS * (MOST_TRIALS / HELD_TRIALS)];
-                UNROLL
-                for (int i = 0; i < HELD_TRIALS; i++) {
-                    sums.at[i] = reference_add(sums.at[i], x[j], y.at[i]);
-                }
-            }
-        }
-        UNROLL
-        for (int i = 0; i < HELD_TRIALS; i++) {
-            totals.at[i] += sums.at[i];
-        }
-    }
-    return totals;
-}
-
-INLINE i64 trial_start(seed_arguments seed, u32 trial) {
-    return (i64)trial * seed.tiles * SEEDING_TILE;
-}
-
-/* A group takes a tile, and a thread a row. For each trial, writes the rows' least D if that trial were chosen, and the
- * prefix sums of those times the weights. */
-DENSE_KERNEL(SEEDING_TILE, 2)
-measure_trials(seed_arguments seed, GLOBAL const u8 *RESTRICT tiles, GLOBAL const double *RESTRICT weights,
-               GLOBAL const trial_values *RESTRICT trials, GLOBAL const u32 *RESTRICT picks,
-               GLOBAL const double *RESTRICT before, GLOBAL double *RESTRICT nearest, GLOBAL double *RESTRICT running,
-               GLOBAL double *RESTRICT tile_sums) {
-    LOCAL double terms[HELD_TRIALS][SEEDING_TILE + 1];
-    i64 row = item_number();
-    double weight = row < seed.rows ? weights[row] : 0;
-    double known = seed.round > 0 ? before[trial_start(seed, picks[BEST_TRIAL]) + row] : INFINITY;
-    for (u32 first = 0; first < seed.trials; first += HELD_TRIALS) {
-        u32 count = MIN(HELD_TRIALS, seed.trials - first);
-        trial_values found = seed.wide ? measure_row(seed, tiles, true, trials + first / HELD_TRIALS)
-                                       : measure_row(seed, tiles, false, trials + first / HELD_TRIALS);
-        UNROLL
-        for (u32 i = 0; i < HELD_TRIALS; i++) {
-            terms[i][thread_number()] = weight * fmin(known, found.at[i]);
-            if (i < count) {
-                nearest[trial_start(seed, first + i) + row] = fmin(known, found.at[i]);
-            }
-        }
-        group_sync();
-        if (thread_number() < count) {
-            double sum = 0;
-            _Pragma("unroll 16") for (u32 i = 0; i < SEEDING_TILE; i++) {
-                sum += terms[thread_number()][i];
-                terms[thread_number()][i] = sum;
-            }
-            tile_sums[(first + thread_number()) * seed.tiles + group_number()] = sum;
-        }
-        group_sync();
-        for (u32 i = 0; i < count; i++) {
-            running[trial_start(seed, first + i) + row] = terms[i][thread_number()];
-        }
-        group_sync();
-    }
-}
-
-/* Binary search: the first of `count` non-decreasing sums for which start + sum exceeds the target. */
-INLINE u32 first_passing(GLOBAL const double *sums, u32 count, double start, double target) {
-    u32 low = 0;
-    for (u32 high = count - 1; low < high;) {
-        u32 middle = (low + high) / 2;
-        bool passes = start + sums[middle] > target;
-        low = passes ? low : middle + 1;
-        high = passes ? middle : high;
-    }
-    return low;
-}
-
-/* Turns each trial's tile sums into prefix sums, and gives thread t the potential of trial t. */
-INLINE double run_tile_sums(seed_arguments seed, GLOBAL double *tile_sums,
-                            IN_LOCAL double (*window)[WINDOW_TILES + 1]) {
-    double sum = 0;
-    for (u32 first = 0; first < seed.tiles; first += WINDOW_TILES) {
-        u32 own = first + thread_number() % WINDOW_TILES;
-        for (u32 trial = thread_number() / WINDOW_TILES; trial < seed.trials; trial += GROUP_SIZE / WINDOW_TILES) {
-            window[trial][own - first] = own < seed.tiles ? tile_sums[trial * seed.tiles + own] : 0;
-        }
-        group_sync();
-        if (thread_number() < seed.trials) {
-            _Pragma("unroll 16") for (u32 i = 0; i < WINDOW_TILES; i++) {
-                sum += window[thread_number()][i];
-                window[thread_number()][i] = sum;
-            }
-        }
-        group_sync();
-        for (u32 trial = thread_number() / WINDOW_TILES; trial < seed.trials && own < seed.tiles;
-             trial += GROUP_SIZE / WINDOW_TILES) {
-            tile_sums[trial * seed.tiles + own] = window[trial][own - first];
-        }
-    }
-    return sum;
-}
-
-/* One group ends the round before, and draws the trials of this one. The sums start as zeros, which makes every trial
- * of round 0 the first row. */
+/* A group finds one trial, copies its row, and clears its gains. */
 KERNEL(GROUP_SIZE)
-draw_trials(seed_arguments seed, GLOBAL const u8 *RESTRICT tiles, GLOBAL const double *RESTRICT draws,
-            GLOBAL const double *RESTRICT running, GLOBAL double *tile_sums, GLOBAL u32 *picks,
-            GLOBAL double *RESTRICT trials, GLOBAL i64 *RESTRICT chosen) {
-    LOCAL double window[MOST_TRIALS][WINDOW_TILES + 1];
-    LOCAL double potentials[MOST_TRIALS];
-    u32 trial = thread_number();
-    double own = run_tile_sums(seed, tile_sums, window);
-    if (trial < seed.trials) {
-        potentials[trial] = own;
+take_trials(seed_arguments seed, GLOBAL const u8 *RESTRICT rows, GLOBAL const double *RESTRICT weights,
+            GLOBAL const double *RESTRICT gaps, GLOBAL const seeding_draw *RESTRICT draws,
+            GLOBAL seeding_trial *RESTRICT found, GLOBAL u8 *RESTRICT trials) {
+    LOCAL i64 row;
+    if (thread_number() == 0) {
+        row =
+            seed.first_row == NO_INDEX ? seeding_find(draws[group_number()], weights, gaps, seed.rows) : seed.first_row;
     }
-    group_sync_all();
-    u32 best = 0;
-    for (u32 i = 1; i < seed.trials; i++) {
-        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): other threads wrote these. */
-        best = potentials[i] < potentials[best] ? i : best;
+    group_sync();
+    seeding_trial own = {0, row};
+    if (thread_number() < seed.copies) {
+        found[thread_number() * seed.count + group_number()] = own;
     }
-    u32 row = seed.first_row;
-    if (trial < seed.trials && seed.round < seed.k && potentials[best] > 0) {
-        double target = seeding_target(potentials[best], draws[(i64)(seed.round - 1) * seed.trials + trial]);
-        GLOBAL const double *sums = tile_sums + best * seed.tiles;
-        u32 tile = first_passing(sums, seed.tiles, 0, target);
-        row = tile * SEEDING_TILE;
-        row += first_passing(running + trial_start(seed, best) + row, SEEDING_TILE, tile ? sums[tile - 1] : 0, target);
+    for (int axis = (int)thread_number(); axis < seed.d; axis += GROUP_SIZE) {
+        element_copy(trials + layout_offset(seed.trials, group_number(), axis),
+                     rows + layout_offset(seed.source, own.row, axis), element_size(seed.source.type));
     }
-    if (trial == best && seed.round > 0) {
-        chosen[seed.round - 1] = picks[best];
-        picks[BEST_TRIAL] = best;
+}
+
+KERNEL(GROUP_SIZE)
+find_rivals(seed_arguments seed, GLOBAL const u8 *RESTRICT trials, GLOBAL const u32 *RESTRICT listed,
+            GLOBAL const seeding_trial *RESTRICT found, GLOBAL const double *RESTRICT gaps,
+            GLOBAL u8 *RESTRICT rivals) {
+    LOCAL double sums[GROUP_SIZE];
+    u32 pair = (u32)(item_number() / REFERENCE_SUMS);
+    u32 a = pair / seed.winners;
+    u32 b = pair % seed.winners;
+    sums[thread_number()] =
+        a < b ? measure_sum(trials, seed.trials, listed[a], trials, seed.trials, listed[b], seed.d) : 0;
+    warp_sync();
+    if (a < seed.winners && thread_number() % REFERENCE_SUMS == 0) {
+        rivals[pair] = measure_total(sums) < gaps[found[listed[b]].row];
     }
-    if (trial < MOST_TRIALS) {
-        picks[trial] = row;
+}
+
+typedef struct {
+    u32 is_winner[MOST_TRIALS / 32]; /* a bit for each trial */
+    u32 wanted[MOST_TRIALS / 32];    /* the marks that count, in their own order */
+    u32 scan[SCAN_WORDS];
+    u32 pairs[LISTED_PAIRS]; /* trial × GROUP_SIZE + the row's thread */
+    double distances[LISTED_PAIRS];
+    double sums[GROUP_SIZE];
+} mark_room;
+
+INLINE u32 mark_words(seed_arguments seed) {
+    return (u32)(seed.has_marks ? divide_up(seed.count, RIGHT_ROWS) * LINE_WORDS : divide_up(seed.count, 32));
+}
+
+INLINE u32 trial_at(seed_arguments seed, GLOBAL const u8 *columns, u32 position) {
+    return seed.has_marks ? position - position % RIGHT_ROWS + columns[position % RIGHT_ROWS] : position;
+}
+
+/* Those of the winners, if there are any, and else of all the trials. */
+INLINE void find_wanted(seed_arguments seed, GLOBAL const u8 *columns, GLOBAL const u32 *listed,
+                        IN_LOCAL mark_room *room) {
+    if (thread_number() < MOST_TRIALS / 32) {
+        room->is_winner[thread_number()] = seed.winners ? 0 : ~0U;
+        room->wanted[thread_number()] = 0;
     }
-    group_sync_all();
-    for (i64 i = thread_number(); i < (i64)seed.d * MOST_TRIALS; i += GROUP_SIZE) {
-        trials[i] = value_at(tiles, seed.wide, value_position(seed, picks[i % MOST_TRIALS], (int)(i / MOST_TRIALS)));
+    group_sync();
+    if (thread_number() < seed.winners) {
+        atomic_or(room->is_winner + listed[thread_number()] / 32, 1U << listed[thread_number()] % 32);
     }
+    group_sync();
+    const u32 own = MOST_TRIALS / GROUP_SIZE;
+    u32 bits = 0;
+    for (u32 position = thread_number() * own; position < (thread_number() + 1) * own; position++) {
+        u32 trial = trial_at(seed, columns, position);
+        bits |= (trial < seed.count ? room->is_winner[trial / 32] >> trial % 32 & 1 : 0) << position % 32;
+    }
+    if (bits) {
+        atomic_or(room->wanted + thread_number() * own / 32, bits);
+    }
+    group_sync();
+}
+
+INLINE u32 wanted_marks(seed_arguments seed, GLOBAL const u32 *marks, IN_LOCAL const mark_room *room, u32 row, u32 at) {
+    u32 all = seed.has_marks ? marks[marks_line(seed.rows, at / LINE_WORDS, row) * LINE_WORDS + at % LINE_WORDS] : ~0U;
+    return all & room->wanted[at];
+}
+
+INLINE void measure_listed(seed_arguments seed, GLOBAL const u8 *rows, GLOBAL const u8 *trials, u32 first_row,
+                           u32 count, IN_LOCAL mark_room *room) {
+    for (u32 first = 0; first < count; first += TEAMS) {
+        u32 i = first + thread_number() / REFERENCE_SUMS;
+        if (i < count) {
+            room->sums[thread_number()] = measure_sum(rows, seed.source, first_row + room->pairs[i] % GROUP_SIZE,
+                                                      trials, seed.trials, room->pairs[i] / GROUP_SIZE, seed.d);
+        }
+        warp_sync();
+        if (i < count && thread_number() % REFERENCE_SUMS == 0) {
+            room->distances[i] = measure_total(room->sums);
+        }
+        warp_sync();
+    }
+    group_sync();
+}
+
+/* Every thread of the group must call it, with its row's term. */
+INLINE void sum_tile(double term, IN_LOCAL mark_room *room, GLOBAL double *tile_sum) {
+    room->distances[thread_number()] = term;
+    group_sync();
+    double sum = 0;
+    for (u32 i = thread_number(); thread_number() < REFERENCE_SUMS && i < SEEDING_TILE; i += REFERENCE_SUMS) {
+        sum += room->distances[i];
+    }
+    room->sums[thread_number()] = sum;
+    group_sync();
+    if (thread_number() == 0) {
+        *tile_sum = measure_total(room->sums);
+    }
+}
+
+/* One thread's row, and how far it has come through its marks. */
+typedef struct {
+    u32 row;
+    double weight;
+    double gap;
+    double least;
+    u32 filled; /* a bit for each word to come that has marks */
+    u32 at;
+    u32 bits;
+} marked_row;
+
+INLINE u32 next_trial(seed_arguments seed, GLOBAL const u32 *marks, GLOBAL const u8 *columns,
+                      IN_LOCAL const mark_room *room, marked_row *own) {
+    if (!own->bits) {
+        own->at = lowest_bit(own->filled);
+        own->filled &= own->filled - 1;
+        own->bits = wanted_marks(seed, marks, room, own->row, own->at);
+    }
+    u32 position = own->at * 32 + lowest_bit(own->bits);
+    own->bits &= own->bits - 1;
+    return trial_at(seed, columns, position);
+}
+
+/* With winners, a distance may lower the row's gap. Without, it adds to its trial's gain. */
+INLINE void take_distance(seed_arguments seed, marked_row *own, double distance, GLOBAL seeding_trial *trial) {
+    if (seed.winners) {
+        own->least = MIN(own->least, distance);
+    } else if (distance < own->gap) {
+        atomic_add_wide(&trial->gain, (i64)seeding_gain(own->weight, own->gap, distance, seed.scale));
+    }
+}
+
+/* A group takes a tile, and a thread a row. It measures a short row by itself. Otherwise the threads list their marks
+ * together, a stretch at a time; the group measures those; and each thread takes its own distances back. */
+KERNEL(GROUP_SIZE)
+measure_marks(seed_arguments seed, GLOBAL const u8 *RESTRICT rows, GLOBAL const double *RESTRICT weights,
+              GLOBAL const u8 *RESTRICT trials, GLOBAL const u32 *RESTRICT marks, GLOBAL const u8 *RESTRICT columns,
+              GLOBAL const u32 *RESTRICT listed, GLOBAL const term_chunk *RESTRICT terms, GLOBAL double *RESTRICT gaps,
+              GLOBAL float *RESTRICT thresholds, GLOBAL seeding_trial *found, GLOBAL double *RESTRICT tile_sums) {
+    LOCAL mark_room room;
+    u32 tile = seed.first_tile + group_number();
+    u32 row = tile * SEEDING_TILE + thread_number();
+    double gap = row >= seed.rows ? 0 : seed.first_row != NO_INDEX ? INFINITY : gaps[row];
+    marked_row own = {row, row < seed.rows ? weights[row] : 0, gap, gap, 0, 0, 0};
+    found += tile % seed.copies * seed.count;
+    find_wanted(seed, columns, listed, &room);
+    u32 count = 0;
+    u32 words = gap > 0 ? mark_words(seed) : 0;
+    _Pragma("unroll 8") for (u32 at = 0; at < words; at++) {
+        u32 bits = wanted_marks(seed, marks, &room, row, at);
+        count += (u32)count_ones(bits);
+        own.filled |= (u32)(bits != 0) << at;
+    }
+    for (; seed.d <= SHORT_COLUMNS && count > 0; count--) {
+        u32 trial = next_trial(seed, marks, columns, &room, &own);
+        take_distance(seed, &own, measure_alone(rows, seed.source, row, trials, seed.trials, trial, seed.d),
+                      found + trial);
+    }
+    u32 total = 0;
+    u32 next = group_scan(count, room.scan, &total);
+    u32 end = next + count;
+    for (u32 start = 0; start < total; start += LISTED_PAIRS) {
+        u32 first = next;
+        for (; next < MIN(end, start + LISTED_PAIRS); next++) {
+            room.pairs[next - start] = next_trial(seed, marks, columns, &room, &own) * GROUP_SIZE + thread_number();
+        }
+        group_sync();
+        measure_listed(seed, rows, trials, tile * SEEDING_TILE, MIN(total - start, LISTED_PAIRS), &room);
+        for (; first < next; first++) {
+            take_distance(seed, &own, room.distances[first - start], found + room.pairs[first - start] / GROUP_SIZE);
+        }
+        group_sync();
+    }
+    after_synced_loop();
+    if (own.least < gap) {
+        gaps[row] = own.least;
+        if (seed.has_product) {
+            thresholds[row] = filter_threshold(seed.bound, term_value(terms[row]), own.least);
+        }
+    }
+    sum_tile(own.weight * own.least, &room, tile_sums + tile);
 }

@@ -19,6 +19,12 @@ typedef struct {
 
 extern const labelling gpu_label_by_links;
 extern const labelling gpu_label_by_product;
+extern const labelling gpu_label_by_clouds; /* the only one for several clouds. It leaves no failures. */
+
+typedef struct {
+    void *staged;
+    void *is_resting;
+} cloud_buffers;
 
 typedef struct {
     void *positions;
@@ -61,6 +67,7 @@ struct gpu_clustering {
     void *buckets;
     void *ranks; /* or, between assignments, a distance for each row */
     void *entries;
+    cloud_buffers clouds;
     link_buffers links;
     product_buffers product;
 };
@@ -74,7 +81,6 @@ nmst_status gpu_cluster_range(device *target, call *owner, const nmst_array *poi
                               exponent_range *range);
 nmst_status gpu_cluster_gather(device *target, call *owner, const nmst_array *array, const i64 *rows, i64 count,
                                void *packed);
-nmst_status gpu_cluster_seed(device *target, call *owner, const seeding_job *job, i64 *chosen);
 
 /* The fields that describe these rows. */
 cluster_arguments gpu_cluster_arguments(gpu_view points, gpu_view weights, const nmst_array *rows);

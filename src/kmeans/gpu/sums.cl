@@ -9,7 +9,6 @@
 #define NO_LABEL NO_INDEX
 #define ENTRIES_IN_FLIGHT 4
 #define HELD_LIMBS 4
-#define MOST_HELD_EXPONENT 800
 
 INLINE double weight_of(cluster_arguments cluster, GLOBAL const u8 *weights, i64 row) {
     return cluster.weights.present
@@ -28,6 +27,16 @@ INLINE cluster_arguments as_usual(cluster_arguments cluster) {
     return cluster;
 }
 
+/* The bits of one value: its own if it is float32, which then needs no float64 at all, and else those of a float64. */
+INLINE u64 value_bits(cluster_arguments cluster, GLOBAL const u8 *points, i64 row, int column) {
+    GLOBAL const u8 *at = points + layout_offset(cluster.points, row, column);
+    return is_usual(cluster) ? ELEMENT(u32, at) : bits_of_double(element_load(at, cluster.points.type));
+}
+
+INLINE exact_parts term_of(cluster_arguments cluster, double weight, u64 bits) {
+    return is_usual(cluster) ? exact_parts_of_float((u32)bits) : exact_parts_of(weight * double_of_bits(bits));
+}
+
 INLINE exponent_range widen_by_rows(cluster_arguments cluster, GLOBAL const u8 *points, GLOBAL const u8 *weights) {
     exponent_range range = exact_no_range();
     for (i64 row = item_number() / cluster.row_threads; row < cluster.count;
@@ -36,8 +45,7 @@ INLINE exponent_range widen_by_rows(cluster_arguments cluster, GLOBAL const u8 *
         range = exact_widen(range, weight);
         _Pragma("unroll 4") for (int column = (int)(thread_number() % cluster.row_threads); column < cluster.d;
                                  column += (int)cluster.row_threads) {
-            range = exact_widen(
-                range, weight * element_load(points + layout_offset(cluster.points, row, column), cluster.points.type));
+            range = exact_widen_by(range, term_of(cluster, weight, value_bits(cluster, points, row, column)));
         }
     }
     return range;
@@ -109,40 +117,35 @@ sort_moves(cluster_arguments cluster, GLOBAL const u32 *RESTRICT fresh, GLOBAL u
     }
 }
 
-/* The limbs of one centre and column, in registers. Each is a multiple of its unit, and short enough to add exactly. */
+/* The limbs of one centre and column, in registers. */
 typedef struct {
-    double limbs[HELD_LIMBS];
+    i64 limbs[HELD_LIMBS];
 } held_sum;
-
-INLINE double power_of_two(int exponent) {
-    return double_of_bits((u64)(exponent + 1023) << 52);
-}
 
 INLINE void flush_sum(cluster_arguments cluster, held_sum *sum, GLOBAL i64 *column, u32 centre) {
     UNROLL
     for (int i = 0; i < HELD_LIMBS; i++) {
         if (sum->limbs[i] != 0) {
-            i64 limb = (i64)centre * cluster.format.limbs + i;
-            atomic_add_wide(column + limb * (cluster.d + 1), (i64)(sum->limbs[i] * power_of_two(-LIMB_BITS * i)));
+            atomic_add_wide(column + ((i64)centre * cluster.format.limbs + i) * (cluster.d + 1), sum->limbs[i]);
             sum->limbs[i] = 0;
         }
     }
 }
 
-/* Splits a term into limbs in floating point. Adding and subtracting a large constant rounds it to a limb's unit, and
- * the remainder is exact. The pieces may have either sign, and are no larger than exact_split's. */
-INLINE void hold_term(cluster_arguments cluster, held_sum *sum, double term) {
-    double rest = term * power_of_two(-cluster.format.lowest);
+/* Adds the pieces that exact_split would give, without indexing the registers. */
+INLINE void hold_term(cluster_arguments cluster, held_sum *sum, exact_parts term) {
     UNROLL
-    for (int i = HELD_LIMBS - 1; i > 0; i--) {
+    for (int i = 0; i < HELD_LIMBS; i++) {
         if (i < cluster.format.limbs) {
-            double large = 1.5 * power_of_two(52 + LIMB_BITS * i);
-            double piece = (rest + large) - large;
-            sum->limbs[i] += piece;
-            rest -= piece;
+            u32 down = (u32)(cluster.format.lowest + LIMB_BITS * i - term.exponent);
+            u32 piece = is_usual(cluster)
+                            ? (down + LIMB_BITS < 64 ? (u32)(term.mantissa << LIMB_BITS >> (down + LIMB_BITS)) : 0)
+                        : down < 64         ? (u32)(term.mantissa >> down)
+                        : -down < LIMB_BITS ? (u32)term.mantissa << -down
+                                            : 0;
+            sum->limbs[i] += term.is_negative ? -(i64)piece : (i64)piece;
         }
     }
-    sum->limbs[0] += rest;
 }
 
 /* A thread's columns of one run. Column d is the weight, and any beyond it add nothing. */
@@ -159,20 +162,25 @@ INLINE void flush_portion(cluster_arguments cluster, run_portion *own, GLOBAL i6
     }
 }
 
-INLINE void add_entry(cluster_arguments cluster, run_portion *own, u32 centre, double weight, const double *values,
-                      bool is_held, GLOBAL i64 *sums) {
+INLINE void add_entry(cluster_arguments cluster, run_portion *own, u32 centre, double weight, const u64 *values,
+                      bool leaves, bool is_held, GLOBAL i64 *sums) {
     if (centre != own->centre) {
         flush_portion(cluster, own, sums);
         own->centre = centre;
     }
     UNROLL
     for (int j = 0; j < RUN_COLUMNS; j++) {
-        double term = weight * (own->columns[j] < cluster.d ? values[j] : own->columns[j] == cluster.d);
+        u64 one = is_usual(cluster) ? bits_of_float(1) : bits_of_double(1);
+        exact_parts term = term_of(cluster, weight,
+                                   own->columns[j] < cluster.d    ? values[j]
+                                   : own->columns[j] == cluster.d ? one
+                                                                  : 0);
+        term.is_negative ^= leaves;
         if (is_held) {
             hold_term(cluster, own->sums + j, term);
         } else {
             add_term(sums + own->columns[j] + (i64)centre * cluster.format.limbs * (cluster.d + 1), cluster.d + 1,
-                     exact_split(term, cluster.format.lowest));
+                     exact_split_parts(term, cluster.format.lowest));
         }
     }
 }
@@ -188,21 +196,21 @@ INLINE void add_run(cluster_arguments cluster, GLOBAL const u8 *points, GLOBAL c
     NO_UNROLL
     for (u32 end = MIN(first + RUN_ENTRIES, count); first < end; first += ENTRIES_IN_FLIGHT) {
         row_pair some[ENTRIES_IN_FLIGHT];
-        double values[ENTRIES_IN_FLIGHT][RUN_COLUMNS];
+        u64 values[ENTRIES_IN_FLIGHT][RUN_COLUMNS];
         UNROLL
         for (u32 i = 0; i < ENTRIES_IN_FLIGHT; i++) {
             some[i] = entries[MIN(first + i, end - 1)];
             UNROLL
             for (int j = 0; j < RUN_COLUMNS; j++) {
-                i64 offset = layout_offset(cluster.points, some[i].row, MIN(own.columns[j], cluster.d - 1));
-                values[i][j] = element_load(points + offset, cluster.points.type);
+                values[i][j] = value_bits(cluster, points, some[i].row, MIN(own.columns[j], cluster.d - 1));
             }
         }
         UNROLL
         for (u32 i = 0; i < ENTRIES_IN_FLIGHT; i++) {
-            double weight = weight_of(cluster, weights, some[i].row);
-            weight = first + i >= end ? 0 : first + i < arrivals ? weight : -weight;
-            add_entry(cluster, &own, some[i].centre, weight, values[i], is_held, sums);
+            if (first + i < end) {
+                add_entry(cluster, &own, some[i].centre, weight_of(cluster, weights, some[i].row), values[i],
+                          first + i >= arrivals, is_held, sums);
+            }
         }
     }
     flush_portion(cluster, &own, sums);
@@ -213,8 +221,7 @@ KERNEL(GROUP_SIZE)
 apply_moves(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT weights,
             GLOBAL const u32 *RESTRICT counts, GLOBAL const row_pair *RESTRICT entries, GLOBAL u32 *RESTRICT buckets,
             GLOBAL i64 *sums) {
-    bool is_held = cluster.format.limbs <= HELD_LIMBS && cluster.format.lowest >= -MOST_HELD_EXPONENT &&
-                   cluster.format.lowest <= MOST_HELD_EXPONENT;
+    bool is_held = cluster.format.limbs <= HELD_LIMBS;
     u32 count = counts[COUNT_MOVED] + counts[COUNT_LEFT];
     for (i64 i = item_number(); i < divide_up(count, RUN_ENTRIES) * run_threads(cluster.d); i += item_count()) {
         u32 first = (u32)(i / run_threads(cluster.d)) * RUN_ENTRIES;
@@ -275,13 +282,14 @@ move_centres(cluster_arguments cluster, GLOBAL const i64 *RESTRICT sums, GLOBAL 
     }
 }
 
-/* One thread adds one row's term. To lessen contention there are GROUP_SIZE sums, which the host adds up. */
+/* One thread adds one row's term. Each cloud has several copies of its sum, which the host adds up. */
 KERNEL(GROUP_SIZE)
 add_inertia(cluster_arguments cluster, GLOBAL const u8 *RESTRICT weights, GLOBAL const double *RESTRICT distances,
             GLOBAL i64 *limbs) {
     i64 row = item_number();
     if (row < cluster.count) {
         double term = weight_of(cluster, weights, row) * distances[row];
-        add_term(limbs + thread_number(), GROUP_SIZE, exact_split(term, LOWEST_EXPONENT));
+        limbs += (i64)((u32)row / cluster.cloud_rows) * FULL_LIMBS * cluster.copies;
+        add_term(limbs + thread_number() % cluster.copies, cluster.copies, exact_split(term, LOWEST_EXPONENT));
     }
 }

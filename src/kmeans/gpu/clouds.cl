@@ -1,0 +1,242 @@
+/* Assigns the short rows of many clouds at once, each to its own cloud's centres, by a product in float32. A centre's
+ * score is a little under |c|²/2 − x·c, and is least for the nearest. docs/bounds.md bounds its error.
+ *
+ * In score_rows a thread holds a few rows in registers, and its group stages a tile of centres in local memory. As in
+ * assign.cl, scores form a grid of strips and positions, and only the least of each is kept. The best is where the
+ * least of both cross, and the second best is the second least of either. settle_rows measures the rows for which those
+ * two are too close. */
+#include "gpu/measure.h"
+#include "kmeans/gpu/arguments.h"
+
+#define SCORE_ERROR 0x1p-18F /* ε */
+#define SCORE_UNDERFLOW 0x1p-100F
+#define LARGEST_NORM 0x1p100F /* squared */
+#define TILE_CENTRES 256
+
+typedef struct __attribute__((aligned(16))) {
+    float at[4];
+} float_four;
+
+INLINE float centred(GLOBAL const u8 *at, int type, float origin) {
+    return type == TYPE_FLOAT32 ? ELEMENT(float, at) - origin : (float)(element_load(at, type) - origin);
+}
+
+/* A group takes a cloud. Any origin is right, and the mean of some centres keeps the norms small. A centre that is too
+ * large wins every row, by a margin that settles none. */
+KERNEL(GROUP_SIZE)
+stage_centres(cluster_arguments cluster, GLOBAL const u8 *RESTRICT centres, GLOBAL float *RESTRICT staged) {
+    LOCAL float origin[MOST_CLOUD_COLUMNS];
+    const u32 k = cluster.cloud_centres;
+    const int width = cloud_width(cluster.d);
+    centres += layout_offset(cluster.centres, (i64)group_number() * k, 0);
+    staged += group_number() * cloud_staged_floats(k, cluster.d);
+    if (thread_number() < (u32)width) {
+        float mean = 0;
+        u32 count = MIN(k, WARP_SIZE);
+        for (u32 i = 0; i < count && thread_number() < (u32)cluster.d; i++) {
+            mean += centred(centres + layout_offset(cluster.centres, (i64)i * k / count, thread_number()),
+                            cluster.centres.type, 0) /
+                    (float)count;
+        }
+        staged[thread_number()] = origin[thread_number()] = fabs(mean) < LARGEST_NORM ? mean : 0;
+    }
+    group_sync();
+    GLOBAL float *terms = staged + width;
+    for (u32 centre = thread_number(); centre < cloud_padded_centres(k); centre += GROUP_SIZE) {
+        GLOBAL float *values = terms + cloud_padded_centres(k) + (i64)centre * width;
+        float norm = 0;
+        for (int axis = 0; axis < width; axis++) {
+            float value = centre < k && axis < cluster.d
+                              ? centred(centres + layout_offset(cluster.centres, centre, axis), cluster.centres.type,
+                                        origin[axis])
+                              : 0;
+            values[axis] = fabs(value) < LARGEST_NORM ? -value : 0;
+            norm = fma(value, value, norm);
+        }
+        terms[centre] = centre >= k ? INFINITY : norm < LARGEST_NORM ? (0.5F - SCORE_ERROR) * norm : -INFINITY;
+    }
+}
+
+typedef struct {
+    float best;
+    float second;
+    u32 where;
+} least_two;
+
+INLINE void offer(least_two *least, float score, u32 where) {
+    least->where = score < least->best ? where : least->where;
+    least->second = fmin(least->second, fmax(least->best, score));
+    least->best = fmin(least->best, score);
+}
+
+typedef struct {
+    float x[MOST_CLOUD_COLUMNS];
+    float positions[CLOUD_STRIP];
+    least_two strips;
+} held_row;
+
+INLINE void load_row(cluster_arguments cluster, GLOBAL const u8 *row, GLOBAL const float *origin, int width,
+                     held_row *own) {
+    if (cluster.is_aligned) {
+        UNROLL
+        for (int axis = 0; axis < width; axis += 4) {
+            float_four some = ((GLOBAL const float_four *)row)[MIN(axis, cluster.d - 4) / 4];
+            UNROLL
+            for (int j = 0; j < 4; j++) {
+                own->x[axis + j] = axis < cluster.d ? some.at[j] - origin[axis + j] : 0;
+            }
+        }
+    } else {
+        UNROLL
+        for (int axis = 0; axis < width; axis++) {
+            own->x[axis] = axis < cluster.d ? centred(row + layout_offset(cluster.points, 0, axis), cluster.points.type,
+                                                      origin[axis])
+                                            : 0;
+        }
+    }
+    UNROLL
+    for (int i = 0; i < CLOUD_STRIP; i++) {
+        own->positions[i] = INFINITY;
+    }
+    least_two none = {INFINITY, INFINITY, 0};
+    own->strips = none;
+}
+
+INLINE void score_strip(held_row *rows, int width, IN_LOCAL const float_four *values, IN_LOCAL const float_four *terms,
+                        u32 first_centre) {
+    float least[MOST_CLOUD_HELD_ROWS];
+    UNROLL
+    for (int position = 0; position < CLOUD_STRIP; position++) {
+        float scores[MOST_CLOUD_HELD_ROWS];
+        UNROLL
+        for (int axis = 0; axis < width; axis++) {
+            float value = values[(position * width + axis) / 4].at[axis % 4];
+            UNROLL
+            for (int i = 0; i < cloud_held_rows(width); i++) {
+                scores[i] = fma(rows[i].x[axis], value, axis ? scores[i] : terms[position / 4].at[position % 4]);
+            }
+        }
+        UNROLL
+        for (int i = 0; i < cloud_held_rows(width); i++) {
+            rows[i].positions[position] = fmin(rows[i].positions[position], scores[i]);
+            least[i] = position ? fmin(least[i], scores[i]) : scores[i];
+        }
+    }
+    UNROLL
+    for (int i = 0; i < cloud_held_rows(width); i++) {
+        offer(&rows[i].strips, least[i], first_centre);
+    }
+}
+
+/* The nearest centre, or NO_INDEX if the scores cannot tell. */
+INLINE u32 decide(const held_row *own, int width, GLOBAL const float *terms) {
+    least_two across = {INFINITY, INFINITY, 0};
+    float norm = 0;
+    UNROLL
+    for (int i = 0; i < CLOUD_STRIP; i++) {
+        offer(&across, own->positions[i], (u32)i);
+    }
+    UNROLL
+    for (int axis = 0; axis < width; axis++) {
+        norm = fma(own->x[axis], own->x[axis], norm);
+    }
+    u32 centre = own->strips.where + across.where;
+    float margin = 2.125F * SCORE_ERROR * (norm + 2 * fabs(terms[centre])) + SCORE_UNDERFLOW;
+    return norm < LARGEST_NORM && fmin(across.second, own->strips.second) - across.best > margin ? centre : NO_INDEX;
+}
+
+INLINE void score_rows(cluster_arguments cluster, GLOBAL const u8 *points, GLOBAL const float *staged,
+                       GLOBAL const u8 *is_resting, GLOBAL u32 *counts, GLOBAL u32 *undecided, GLOBAL u32 *fresh,
+                       int width, IN_LOCAL float_four *values, IN_LOCAL float_four *terms) {
+    const u32 groups = (u32)cloud_groups(cluster.cloud_rows, width);
+    const u32 cloud = group_number() / groups;
+    const u32 first_row = group_number() % groups * GROUP_SIZE * cloud_held_rows(width) + thread_number();
+    const u32 padded = cloud_padded_centres(cluster.cloud_centres);
+    const u32 end = is_resting[cloud] ? 0 : padded;
+    staged += cloud * cloud_staged_floats(cluster.cloud_centres, width);
+    held_row rows[MOST_CLOUD_HELD_ROWS];
+    UNROLL
+    for (int i = 0; i < cloud_held_rows(width); i++) {
+        u32 row = cloud * cluster.cloud_rows + (end ? MIN(first_row + i * GROUP_SIZE, cluster.cloud_rows - 1) : 0);
+        load_row(cluster, points + layout_offset(cluster.points, row, 0), staged, width, rows + i);
+    }
+    GLOBAL const float_four *all = (GLOBAL const float_four *)(staged + width);
+    for (u32 first = 0; first < end; first += TILE_CENTRES) {
+        u32 count = MIN(TILE_CENTRES, end - first);
+        for (u32 i = thread_number(); i < count * width / 4; i += GROUP_SIZE) {
+            values[i] = all[(padded + (i64)first * width) / 4 + i];
+        }
+        if (thread_number() < count / 4) {
+            terms[thread_number()] = all[first / 4 + thread_number()];
+        }
+        group_sync();
+        NO_UNROLL
+        for (u32 centre = 0; centre < count; centre += CLOUD_STRIP) {
+            score_strip(rows, width, values + centre * width / 4, terms + centre / 4, first + centre);
+        }
+        group_sync();
+    }
+    after_synced_loop();
+    UNROLL
+    for (int i = 0; i < cloud_held_rows(width); i++) {
+        u32 row = cloud * cluster.cloud_rows + first_row + i * GROUP_SIZE;
+        u32 centre = decide(rows + i, width, staged + width);
+        if (end && first_row + i * GROUP_SIZE < cluster.cloud_rows) {
+            if (centre == NO_INDEX) {
+                undecided[atomic_add(counts + COUNT_UNDECIDED, 1U)] = row;
+            } else {
+                fresh[row] = cloud * cluster.cloud_centres + centre;
+            }
+        }
+    }
+}
+
+#define SCORE_ROWS(width)                                                                                              \
+    DENSE_KERNEL(GROUP_SIZE, 2)                                                                                        \
+    score_rows_##width(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points,                                    \
+                       GLOBAL const float *RESTRICT staged, GLOBAL const u8 *RESTRICT is_resting, GLOBAL u32 *counts,  \
+                       GLOBAL u32 *RESTRICT undecided, GLOBAL u32 *RESTRICT fresh) {                                   \
+        LOCAL float_four values[TILE_CENTRES * (width) / 4];                                                           \
+        LOCAL float_four terms[TILE_CENTRES / 4];                                                                      \
+        score_rows(cluster, points, staged, is_resting, counts, undecided, fresh, width, values, terms);               \
+    }
+
+SCORE_ROWS(4)
+SCORE_ROWS(8)
+SCORE_ROWS(16)
+SCORE_ROWS(32)
+
+/* A warp measures one undecided row against all its cloud's centres. */
+KERNEL(GROUP_SIZE)
+settle_rows(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT centres,
+            GLOBAL const u32 *RESTRICT counts, GLOBAL const u32 *RESTRICT undecided, GLOBAL u32 *RESTRICT fresh) {
+    LOCAL u64 keys[GROUP_SIZE];
+    LOCAL u32 nearest[GROUP_SIZE];
+    const u32 step = GROUP_SIZE / WARP_SIZE;
+    const u32 count = counts[COUNT_UNDECIDED];
+    for (i64 first = (i64)group_number() * step; first < count; first += (i64)group_count() * step) {
+        u32 i = (u32)first + thread_number() / WARP_SIZE;
+        u32 row = undecided[MIN(i, count - 1)];
+        u32 start = row / cluster.cloud_rows * cluster.cloud_centres;
+        u64 least = metric_key(INFINITY);
+        u32 best = NO_INDEX;
+        for (u32 centre = start + thread_number() % WARP_SIZE; centre < start + cluster.cloud_centres;
+             centre += WARP_SIZE) {
+            u64 key =
+                metric_key(measure_alone(points, cluster.points, row, centres, cluster.centres, centre, cluster.d));
+            best = reference_precedes(key, centre, least, best) ? centre : best;
+            least = MIN(least, key);
+        }
+        keys[thread_number()] = least;
+        nearest[thread_number()] = best;
+        warp_sync();
+        if (i < count && thread_number() % WARP_SIZE == 0) {
+            for (u32 other = thread_number() + 1; other < thread_number() + WARP_SIZE; other++) {
+                best = reference_precedes(keys[other], nearest[other], least, best) ? nearest[other] : best;
+                least = MIN(least, keys[other]);
+            }
+            fresh[row] = best;
+        }
+        warp_sync();
+    }
+}
