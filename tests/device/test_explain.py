@@ -28,7 +28,7 @@ def test_each_job_is_explained(device, random):
     for call in calls:
         assert call.keys() == KEYS
         assert call["device"].startswith(device)
-        assert call["arithmetic"] == "float64"
+        assert call["arithmetic"] == ("float32" if (call["job"], device) == ("kmeans", "cpu") else "float64")
         assert call["fallbacks"] == []
         assert call["seconds"] > 0
 

@@ -145,6 +145,32 @@ def test_ties(agrees):
     agrees(ties_later, 9)
 
 
+def few_centres(random, maker, *arguments):
+    """As few as the CPU scores across its lanes, on any instruction set."""
+    points, init, options = globals()[maker](random, *arguments)
+    return points, init[:12], options | {"max_iter": 3}
+
+
+def tight_far_groups(random, d):
+    points = 1e5 * random.normal(size=(3, d))[np.arange(400) % 3] + random.normal(size=(400, d))
+    return points, points, {}
+
+
+def overflowing_product(random, d):
+    """Far rows, and among the centres one so far that its product with them is infinite in float32."""
+    points = random.normal(size=(400, d)) * np.where(np.arange(400) % 7 == 3, 1e12, 1)[:, None]
+    return points, np.insert(points[3::7], 5, 1e29, axis=0), {}
+
+
+def test_few_centres(agrees):
+    for d in (2, 9):
+        agrees(few_centres, "tight_far_groups", d)
+        agrees(few_centres, "overflowing_product", d)
+        agrees(few_centres, "near_ties", d, "float32", 1000)
+        for scales in [(1e-162,) * 2, (1e150,) * 2, (1, 1e16), (1, 1e150)]:
+            agrees(few_centres, "scaled", d, *scales)
+
+
 def scaled(random, d, scale, init_scale):
     points = random.uniform(-1, 1, (400, d))
     points[:8] = np.sign(points[:8])

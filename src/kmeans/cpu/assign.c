@@ -11,6 +11,7 @@ enum {
     PACK_STEP_VALUES = 1 << 14,
     TYPICAL_ROWS = 64,
     TRIAL_DIVISOR = 32, /* of the rows, on which int8 is first tried */
+    UNSETTLED_DIVISOR = 4,
     MEASURE_AXES = 100, /* measuring a pair costs as much as if it had this many more */
     MEASURE_PAIRS = 32  /* and as much as int8 saves on this many pairs; twice as many with VNNI */
 };
@@ -257,6 +258,14 @@ static bool refine(cpu_clustering *self) {
     return went_badly;
 }
 
+/* Once scores have left too many rows unsettled, the state turns direct for good, with bounds that say nothing. */
+static void review_across(cpu_clustering *self) {
+    self->is_across = self->measured <= self->scored / UNSETTLED_DIVISOR;
+    for (i64 row = 0; !self->is_across && row < self->base.job.points.rows; row++) {
+        self->bounds[row] = (row_bounds){LARGEST_COORDINATE * LARGEST_COORDINATE, 0};
+    }
+}
+
 static nmst_status assign_rows(cpu_clustering *self, i64 start, i64 end) {
     assign_job job = {self, start};
     i64 rows = MIN(STEP_TERMS / (self->base.job.k * self->d), (end - start) / self->workers / STEPS_PER_WORKER);
@@ -268,8 +277,12 @@ nmst_status cpu_cluster_assign(clustering *state, i64 *moved) {
     cpu_clustering *self = (cpu_clustering *)state;
     i64 n = state->job.points.rows;
     find_drifts(self);
+    if (self->is_across) {
+        review_across(self);
+    }
     refine(self);
     TRY(self->has_filter ? pack_all(self) : arrange_octets(self));
+    TRY(self->is_across ? cpu_cluster_round_across(self) : NMST_OK);
     self->moved = 0;
     i64 done = 0;
     if (self->may_refine && !self->has_labels) {
@@ -279,8 +292,8 @@ nmst_status cpu_cluster_assign(clustering *state, i64 *moved) {
     }
     TRY(assign_rows(self, done, n));
     attempt_notes *notes = &state->owner->explanation.notes;
-    notes->method = self->has_filter ? "product" : "direct";
-    notes->arithmetic = self->has_filter ? packing_name(&self->packed) : "float64";
+    notes->method = self->has_filter || self->is_across ? "product" : "direct";
+    notes->arithmetic = self->has_filter ? packing_name(&self->packed) : self->is_across ? "float32" : "float64";
     self->has_labels = true;
     *moved = self->moved;
     return NMST_OK;

@@ -1,4 +1,5 @@
 /* The kernels of k-means, for one instruction set. */
+#include "kmeans/cpu/across.h"
 #include "kmeans/cpu/direct.h"
 #include "kmeans/cpu/filter.h"
 #include "kmeans/cpu/trials.h"
@@ -18,20 +19,13 @@ static i64 assign_unfiltered(const cpu_clustering *self, i64 first, i64 count, i
     if (self->base.job.k == 1) {
         return assign_to_one(self, first, count, worker);
     }
-    /* A constant d keeps a row in registers. */
-    switch (self->d) {
-    case 2:
-        return assign_directly(self, first, count, worker, 2);
-    case 3:
-        return assign_directly(self, first, count, worker, 3);
-    case 4:
-        return assign_directly(self, first, count, worker, 4);
-    default:
-        return assign_directly(self, first, count, worker, self->d);
-    }
+    return WITH_AXES(self->d, assign_directly, self, first, count, worker);
 }
 
 static assign_counts assign(const cpu_clustering *self, i64 first, i64 count, int worker) {
+    if (self->is_across) {
+        return assign_across(self, first, count, worker);
+    }
     return self->has_filter ? assign_filtered(self, first, count, worker)
                             : (assign_counts){.moved = assign_unfiltered(self, first, count, worker)};
 }

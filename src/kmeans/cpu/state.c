@@ -3,10 +3,14 @@
 
 #include "base/memory.h"
 #include "kmeans/cpu/state.h"
+#include "math/short_score.h"
 
 enum {
     MOST_DIRECT_AXES = 4,
     FEWEST_FILTERED_CENTRES = 8,
+    ACROSS_CENTRE_STEPS = 5, /* vector operations, beside one for each axis */
+    DIRECT_ROW_STEPS = 32,   /* what a row costs the other ways, in such operations */
+    FILTERED_ROW_STEPS = 128,
     FEWEST_COARSE_AXES = 32,
     FEWEST_COARSE_TERMS = 1 << 13,
     MOST_LISTED_AXES = 8,
@@ -27,7 +31,8 @@ nmst_status cpu_cluster_arithmetic(int d, filter_kind usual, bool pays, cluster_
     TRY(isa_chosen(&isa));
     TRY(settings_filter(&wanted));
     bool is_forced = packing_is_named(wanted);
-    *chosen = (cluster_arithmetic){.kernels = builds[isa], .filter = packing_kernels(isa)};
+    *chosen =
+        (cluster_arithmetic){.kernels = builds[isa], .filter = packing_kernels(isa), .is_free = wanted == FILTER_BEST};
     chosen->has_filter = wanted != FILTER_OFF && d <= MOST_FILTER_DIMENSIONS && (is_forced || pays);
     if (chosen->has_filter) {
         usual = chosen->filter->has_integers ? usual : FILTER_FLOAT32;
@@ -65,23 +70,32 @@ static nmst_status plan_filter(cpu_clustering *self) {
     return NMST_OK;
 }
 
+/* A tile's columns are two vectors of float32. */
+static bool across_pays(const cluster_arithmetic *chosen, i64 k, int d) {
+    i64 steps = k * (d + ACROSS_CENTRE_STEPS) * 2 / chosen->filter->tile_columns;
+    return chosen->is_free && k > 1 && d <= MOST_SHORT_COLUMNS &&
+           steps <= (d > MOST_DIRECT_AXES ? FILTERED_ROW_STEPS : DIRECT_ROW_STEPS);
+}
+
 /* A part with fewer rows never needs more memory for the rest. */
 static nmst_status plan(cpu_clustering *self, call *owner, const cluster_job *job) {
     int d = (int)job->points.columns;
     i64 k = job->k;
     cluster_arithmetic chosen;
     TRY(cpu_cluster_arithmetic(d, FILTER_INT16, d > MOST_DIRECT_AXES && k >= FEWEST_FILTERED_CENTRES, &chosen));
+    bool is_across = across_pays(&chosen, k, d);
     *self = (cpu_clustering){.base = {owner, *job},
                              .kernels = chosen.kernels,
                              .filter = chosen.filter,
                              .d = d,
-                             .has_filter = chosen.has_filter && k > 1,
+                             .has_filter = chosen.has_filter && k > 1 && !is_across,
+                             .is_across = is_across,
                              .finer = chosen.packed};
     if (self->has_filter) {
         TRY(plan_filter(self));
     }
     i64 list_bytes = (i64)sizeof(centre_list) + (i64)sizeof(double) * NEARBY_CENTRES * d;
-    self->has_lists = !self->has_filter && d <= MOST_LISTED_AXES && k > NEARBY_CENTRES &&
+    self->has_lists = !self->has_filter && !is_across && d <= MOST_LISTED_AXES && k > NEARBY_CENTRES &&
                       job->points.rows >= ROWS_PER_LIST * k && k * list_bytes <= owner->memory / 4;
     self->worker_bytes = memory_lines(worker_row_bytes(d) + room_bytes(self));
     double terms = (double)job->points.rows * ((double)(k + FEWEST_FILTERED_CENTRES) * d + ROW_TERMS);
@@ -111,6 +125,11 @@ static i64 lay_out(cpu_clustering *self, u8 *block, i64 rows) {
         self->norms = carve(&all, self->is_coarse ? rows + k : 0, sizeof(row_norms));
     } else {
         self->octets = carve(&all, divide_up(k, 8) * 8 * d, sizeof(double));
+    }
+    if (self->is_across) {
+        self->frame = carve(&all, d, sizeof(double));
+        self->across_rows = carve(&all, (rows + ACROSS_ROWS) * (d + 1), sizeof(float));
+        self->across_centres = carve(&all, k * (d + 1), sizeof(float));
     }
     if (self->has_lists) {
         self->lists = carve(&all, k, sizeof(centre_list));

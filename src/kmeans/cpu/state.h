@@ -9,6 +9,7 @@
 
 enum {
     ASSIGN_ROWS = 192, /* whole panels of any instruction set */
+    ACROSS_ROWS = 64,  /* in a panel of across.h */
     MOST_SCORES = 512, /* centres that a panel of rows is scored against at once */
     NEARBY_CENTRES = 32,
     NO_LABEL = -1
@@ -44,6 +45,7 @@ typedef struct {
     int workers;
     int copies; /* of the sums. Workers that share one take its locks. */
     bool has_filter;
+    bool is_across; /* for now. It may turn direct, and so has the memory for that too. */
     bool has_lists;
     bool has_labels;
     bool is_packed;
@@ -53,6 +55,8 @@ typedef struct {
     packing finer;
     filter_bound bound; /* of thresholds */
     coarse_balances balances;
+    double across_scale;
+    float across_underflow;
     i64 span; /* centres whose panels stay in the cache */
     i64 worker_bytes;
     i64 copy_bytes;
@@ -73,7 +77,9 @@ typedef struct {
     i32 *labels;
     row_bounds *bounds;
     word *row_panels;
-    row_norms *norms; /* of the rows, and then of the centres */
+    row_norms *norms;      /* of the rows, and then of the centres */
+    float *across_rows;    /* panels, axis by axis, and then the squared norms */
+    float *across_centres; /* each with its negated term last */
 } cpu_clustering;
 
 /* One copy of the sums, and a flag for each centre. */
@@ -107,6 +113,17 @@ INLINE void *worker_room(const cpu_clustering *self, int worker) {
     return (u8 *)worker_row(self, worker) + worker_row_bytes(self->d);
 }
 
+INLINE float *across_row(const cpu_clustering *self, i64 row) {
+    return self->across_rows + row / ACROSS_ROWS * ACROSS_ROWS * (self->d + 1) + row % ACROSS_ROWS;
+}
+
+/* Calls function(arguments, d) with a constant d where that is small, which keeps a row in registers. */
+#define WITH_AXES(d, function, ...)                                                                                    \
+    ((d) == 2   ? function(__VA_ARGS__, 2)                                                                             \
+     : (d) == 3 ? function(__VA_ARGS__, 3)                                                                             \
+     : (d) == 4 ? function(__VA_ARGS__, 4)                                                                             \
+                : function(__VA_ARGS__, d))
+
 /* A true distance lies between these two, of its reference. */
 INLINE double distance_above(double squared) {
     return sqrt(squared) * (1 + 2 * REFERENCE_ERROR) + 0x1p-519;
@@ -126,7 +143,7 @@ typedef struct cpu_seeder cpu_seeder;
 typedef struct {
     i64 moved;
     i64 scored;   /* rows that went through the filter */
-    i64 measured; /* pairs that passed it */
+    i64 measured; /* pairs that passed it; across, rows that it did not settle */
 } assign_counts;
 
 struct cluster_kernels {
@@ -147,6 +164,7 @@ typedef struct {
     const cluster_kernels *kernels;
     const filter_kernels *filter;
     bool has_filter;
+    bool is_free; /* NEARMOST_FILTER names nothing */
     packing packed;
 } cluster_arithmetic;
 
@@ -156,6 +174,7 @@ double cpu_cluster_seconds(const device *on, int threads, const cluster_workload
 nmst_status cpu_cluster_cost(device *target, call *owner, const cluster_job *job, batch_cost *cost);
 nmst_status cpu_cluster_open(device *target, call *owner, const cluster_job *job, clustering **opened);
 nmst_status cpu_cluster_close(clustering *state, nmst_status status);
+nmst_status cpu_cluster_round_across(cpu_clustering *self);
 nmst_status cpu_cluster_assign(clustering *state, i64 *moved);
 
 /* Cuts arrays from one allocation. With no block, it only counts. */

@@ -9,13 +9,6 @@
 
 _Static_assert(MARK_BITS % TILE_COLUMNS == 0, "a panel's marks lie in one word");
 
-/* Calls function(arguments, d) with a constant d where that is small, which keeps a trial in registers. */
-#define WITH_AXES(d, function, ...)                                                                                    \
-    ((d) == 2   ? function(__VA_ARGS__, 2)                                                                             \
-     : (d) == 3 ? function(__VA_ARGS__, 3)                                                                             \
-     : (d) == 4 ? function(__VA_ARGS__, 4)                                                                             \
-                : function(__VA_ARGS__, d))
-
 INLINE i64 tile_rows(const cpu_seeder *self, i64 tile_number) {
     return MIN(SEEDING_TILE, self->base.job.rows.rows - tile_number * SEEDING_TILE);
 }

@@ -5,6 +5,7 @@
 #include "gpu/product/arguments.h"
 #include "math/exact_sum.h"
 #include "math/seeding.h"
+#include "math/short_score.h"
 
 #define LINKED_COLUMNS 4 /* up to this many dimensions, links.cl can assign */
 #define CENTRE_LINKS 32
@@ -14,7 +15,6 @@
 #define RUN_COLUMNS 2 /* columns that one thread sums */
 #define ORDER_THREADS 32
 #define MOST_GAIN_COPIES 32 /* of each trial's gain, to lessen contention on the atomics */
-#define MOST_CLOUD_COLUMNS 32
 #define MOST_CLOUD_HELD_ROWS 4
 #define CLOUD_STRIP 8
 
@@ -52,7 +52,7 @@ typedef struct {
 
 /* These five say how clouds.cl lays out its work. Rows are padded to a width. */
 INLINE int cloud_width(int d) {
-    return d <= 4 ? 4 : d <= 8 ? 8 : d <= 16 ? 16 : MOST_CLOUD_COLUMNS;
+    return d <= 4 ? 4 : d <= 8 ? 8 : d <= 16 ? 16 : MOST_SHORT_COLUMNS;
 }
 
 INLINE int cloud_held_rows(int width) {

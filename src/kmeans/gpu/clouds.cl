@@ -1,5 +1,5 @@
-/* Assigns the short rows of many clouds at once, each to its own cloud's centres, by a product in float32. A centre's
- * score is a little under |c|²/2 − x·c, and is least for the nearest. docs/bounds.md bounds its error.
+/* Assigns the short rows of many clouds at once, each to its own cloud's centres, by a product in float32. See
+ * math/short_score.h.
  *
  * In score_rows a thread holds a few rows in registers, and its group stages a tile of centres in local memory. As in
  * assign.cl, scores form a grid of strips and positions, and only the least of each is kept. The best is where the
@@ -8,9 +8,6 @@
 #include "gpu/measure.h"
 #include "kmeans/gpu/arguments.h"
 
-#define SCORE_ERROR 0x1p-18F /* ε */
-#define SCORE_UNDERFLOW 0x1p-100F
-#define LARGEST_NORM 0x1p100F /* squared */
 #define TILE_CENTRES 256
 
 typedef struct __attribute__((aligned(16))) {
@@ -21,11 +18,10 @@ INLINE float centred(GLOBAL const u8 *at, int type, float origin) {
     return type == TYPE_FLOAT32 ? ELEMENT(float, at) - origin : (float)(element_load(at, type) - origin);
 }
 
-/* A group takes a cloud. Any origin is right, and the mean of some centres keeps the norms small. A centre that is too
- * large wins every row, by a margin that settles none. */
+/* A group takes a cloud. Any origin is right, and the mean of some centres keeps the norms small. */
 KERNEL(GROUP_SIZE)
 stage_centres(cluster_arguments cluster, GLOBAL const u8 *RESTRICT centres, GLOBAL float *RESTRICT staged) {
-    LOCAL float origin[MOST_CLOUD_COLUMNS];
+    LOCAL float origin[MOST_SHORT_COLUMNS];
     const u32 k = cluster.cloud_centres;
     const int width = cloud_width(cluster.d);
     centres += layout_offset(cluster.centres, (i64)group_number() * k, 0);
@@ -38,7 +34,7 @@ stage_centres(cluster_arguments cluster, GLOBAL const u8 *RESTRICT centres, GLOB
                             cluster.centres.type, 0) /
                     (float)count;
         }
-        staged[thread_number()] = origin[thread_number()] = fabs(mean) < LARGEST_NORM ? mean : 0;
+        staged[thread_number()] = origin[thread_number()] = fabs(mean) < LARGEST_SHORT_NORM ? mean : 0;
     }
     group_sync();
     GLOBAL float *terms = staged + width;
@@ -50,10 +46,10 @@ stage_centres(cluster_arguments cluster, GLOBAL const u8 *RESTRICT centres, GLOB
                               ? centred(centres + layout_offset(cluster.centres, centre, axis), cluster.centres.type,
                                         origin[axis])
                               : 0;
-            values[axis] = fabs(value) < LARGEST_NORM ? -value : 0;
+            values[axis] = -short_value(value);
             norm = fma(value, value, norm);
         }
-        terms[centre] = centre >= k ? INFINITY : norm < LARGEST_NORM ? (0.5F - SCORE_ERROR) * norm : -INFINITY;
+        terms[centre] = centre >= k ? INFINITY : short_term(norm);
     }
 }
 
@@ -70,7 +66,7 @@ INLINE void offer(least_two *least, float score, u32 where) {
 }
 
 typedef struct {
-    float x[MOST_CLOUD_COLUMNS];
+    float x[MOST_SHORT_COLUMNS];
     float positions[CLOUD_STRIP];
     least_two strips;
 } held_row;
@@ -129,7 +125,7 @@ INLINE void score_strip(held_row *rows, int width, IN_LOCAL const float_four *va
 }
 
 /* The nearest centre, or NO_INDEX if the scores cannot tell. */
-INLINE u32 decide(const held_row *own, int width, GLOBAL const float *terms) {
+INLINE u32 decide(const held_row *own, int width) {
     least_two across = {INFINITY, INFINITY, 0};
     float norm = 0;
     UNROLL
@@ -141,8 +137,9 @@ INLINE u32 decide(const held_row *own, int width, GLOBAL const float *terms) {
         norm = fma(own->x[axis], own->x[axis], norm);
     }
     u32 centre = own->strips.where + across.where;
-    float margin = 2.125F * SCORE_ERROR * (norm + 2 * fabs(terms[centre])) + SCORE_UNDERFLOW;
-    return norm < LARGEST_NORM && fmin(across.second, own->strips.second) - across.best > margin ? centre : NO_INDEX;
+    float margin = fabs(SHORT_MARGIN(norm, across.best)) + SHORT_UNDERFLOW;
+    return norm < LARGEST_SHORT_NORM && fmin(across.second, own->strips.second) - across.best > margin ? centre
+                                                                                                       : NO_INDEX;
 }
 
 INLINE void score_rows(cluster_arguments cluster, GLOBAL const u8 *points, GLOBAL const float *staged,
@@ -180,7 +177,7 @@ INLINE void score_rows(cluster_arguments cluster, GLOBAL const u8 *points, GLOBA
     UNROLL
     for (int i = 0; i < cloud_held_rows(width); i++) {
         u32 row = cloud * cluster.cloud_rows + first_row + i * GROUP_SIZE;
-        u32 centre = decide(rows + i, width, staged + width);
+        u32 centre = decide(rows + i, width);
         if (end && first_row + i * GROUP_SIZE < cluster.cloud_rows) {
             if (centre == NO_INDEX) {
                 undecided[atomic_add(counts + COUNT_UNDECIDED, 1U)] = row;

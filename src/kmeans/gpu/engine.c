@@ -63,7 +63,7 @@ static double seconds_of(const device *on, int threads, const cluster_workload *
 /* Where a cloud's own iteration would spend longer on launches and waits than a float32 product takes. */
 static bool takes_clouds(const device *on, i64 n, i64 k, i64 d) {
     double seconds = (double)n * (double)k * pair_seconds(on, gpu_costs.product.plain, cloud_width((int)d));
-    return d <= MOST_CLOUD_COLUMNS &&
+    return d <= MOST_SHORT_COLUMNS &&
            (seconds < cost_seconds(on, gpu_costs.kmeans.iteration) || n * k < FEWEST_LONE_PAIRS);
 }
 
