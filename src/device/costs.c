@@ -117,6 +117,7 @@ const gpu_cost_table gpu_costs = {
     .kmeans =
         {
             .iteration = {.seconds = 150e-6},
+            .screening = {.seconds = 60e-6},
             .seeding_round = {.seconds = 150e-6},
             .seeding_term = {.float32 = 40, .float64 = 6},
             .row = {.row = {.float32 = 1000, .float64 = 100}, .coordinate = {.float64 = 20, .bytes = 4}},

@@ -126,6 +126,7 @@ typedef struct {
     } matrix;
     struct {
         step_cost iteration;
+        step_cost screening; /* the launches and the wait that let an iteration skip rows */
         step_cost seeding_round;
         step_cost seeding_term;
         row_cost row;

@@ -22,6 +22,7 @@ enum {
     COUNT_MOVED,
     COUNT_LEFT, /* of those, the rows that had a label */
     COUNT_FAILED,
+    COUNT_DOUBTFUL,
     COUNT_UNDECIDED, /* this and the next are reset for each batch of rows */
     COUNT_PAIRS,
     COUNT_KINDS
@@ -31,6 +32,10 @@ enum {
 typedef struct __attribute__((aligned(8))) {
     u32 counts[COUNT_KINDS];
 } iteration_report;
+
+INLINE GLOBAL const double *report_shifts(GLOBAL const iteration_report *report) {
+    return (GLOBAL const double *)(report + 1);
+}
 
 typedef struct {
     layout points;
@@ -91,6 +96,8 @@ typedef struct {
     u32 first;
     u32 k;
     u32 most_pairs;
+    u32 first_listed; /* the position of the operand's first row among the doubtful ones, or NO_INDEX if it has all rows
+                       */
 } assign_arguments;
 
 /* One thread's result for one row in one slice: bounds on the best score, and where it may lie. See assign.cl. */

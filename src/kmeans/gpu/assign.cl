@@ -5,7 +5,9 @@
  * scores for a row as a grid, whose lines are strips and whose columns are positions, and keeps only the maximum of
  * each strip and of each position. Candidates lie where a near-best strip crosses a near-best position, and nearly
  * always there is just one. In label_rows, one thread merges the reports for one row, and lists the candidates if only
- * the reference distance can tell them apart. */
+ * the reference distance can tell them apart.
+ *
+ * Late in a run, only the centres that moved are scored. screen_rows then lists the rows that need all the others. */
 #include "gpu/product/loop.h"
 #include "kmeans/gpu/arguments.h"
 
@@ -192,7 +194,8 @@ KERNEL(GROUP_SIZE)
 label_rows(assign_arguments assign, GLOBAL const row_size *RESTRICT point_sizes,
            GLOBAL const row_size *RESTRICT centre_sizes, GLOBAL const u32 *RESTRICT order,
            GLOBAL const thread_report *RESTRICT reports, GLOBAL u32 *counts, GLOBAL row_pair *RESTRICT pairs,
-           GLOBAL undecided_row *RESTRICT undecided, GLOBAL u32 *RESTRICT failures, GLOBAL u32 *RESTRICT fresh) {
+           GLOBAL undecided_row *RESTRICT undecided, GLOBAL const u32 *RESTRICT doubtful, GLOBAL u32 *RESTRICT failures,
+           GLOBAL float *RESTRICT lowers, GLOBAL u32 *RESTRICT fresh) {
     LOCAL u32 wanted[2];
     LOCAL u32 starts[2];
     if (thread_number() < 2) {
@@ -200,15 +203,17 @@ label_rows(assign_arguments assign, GLOBAL const row_size *RESTRICT point_sizes,
     }
     group_sync();
     u32 own = (u32)MIN(item_number(), (i64)assign.product.row_count - 1);
-    row_pair pair = {assign.first + own, 0};
+    row_pair pair = {assign.first_listed == NO_INDEX ? assign.first + own : doubtful[assign.first_listed + own], 0};
     reports += (i64)own * assign.product.slices * COLUMN_THREADS;
     float lower = 0;
     for (u32 i = 0; i < assign.product.slices * COLUMN_THREADS; i++) {
         lower = fmax(lower, reports[i].lower);
     }
     u32 count = own < item_number() ? 0 : NO_INDEX;
-    if (count && is_bounded(assign, point_sizes[pair.row], centre_sizes, lower)) {
-        count = list_candidates(assign, reports, lower, order, &pair, pairs, 0);
+    if (count) {
+        bool has_bound = is_bounded(assign, point_sizes[assign.first + own], centre_sizes, lower);
+        lowers[pair.row] = has_bound ? lower : 0;
+        count = has_bound ? list_candidates(assign, reports, lower, order, &pair, pairs, 0) : count;
     }
     bool is_undecided = count > 1 && count <= MOST_ROW_PAIRS;
     u32 slot = is_undecided ? atomic_add(wanted, 1U) : 0;
@@ -233,5 +238,39 @@ label_rows(assign_arguments assign, GLOBAL const row_size *RESTRICT point_sizes,
         fresh[pair.row] = pair.centre;
     } else if (count > 1 && !is_undecided) {
         failures[atomic_add(counts + COUNT_FAILED, 1U)] = pair.row;
+    }
+}
+
+/* One thread takes one row, whose reports are for the centres that moved. It keeps its label if its own centre stood
+ * still, and surely scores higher than those. A group reserves list space once for all its rows. */
+KERNEL(GROUP_SIZE)
+screen_rows(assign_arguments assign, GLOBAL const row_size *RESTRICT point_sizes,
+            GLOBAL const row_size *RESTRICT moved_sizes, GLOBAL const thread_report *RESTRICT reports,
+            GLOBAL const float *RESTRICT lowers, GLOBAL const u32 *RESTRICT labels, GLOBAL iteration_report *report,
+            GLOBAL u32 *RESTRICT doubtful) {
+    LOCAL u32 wanted;
+    LOCAL u32 start;
+    if (thread_number() == 0) {
+        wanted = 0;
+    }
+    group_sync();
+    u32 own = (u32)MIN(item_number(), (i64)assign.product.row_count - 1);
+    u32 row = assign.first + own;
+    reports += (i64)own * assign.product.slices * COLUMN_THREADS;
+    float upper = 0;
+    for (u32 i = 0; i < assign.product.slices * COLUMN_THREADS; i++) {
+        upper = fmax(upper, reports[i].upper);
+    }
+    bool stays = report_shifts(report)[labels[row]] <= 0 && upper < lowers[row] &&
+                 is_bounded(assign, point_sizes[row], moved_sizes, lowers[row]);
+    bool is_doubtful = own == item_number() && !stays;
+    u32 slot = is_doubtful ? atomic_add(&wanted, 1U) : 0;
+    group_sync();
+    if (thread_number() == 0) {
+        start = atomic_add(report->counts + COUNT_DOUBTFUL, wanted);
+    }
+    group_sync();
+    if (is_doubtful) {
+        doubtful[start + slot] = row;
     }
 }

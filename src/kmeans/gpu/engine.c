@@ -69,15 +69,14 @@ static bool takes_clouds(const device *on, i64 n, i64 k, i64 d) {
 
 /* Opens the queue, and chooses the way. */
 static void start(gpu_clustering *self, device *target, call *owner, const cluster_job *job) {
-    *self = (gpu_clustering){.base = {owner, *job}};
+    *self = (gpu_clustering){.base = {owner, *job}, .moved_centres = -1};
     queue_open(&self->work, target, owner);
-    bool is_forced = false;
-    self->loop = gpu_product_loop(&self->work, &is_forced);
+    self->loop = gpu_product_loop(&self->work, &self->is_forced);
     if (job->clouds > 1) {
         self->way = &gpu_label_by_clouds;
     } else if (self->loop != FILTER_OFF && job->points.columns <= MOST_FILTER_DIMENSIONS) {
-        self->way =
-            links_pay(self->loop, job->points.columns) && !is_forced ? &gpu_label_by_links : &gpu_label_by_product;
+        self->way = links_pay(self->loop, job->points.columns) && !self->is_forced ? &gpu_label_by_links
+                                                                                   : &gpu_label_by_product;
     }
 }
 
@@ -153,6 +152,7 @@ static nmst_status set_centres(clustering *state, const void *centres) {
     gpu_clustering *self = (gpu_clustering *)state;
     nmst_array array = centre_array(&state->job, centres);
     self->is_prepared = self->has_next = false;
+    self->moved_centres = -1;
     queue_write(&self->work, self->centres, centres, array_bytes(&array));
     return self->work.status;
 }
@@ -188,6 +188,7 @@ static void find_next(gpu_clustering *self) {
     queue_read(&self->work, self->counts, self->report, report_bytes(&self->base.job));
     self->is_prepared = false;
     self->has_next = true;
+    self->moved_centres = -1;
 }
 
 /* The usual iteration waits for the device only once. So its update is worked out here, and failures keep their labels
@@ -225,7 +226,8 @@ static nmst_status assign(clustering *state, i64 *moved) {
 
 static nmst_status update(clustering *state, double *shifts) {
     gpu_clustering *self = (gpu_clustering *)state;
-    if (!self->has_next) {
+    bool is_assigned = self->has_next;
+    if (!is_assigned) {
         find_next(self);
     }
     void *previous = self->centres;
@@ -233,7 +235,12 @@ static nmst_status update(clustering *state, double *shifts) {
     self->next_centres = previous;
     self->is_prepared = true;
     self->has_next = false;
-    memcpy(shifts, self->report + 1, self->arguments.k * sizeof *shifts);
+    memcpy(shifts, report_shifts(self->report), self->arguments.k * sizeof *shifts);
+    i64 moved = 0;
+    for (i64 centre = 0; centre < self->arguments.k; centre++) {
+        moved += shifts[centre] > 0;
+    }
+    self->moved_centres = is_assigned ? moved : -1;
     return self->work.status;
 }
 

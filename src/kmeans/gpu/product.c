@@ -4,20 +4,22 @@
 #include "kmeans/gpu/state.h"
 
 #define USUAL_LARGEST 64
+#define ROUNDING_COLUMNS 512 /* rounding a row again costs as much as scoring it against this many centres */
 
 enum {
     PAIRS_PER_ROW = 2,
-    MEMORY_DIVISOR = 8, /* of the limit goes to one batch of rows */
+    DOUBTFUL_DIVISOR = 4, /* of the rows are rounded again at once */
+    MEMORY_DIVISOR = 8,   /* of the limit goes to one batch of rows */
     MOST_BATCH_BYTES = 448 << 20
 };
 
-static u32 slice_count(const gpu_clustering *self) {
-    return (u32)divide_up(self->base.job.k, (i64)MOST_SLICE_TILES * RIGHT_ROWS);
+static u32 slice_count(i64 centres) {
+    return (u32)divide_up(centres, (i64)MOST_SLICE_TILES * RIGHT_ROWS);
 }
 
 static i64 report_bytes(const gpu_clustering *self) {
     i64 threads = self->loop == FILTER_WGMMA ? WGMMA_COLUMN_THREADS : MOST_COLUMN_THREADS;
-    return slice_count(self) * threads * (i64)sizeof(thread_report);
+    return slice_count(self->base.job.k) * threads * (i64)sizeof(thread_report);
 }
 
 static i64 batch_row_bytes(const gpu_clustering *self) {
@@ -39,35 +41,74 @@ static u32 depth_of(const gpu_clustering *self) {
     return product_depth(self->base.job.points.columns);
 }
 
-static void add_cost(const gpu_clustering *self, batch_cost *cost) {
-    i64 row_bytes = depth_of(self) * (i64)2 + (i64)sizeof(row_size);
-    cost->row_bytes += row_bytes;
-    cost->fixed_bytes +=
-        batch_size(self) * batch_row_bytes(self) + LEFT_ROWS * row_bytes +
-        operand_rows(self->base.job.k, RIGHT_ROWS) * (row_bytes + (i64)(sizeof(term_chunk) + sizeof(u32))) +
-        depth_of(self) * (i64)sizeof(double);
+/* The share of a whole assignment that is left to do, if so many centres have moved, with their share of the rows. */
+static double skipping_share(const gpu_clustering *self, i64 moved) {
+    double k = (double)operand_rows(self->base.job.k, RIGHT_ROWS);
+    double whole_seconds = (double)self->base.job.points.rows * row_product_seconds(self);
+    return (double)operand_rows(moved, RIGHT_ROWS) / k +
+           (double)moved / (double)self->base.job.k * (1 + ROUNDING_COLUMNS / k) +
+           cost_seconds(&self->work.device->base, gpu_costs.kmeans.screening) / whole_seconds;
 }
 
-static void round_rows(gpu_clustering *self, round_arguments round, void *values, void *operand, void *sizes) {
+static bool skipping_pays(const gpu_clustering *self, i64 moved) {
+    return moved <= self->base.job.k / 2 && (self->is_forced || skipping_share(self, moved) < 1);
+}
+
+static i64 doubtful_batch_size(const gpu_clustering *self) {
+    return MIN(batch_size(self), operand_rows(divide_up(self->base.job.points.rows, DOUBTFUL_DIVISOR), LEFT_ROWS));
+}
+
+static void add_cost(const gpu_clustering *self, batch_cost *cost) {
+    i64 row_bytes = depth_of(self) * (i64)2 + (i64)sizeof(row_size);
+    i64 centre_bytes = row_bytes + (i64)(sizeof(term_chunk) + sizeof(u32));
+    cost->row_bytes += row_bytes + (i64)sizeof(float);
+    cost->fixed_bytes += batch_size(self) * batch_row_bytes(self) + LEFT_ROWS * row_bytes +
+                         operand_rows(self->base.job.k, RIGHT_ROWS) * centre_bytes +
+                         depth_of(self) * (i64)sizeof(double);
+    if (skipping_pays(self, 1)) {
+        cost->row_bytes += divide_up(row_bytes, DOUBTFUL_DIVISOR) + (i64)sizeof(u32);
+        cost->fixed_bytes +=
+            2 * (i64)LEFT_ROWS * row_bytes + operand_rows(self->base.job.k / 2, RIGHT_ROWS) * centre_bytes;
+    }
+}
+
+static sized_operand allocate_operand(gpu_clustering *self, i64 count, int tile_rows) {
+    gpu_queue *work = &self->work;
+    i64 rows = operand_rows(count, tile_rows);
+    sized_operand made = {0};
+    made.values = queue_allocate(work, rows * depth_of(self) * 2);
+    made.sizes = queue_allocate(work, rows * (i64)sizeof(row_size));
+    if (tile_rows == RIGHT_ROWS) {
+        made.terms = queue_allocate(work, rows * (i64)sizeof(term_chunk));
+        made.order = queue_allocate(work, rows * (i64)sizeof(u32));
+    }
+    return made;
+}
+
+static void round_rows(gpu_clustering *self, round_arguments round, void *values, sized_operand to) {
     i64 groups = operand_rows(round.pack.count, (int)round.pack.tile_rows) / ROUND_ROWS;
-    LAUNCH(&self->work, per_group("kmeans_round", "round_sized", groups), round, values, self->product.centre,
-           self->product.order, operand, sizes, self->product.terms);
+    LAUNCH(&self->work, per_group("kmeans_round", "round_sized", groups), round, values, self->product.centre, to.order,
+           to.values, to.sizes, to.terms);
+}
+
+/* Takes `count` of the rows that the operand's order lists, from `first` on. */
+static void round_listed(gpu_clustering *self, gpu_source rows, int tile_rows, i64 first, i64 count, sized_operand to) {
+    round_arguments round = gpu_round_arguments(&rows, self->product.bound, tile_rows);
+    round.pack.is_listed = true;
+    round.pack.first = first;
+    round.pack.count = (u32)count;
+    round_rows(self, round, rows.values, to);
 }
 
 static void open_product(gpu_clustering *self) {
     gpu_queue *work = &self->work;
     product_buffers *own = &self->product;
-    i64 depth = depth_of(self);
-    i64 rows = operand_rows(self->arguments.count, LEFT_ROWS);
-    i64 columns = operand_rows(self->arguments.k, RIGHT_ROWS);
+    i64 n = self->arguments.count;
     i64 batch = batch_size(self);
-    own->centre = queue_allocate(work, depth * (i64)sizeof(double));
-    own->points = queue_allocate(work, rows * depth * 2);
-    own->point_sizes = queue_allocate(work, rows * (i64)sizeof(row_size));
-    own->centres = queue_allocate(work, columns * depth * 2);
-    own->centre_sizes = queue_allocate(work, columns * (i64)sizeof(row_size));
-    own->terms = queue_allocate(work, columns * (i64)sizeof(term_chunk));
-    own->order = queue_allocate(work, columns * (i64)sizeof(u32));
+    own->centre = queue_allocate(work, depth_of(self) * (i64)sizeof(double));
+    own->points = allocate_operand(self, n, LEFT_ROWS);
+    own->centres = allocate_operand(self, self->arguments.k, RIGHT_ROWS);
+    own->lowers = queue_allocate(work, n * (i64)sizeof(float));
     own->reports = queue_allocate(work, batch * report_bytes(self));
     own->pairs = queue_allocate(work, batch * PAIRS_PER_ROW * (i64)sizeof(row_pair));
     own->distances = queue_allocate(work, batch * PAIRS_PER_ROW * (i64)sizeof(double));
@@ -76,7 +117,7 @@ static void open_product(gpu_clustering *self) {
     round_arguments round = gpu_round_arguments(&self->points, own->bound, LEFT_ROWS);
     LAUNCH(work, per_group("kmeans_round", "refine_centre", self->arguments.d), round, self->points.values,
            own->centre);
-    round_rows(self, round, self->points.values, own->points, own->point_sizes);
+    round_rows(self, round, self->points.values, own->points);
 }
 
 /* See docs/bounds.md. */
@@ -89,7 +130,8 @@ static assign_arguments bounds_of(const gpu_clustering *self) {
         .least_error = (float)fmin(underflow + 1.3 * SUBTRACTION_ERROR * score_lift(self->arguments.d), FLT_MAX),
         .least_cap = (float)(8 * sqrt(underflow)),
         .k = self->arguments.k,
-        .most_pairs = (u32)(batch_size(self) * PAIRS_PER_ROW)};
+        .most_pairs = (u32)(batch_size(self) * PAIRS_PER_ROW),
+        .first_listed = NO_INDEX};
 }
 
 /* The first rounding serves only to find the norms. */
@@ -97,47 +139,96 @@ static void prepare(gpu_clustering *self, void *values) {
     assign_arguments assign = bounds_of(self);
     const product_buffers *own = &self->product;
     gpu_source centres = gpu_cluster_centres(self, values);
-    round_arguments round = gpu_round_arguments(&centres, own->bound, RIGHT_ROWS);
-    round_rows(self, round, values, own->centres, own->centre_sizes);
+    round_rows(self, gpu_round_arguments(&centres, own->bound, RIGHT_ROWS), values, own->centres);
     LAUNCH(&self->work, per_item("kmeans_round", "order_centres", (i64)assign.k * ORDER_THREADS), assign,
-           own->centre_sizes, own->order);
-    round.pack.is_listed = true;
-    round_rows(self, round, values, own->centres, own->centre_sizes);
+           own->centres.sizes, own->centres.order);
+    round_listed(self, centres, RIGHT_ROWS, 0, assign.k, own->centres);
 }
 
-static void label_batch(gpu_clustering *self, assign_arguments assign) {
+/* One product after another, with the pauses that a watchdog and the progress callback need. */
+typedef struct {
+    assign_arguments assign;
+    program_name program;
+    double unpaused; /* seconds */
+} scoring;
+
+/* Fills the reports for `count` of the operand's rows, from `first` on. */
+static void score(gpu_clustering *self, scoring *run, sized_operand rows, i64 first, i64 count, sized_operand centres) {
+    gpu_queue *work = &self->work;
+    assign_arguments *assign = &run->assign;
+    if (run->unpaused > launch_seconds(&work->device->base) / 2) {
+        run->unpaused = 0;
+        queue_pause(work);
+    }
+    run->unpaused += (double)count * row_product_seconds(self);
+    assign->first = (u32)first;
+    assign->product = gpu_product_of(work, count, assign->k, depth_of(self), 1);
+    assign->product.slices = slice_count(assign->k);
+    LAUNCH(work, gpu_product_call(work, self->loop, "kmeans_assign", "score_centres", assign->product, &run->program),
+           *assign, rows.values, centres.values, centres.terms, rows.sizes, centres.sizes, self->product.reports,
+           self->counts);
+}
+
+static void label_batch(gpu_clustering *self, scoring *run, sized_operand rows, i64 first, i64 count) {
     gpu_queue *work = &self->work;
     const product_buffers *own = &self->product;
-    i64 rows = assign.product.row_count;
-    program_name program;
-    LAUNCH(work, gpu_product_call(work, self->loop, "kmeans_assign", "score_centres", assign.product, &program), assign,
-           own->points, own->centres, own->terms, own->point_sizes, own->centre_sizes, own->reports, self->counts);
-    LAUNCH(work, per_item(program.name, "label_rows", rows), assign, own->point_sizes, own->centre_sizes, own->order,
-           own->reports, self->counts, own->pairs, own->undecided, self->failures, self->fresh);
+    score(self, run, rows, first, count, own->centres);
+    LAUNCH(work, per_item(run->program.name, "label_rows", count), run->assign, rows.sizes, own->centres.sizes,
+           own->centres.order, own->reports, self->counts, own->pairs, own->undecided, rows.order, self->failures,
+           own->lowers, self->fresh);
     cluster_arguments arguments = self->arguments;
-    arguments.count = assign.most_pairs;
+    arguments.count = run->assign.most_pairs;
     arguments.is_listed = true;
-    LAUNCH(work, gpu_cluster_strided(work, "kmeans_rows", "measure_pairs", rows * REFERENCE_SUMS), arguments,
+    LAUNCH(work, gpu_cluster_strided(work, "kmeans_rows", "measure_pairs", count * REFERENCE_SUMS), arguments,
            self->points.values, self->centres, NULL, self->counts, own->pairs, own->distances);
-    LAUNCH(work, gpu_cluster_strided(work, "kmeans_rows", "pick_centres", rows), arguments, self->counts,
+    LAUNCH(work, gpu_cluster_strided(work, "kmeans_rows", "pick_centres", count), arguments, self->counts,
            own->undecided, own->pairs, own->distances, self->fresh);
 }
 
+/* Lists the rows whose label the centres that moved may change, and counts them. Short runs never need the room. */
+static i64 screen(gpu_clustering *self) {
+    gpu_queue *work = &self->work;
+    product_buffers *own = &self->product;
+    i64 n = self->arguments.count;
+    if (!own->moved.values) {
+        own->moved = allocate_operand(self, self->arguments.k / 2, RIGHT_ROWS);
+        own->doubtful = allocate_operand(self, doubtful_batch_size(self), LEFT_ROWS);
+        own->doubtful.order = queue_allocate(work, n * (i64)sizeof(u32));
+    }
+    scoring run = {.assign = bounds_of(self)};
+    LAUNCH(work, per_group("kmeans_round", "list_moved", 1), run.assign, own->centres.order, self->counts,
+           own->moved.order);
+    run.assign.k = (u32)self->moved_centres;
+    round_listed(self, gpu_cluster_centres(self, self->centres), RIGHT_ROWS, 0, run.assign.k, own->moved);
+    for (i64 first = 0, batch = batch_size(self); first < n; first += batch) {
+        score(self, &run, own->points, first, MIN(batch, n - first), own->moved);
+        LAUNCH(work, per_item(run.program.name, "screen_rows", run.assign.product.row_count), run.assign,
+               own->points.sizes, own->moved.sizes, own->reports, own->lowers, self->labels, self->counts,
+               own->doubtful.order);
+    }
+    iteration_report report;
+    queue_read(work, self->counts, &report, sizeof report);
+    return report.counts[COUNT_DOUBTFUL];
+}
+
 static void label(gpu_clustering *self) {
-    assign_arguments assign = bounds_of(self);
-    i64 batch = batch_size(self);
-    double unpaused = 0; /* seconds */
-    for (i64 first = 0; first < self->arguments.count; first += batch) {
-        if (unpaused > launch_seconds(&self->work.device->base) / 2) {
-            unpaused = 0;
-            queue_pause(&self->work);
+    const product_buffers *own = &self->product;
+    i64 n = self->arguments.count;
+    i64 k = self->arguments.k;
+    i64 moved = self->moved_centres;
+    i64 count = moved == 0 ? 0 : moved > 0 && skipping_pays(self, moved) ? screen(self) : n;
+    bool is_listed =
+        count < n && (self->is_forced || (double)count * (double)(k + ROUNDING_COLUMNS) < (double)n * (double)k);
+    i64 batch = is_listed ? doubtful_batch_size(self) : batch_size(self);
+    scoring run = {.assign = bounds_of(self)};
+    for (i64 first = 0; first < (is_listed ? count : n); first += batch) {
+        if (is_listed) {
+            run.assign.first_listed = (u32)first;
+            round_listed(self, self->points, LEFT_ROWS, first, MIN(batch, count - first), own->doubtful);
+            label_batch(self, &run, own->doubtful, 0, MIN(batch, count - first));
+        } else {
+            label_batch(self, &run, own->points, first, MIN(batch, n - first));
         }
-        assign.first = (u32)first;
-        assign.product =
-            gpu_product_of(&self->work, MIN(batch, self->arguments.count - first), assign.k, depth_of(self), 1);
-        assign.product.slices = slice_count(self);
-        label_batch(self, assign);
-        unpaused += (double)batch * row_product_seconds(self);
     }
 }
 

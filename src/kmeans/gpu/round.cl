@@ -2,6 +2,7 @@
  * once. The centres are rounded in every iteration, in order of their norms, so that neighbouring columns have similar
  * errors. */
 #include "gpu/product/round.h"
+#include "gpu/scan.h"
 #include "kmeans/gpu/arguments.h"
 
 #define MEAN_ROWS 1024
@@ -38,14 +39,14 @@ round_sized(round_arguments round, GLOBAL const u8 *RESTRICT source, GLOBAL cons
             GLOBAL const u32 *RESTRICT order, GLOBAL half_chunk *RESTRICT operand, GLOBAL row_size *RESTRICT sizes,
             GLOBAL term_chunk *RESTRICT terms) {
     LOCAL row_summary shared[GROUP_SIZE];
-    u32 position = MIN(own_position(), round.pack.count - 1);
+    i64 position = round.pack.first + MIN(own_position(), round.pack.count - 1);
     GLOBAL const u8 *row =
         source + layout_offset(round.pack.source, round.pack.is_listed ? order[position] : position, 0);
     row_summary all = round_row(round, row, 1, centre, operand, false, shared);
     if (thread_number() % ROW_THREADS == 0) {
         row_size size = {all.flags ? INFINITY : root_above(all.norm), root_above(all.residual)};
         sizes[own_position()] = size;
-        if (round.pack.is_listed) {
+        if (round.pack.is_listed && round.pack.tile_rows == RIGHT_ROWS) {
             terms[own_position()] = term_split(all.flags ? INFINITY : (float)(all.norm / 2 - score_lift(round.pack.d)));
         }
     }
@@ -67,5 +68,23 @@ order_centres(assign_arguments assign, GLOBAL const row_size *RESTRICT sizes, GL
             rank += counts[thread_number() + i];
         }
         order[rank] = centre;
+    }
+}
+
+/* One group lists the centres that have moved, in the same order. */
+KERNEL(GROUP_SIZE)
+list_moved(assign_arguments assign, GLOBAL const u32 *RESTRICT order, GLOBAL const iteration_report *RESTRICT report,
+           GLOBAL u32 *RESTRICT moved) {
+    LOCAL u32 words[SCAN_WORDS];
+    u32 listed = 0;
+    for (u32 first = 0; first < assign.k; first += GROUP_SIZE) {
+        u32 centre = order[MIN(first + thread_number(), assign.k - 1)];
+        bool has_moved = first + thread_number() < assign.k && report_shifts(report)[centre] > 0;
+        u32 total = 0;
+        u32 position = listed + group_scan(has_moved, words, &total);
+        if (has_moved) {
+            moved[position] = centre;
+        }
+        listed += total;
     }
 }

@@ -31,15 +31,22 @@ typedef struct {
     void *links;
 } link_buffers;
 
+/* An operand of round.cl. */
+typedef struct {
+    void *values;
+    void *sizes;
+    void *terms; /* of centres only */
+    void *order; /* the number of each row; NULL for all the points */
+} sized_operand;
+
 typedef struct {
     filter_bound bound;
     void *centre; /* of the frame */
-    void *points;
-    void *point_sizes;
-    void *centres;
-    void *centre_sizes;
-    void *terms;
-    void *order;
+    sized_operand points;
+    sized_operand centres;
+    sized_operand doubtful; /* for skipping: a batch of the rows that may move, and the centres that did */
+    sized_operand moved;
+    void *lowers;  /* on each row's score for its own centre, or 0 */
     void *reports; /* these hold one batch of rows */
     void *pairs;
     void *distances;
@@ -51,13 +58,15 @@ struct gpu_clustering {
     gpu_queue work;
     const labelling *way; /* NULL leaves every row to the direct kernel */
     filter_kind loop;
+    bool is_forced; /* by NEARMOST_FILTER */
     cluster_arguments arguments;
     gpu_source points;
     void *weights;
     void *centres;
     void *next_centres;
-    bool is_prepared; /* for `centres` */
-    bool has_next;    /* `next_centres`, the way and `report` are ready for an update */
+    bool is_prepared;  /* for `centres` */
+    bool has_next;     /* `next_centres`, the way and `report` are ready for an update */
+    i64 moved_centres; /* since the last assignment, by the shifts in `counts`; or -1 if they do not tell */
     iteration_report *report;
     void *counts; /* the device's copy of the report */
     void *sums;
