@@ -35,6 +35,13 @@ typedef struct {
     owned_array units;
 } start;
 
+static i64 sample_size(const kmeans_task *task) {
+    i64 k = task->shape.k;
+    return task->options.seeding == NMST_SEEDING_GREEDY
+               ? MIN(task->n, MAX(FEWEST_SAMPLE_ROWS, SAMPLE_ROWS_PER_CENTRE * k))
+               : k;
+}
+
 /* Stratified sampling: one row from each of `count` equal ranges, which needs no pass over the points. */
 static void sample_evenly(start *self) {
     i64 n = self->task->n;
@@ -162,21 +169,17 @@ static nmst_status copy_rows(call *owner, const nmst_array *rows, const nmst_arr
     return NMST_OK;
 }
 
+/* Without weights, every cloud samples the rows that the first did. */
 static nmst_status choose(start *self, const nmst_array *centres) {
     const kmeans_task *task = self->task;
-    i64 k = self->header.k;
     bool is_greedy = task->options.seeding == NMST_SEEDING_GREEDY;
-    self->count = is_greedy ? MIN(task->n, MAX(FEWEST_SAMPLE_ROWS, SAMPLE_ROWS_PER_CENTRE * k)) : k;
-    self->numbers = memory_allocate(self->count * (i64)sizeof(i64));
-    self->weights = memory_allocate(self->count * (i64)sizeof(double));
-    self->chosen = memory_allocate(k * (i64)sizeof(i64));
-    if (!self->numbers || !self->weights || !self->chosen) {
-        return NMST_ERROR_MEMORY;
-    }
-    if (is_greedy && !self->header.is_weighted) {
-        sample_evenly(self);
-    } else {
-        TRY(sample_by_weight(self));
+    if (self->header.is_weighted || self->header.cloud == 0) {
+        self->count = sample_size(task);
+        if (is_greedy && !self->header.is_weighted) {
+            sample_evenly(self);
+        } else {
+            TRY(sample_by_weight(self));
+        }
     }
     nmst_array rows = {0};
     if (!is_greedy) {
@@ -190,19 +193,18 @@ static nmst_status choose(start *self, const nmst_array *centres) {
     return status;
 }
 
-static nmst_status start_cloud(const kmeans_task *task, i64 run, i64 cloud, const nmst_array *centres) {
-    start self = {.task = task,
-                  .header = task->shape,
-                  .stream = random_bits(random_bits(task->options.seed, STREAM_OF_RUNS), (u64)run)};
-    self.header.cloud = cloud;
-    nmst_status status = choose(&self, centres);
-    memory_free(self.numbers);
-    memory_free(self.weights);
-    memory_free(self.chosen);
-    memory_free(self.fetched);
-    owned_free(&self.gathered);
-    owned_free(&self.units);
-    return status;
+static nmst_status start_clouds(start *self, const nmst_array *centres) {
+    i64 k = self->header.k;
+    for (; self->header.cloud < self->header.clouds; self->header.cloud++) {
+        nmst_array own = array_rows(centres, self->header.cloud * k, k);
+        nmst_status status = choose(self, &own);
+        memory_free(self->fetched);
+        self->fetched = NULL;
+        owned_free(&self->gathered);
+        owned_free(&self->units);
+        TRY(status);
+    }
+    return NMST_OK;
 }
 
 nmst_status kmeans_start(const kmeans_task *task, i64 run, const nmst_array *centres) {
@@ -212,11 +214,16 @@ nmst_status kmeans_start(const kmeans_task *task, i64 run, const nmst_array *cen
     /* A sample that shrank with the memory limit would change the answer. */
     i64 limit = task->owner->memory;
     task->owner->memory = MAX(limit, task->seeder->default_memory);
-    nmst_status status = NMST_OK;
-    for (i64 cloud = 0; status == NMST_OK && cloud < task->shape.clouds; cloud++) {
-        nmst_array own = array_rows(centres, cloud * task->shape.k, task->shape.k);
-        status = start_cloud(task, run, cloud, &own);
-    }
+    start self = {.task = task,
+                  .header = task->shape,
+                  .stream = random_bits(random_bits(task->options.seed, STREAM_OF_RUNS), (u64)run),
+                  .numbers = memory_allocate(sample_size(task) * (i64)sizeof(i64)),
+                  .weights = memory_allocate(sample_size(task) * (i64)sizeof(double)),
+                  .chosen = memory_allocate(task->shape.k * (i64)sizeof(i64))};
+    nmst_status status = self.numbers && self.weights && self.chosen ? start_clouds(&self, centres) : NMST_ERROR_MEMORY;
     task->owner->memory = limit;
+    memory_free(self.numbers);
+    memory_free(self.weights);
+    memory_free(self.chosen);
     return status;
 }

@@ -44,7 +44,41 @@ static const nmst_array *draw_weights(i64 n) {
     return bent(draw_between(type <= NMST_BFLOAT16 || draw_folly() ? type : NMST_FLOAT64, n, 1, most / 1000, most));
 }
 
-void fuzz_kmeans(const char *device) {
+/* Batches and the cosine are checked against each cloud alone, on one CPU thread. */
+static void fuzz_batch(const char *device) {
+    enum {
+        MOST_FITS = 5
+    };
+    nmst_kmeans_options options = NMST_KMEANS_OPTIONS_INIT;
+    nmst_kmeans_result results[MOST_FITS] = {NMST_KMEANS_RESULT_INIT};
+    i64 clouds = draw_size(1, MOST_FITS);
+    i64 d = draw_size(1, 40);
+    i64 n = draw_size(1, 2000 / d / clouds);
+    i64 k = draw_size(1, MIN(n, 20));
+    nmst_array points = draw_points(draw_type(), clouds * n, d);
+    nmst_array init = draw_points(points.type, clouds * k, d);
+    nmst_array centres = on_host(draw_output(NMST_FLOAT64, clouds * k, d));
+    options.device = draw_device(device);
+    options.init = draw_one_in(2) ? &init : NULL;
+    options.seeding = (nmst_seeding)draw_below(2);
+    options.max_iter = draw_size(0, 8);
+    options.refine = draw_one_in(6);
+    options.metric = draw_one_in(3) ? NMST_METRIC_COSINE : NMST_METRIC_EUCLIDEAN;
+    options.clouds = clouds;
+    if (succeeded(nmst_kmeans(&points, &options, draw_call(), &centres, NULL, results))) {
+        options.clouds = 0;
+        for (i64 cloud = 0; cloud < clouds; cloud++) {
+            nmst_array rows = array_rows(ON_HOST(points), cloud * n, n);
+            nmst_array own_init = array_rows(ON_HOST(init), cloud * k, k);
+            nmst_array own = array_rows(&centres, cloud * k, k);
+            options.init = options.init ? &own_init : NULL;
+            nmst_kmeans_result alone = check_centres(&rows, options, &own);
+            EXPECT(alone.inertia == results[cloud].inertia && alone.n_iter == results[cloud].n_iter);
+        }
+    }
+}
+
+static void fuzz_fit(const char *device) {
     const nmst_kmeans_options defaults = NMST_KMEANS_OPTIONS_INIT;
     nmst_kmeans_options options = defaults;
     i64 d = draw_size(1, 70);
@@ -77,4 +111,8 @@ void fuzz_kmeans(const char *device) {
         plain.size = result ? result->size : 0;
         EXPECT(!result || !memcmp(result, &plain, plain.size));
     }
+}
+
+void fuzz_kmeans(const char *device) {
+    (draw_one_in(4) ? fuzz_batch : fuzz_fit)(device);
 }
