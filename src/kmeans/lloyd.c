@@ -10,7 +10,7 @@ enum {
     UPDATE_STEP_VALUES = 1 << 13,
     BYTES_PER_CENTRE = 96, /* a shift, and a ranking's rows with their numbers */
     BYTES_PER_CLOUD = FULL_LIMBS * sizeof(i64) + sizeof(cloud_run) + 1,
-    SMALL_BYTES = 2048
+    SMALL_BYTES = 1472
 };
 
 /* Two sets of centres, and the rows that empty ones take. */

@@ -44,6 +44,19 @@ static const nmst_array *draw_weights(i64 n) {
     return bent(draw_between(type <= NMST_BFLOAT16 || draw_folly() ? type : NMST_FLOAT64, n, 1, most / 1000, most));
 }
 
+static bool have_directions(const nmst_array *rows) {
+    for (i64 row = 0; row < rows->rows; row++) {
+        double norm = 0;
+        for (i64 axis = 0; axis < rows->columns; axis++) {
+            norm += real_at(rows, row, axis) * real_at(rows, row, axis);
+        }
+        if (norm == 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* Batches and the cosine are checked against each cloud alone, on one CPU thread. */
 static void fuzz_batch(const char *device) {
     enum {
@@ -63,7 +76,8 @@ static void fuzz_batch(const char *device) {
     options.seeding = (nmst_seeding)draw_below(2);
     options.max_iter = draw_size(0, 8);
     options.refine = draw_one_in(6);
-    options.metric = draw_one_in(3) ? NMST_METRIC_COSINE : NMST_METRIC_EUCLIDEAN;
+    bool is_cosine = draw_one_in(3) && have_directions(&points) && have_directions(&init);
+    options.metric = is_cosine ? NMST_METRIC_COSINE : NMST_METRIC_EUCLIDEAN;
     options.clouds = clouds;
     if (succeeded(nmst_kmeans(&points, &options, draw_call(), &centres, NULL, results))) {
         options.clouds = 0;
