@@ -168,3 +168,13 @@ def test_the_first_pickle_format_stays_readable():
     assert b"_index" not in pickle.dumps(index)
     with pytest.raises(ValueError, match="newer nearmost"):
         index.__setstate__(state | {"version": 5})
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_many_queries_are_sorted_by_slabs(random, tied):
+    points, queries = random.random((300, 2)), random.random((300_000, 2))
+    queries[random.random(len(queries)) < 0.8 * tied] = 0.5
+    queries[::1000] = np.nan
+    index = nearmost.Index(points, method="tree", device="cpu", invalid="skip")
+    halves = zip(*(index.query(half, 2) for half in np.split(queries, 2)), strict=True)
+    assert_same(index.query(queries, 2), [np.concatenate(parts) for parts in halves])

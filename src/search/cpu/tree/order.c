@@ -14,13 +14,15 @@
 enum {
     MOST_ROUNDS = 64,
     LOAD_STEP = 16384,
-    LONG_RUN = 32768
+    LONG_RUN = 32768,
+    FETCHED_AHEAD = 16
 };
 
 typedef struct {
     order_room room;
     const point_set *points;
     i64 first_point;
+    const u32 *list; /* NULL, or the rows to take */
     _Atomic i64 invalid;
     int workers;
     i64 smallest;
@@ -33,12 +35,27 @@ i64 order_row_bytes(record_shape shape) {
     return 2 * record_bytes(shape) + 2 * (i64)sizeof(u16) + 1;
 }
 
+INLINE void read_listed(const sorter *self, i64 first, i64 count, double *values, record_shape shape) {
+    const nmst_array rows = self->points->array;
+    const u32 *list = self->list + first;
+    for (i64 i = 0; i < count; i++) {
+        __builtin_prefetch(array_at(&rows, list[MIN(i + FETCHED_AHEAD, count - 1)], 0));
+        for (int axis = 0; axis < shape.d; axis++) {
+            values[i * shape.d + axis] = element_load(array_at(&rows, list[i], axis), rows.type);
+        }
+    }
+}
+
 INLINE void load_rows(sorter *self, i64 first, i64 end, double *values, record_shape shape) {
     i64 step = order_worker_bytes(shape) / (shape.d * (i64)sizeof(double));
     i64 invalid = 0;
     for (; first < end; first += step) {
         i64 count = MIN(step, end - first);
-        points_read(self->points, self->first_point + first, count, values);
+        if (self->list) {
+            read_listed(self, first, count, values, shape);
+        } else {
+            points_read(self->points, self->first_point + first, count, values);
+        }
         u8 *record = self->room.order->records + first * record_bytes(shape);
         for (i64 i = 0; i < count; i++, record += record_bytes(shape)) {
             const double *point = values + i * shape.d;
@@ -46,7 +63,8 @@ INLINE void load_rows(sorter *self, i64 first, i64 end, double *values, record_s
             for (int axis = 0; axis < shape.d; axis++) {
                 real_store(record, axis, shape.wide, point[axis]);
             }
-            ELEMENT(u32, record + shape.d * real_bytes(shape.wide)) = (u32)(first + i) | (valid ? 0 : INVALID_ROW);
+            ELEMENT(u32, record + shape.d * real_bytes(shape.wide)) =
+                (self->list ? self->list[first + i] : (u32)(first + i)) | (valid ? 0 : INVALID_ROW);
             invalid += !valid;
         }
     }
@@ -139,27 +157,42 @@ static nmst_status load_and_sort(sorter *self) {
     return pool_run(self->room.owner, self->workers, self->short_run_count, step, short_run_task, self);
 }
 
-nmst_status order_points(call *owner, int workers, const point_set *points, i64 first, i64 count, bool wide,
-                         order_use use, ordering *order) {
-    record_shape shape = {points->d, wide};
-    *order = (ordering){.shape = shape, .count = count};
-    sorter self = {.room = {.owner = owner, .order = order}, .points = points, .first_point = first};
+nmst_status order_allocate(ordering *order, record_shape shape, i64 most) {
+    *order = (ordering){.shape = shape};
+    order->records = memory_allocate(most * record_bytes(shape) + ORDER_PADDING);
+    order->spare = memory_allocate(most * record_bytes(shape) + ORDER_PADDING);
+    order->depths = memory_allocate((most + 1) * (i64)sizeof(u16));
+    return order->records && order->spare && order->depths ? NMST_OK : NMST_ERROR_MEMORY;
+}
+
+static nmst_status order_rows(sorter self, int workers, i64 count, order_use use) {
+    self.room.order->count = count;
     self.workers = (int)MIN(workers, 1 + count / (LONG_RUN / 8));
     self.is_for_tree = use == ORDER_FOR_TREE;
     self.smallest = self.is_for_tree ? LEAF_SIZE : QUERY_CELL;
-    order->records = memory_allocate(count * record_bytes(shape) + ORDER_PADDING);
-    order->spare = memory_allocate(count * record_bytes(shape) + ORDER_PADDING);
-    order->depths = memory_allocate((count + 1) * (i64)sizeof(u16));
     self.room.keys = memory_allocate(count * (i64)sizeof(u16));
     self.short_runs = memory_allocate((count / self.smallest + 1) * (i64)sizeof(order_run));
-    self.room.scratch = memory_allocate(self.workers * order_worker_bytes(shape));
-    bool allocated =
-        order->records && order->spare && order->depths && self.room.keys && self.short_runs && self.room.scratch;
-    nmst_status status = allocated ? load_and_sort(&self) : NMST_ERROR_MEMORY;
+    self.room.scratch = memory_allocate(self.workers * order_worker_bytes(self.room.order->shape));
+    nmst_status status =
+        self.room.keys && self.short_runs && self.room.scratch ? load_and_sort(&self) : NMST_ERROR_MEMORY;
     memory_free(self.room.keys);
     memory_free(self.short_runs);
     memory_free(self.room.scratch);
     return status;
+}
+
+nmst_status order_points(call *owner, int workers, const point_set *points, i64 first, i64 count, bool wide,
+                         order_use use, ordering *order) {
+    sorter self = {.room = {.owner = owner, .order = order}, .points = points, .first_point = first};
+    TRY(order_allocate(order, (record_shape){points->d, wide}, count));
+    return order_rows(self, workers, count, use);
+}
+
+nmst_status order_listed(call *owner, int workers, const nmst_array *rows, const u32 *list, i64 count,
+                         ordering *order) {
+    point_set points = points_of(rows);
+    sorter self = {.room = {.owner = owner, .order = order}, .points = &points, .list = list};
+    return order_rows(self, workers, count, ORDER_FOR_QUERIES);
 }
 
 void order_free(ordering *order) {

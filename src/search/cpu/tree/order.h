@@ -64,6 +64,10 @@ INLINE u32 record_row(const u8 *record, record_shape shape) {
 /* Orders points [first, first + count), numbering them from 0. Call order_free afterwards, whatever the status. */
 nmst_status order_points(call *owner, int workers, const point_set *points, i64 first, i64 count, bool wide,
                          order_use use, ordering *order);
+/* Makes room for `most` records, which order_listed may then fill any number of times. */
+nmst_status order_allocate(ordering *order, record_shape shape, i64 most);
+/* Orders some queries of plain rows, numbering them as `list` does. */
+nmst_status order_listed(call *owner, int workers, const nmst_array *rows, const u32 *list, i64 count, ordering *order);
 void order_free(ordering *order);
 
 /* The temporaries of order_points. */

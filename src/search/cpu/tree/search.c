@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/pool.h"
 #include "search/cpu/search.h"
+#include "search/cpu/tree/slabs.h"
 
 #define MOST_UNMARKED_SHARE 0.98
 
@@ -15,6 +16,7 @@ enum {
     TILE_ROWS = 4,
     TILE_COLUMNS = MOST_STEP / TILE_ROWS,
     STEP_NEIGHBORS = 16384,
+    FEWEST_SLAB_ROWS = 1 << 18, /* of a batch that is sorted by slabs */
     BEST_BATCH_ROWS = 1 << 24
 };
 
@@ -180,6 +182,30 @@ static bool is_coherent(const search_batch *batch, double *pair) {
     return jumps <= ORDER_SAMPLES / 8;
 }
 
+/* A slab that ties have made too large goes in pieces. */
+static nmst_status run_by_slabs(tree_job job, i64 step) {
+    const search_batch *batch = job.shared.batch;
+    call *owner = job.search->base.owner;
+    nmst_array rows = array_rows(&batch->queries->array, batch->first, batch->count);
+    i64 ends[SLAB_COUNT];
+    i64 most = batch->count / SLAB_COUNT * 5 / 4;
+    ordering order = {0};
+    job.order = &order;
+    u32 *list = memory_allocate(batch->count * (i64)sizeof *list);
+    nmst_status status = list ? slabs_list(owner, job.search->workers, &rows, list, ends) : NMST_ERROR_MEMORY;
+    record_shape shape = {batch->queries->d, points_are_wide(batch->queries)};
+    status = status == NMST_OK ? order_allocate(&order, shape, most) : status;
+    for (i64 first = 0, slab = 0; status == NMST_OK && first < batch->count; slab += first == ends[slab]) {
+        i64 count = MIN(ends[slab] - first, most);
+        status = order_listed(owner, job.search->workers, &rows, list + first, count, &order);
+        status = status == NMST_OK ? pool_run(owner, job.workers, count, step, walk_task, &job) : status;
+        first += count;
+    }
+    order_free(&order);
+    memory_free(list);
+    return status;
+}
+
 static nmst_status run_job(tree_job job) {
     const cpu_search *self = job.search;
     const search_batch *batch = job.shared.batch;
@@ -191,6 +217,10 @@ static nmst_status run_job(tree_job job) {
         batch->count >= TILE_ROWS * pitch && step == MOST_STEP) {
         i64 tiles = divide_up(batch->count, TILE_ROWS * pitch) * divide_up(pitch, TILE_COLUMNS);
         return pool_run(owner, job.workers, tiles, TILE_STEP, tile_task, &job);
+    }
+    if (!job.shared.is_in_order && batch->count >= FEWEST_SLAB_ROWS && !batch->queries->are_places &&
+        !points_are_scaled(batch->queries)) {
+        return run_by_slabs(job, step);
     }
     ordering order = {0};
     nmst_status status = NMST_OK;
