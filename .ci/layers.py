@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 SOURCES = Path(__file__).parent.parent / "src"
-JOBS = {"matrix", "kmeans", "geo", "farthest"}
+JOBS = {"matrix", "kmeans", "geo", "farthest", "pairs"}
 # A folder may use itself and the layers before its own.
-LAYERS = [{"math"}, {"base"}, {"device"}, {"cpu", "gpu"}, {"search"}, JOBS, {"chunks"}]
+LAYERS = [{"math"}, {"base"}, {"device"}, {"cpu", "gpu"}, {"cells"}, {"search"}, JOBS, {"chunks"}]
 Needs = dict[str, set[str]]
 
 

@@ -19,6 +19,7 @@ from . import (
     kmeans,
     lazy,
     matrices,
+    pairs,
     radius,
     small_matrices,
     swaths,
@@ -37,6 +38,7 @@ CASES = (
     | farthest.CASES
     | kmeans.CASES
     | radius.CASES
+    | pairs.CASES
     | lazy.CASES
     | swaths.CASES
     | areas.CASES

@@ -1,6 +1,8 @@
 # The GPU programs. gpu.cmake defines add_program, add_program_for and add_product.
 
 add_program(arrays gpu/arrays.cl)
+add_program(cells cells/gpu/build.cl)
+add_program(cell_pairs cells/gpu/pairs.cl)
 add_program(farthest farthest/gpu/farthest.cl)
 add_program(geo geo/gpu/geo.cl)
 add_program(sort gpu/sort/radix.cl)

@@ -299,6 +299,51 @@ NMST_API nmst_status nmst_index_within(nmst_index *index, const nmst_array *quer
                                        const nmst_call_options *call, const nmst_array *offsets,
                                        const nmst_array *distances, const nmst_array *indices);
 
+/* ---- Pairs, with their periodic images ------------------------------------------------------------------------- */
+
+/* The neighbour list of a simulation: create it, allocate for its count, write it, and destroy it.
+ *
+ * With the cell's rows a, b and c, a pair's vector is (x[second] - x[first]) + ((p·a + q·b) + r·c), for a shift
+ * (p, q, r). Every image within the radius is listed, a point's own included, but not the point itself. The order is
+ * (first, distance, second, shift). */
+typedef struct nmst_pairs nmst_pairs;
+
+typedef struct nmst_pairs_options {
+    size_t size;
+    const char *device; /* as in nmst_index_options */
+    double radius;      /* inclusive; a squared distance if `squared` */
+    int64_t squared;    /* if not 0, distances are squared */
+    /* NULL for open space. Or any type, with d columns and a vector to a row: d rows, or d for each cloud. The periodic
+     * vectors must be independent, and the others are not used. Points may lie outside the cell. */
+    const nmst_array *cell;
+    /* NULL if every vector is periodic. Or NMST_BOOL, with one column or d, and one row or one for each cloud. */
+    const nmst_array *periodic;
+    /* If not 0, keeps only first < second, and the own images whose first shift that is not 0 is positive. */
+    int64_t half;
+    int64_t clouds; /* these two are as in nmst_index_options, but `first` and `second` always count all rows */
+    const nmst_array *offsets;
+} nmst_pairs_options;
+
+#define NMST_PAIRS_OPTIONS_INIT                                                                                        \
+    { sizeof(nmst_pairs_options), NULL, 0.0, 0, NULL, NULL, 0, 0, NULL }
+
+/* Counts the pairs among points of d = 2 or 3 columns, which must stay alive and unchanged until the pairs are
+ * destroyed. More pairs than the points' memory could hold are refused. */
+NMST_API nmst_status nmst_pairs_create(const nmst_array *points, const nmst_pairs_options *options,
+                                       const nmst_call_options *call, nmst_pairs **pairs, int64_t *count);
+
+/* Each output has a row for each pair, or is NULL. They lie where the points do.
+ *
+ * first, second  NMST_INT64 or NMST_INT32, one column
+ * distances      NMST_FLOAT32 or NMST_FLOAT64, one column
+ * shifts         NMST_INT32, d columns
+ */
+NMST_API nmst_status nmst_pairs_write(const nmst_pairs *pairs, const nmst_call_options *call, const nmst_array *first,
+                                      const nmst_array *second, const nmst_array *distances, const nmst_array *shifts);
+
+/* NULL is allowed. */
+NMST_API void nmst_pairs_destroy(nmst_pairs *pairs);
+
 /* ---- Farthest points ------------------------------------------------------------------------------------------- */
 
 typedef struct nmst_farthest_options {

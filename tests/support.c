@@ -109,6 +109,80 @@ void expect_farthest(const nmst_array *cloud, i64 start, const nmst_array *indic
     free(gaps);
 }
 
+typedef struct {
+    double squared;
+    i64 key[4]; /* second, then the shift */
+} image;
+
+static int compare_images(const void *one, const void *other) {
+    const image *a = one;
+    const image *b = other;
+    int order = (a->squared > b->squared) - (a->squared < b->squared);
+    for (int i = 0; i < 4 && !order; i++) {
+        order = (a->key[i] > b->key[i]) - (a->key[i] < b->key[i]);
+    }
+    return order;
+}
+
+static bool is_pair(const listed_pairs *listed, i64 first, image *tried) {
+    const i64 *shift = tried->key + 1;
+    i64 leading = shift[0] ? shift[0] : shift[1] ? shift[1] : shift[2];
+    if (tried->key[0] == first ? leading == 0 || (listed->is_half && leading < 0)
+                               : listed->is_half && tried->key[0] < first) {
+        return false;
+    }
+    tried->squared = 0;
+    for (i64 axis = 0; axis < listed->points.columns; axis++) {
+        double v = (real_at(&listed->points, tried->key[0], axis) - real_at(&listed->points, first, axis)) +
+                   (((double)shift[0] * listed->cell[0][axis] + (double)shift[1] * listed->cell[1][axis]) +
+                    (double)shift[2] * listed->cell[2][axis]);
+        tried->squared += v * v;
+    }
+    return (listed->is_squared ? tried->squared : sqrt(tried->squared)) <= listed->radius;
+}
+
+static void expect_pair(const listed_pairs *listed, i64 entry, i64 first, image wanted) {
+    const nmst_array *distances = listed->distances;
+    double distance = listed->is_squared ? wanted.squared : sqrt(wanted.squared);
+    EXPECT(entry < listed->second->rows);
+    EXPECT(!listed->first || real_at(listed->first, entry, 0) == (double)(listed->first_row + first));
+    EXPECT(real_at(listed->second, entry, 0) == (double)(listed->first_row + wanted.key[0]));
+    EXPECT(!distances ||
+           real_at(distances, entry, 0) == (distances->type == NMST_FLOAT32 ? (float)distance : distance));
+    for (i64 axis = 0; listed->shifts && axis < listed->points.columns; axis++) {
+        EXPECT(real_at(listed->shifts, entry, axis) == (double)wanted.key[1 + axis]);
+    }
+}
+
+i64 expect_pairs(const listed_pairs *listed, i64 entry) {
+    i64 most[3];
+    i64 tries = listed->points.rows;
+    for (int k = 0; k < 3; k++) {
+        most[k] =
+            listed->cell[k][0] != 0 || listed->cell[k][1] != 0 || listed->cell[k][2] != 0 ? listed->most_shift : 0;
+        tries *= 2 * most[k] + 1;
+    }
+    image *found = malloc((size_t)(tries + 1) * sizeof *found);
+    EXPECT(found);
+    for (i64 first = 0; first < listed->points.rows; first++) {
+        size_t count = 0;
+        for (i64 i = 0; i < tries; i++) {
+            i64 rest = i;
+            for (int k = 0; k < 3; rest /= 2 * most[k++] + 1) {
+                found[count].key[1 + k] = rest % (2 * most[k] + 1) - most[k];
+            }
+            found[count].key[0] = rest;
+            count += is_pair(listed, first, found + count);
+        }
+        qsort(found, count, sizeof *found, compare_images);
+        for (size_t i = 0; i < count; i++) {
+            expect_pair(listed, entry++, first, found[i]);
+        }
+    }
+    free(found);
+    return entry;
+}
+
 int fail_each_allocation(nmst_status (*attempt)(void *context), void *context) {
     EXPECT_OK(attempt(context)); /* builds what is kept for good */
     i64 held = memory_in_use();

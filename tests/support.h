@@ -37,6 +37,24 @@ double oracle_squared(const nmst_array *x, i64 row, const nmst_array *y, i64 oth
 /* Compares one row of `indices` with the farthest points of a cloud, whose numbers start from `shift`. */
 void expect_farthest(const nmst_array *cloud, i64 start, const nmst_array *indices, i64 row, i64 shift);
 
+/* The pairs of one cloud, as nmst_pairs_write gave them. `second` is there; the other outputs may be NULL. */
+typedef struct {
+    nmst_array points;
+    i64 first_row;     /* of the cloud, among all */
+    double cell[3][3]; /* zeros for an open axis */
+    i64 most_shift;    /* no pair needs more */
+    double radius;
+    bool is_squared;
+    bool is_half;
+    const nmst_array *first;
+    const nmst_array *second;
+    const nmst_array *distances;
+    const nmst_array *shifts;
+} listed_pairs;
+
+/* Compares the outputs, from `entry` on, with plain loops. Returns the entry after the cloud's. */
+i64 expect_pairs(const listed_pairs *listed, i64 entry);
+
 /* Runs `attempt` with its first allocation failing, then its second, and so on until it succeeds. Each failure must be
  * reported, and must leak nothing. Returns how many there were. */
 int fail_each_allocation(nmst_status (*attempt)(void *context), void *context);

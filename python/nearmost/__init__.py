@@ -9,6 +9,7 @@ from ._farthest import farthest_points
 from ._index import Index, Neighbors, knn
 from ._kmeans import Clustering, kmeans
 from ._matrices import cdist, pdist, rbf
+from ._pairs import Pairs, pairs
 from ._radius import Neighborhoods
 
 __version__: str = _library.nmst_version().decode()
@@ -19,6 +20,7 @@ __all__ = [
     "Index",
     "Neighborhoods",
     "Neighbors",
+    "Pairs",
     "cdist",
     "devices",
     "explain",
@@ -27,6 +29,7 @@ __all__ = [
     "kmeans",
     "knn",
     "limits",
+    "pairs",
     "pdist",
     "progress",
     "rbf",

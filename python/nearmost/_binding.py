@@ -120,6 +120,20 @@ class RadiusOptions(Structure):
     )
 
 
+class PairsOptions(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("device", c_char_p),
+        ("radius", c_double),
+        ("squared", c_int64),
+        ("cell", POINTER(Array)),
+        ("periodic", POINTER(Array)),
+        ("half", c_int64),
+        ("clouds", c_int64),
+        ("offsets", POINTER(Array)),
+    )
+
+
 class FarthestOptions(Structure):
     _fields_ = (
         ("size", c_size_t),
@@ -239,6 +253,8 @@ _SIGNATURES: dict[str, list[type]] = {
     "nmst_index_count": [c_void_p, _ARRAY, POINTER(RadiusOptions), _CALL, _ARRAY],
     "nmst_offsets": [_ARRAY, _CALL, _ARRAY, POINTER(c_int64)],
     "nmst_index_within": [c_void_p, _ARRAY, POINTER(RadiusOptions), _CALL, _ARRAY, _ARRAY, _ARRAY],
+    "nmst_pairs_create": [_ARRAY, POINTER(PairsOptions), _CALL, POINTER(c_void_p), POINTER(c_int64)],
+    "nmst_pairs_write": [c_void_p, _CALL, _ARRAY, _ARRAY, _ARRAY, _ARRAY],
     "nmst_farthest_points": [_ARRAY, POINTER(FarthestOptions), _CALL, _ARRAY],
     "nmst_cdist": [_ARRAY, _ARRAY, POINTER(MatrixOptions), _CALL, _ARRAY],
     "nmst_pdist": [_ARRAY, POINTER(MatrixOptions), _CALL, _ARRAY],
@@ -270,7 +286,7 @@ def _load() -> ctypes.CDLL:
         getattr(loaded, name).argtypes = arguments
     loaded.nmst_version.restype = c_char_p
     loaded.nmst_message.restype = c_char_p
-    for destroy in loaded.nmst_index_destroy, loaded.nmst_geo_grid_destroy:
+    for destroy in loaded.nmst_index_destroy, loaded.nmst_pairs_destroy, loaded.nmst_geo_grid_destroy:
         destroy.argtypes, destroy.restype = [c_void_p], None
     return loaded
 

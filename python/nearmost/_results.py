@@ -22,16 +22,21 @@ def new(home: Home, shape: tuple[int, ...], dtype: str) -> Result:
 
 def if_room(home: Home, shape: tuple[int, ...], *dtypes: str, advice: str, what: str = "") -> list[Result]:
     """One of each type, for results that may be far larger than the inputs. `advice` ends the MemoryError."""
-    size = math.prod(shape) * sum(map(_arrays.ITEM_BYTES.__getitem__, dtypes))
+    return all_if_room(home, [(shape, dtype) for dtype in dtypes], advice=advice, what=what)
+
+
+def all_if_room(home: Home, kinds: list[tuple[tuple[int, ...], str]], *, advice: str, what: str = "") -> list[Result]:
+    """The same, for results with a shape each."""
+    size = sum([math.prod(shape) * _arrays.ITEM_BYTES[dtype] for shape, dtype in kinds])
     reason = _room.host_shortfall(size) if home.is_host else None
     if reason is None:
         try:
-            return [new(home, shape, dtype) for dtype in dtypes]
+            return [new(home, shape, dtype) for shape, dtype in kinds]
         except (MemoryError, RuntimeError, ValueError) as error:
             if not _stream.is_out_of_memory(error):
                 raise
             reason = f"the {'host' if home.is_host else 'GPU'} has no room for it"
-    what = what or f"a {' and '.join(dtypes)} result of shape {shape}"
+    what = what or f"a {' and '.join(dtype for _, dtype in kinds)} result of shape {kinds[0][0]}"
     raise MemoryError(f"{what} takes {_room.size_text(size)}, and {reason}; {advice}")
 
 

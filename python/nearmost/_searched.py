@@ -23,10 +23,13 @@ def periods(period: Any) -> tuple[float, ...] | None:
     if any(map(_options.is_many, lengths)):
         raise TypeError(
             "period must be the box's lengths, not a matrix of cell vectors: for a rectangular cell, pass its "
-            "diagonal; a skewed one cannot be searched"
+            "diagonal; for a skewed one, use pairs"
         )
     if any(isinstance(length, bool) or "bool" in str(getattr(length, "dtype", "")) for length in lengths):
-        raise TypeError("period cannot be True or False; give the box's lengths, with inf for an open axis")
+        raise TypeError(
+            "period cannot be True or False; give the box's lengths, with inf for an open axis, or use pairs, which "
+            "takes a cell and periodic"
+        )
     return tuple(_options.number(length, "period") for length in lengths)
 
 

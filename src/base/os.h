@@ -79,6 +79,9 @@ i64 os_cores(void);
 /* The environment, as "NAME=value" up to a NULL. */
 char *const *os_environment(void);
 
+/* The bytes that the machine has, or INT64_MAX if it does not say. */
+i64 os_memory(void);
+
 /* The bytes that this process may hold, or INT64_MAX if only the machine limits them. */
 i64 os_memory_quota(void);
 

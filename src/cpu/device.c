@@ -24,6 +24,7 @@ static void describe(void) {
     snprintf(cpu.description, sizeof cpu.description, "%s, %s", model, isa_name(isa_best()));
     cpu.rates = thread_rates[isa_best()];
     cpu.rates.tensor *= packing_runs_vnni(packing_kernels(isa_best())) ? 2 : 1;
+    cpu.memory = MIN(os_memory(), os_memory_quota());
     cpu.default_memory = MIN(DEFAULT_MEMORY, os_memory_quota() / 4);
 }
 

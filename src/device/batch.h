@@ -16,6 +16,10 @@ typedef nmst_status batch_step(void *context, i64 first, i64 count);
 /* Fails, for a step that needs more bytes than the limit. */
 nmst_status batch_refuse(const call *owner, i64 needed);
 
+INLINE nmst_status refuse_offsets(void) {
+    return FAIL(NMST_ERROR_VALUE, "offsets do not match the counts of these queries");
+}
+
 /* The rows of each batch: as many as fit the memory limit, evened out over `total`. */
 nmst_status batch_rows(const call *owner, batch_cost cost, i64 total, i64 *rows);
 

@@ -62,6 +62,7 @@ const cpu_cost_table cpu_costs =
                 .choice = {.seconds = 150e-9},
                 .visit = {.pair = {.seconds = 0.5e-9}, .term = {.float64 = 5}},
             },
+        .cells = {.point = {.seconds = 30e-9}, .query = {.seconds = 200e-9}, .neighbor = {.seconds = 12e-9}},
 };
 
 const gpu_cost_table gpu_costs = {
@@ -128,6 +129,7 @@ const gpu_cost_table gpu_costs = {
             .launch = {.seconds = 4e-6},
             .term = {.float32 = 60, .float64 = 8},
         },
+    .cells = {.point = {.bytes = 600}, .query = {.float32 = 10e3}, .neighbor = {.float32 = 1500, .float64 = 50}},
 };
 
 /* A device is never asked for a rate that it lacks. */

@@ -26,6 +26,13 @@ typedef struct {
     step_cost coordinate;
 } row_cost;
 
+/* Of a cell list, to count and then to fill. */
+typedef struct {
+    step_cost point;
+    step_cost query;
+    step_cost neighbor;
+} cell_costs;
+
 /* On one thread. */
 typedef struct {
     step_cost waking; /* of the other threads, over a call */
@@ -77,6 +84,7 @@ typedef struct {
         step_cost choice;
         pair_cost visit;
     } farthest;
+    cell_costs cells;
 } cpu_cost_table;
 
 typedef struct {
@@ -136,6 +144,7 @@ typedef struct {
         step_cost launch; /* on top of that, where several groups share a cloud */
         step_cost term;
     } farthest;
+    cell_costs cells;
 } gpu_cost_table;
 
 extern const cpu_cost_table cpu_costs;

@@ -36,6 +36,7 @@ typedef struct {
     int local_bytes;    /* of shared memory, for one group */
     device_rates rates;
     int location;              /* of the arrays that it reads in place; every device takes host arrays too */
+    i64 memory;                /* in all */
     i64 default_memory;        /* the memory limit of calls that set none, unless less is free */
     _Atomic i64 avoided_until; /* the time at which `auto` may try it again, after a failure */
 } device;

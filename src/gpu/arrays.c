@@ -133,31 +133,34 @@ static nmst_status gpu_renumber(device *target, call *owner, const nmst_array *i
     return queue_close(&work);
 }
 
+static i64 portion_count(i64 rows) {
+    return MIN(divide_up(rows + 1, GROUP_SIZE), MOST_GROUPS);
+}
+
+void *gpu_sum_counts(gpu_queue *work, gpu_view counts, gpu_view offsets, i64 rows) {
+    i64 groups = portion_count(rows);
+    sum_arguments sum = {counts.layout, offsets.layout, rows, divide_up(rows, groups * GROUP_SIZE) * GROUP_SIZE,
+                         MOST_POINTS};
+    void *totals = queue_allocate(work, groups * (i64)sizeof(i64));
+    LAUNCH(work, per_group("arrays", "total_portions", groups), sum, counts.buffer, totals);
+    LAUNCH(work, per_group("arrays", "write_offsets", groups), sum, counts.buffer, totals, offsets.buffer);
+    return totals;
+}
+
 static nmst_status gpu_accumulate(device *target, call *owner, const nmst_array *counts, const nmst_array *offsets,
                                   i64 *total) {
-    i64 starts[MOST_GROUPS];
-    i64 groups = group_count(offsets);
-    i64 bytes = groups * (i64)sizeof starts[0];
+    i64 totals[MOST_GROUPS];
+    i64 groups = portion_count(counts->rows);
     gpu_queue work;
     queue_open(&work, target, owner);
     gpu_view from = transfer_input(&work, counts);
     gpu_view to = transfer_output(&work, offsets);
-    sum_arguments sum = {from.layout, to.layout, counts->rows,
-                         divide_up(counts->rows, groups * GROUP_SIZE) * GROUP_SIZE, MOST_POINTS};
-    void *portions = queue_allocate(&work, bytes);
-    LAUNCH(&work, per_group("arrays", "total_portions", groups), sum, from.buffer, portions);
-    queue_read(&work, portions, starts, bytes);
+    queue_read(&work, gpu_sum_counts(&work, from, to, counts->rows), totals, groups * (i64)sizeof totals[0]);
     *total = 0;
     for (i64 i = 0; i < groups && *total >= 0; i++) {
-        i64 portion = starts[i];
-        starts[i] = *total;
-        *total = portion < 0 ? -1 : *total + portion;
+        *total = totals[i] < 0 ? -1 : *total + totals[i];
     }
-    if (*total >= 0) {
-        queue_write(&work, portions, starts, bytes);
-        LAUNCH(&work, per_group("arrays", "write_offsets", groups), sum, from.buffer, portions, to.buffer);
-        transfer_deliver(&work, to, offsets);
-    }
+    transfer_deliver(&work, to, offsets);
     return queue_close(&work);
 }
 

@@ -220,9 +220,13 @@ KERNEL(GROUP_SIZE) total_portions(sum_arguments sum, GLOBAL const u8 *RESTRICT c
 
 /* A thread reads count i and writes offset i + 1, so the two may be one element. */
 KERNEL(GROUP_SIZE)
-write_offsets(sum_arguments sum, GLOBAL const u8 *counts, GLOBAL const i64 *RESTRICT starts, GLOBAL u8 *offsets) {
+write_offsets(sum_arguments sum, GLOBAL const u8 *counts, GLOBAL const i64 *RESTRICT totals, GLOBAL u8 *offsets) {
     LOCAL i64 sums[GROUP_SIZE];
-    i64 before = starts[group_number()];
+    i64 before = 0;
+    for (u32 other = thread_number(); other < group_number(); other += GROUP_SIZE) {
+        before += totals[other];
+    }
+    running_sum(before, sums, &before);
     if (item_number() == 0) {
         element_store_count(offsets, sum.offsets.type, 0);
     }

@@ -2,8 +2,11 @@
 #ifndef GPU_ARRAYS_H
 #define GPU_ARRAYS_H
 
-#include "device/device.h"
+#include "gpu/queue.h"
 
 extern const array_engine gpu_arrays;
+
+/* Queues the running sums of nmst_offsets. Returns a temporary with the total of each portion of the counts. */
+void *gpu_sum_counts(gpu_queue *work, gpu_view counts, gpu_view offsets, i64 rows);
 
 #endif

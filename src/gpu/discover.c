@@ -28,6 +28,7 @@ static void add_device(family *self, int ordinal, const gpu_facts *facts) {
                            .arrays = &gpu_arrays,
                            .is_gpu = facts->is_gpu,
                            .location = self->driver->follow ? ordinal : NMST_HOST,
+                           .memory = facts->memory,
                            .default_memory = MIN(facts->memory / 4, facts->largest_block),
                            .is_integrated = facts->is_integrated,
                            .has_watchdog = facts->has_watchdog,

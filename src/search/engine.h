@@ -61,10 +61,6 @@ typedef struct {
     i64 origin; /* the number of the first query among the request's clouds */
 } search_batch;
 
-INLINE nmst_status refuse_offsets(void) {
-    return FAIL(NMST_ERROR_VALUE, "offsets do not match the counts of these queries");
-}
-
 /* Engines extend this with their own fields. */
 typedef struct {
     call *owner;

@@ -3,6 +3,7 @@
 #include "device/devices.h"
 #include "device/validate.h"
 #include "search/batches.h"
+#include "search/by_cells.h"
 #include "search/each_search.h"
 #include "search/evidence.h"
 #include "search/parts.h"
@@ -196,14 +197,17 @@ nmst_status search_index(search_plan *plan, nmst_index *index, call *owner, cons
     plan->request.query_clouds = queries->clouds;
     bool is_given = !plan->request.skip_own_index && !queries->are_places;
     plan->unchecked_queries = is_given ? queries : NULL;
-    if (queries->count == 0 || index->points.period) {
+    bool tries_cells = cells_may_suit(plan, index, whole);
+    if (queries->count == 0 || index->points.period || tries_cells) {
         TRY(validate(plan, index, owner));
     }
     TRY(is_given ? index_must_wrap(index, owner, &queries->array, &plan->wraps_queries) : NMST_OK);
     plan->scales_queries = is_given && points_are_scaled(&index->points);
+    bool is_done = queries->count == 0;
+    TRY(tries_cells ? cells_search(plan, index, owner, serving, whole, &is_done) : NMST_OK);
     static const char *const names[] = {[GOAL_BEST] = "query", [GOAL_COUNT] = "count", [GOAL_FILL] = "within"};
     search_use use = {names[plan->request.goal], run_whole, &(whole_search){owner, whole}};
-    return queries->count > 0 ? search_plan_and_use(plan, index, owner, serving, queries, use) : NMST_OK;
+    return is_done ? NMST_OK : search_plan_and_use(plan, index, owner, serving, queries, use);
 }
 
 search_plan search_plan_for(const search_plan *plan, const nmst_index *part, const nmst_array *mask) {

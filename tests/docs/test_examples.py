@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 
+import nearmost
 from tests.conftest import ROOT, need
 
 
@@ -20,8 +21,26 @@ def test_aligning_scans():
 
 def test_periodic_neighbours(capsys):
     runpy.run_path(str(ROOT / "examples/periodic_neighbours.py"), run_name="__main__")
-    # The first three shells of a face-centred cubic crystal hold 12, 6 and 24 atoms.
-    assert "4000 atoms, with 42 to 42 neighbours each" in capsys.readouterr().out
+    # The first three shells of a face-centred cubic crystal hold 12, 6 and 24 atoms, however small its cell is.
+    lines = [line.partition(": ")[2] for line in capsys.readouterr().out.splitlines()[:3]]
+    assert lines == [lines[2]] * 3
+    assert lines[0].startswith("42 to 42 neighbours each")
+
+
+def test_forces_are_the_slope_of_the_energy():
+    torch, example = need("torch"), runpy.run_path(str(ROOT / "examples/periodic_neighbours.py"))
+    atoms, cell = example["crystal"](2)
+    atoms += np.random.default_rng(1).normal(0, 0.01, atoms.shape)
+    forces, stress = example["forces_and_stress"](torch.tensor(atoms), torch.tensor(cell))
+
+    def slope(move, stretch):
+        moved = [((atoms + h * move) * (1 + h * stretch), cell * (1 + h * stretch)) for h in (1e-6, -1e-6)]
+        high, low = (example["pair_energy"](nearmost.pairs(x, example["CUTOFF"], cell=c).distances) for x, c in moved)
+        return (high - low) / 2 / 2e-6
+
+    move = np.random.default_rng(2).normal(size=atoms.shape)
+    np.testing.assert_allclose(-(forces.numpy() * move).sum(), slope(move, 0), rtol=1e-5)
+    np.testing.assert_allclose(stress.trace().item() * abs(np.linalg.det(cell)), slope(0, 1), rtol=1e-5)
 
 
 def test_quantiser_example(data, capsys, monkeypatch):

@@ -200,6 +200,16 @@ def test_copy_data():
     assert tree.query([0, 1]) == (0, 1)
 
 
+@pytest.mark.parametrize("boxsize", [None, 1, (1, 0, 2), (1, 1, np.inf)])
+@pytest.mark.parametrize("r", [0, 0.125, 0.49, 0.5])
+def test_pairs_of_many_points(random, boxsize, r):
+    """Some lie exactly on the radius, and some half a box apart."""
+    points = np.concatenate([random.integers(0, 8, (150, 3)) / 8, random.random((150, 3))])
+    ours = KDTree(points, boxsize=boxsize).query_pairs(r, output_type="ndarray")
+    theirs = spatial.KDTree(points, boxsize=np.nan_to_num(boxsize, posinf=0) if boxsize else None)
+    assert sorted(map(tuple, ours.tolist())) == sorted(theirs.query_pairs(r))
+
+
 def test_arguments_are_in_scipys_order():
     methods = ["query", "query_ball_point", "query_ball_tree", "query_pairs", "count_neighbors"]
     for name in ("__init__", "sparse_distance_matrix", *methods):

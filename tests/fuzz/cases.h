@@ -12,6 +12,7 @@ void fuzz_grid(const char *device);
 void fuzz_matrix(const char *device);
 void fuzz_kmeans(const char *device);
 void fuzz_farthest(const char *device);
+void fuzz_pairs(const char *device);
 
 /* ---- What the cases share ---- */
 

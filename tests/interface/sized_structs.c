@@ -60,6 +60,16 @@ static void search(void) {
     printf("farthest %d\n", (int)integers[1]);
 }
 
+static void list_pairs(void) {
+    nmst_array points = nmst_host_array((double[]){0, 0, 3, 4}, NMST_FLOAT64, 2, 2);
+    nmst_pairs_options *options = DEFAULTS(nmst_pairs_options, NMST_PAIRS_OPTIONS_INIT);
+    options->radius = 5;
+    nmst_pairs *pairs = NULL;
+    report(nmst_pairs_create(&points, options, NULL, &pairs, integers));
+    nmst_pairs_destroy(pairs);
+    printf("pairs %d\n", (int)integers[0]);
+}
+
 static void cluster(void) {
     nmst_array points = column(line, NMST_FLOAT64, 3);
     nmst_array centers = column(values, NMST_FLOAT64, 2);
@@ -97,6 +107,7 @@ static void fit(void) {
 
 int main(void) {
     search();
+    list_pairs();
     fit();
     cluster();
     resample();

@@ -218,7 +218,7 @@ def test_a_program_from_before_each_struct_last_grew(tmp_path):
         older, fields = re.subn(rf"\n.*;.*(\n\}} {struct};)", r"\1", older)
         older, defaults = re.subn(rf"(sizeof\({struct}\).*), \S+ \}}", r"\1 }", older)
         assert fields == defaults == 1
-    expected = "nearest 3\ncount 1\npair 4\nfarthest 2\ninertia 0.5\nimage 4 nan\ndevice cpu\n"
+    expected = "nearest 3\ncount 1\npair 4\nfarthest 2\npairs 2\ninertia 0.5\nimage 4 nan\ndevice cpu\n"
     assert run_c(PROGRAM, tmp_path, older) == run_c(PROGRAM, tmp_path) == expected
 
 

@@ -9,13 +9,14 @@ from typing import Any, NoReturn
 
 import nearmost
 
-from . import demo, devices, distances, farthest, kmeans, knn, resample, within
+from . import demo, devices, distances, farthest, kmeans, knn, pairs, resample, within
 from .common import say
 from .process import SIGNALLED, ending_on_signals, fill_closed_streams, silence
 
 _COMMANDS = {
     "knn": knn,
     "within": within,
+    "pairs": pairs,
     "farthest": farthest,
     "distances": distances,
     "kmeans": kmeans,

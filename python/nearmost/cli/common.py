@@ -33,6 +33,13 @@ def _size(text: str) -> int:
     return int(Fraction(found[1]) * (1000 if found[3] == "b" else 1024) ** power)
 
 
+def number_list(text: str) -> list[float]:
+    try:
+        return [float(part) for part in (text.split(",") if "," in text else text.split() or [text])]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number, or numbers with commas between") from None
+
+
 def add_device_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda[:N] or opencl[:N]")
     parser.add_argument("--threads", type=int, metavar="N", help="the most CPU threads to use")

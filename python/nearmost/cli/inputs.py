@@ -158,8 +158,8 @@ def reading(options: argparse.Namespace, first: Path, second: Path | None = None
         is_free = is_lonlat or (typed.is_places and inputs[0].system)
         inputs.append(typed if is_free else aligned(typed, inputs[0]))
     was_planar = was_planar and not any(each.system for each in inputs)
-    # Centres and periods are in the file's own coordinates.
-    can_move = options.command != "kmeans" and not getattr(options, "period", None)
+    # Centres, cells and periods are in the file's own coordinates.
+    can_move = options.command not in ("kmeans", "pairs") and not getattr(options, "period", None)
     inputs = reconciled(inputs, is_lonlat=is_lonlat, is_planar=options.planar, can_move=can_move)
     remarks = [] if is_lonlat else _doubt_order(inputs)
     found = Inputs(inputs[0], inputs[1] if inputs[1:] else None, _is_globe(options, inputs, was_planar, remarks))

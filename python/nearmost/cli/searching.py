@@ -15,20 +15,13 @@ from .._binding import METRICS
 from ..io.points import Points
 from ..io.spreadsheet import encoding_for, id_cells
 from ..io.table import SKIP_ROWS, blocks
-from .common import add_device_arguments, add_invalid_argument, check_output, naming_files, working
+from .common import add_device_arguments, add_invalid_argument, check_output, naming_files, number_list, working
 from .inputs import FILE_HELP, Inputs, add_input_arguments, reading
 
 _LINES_AT_ONCE = 1 << 16
 _VECTOR_BYTES = 24
 
 Found = nearmost.Neighbors | nearmost.Neighborhoods
-
-
-def _lengths(text: str) -> list[float]:
-    try:
-        return [float(part) for part in text.split(",")]
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number, or numbers with commas between") from None
 
 
 def add_search_arguments(parser: argparse.ArgumentParser, limit_flag: str) -> None:
@@ -42,7 +35,10 @@ def add_search_arguments(parser: argparse.ArgumentParser, limit_flag: str) -> No
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help=".npz or .csv (default: CSV on stdout)")
     parser.add_argument("--lonlat", action="store_true", help="rows are longitude, latitude; distances are metres")
     parser.add_argument(
-        "--period", type=_lengths, metavar="L[,L...]", help="of a periodic box: for all axes or for each; inf is open"
+        "--period",
+        type=number_list,
+        metavar="L[,L...]",
+        help="of a periodic box: for all axes or for each; inf is open",
     )
     parser.add_argument("--squared", action="store_true", help=f"squared distances, for {limit_flag} too")
     parser.add_argument(

@@ -9,11 +9,17 @@ from numpy.typing import NDArray
 
 import nearmost
 
+from .. import _arrays, _binding
+from .._devices import device_name
+from .._handle import optional_matrix
+from .._pairs import counted
 from ._arguments import Floats
 
 Integers = NDArray[np.int64]
 
 _PAIRS_AT_ONCE = 1 << 21
+_FEWEST_LISTED = 100  # points that repay a cell list
+_MOST_BOXES = 1e6  # from the origin, along an open axis
 _ENTRY = np.dtype([("i", np.intp), ("j", np.intp), ("v", np.float64)], align=True)
 
 
@@ -50,9 +56,27 @@ def lists(index: nearmost.Index, queries: Floats, limits: Floats | float, *, by_
     return [indices[start:end].tolist() for start, end in pairwise(offsets.tolist())]
 
 
-def pairs(index: nearmost.Index, limit: float) -> Integers:
+def _half_list(points: Floats, box: Floats, limit: float, device: str) -> Integers:
+    """For a radius under half the box, where no pair has two images in reach."""
+    rows, cell, periodic = (_arrays.view(array, "data") for array in (points, np.diag(box), box[None] > 0))
+    options = _binding.sized(_binding.PairsOptions, device.encode(), limit, squared=True, half=True)
+    options.cell, options.periodic = optional_matrix(cell), optional_matrix(periodic)
+    with counted(rows, options) as found:
+        [(result, view)] = found.results(("int64", 2))
+        found.write(view.stretch(1, 0, 1), view.stretch(1, 1, 1), None, None)
+    return np.asarray(result)
+
+
+def pairs(
+    index: nearmost.Index, points: Floats, boxsize: Floats | None, limit: float, device: str | nearmost.Device
+) -> Integers:
     if np.isnan(limit):
         return np.empty((0, 2), np.int64)
+    box = np.zeros(points.shape[1]) if boxsize is None else np.where(np.isinf(boxsize), 0, boxsize)
+    shortest = box.min(where=box > 0, initial=np.inf)
+    is_near = boxsize is None or np.abs(points).max(initial=0) < _MOST_BOXES * shortest
+    if len(box) in (2, 3) and len(points) >= _FEWEST_LISTED and is_near and 2.001 * np.sqrt(limit) + 1e-140 < shortest:
+        return _half_list(points, box, limit, device_name(device))
     offsets, _, second = index.within(None, limit, squared=True, dtype=np.float32)
     first = _rows(offsets)
     once = np.flatnonzero(first < second)

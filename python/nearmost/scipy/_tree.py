@@ -174,7 +174,7 @@ class cKDTree:
             return self._scipy_tree.query_pairs(r, p, eps, output_type)
         if output_type not in ("set", "ndarray"):
             raise ValueError(f"output_type must be 'set' or 'ndarray', not {output_type!r}")
-        pairs = _balls.pairs(self._index, one_square(r))
+        pairs = _balls.pairs(self._index, self.data, self.boxsize, one_square(r), self._device)
         return pairs if output_type == "ndarray" else set(zip(*pairs.T.tolist(), strict=True))
 
     def count_neighbors(

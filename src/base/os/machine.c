@@ -101,6 +101,11 @@ static void read_own_quota(void) {
     own_quota = os_read_quota("/proc/self/cgroup", "/sys/fs/cgroup");
 }
 
+i64 os_memory(void) {
+    i64 pages = sysconf(_SC_PHYS_PAGES);
+    return pages > 0 ? pages * sysconf(_SC_PAGESIZE) : INT64_MAX;
+}
+
 i64 os_memory_quota(void) {
     os_run_once(&quota_once, read_own_quota);
     return own_quota.memory;

@@ -15,6 +15,19 @@
 /* A vector of int32 of the same size. */
 typedef i32 int_vec __attribute__((vector_size(sizeof(vec))));
 #define INT_LANES (2 * LANES)
+/* These have a lane for each float64. */
+typedef i64 long_vec __attribute__((vector_size(sizeof(vec))));
+typedef i32 half_ints __attribute__((vector_size(sizeof(vec) / 2)));
+
+/* Adds 1 in each lane whose key is more than `value`. */
+INLINE int_vec ints_count_below(int_vec counts, i32 value, int_vec keys) {
+#ifdef __AVX512F__
+    __mmask16 is_below = _mm512_cmpgt_epi32_mask((__m512i)keys, _mm512_set1_epi32(value));
+    return (int_vec)_mm512_mask_sub_epi32((__m512i)counts, is_below, (__m512i)counts, _mm512_set1_epi32(-1));
+#else
+    return counts - (keys > value);
+#endif
+}
 
 /* The absolute values. */
 INLINE vec vec_size(vec all) {

@@ -40,6 +40,10 @@ INLINE vec vec_keep(vec all, u32 bits) {
     return _mm512_mask_mov_pd(vec_splat(INFINITY), (__mmask8)bits, all);
 }
 
+INLINE vec vec_pack(vec all, u32 bits) {
+    return _mm512_mask_compress_pd(all, (__mmask8)bits, all);
+}
+
 INLINE double vec_least(vec all) {
     return _mm512_reduce_min_pd(all);
 }

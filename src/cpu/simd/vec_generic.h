@@ -45,6 +45,11 @@ INLINE vec vec_keep(vec all, u32 bits) {
     return vec_max(all, lift[bits & 3]);
 }
 
+/* The lanes whose bits are set come first, in order. The rest hold anything. */
+INLINE vec vec_pack(vec all, u32 bits) {
+    return (vec){all[~bits & 1], all[1]};
+}
+
 INLINE double vec_least(vec all) {
     return MIN(all[0], all[1]);
 }

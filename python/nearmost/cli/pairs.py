@@ -1,0 +1,115 @@
+"""List the pairs of points within a radius, with their periodic images."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+import nearmost
+
+from .._atomic import replacing, write_arrays
+from ..io.points import Points
+from ..io.spreadsheet import encoding_for, id_cells
+from .common import add_device_arguments, check_output, naming_files, number_list, working
+from .inputs import FILE_HELP, add_input_arguments, read_beside, reading
+
+_LINES_AT_ONCE = 1 << 16
+_AXES = "abc"
+_ANSWERS = dict.fromkeys(["yes", "y", "true", "t", "1"], True) | dict.fromkeys(["no", "n", "false", "f", "0"], False)
+
+
+def _truths(text: str) -> list[bool]:
+    try:
+        return [_ANSWERS[word] for word in text.lower().replace(",", " ").split() or [""]]
+    except KeyError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not yes or no for each vector, as in yes,yes,no") from None
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("points", type=Path, metavar="POINTS", help=FILE_HELP)
+    parser.add_argument("-r", "--radius", type=float, required=True, metavar="R", help="inclusive")
+    cell = parser.add_mutually_exclusive_group()
+    cell.add_argument(
+        "--cell",
+        type=number_list,
+        metavar="L[,L...]",
+        help="a cube's side, a box's sides, or the vectors one after another (default: open space)",
+    )
+    cell.add_argument("--cell-file", type=Path, metavar="FILE", help="the vectors, one to a row")
+    parser.add_argument(
+        "--periodic", type=_truths, metavar="LIST", help="which vectors repeat, as in yes,yes,no (default: all)"
+    )
+    parser.add_argument("--half", action="store_true", help="list each pair once, and not from both ends")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help=".npz or .csv (default: CSV on stdout)")
+    add_device_arguments(parser)
+    add_input_arguments(parser, has_queries=False, has_ids=True)
+
+
+def _cell(options: argparse.Namespace, d: int) -> NDArray[Any] | None:
+    if options.cell_file:
+        vectors = read_beside(options, options.cell_file)
+        if vectors.values.shape != (d, d):
+            rows, columns = vectors.values.shape
+            raise ValueError(f"{vectors.label}: a cell is {d} rows of {d} numbers, not {rows} of {columns}")
+        return np.asarray(vectors.values, np.float64)
+    if options.cell is None:
+        return None
+    if len(options.cell) not in (1, d, d * d):
+        cure = "; give the vectors, and not lengths and angles" * (len(options.cell) == 2 * d)
+        raise ValueError(
+            f"--cell takes 1, {d} or {d * d} numbers for points of {d} columns, not {len(options.cell)}{cure}"
+        )
+    return np.reshape(options.cell, (d, d)) if len(options.cell) == d * d else np.diag(np.broadcast_to(options.cell, d))
+
+
+def _find(options: argparse.Namespace, points: Points) -> nearmost.Pairs:
+    d = points.values.shape[1]
+    if d not in (2, 3):
+        raise ValueError(
+            f"{points.label}: pairs takes 2 or 3 columns, not {d}; choose them with --columns, or use within"
+        )
+    periodic = options.periodic or [True]
+    if len(periodic) not in (1, d):
+        raise ValueError(f"--periodic takes 1 or {d} answers for points of {d} columns, not {len(periodic)}")
+    settings = {"cell": _cell(options, d), "periodic": np.broadcast_to(periodic, d), "half": options.half}
+    labels = argparse.Namespace(points=points.label, cell=options.cell_file or "--cell")
+    with working(options, "listing"), naming_files(labels, ("points", "cell")):
+        return nearmost.pairs(points.values, options.radius, device=options.device, **settings)
+
+
+def _write_csv(found: nearmost.Pairs, ids: Any, file: TextIO) -> None:
+    shifts = "".join(f",shift_{axis}" for axis in _AXES[: found.shifts.shape[1]])
+    file.write(f"first,second,distance{shifts}{',first_id,second_id' * (ids is not None)}\n")
+    for start in range(0, len(found.first), _LINES_AT_ONCE):
+        first, second, distances, steps = (part[start : start + _LINES_AT_ONCE] for part in found)
+        # NumPy's text is the shortest that reads back as the same number of the distances' own type.
+        columns = [map(str, first.tolist()), map(str, second.tolist()), distances.astype(str).tolist()]
+        columns += [map(str, axis) for axis in steps.T.tolist()]
+        columns += [] if ids is None else [id_cells(ids, rows.tolist()) for rows in (first, second)]
+        file.write("".join(f"{','.join(cells)}\n" for cells in zip(*columns, strict=True)))
+
+
+def _save(found: nearmost.Pairs, ids: Any, path: Path) -> None:
+    with replacing(path) as draft:
+        if path.suffix.lower() == ".npz":
+            with draft.open("wb") as binary:
+                write_arrays(binary, found._asdict())
+        else:
+            with draft.open("w", encoding=encoding_for(ids)) as text:
+                _write_csv(found, ids, text)
+
+
+def run(options: argparse.Namespace) -> None:
+    if options.periodic and any(options.periodic) and options.cell is None and not options.cell_file:
+        raise ValueError("--periodic needs --cell or --cell-file")
+    if options.output:
+        check_output(options.output, [".npz", ".csv"], [options.points, options.cell_file])
+    with reading(options, options.points) as (points, _, _):
+        found = _find(options, points)
+        if options.output:
+            _save(found, points.ids, options.output)
+    if not options.output:
+        _write_csv(found, points.ids, sys.stdout)
