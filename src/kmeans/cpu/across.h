@@ -75,7 +75,7 @@ static assign_counts assign_across(const cpu_clustering *self, i64 first, i64 co
     for (i64 i = 0; i < count; i += HELD_LANES) {
         WITH_AXES(self->d, judge_lanes, self, across_row(self, first + i), fresh + i);
     }
-    u8 changed[ASSIGN_ROWS];
+    u8 changed[ASSIGN_ROWS] = {0};
     int listed = 0;
     for (i64 i = 0; i < count; i++) {
         changed[listed] = (u8)i;

@@ -267,10 +267,12 @@ screen_rows(assign_arguments assign, GLOBAL const row_size *RESTRICT point_sizes
     u32 slot = is_doubtful ? atomic_add(&wanted, 1U) : 0;
     group_sync();
     if (thread_number() == 0) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the first thread wrote it. */
         start = atomic_add(report->counts + COUNT_DOUBTFUL, wanted);
     }
     group_sync();
     if (is_doubtful) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the first thread wrote it. */
         doubtful[start + slot] = row;
     }
 }

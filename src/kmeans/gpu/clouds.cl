@@ -43,6 +43,7 @@ stage_centres(cluster_arguments cluster, GLOBAL const u8 *RESTRICT centres, GLOB
         float norm = 0;
         for (int axis = 0; axis < width; axis++) {
             float value = centre < k && axis < cluster.d
+                              /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): other threads wrote it. */
                               ? centred(centres + layout_offset(cluster.centres, centre, axis), cluster.centres.type,
                                         origin[axis])
                               : 0;
@@ -114,6 +115,7 @@ INLINE void score_strip(held_row *rows, int width, IN_LOCAL const float_four *va
         }
         UNROLL
         for (int i = 0; i < cloud_held_rows(width); i++) {
+            /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the width is never 0. */
             rows[i].positions[position] = fmin(rows[i].positions[position], scores[i]);
             least[i] = position ? fmin(least[i], scores[i]) : scores[i];
         }

@@ -26,6 +26,7 @@ take_trials(seed_arguments seed, GLOBAL const u8 *RESTRICT rows, GLOBAL const do
     }
     for (int axis = (int)thread_number(); axis < seed.d; axis += GROUP_SIZE) {
         element_copy(trials + layout_offset(seed.trials, group_number(), axis),
+                     /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the first thread wrote the row. */
                      rows + layout_offset(seed.source, own.row, axis), element_size(seed.source.type));
     }
 }
@@ -89,6 +90,7 @@ INLINE void find_wanted(seed_arguments seed, GLOBAL const u8 *columns, GLOBAL co
 
 INLINE u32 wanted_marks(seed_arguments seed, GLOBAL const u32 *marks, IN_LOCAL const mark_room *room, u32 row, u32 at) {
     u32 all = seed.has_marks ? marks[marks_line(seed.rows, at / LINE_WORDS, row) * LINE_WORDS + at % LINE_WORDS] : ~0U;
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): other threads wrote it. */
     return all & room->wanted[at];
 }
 
