@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
@@ -11,7 +12,7 @@ import nearmost
 from nearmost._call import thread_count
 from tests.pairs import oracle
 
-from .harness import compare, need, place
+from .harness import Skip, compare, need, place
 from .neighbours import to_host
 
 NEIGHBOURS = 50
@@ -48,6 +49,8 @@ def case(kind: str, count: int, half: bool = False) -> None:
         return kept[0].compute(points, box, True, "ijdS", copy=False)
 
     kept: list[Any] = []
+    with suppress(Skip):
+        need("vesin")  # which imports much, and is not to be weighed for that
     ours = partial(nearmost.pairs, points, radius, cell=cell, half=half, device=device)
     compare({"nearmost": ours}, {"vesin": vesin}, wrong_share, 5 if count > 100_000 else 21)
 
