@@ -554,21 +554,31 @@ typedef struct nmst_image {
     const nmst_array *masked; /* NULL, or NMST_BOOL of the same shape and location */
 } nmst_image;
 
-/* With sigma 0, a target takes its nearest neighbour's value, in the source's type. Otherwise it takes the mean of its
- * neighbours, weighted by exp(-r² / sigma²), as NMST_FLOAT32 or NMST_FLOAT64.
+typedef enum nmst_blend_method {
+    NMST_BLEND_BY_SIGMA = 0,         /* the nearest value if sigma is 0, and else weights of exp(-r² / sigma²) */
+    NMST_BLEND_INVERSE_DISTANCE = 1, /* weights of 1 / r^power; neighbours at distance 0 take them all */
+    /* Only for nmst_geo_resample: as nmst_geo_corners and then nmst_geo_interpolate, from the nearest pixel that the
+     * mask leaves. The index's places must have the image's rows and columns, and k is ignored. */
+    NMST_BLEND_BILINEAR = 2
+} nmst_blend_method;
+
+/* A target takes its nearest neighbour's value, in the source's type; or a weighted mean of its neighbours, as
+ * NMST_FLOAT32 or NMST_FLOAT64.
  *
  * A target with no neighbour, or with a masked one, gets the fill value and is masked. NaN spreads as NaN. */
 typedef struct nmst_blend_options {
     size_t size;
     double sigma;           /* metres */
     const void *fill_value; /* one host element of the target's type; NULL means NaN, or the type's largest value */
+    int64_t method;         /* an nmst_blend_method */
+    double power;           /* finite, and more than 0 */
 } nmst_blend_options;
 
 #define NMST_BLEND_OPTIONS_INIT                                                                                        \
-    { sizeof(nmst_blend_options), 0.0, NULL }
+    { sizeof(nmst_blend_options), 0.0, NULL, NMST_BLEND_BY_SIGMA, 2.0 }
 
-/* Resamples with the answers of an earlier query. `distances` may be NULL if sigma is 0. An index that is no pixel of
- * the source ends its row. The work is done where the source is, and the target must be there too. */
+/* Resamples with the answers of an earlier query. `distances` may be NULL for nearest values. An index that is no pixel
+ * of the source ends its row. The work is done where the source is, and the target must be there too. */
 NMST_API nmst_status nmst_geo_blend(const nmst_array *distances, const nmst_array *indices, const nmst_image *source,
                                     const nmst_blend_options *options, const nmst_call_options *call,
                                     const nmst_image *target);
@@ -588,6 +598,96 @@ typedef struct nmst_resample_options {
 NMST_API nmst_status nmst_geo_resample(nmst_index *index, const nmst_image *source, const nmst_places *places,
                                        const nmst_resample_options *options, const nmst_blend_options *blend,
                                        const nmst_call_options *call, const nmst_image *target);
+
+/* ---- Bilinear resampling --------------------------------------------------------------------------------------- */
+
+typedef struct nmst_corner_options {
+    size_t size;
+    const char *device; /* as in nmst_index_options, but "auto" is where the arrays are */
+    double radius;      /* of the search, in metres: every corner must be within twice this of its target */
+} nmst_corner_options;
+
+#define NMST_CORNER_OPTIONS_INIT                                                                                       \
+    { sizeof(nmst_corner_options), NULL, HUGE_VAL }
+
+/* Finds the quadrilateral of adjacent pixels of `source` that holds each of `places`. The last column is adjacent to
+ * the first where the image closes round the globe, and so is the last row. docs/resampling.md states the rules.
+ *
+ * nearest    NMST_INT64 or NMST_INT32, one column: each place's nearest pixel, or -1
+ * corners    likewise: the quadrilateral's pixel at the top left, or -1 if there is none
+ * fractions  NMST_FLOAT64, two columns: how far down it and how far across it the place lies, from 0 to 1
+ */
+NMST_API nmst_status nmst_geo_corners(const nmst_places *source, const nmst_places *places, const nmst_array *nearest,
+                                      const nmst_corner_options *options, const nmst_call_options *call,
+                                      const nmst_array *corners, const nmst_array *fractions);
+
+typedef struct nmst_interpolate_options {
+    size_t size;
+    int64_t columns;        /* of the source's places */
+    const nmst_array *mask; /* as in nmst_query_options: these pixels are masked in every channel */
+    int64_t skip_missing;   /* if not 0, the corners that are not missing share the weight */
+    const void *fill_value; /* as in nmst_blend_options */
+} nmst_interpolate_options;
+
+#define NMST_INTERPOLATE_OPTIONS_INIT                                                                                  \
+    { sizeof(nmst_interpolate_options), 0, NULL, 0, NULL }
+
+/* As a mean of nmst_geo_blend, over the four corners with their bilinear weights. A corner of weight 0 is not read. */
+NMST_API nmst_status nmst_geo_interpolate(const nmst_array *corners, const nmst_array *fractions,
+                                          const nmst_image *source, const nmst_interpolate_options *options,
+                                          const nmst_call_options *call, const nmst_image *target);
+
+/* ---- Aggregates ------------------------------------------------------------------------------------------------ */
+
+typedef struct nmst_cell_options {
+    size_t size;
+    const char *device; /* as in nmst_corner_options */
+    int64_t rows;       /* of the grid */
+    int64_t columns;
+    /* The other way from a grid's: it replaces longitudes and latitudes by columns and rows, where cell j reaches from
+     * j up to j + 1. Longitudes that differ by 360 must give the same. */
+    nmst_project_fn project;
+    void *project_data;
+} nmst_cell_options;
+
+#define NMST_CELL_OPTIONS_INIT                                                                                         \
+    { sizeof(nmst_cell_options), NULL, 0, 0, NULL, NULL }
+
+/* Finds the cell of a grid that holds each place. Where places are many, the callback gets only a few samples, and the
+ * places that polynomials through those leave in doubt.
+ *
+ * cells  NMST_INT64 or NMST_INT32, one column: numbered in row-major order, or -1
+ */
+NMST_API nmst_status nmst_geo_cells(const nmst_places *places, const nmst_cell_options *options,
+                                    const nmst_call_options *call, const nmst_array *cells);
+
+typedef enum nmst_statistic {
+    NMST_STATISTIC_MEAN = 0,  /* the float64 sum over the count, as NMST_FLOAT32 or NMST_FLOAT64 */
+    NMST_STATISTIC_SUM = 1,   /* exact, and then rounded to float64; in the same types */
+    NMST_STATISTIC_COUNT = 2, /* as NMST_INT64 or NMST_INT32 */
+    NMST_STATISTIC_MIN = 3,   /* these two are in the source's type */
+    NMST_STATISTIC_MAX = 4
+} nmst_statistic;
+
+typedef struct nmst_aggregate_options {
+    size_t size;
+    const char *device;     /* as in nmst_corner_options */
+    int64_t statistic;      /* an nmst_statistic */
+    const nmst_array *mask; /* as in nmst_query_options */
+    const void *fill_value; /* as in nmst_blend_options */
+} nmst_aggregate_options;
+
+#define NMST_AGGREGATE_OPTIONS_INIT                                                                                    \
+    { sizeof(nmst_aggregate_options), NULL, NMST_STATISTIC_MEAN, NULL, NULL }
+
+/* A statistic of the pixels in each cell, which is a column of the target. Missing values are left out. An empty cell
+ * counts 0, and otherwise gets the fill value and is masked. The bits depend on neither the order nor the device.
+ *
+ * cells  NMST_INT64 or NMST_INT32, one column with a row per pixel. A number that is no cell leaves its pixel out.
+ */
+NMST_API nmst_status nmst_geo_aggregate(const nmst_array *cells, const nmst_image *source,
+                                        const nmst_aggregate_options *options, const nmst_call_options *call,
+                                        const nmst_image *target);
 
 #ifdef __cplusplus
 }

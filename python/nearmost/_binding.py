@@ -22,6 +22,8 @@ TYPES = {
 METRICS = {"euclidean": 0, "cosine": 1, "inner_product": 2}
 METHODS = {"auto": 0, "tree": 1, "brute": 2}
 INVALID = {"raise": 0, "skip": 1}
+BLEND_METHODS = {"by_sigma": 0, "inverse_distance": 1, "bilinear": 2}
+STATISTICS = {"mean": 0, "sum": 1, "count": 2, "min": 3, "max": 4}
 SEEDINGS = {"k-means++": 0, "random": 1}
 
 
@@ -211,7 +213,13 @@ class Image(Structure):
 
 
 class BlendOptions(Structure):
-    _fields_ = (("size", c_size_t), ("sigma", c_double), ("fill_value", c_char_p))
+    _fields_ = (
+        ("size", c_size_t),
+        ("sigma", c_double),
+        ("fill_value", c_char_p),
+        ("method", c_int64),
+        ("power", c_double),
+    )
 
 
 class ResampleOptions(Structure):
@@ -221,6 +229,41 @@ class ResampleOptions(Structure):
         ("k", c_int64),
         ("mask", POINTER(Array)),
         ("skip_missing", c_int64),
+    )
+
+
+class CornerOptions(Structure):
+    _fields_ = (("size", c_size_t), ("device", c_char_p), ("radius", c_double))
+
+
+class InterpolateOptions(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("columns", c_int64),
+        ("mask", POINTER(Array)),
+        ("skip_missing", c_int64),
+        ("fill_value", c_char_p),
+    )
+
+
+class CellOptions(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("device", c_char_p),
+        ("rows", c_int64),
+        ("columns", c_int64),
+        ("project", ProjectFunction),
+        ("project_data", c_void_p),
+    )
+
+
+class AggregateOptions(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("device", c_char_p),
+        ("statistic", c_int64),
+        ("mask", POINTER(Array)),
+        ("fill_value", c_char_p),
     )
 
 
@@ -271,6 +314,10 @@ _SIGNATURES: dict[str, list[type]] = {
     "nmst_geo_overlap": [_PLACES, _PLACES, c_double, _CALL, POINTER(Window)],
     "nmst_geo_blend": [_ARRAY, _ARRAY, _IMAGE, POINTER(BlendOptions), _CALL, _IMAGE],
     "nmst_geo_resample": [c_void_p, _IMAGE, _PLACES, POINTER(ResampleOptions), POINTER(BlendOptions), _CALL, _IMAGE],
+    "nmst_geo_corners": [_PLACES, _PLACES, _ARRAY, POINTER(CornerOptions), _CALL, _ARRAY, _ARRAY],
+    "nmst_geo_interpolate": [_ARRAY, _ARRAY, _IMAGE, POINTER(InterpolateOptions), _CALL, _IMAGE],
+    "nmst_geo_cells": [_PLACES, POINTER(CellOptions), _CALL, _ARRAY],
+    "nmst_geo_aggregate": [_ARRAY, _IMAGE, POINTER(AggregateOptions), _CALL, _IMAGE],
 }
 _ERRORS: dict[int, type[Exception]] = {1: ValueError, 2: TypeError, 3: MemoryError}
 

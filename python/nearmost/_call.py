@@ -79,6 +79,13 @@ def part_of_work(before: int, total: int) -> AbstractContextManager[None]:
     return _changed(callback=callback and (lambda done, size: size and callback(before + done, total)))
 
 
+def report(done: int, total: int) -> None:
+    """Tell the callback of work that is no call of the library."""
+    if callback := _settings.callback:
+        with progress(None):
+            callback(done, total)
+
+
 def memory_limit() -> int | None:
     if _settings.memory != _binding.DEFAULT:
         return _settings.memory

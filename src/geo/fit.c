@@ -331,16 +331,20 @@ static nmst_status take_samples(fitter *self, tile own, i64 first, i64 count) {
 
 /* ---- The rounds ------------------------------------------------------------------------------------------------ */
 
-static nmst_status project(const fitter *self, i64 count) {
-    call *owner = self->job.owner;
-    int refusal = self->job.project(&(nmst_projection){count, self->x, self->y, self->job.project_data});
+nmst_status projection_run(call *owner, nmst_project_fn callback, nmst_projection asked) {
+    int refusal = callback(&asked);
     os_use_default_arithmetic();
-    explanation_count(&owner->explanation, count);
+    explanation_count(&owner->explanation, asked.count);
     if (refusal) {
         return FAIL(NMST_CANCELLED, "cancelled by the projection callback");
     }
     call_should_stop(owner, 0);
     return call_status(owner);
+}
+
+static nmst_status project(const fitter *self, i64 count) {
+    return projection_run(self->job.owner, self->job.project,
+                          (nmst_projection){count, self->x, self->y, self->job.project_data});
 }
 
 static i64 lattice_line(i64 number, i64 count) {

@@ -17,4 +17,7 @@ typedef struct {
  * have records. */
 nmst_status fit_grid(const fit_job *job, nmst_grid *grid, nmst_window *kept);
 
+/* Runs a caller's projection, which may cancel the call. */
+nmst_status projection_run(call *owner, nmst_project_fn callback, nmst_projection asked);
+
 #endif

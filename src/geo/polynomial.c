@@ -40,16 +40,25 @@ grid_point polynomial_sample(nmst_window tile, int number) {
 }
 
 /* From values at the nodes to coefficients of powers, in place: Newton's divided differences, multiplied out. */
-static void interpolate(double *values, i64 stride) {
-    for (int order = 1; order < FIT_TERMS; order++) {
-        for (int i = FIT_TERMS - 1; i >= order; i--) {
-            values[i * stride] = (values[i * stride] - values[(i - 1) * stride]) / (node_at(i) - node_at(i - order));
+static void interpolate(double *values, i64 stride, const double *nodes, int terms) {
+    for (int order = 1; order < terms; order++) {
+        for (int i = terms - 1; i >= order; i--) {
+            values[i * stride] = (values[i * stride] - values[(i - 1) * stride]) / (nodes[i] - nodes[i - order]);
         }
     }
-    for (int node = FIT_TERMS - 2; node >= 0; node--) {
-        for (int i = node; i < FIT_TERMS - 1; i++) {
-            values[i * stride] -= node_at(node) * values[(i + 1) * stride];
+    for (int node = terms - 2; node >= 0; node--) {
+        for (int i = node; i < terms - 1; i++) {
+            values[i * stride] -= nodes[node] * values[(i + 1) * stride];
         }
+    }
+}
+
+void polynomial_interpolate(double *values, const double *nodes, int terms) {
+    for (i64 line = 0; line < terms; line++) {
+        interpolate(values + line * terms, 1, nodes, terms);
+    }
+    for (i64 line = 0; line < terms; line++) {
+        interpolate(values + line, terms, nodes, terms);
     }
 }
 
@@ -66,13 +75,12 @@ void polynomial_fit(nmst_window tile, i64 side, const unit_vector *nodes, double
         terms[NODE_COUNT + i] = nodes[i].y;
         terms[2 * NODE_COUNT + i] = nodes[i].z;
     }
+    double along[FIT_TERMS];
+    for (int i = 0; i < FIT_TERMS; i++) {
+        along[i] = node_at(i);
+    }
     for (i64 component = 0; component < 3; component++) {
-        for (i64 line = 0; line < FIT_TERMS; line++) {
-            interpolate(terms + component * NODE_COUNT + line * FIT_TERMS, 1);
-        }
-        for (i64 line = 0; line < FIT_TERMS; line++) {
-            interpolate(terms + component * NODE_COUNT + line, FIT_TERMS);
-        }
+        polynomial_interpolate(terms + component * NODE_COUNT, along, FIT_TERMS);
     }
 }
 

@@ -18,6 +18,9 @@ typedef struct {
 /* The tile's Chebyshev nodes, and after them the points between those, where a fit is worst. */
 grid_point polynomial_sample(nmst_window tile, int number);
 
+/* From values at terms × terms nodes to the coefficients of powers, in place. */
+void polynomial_interpolate(double *values, const double *nodes, int terms);
+
 /* Fills a record from the vectors at the nodes. */
 void polynomial_fit(nmst_window tile, i64 side, const unit_vector *nodes, double *record);
 

@@ -5,6 +5,7 @@
 #include "device/batch.h"
 #include "device/devices.h"
 #include "geo/blend.h"
+#include "geo/corners.h"
 #include "search/search.h"
 
 enum {
@@ -15,9 +16,9 @@ enum {
 /* The temporaries. Those from SPOILED on serve skip_missing. */
 enum {
     INDICES,
-    DISTANCES,
-    SPOILED, /* channels × rows */
-    VECTORS, /* of the batch's targets */
+    DISTANCES, /* or the fractions of a bilinear blend */
+    SPOILED,   /* channels × rows */
+    VECTORS,   /* of the batch's targets */
     RETRIED_VECTORS,
     RETRIED_COLUMNS,
     MISSING, /* source pixels */
@@ -29,7 +30,9 @@ typedef struct {
     point_set targets;
     search_plan search;
     blend_plan blend;
-    bool skips_missing;
+    const point_set *pixels; /* the source's places, for a bilinear blend */
+    corner_shape shape;
+    bool skips_missing; /* by searching again */
     owned_array temporaries[TEMPORARIES];
 } resampling;
 
@@ -42,18 +45,15 @@ static nmst_status search_and_blend(const resampling *self, const search_plan *p
     search_batch batch = {.queries = queries,
                           .first = first,
                           .count = job->arrays[BLEND_INDICES].rows,
-                          .distances = job->arrays[BLEND_DISTANCES],
+                          .distances = self->pixels ? (nmst_array){0} : job->arrays[BLEND_DISTANCES],
                           .indices = job->arrays[BLEND_INDICES]};
     TRY(search_run(plan, self->owner, &batch));
-    return geo_engine_of(self->blend.home)->blend(self->blend.home, self->owner, job);
-}
-
-static void keep_channel(blend_job *job, i64 channel) {
-    static const int images[] = {BLEND_SOURCE, BLEND_SOURCE_MASKED, BLEND_TARGET, BLEND_TARGET_MASKED};
-    for (size_t i = 0; i < sizeof images / sizeof images[0]; i++) {
-        nmst_array *image = job->arrays + images[i];
-        *image = array_rows(image, channel, MIN(image->rows, 1));
+    if (self->pixels) {
+        corner_job corners = {self->pixels, queries, first, batch.indices, batch.indices, job->arrays[BLEND_DISTANCES],
+                              self->shape};
+        TRY(corners_find(plan->chosen.kind.device, self->owner, &corners));
     }
+    return geo_engine_of(self->blend.home)->blend(self->blend.home, self->owner, job);
 }
 
 /* Lists the batch's targets whose neighbours this channel lacks, and returns their number. */
@@ -77,7 +77,7 @@ static nmst_status retry_channel(const resampling *self, i64 first, i64 count, i
     nmst_array indices = rows_of(self, INDICES, retried);
     nmst_array vectors = rows_of(self, RETRIED_VECTORS, retried);
     blend_job job = blend_part(&self->blend, first, count, &distances, &indices);
-    keep_channel(&job, channel);
+    blend_keep_channel(&job, channel);
 
     search_plan masked = self->search;
     blend_job marking = {0};
@@ -128,9 +128,9 @@ static nmst_status resample_batch(void *context, i64 first, i64 count) {
 static nmst_status allocate_temporaries(resampling *self, i64 *rows) {
     call *owner = self->owner;
     const nmst_array *source = self->blend.job.arrays + BLEND_SOURCE;
-    bool is_mean = self->blend.job.sigma > 0;
     i64 k = self->search.request.k;
-    batch_cost cost = {.row_bytes = k * (is_mean ? 12 : 4)};
+    i64 reals = self->pixels ? 2 : blend_is_weighted(self->blend.job.rule) ? k : 0;
+    batch_cost cost = {.row_bytes = k * (i64)sizeof(i32) + reals * (i64)sizeof(double)};
     cost.best_rows = self->search.chosen.kind.device->is_gpu ? GPU_BATCH_ROWS : CPU_BATCH_ROWS;
     cost.best_rows = MIN(cost.best_rows, self->blend.home->default_memory / cost.row_bytes);
     if (self->skips_missing) {
@@ -143,8 +143,8 @@ static nmst_status allocate_temporaries(resampling *self, i64 *rows) {
 
     owned_array *own = self->temporaries;
     TRY(owned_allocate(own + INDICES, owner, source->location, NMST_INT32, *rows, k));
-    if (is_mean) {
-        TRY(owned_allocate(own + DISTANCES, owner, source->location, NMST_FLOAT64, *rows, k));
+    if (reals > 0) {
+        TRY(owned_allocate(own + DISTANCES, owner, source->location, NMST_FLOAT64, *rows, reals));
     }
     if (self->skips_missing) {
         TRY(owned_allocate(own + SPOILED, owner, NMST_HOST, NMST_BOOL, source->rows, *rows));
@@ -179,10 +179,16 @@ static nmst_status resample(resampling *self, nmst_index *index, const nmst_resa
         return FAIL(NMST_ERROR_VALUE, "radius must be 0 or more, not %g", options->radius);
     }
     nmst_query_options query = {sizeof query, options->radius, options->mask, 0, NULL};
-    i64 k = self->blend.job.sigma > 0 ? options->k : MIN(options->k, 1);
+    bool is_bilinear = self->blend.job.rule.columns > 0;
+    i64 k = blend_is_weighted(self->blend.job.rule) ? options->k : is_bilinear ? 1 : MIN(options->k, 1);
     TRY(search_request_of(index, &query, k, &self->search.request));
-    self->skips_missing = options->skip_missing;
-    if (self->skips_missing) {
+    if (is_bilinear) {
+        self->pixels = &index->points;
+        self->blend.job.rule.skips_missing = options->skip_missing;
+        TRY(corner_shape_of(self->pixels, options->radius, &self->shape));
+        TRY(blend_exclude(&self->blend, options->mask));
+    } else if (options->skip_missing) {
+        self->skips_missing = true;
         TRY(device_reach(&self->blend.home, options->mask, "mask"));
     }
     TRY(device_reach(&serving, source, "data"));
@@ -201,7 +207,7 @@ nmst_status nmst_geo_resample(nmst_index *index, const nmst_image *source, const
     TRY(options_read(&chosen, options, "nmst_resample_options"));
     TRY(index_check(index, true));
     TRY(points_of_places(places, "places", &self.targets));
-    TRY(blend_prepare(&self.blend, source, blend, target, self.targets.count));
+    TRY(blend_prepare(&self.blend, source, blend, MAX(index->points.array.columns, 1), target, self.targets.count));
     TRY(call_begin(&owner, call_options));
     return call_end(&owner, resample(&self, index, &chosen));
 }

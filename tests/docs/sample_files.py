@@ -28,7 +28,8 @@ def _orbit():
     for package in ("netCDF4", "pyproj", "pyresample", "rasterio"):
         need(package)
     lon, lat = swaths.over_the_pole()
-    variables = {"lon": lon, "lat": -lat, "wind_speed": np.abs(lon) / 10}
+    variables = {"lon": lon, "lat": -lat, "wind_speed": np.abs(lon) / 10, "sst": 200 + lat, "zenith": lat}
+    variables["quality_level"] = np.arange(lon.size).reshape(lon.shape) % 6
     dataset = need("xarray").Dataset({name: (("row", "cell"), values) for name, values in variables.items()})
     with TemporaryDirectory() as folder:
         dataset.to_netcdf(Path(folder, "orbit.nc"))
@@ -45,6 +46,8 @@ FILES = {
     "descriptors.bvecs": lambda: formats.vecs(VECTORS.astype("u1")),
     "embeddings.npy": lambda: formats.npy(VECTORS / 255),
     "orbit.nc": _orbit,
+    "orbit_1.nc": _orbit,
+    "orbit_2.nc": _orbit,
     "queries.fvecs": lambda: formats.vecs(VECTORS[:10]),
     "sample.npy": lambda: formats.npy(VECTORS[:100]),
     "scan.bin": VECTORS[:, :4].tobytes,

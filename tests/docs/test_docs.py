@@ -116,7 +116,7 @@ def calls(spans):
 PYTHON_REFERENCE = PAGES[ROOT / "docs/python.md"]
 
 
-@pytest.mark.parametrize("name", ["nearmost", "nearmost.geo", "nearmost.torch", "nearmost.dask"])
+@pytest.mark.parametrize("name", ["nearmost", "nearmost.geo", "nearmost.xarray", "nearmost.torch", "nearmost.dask"])
 def test_the_python_reference_has_every_name_and_signature(name):
     spans = quoted(PYTHON_REFERENCE.split(f"\n## `{name}`\n")[1].split("\n## ")[0])
     expected = {

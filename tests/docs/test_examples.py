@@ -87,3 +87,17 @@ def test_near_duplicates(data, tmp_path):
     assert f"{500 - distinct} of 500 rows repeat" in said
     assert f"the other {distinct} has {distinct * 47} edges" in said
     assert (tmp_path / "map.png").stat().st_size > 5000
+
+
+def test_orbit_products(data, capsys):
+    xarray, *_ = map(need, ("xarray", "netCDF4", "pyproj", "matplotlib"))
+    example = runpy.run_path(str(ROOT / "examples/orbit_products.py"))
+    ascat, amsr2 = (
+        xarray.load_dataset(next(data.glob(f"swaths/{name}*")), decode_timedelta=False)
+        for name in ("ascat", "SS_AMSR2")
+    )
+    numbers = example["composite"](np.load(data / "swaths/ssmis_swath.npz")["data"]).axes[1].images[0].get_array()
+    assert np.unique(numbers.compressed()).tolist() == [2, 3, 4, 5, 6, 7, 8]
+    assert 275 < example["average"](amsr2).axes[0].images[0].get_array().mean() < 285
+    example["match_up"](ascat, need("pandas").read_csv(data / "points/world_airports.csv", index_col=0)[["lon", "lat"]])
+    assert "74 of 28291 stations match" in capsys.readouterr().out

@@ -234,3 +234,20 @@ def test_only_the_chunks_that_a_plan_uses_are_read(values, folder):
     unseen = AREA.copy(projection="+proj=laea +lon_0=180", area_extent=(-1e6, -1e6, 1e6, 1e6))
     assert np.isnan(_image(data, target=unseen, cache_dir=folder)).all()
     assert not read
+
+
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [("bilinear", {}), ("inverse_distance", {"k": 8, "power": 1}), ("mean", None), ("count", None)],
+)
+def test_other_methods(products, tmp_path, method, options):
+    datasets = {name: products[name] for name in ("holed", "classes")}
+    own = {"power": 1} if method == "inverse_distance" else {}
+    scene = _scene(DISC, datasets=datasets, method=method, reduce_data=False, cache_dir=str(tmp_path), **own)
+    if options is None:
+        expected = [geo.aggregate(DISC, image, AREA, method) for image in datasets.values()]
+    else:
+        expected = [geo.resample(DISC, datasets["holed"], AREA, ARC, method=method, **options)]
+        expected.append(geo.resample(DISC, datasets["classes"], AREA, ARC))
+    for name, image in zip(datasets, expected, strict=True):
+        assert_image(scene[name].values, image)

@@ -8,6 +8,8 @@ void fuzz_points(const char *device);
 void fuzz_clouds(const char *device);
 void fuzz_places(const char *device);
 void fuzz_blend(const char *device);
+void fuzz_bilinear(const char *device);
+void fuzz_aggregate(const char *device);
 void fuzz_grid(const char *device);
 void fuzz_matrix(const char *device);
 void fuzz_kmeans(const char *device);
@@ -31,6 +33,10 @@ INLINE i64 checked_step(i64 rows) {
 /* `places` is for an index of places, and NULL in a search of the points themselves. */
 void fuzz_searches(nmst_index *index, question asked, const nmst_places *places);
 void fuzz_resample(nmst_index *index, question asked, const nmst_places *places);
+
+INLINE bool is_masked(const nmst_image *image, i64 channel, i64 pixel) {
+    return image->masked && real_at(image->masked, channel, pixel) != 0;
+}
 
 /* Often one that some point lies exactly on. */
 double draw_radius(const question *asked);

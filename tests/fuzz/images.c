@@ -20,6 +20,10 @@ typedef struct {
     double distances[MOST_NEIGHBORS];
 } neighborhood;
 
+static bool is_mean(const blending *self) {
+    return self->options.sigma > 0 || self->options.method == NMST_BLEND_INVERSE_DISTANCE;
+}
+
 /* The arrays drawn next are where the source is. */
 static blending draw_blending(i64 pixels, i64 targets) {
     static const u64 zero = 0;
@@ -27,19 +31,17 @@ static blending draw_blending(i64 pixels, i64 targets) {
     blending self = {.options = defaults};
     i64 channels = draw_size(0, 10);
     self.options.sigma = draw_real(draw_one_in(2) ? 0 : pow(10, 2 + 5 * draw_unit()));
+    self.options.method = draw_integer(self.options.sigma == 0 && draw_one_in(3));
+    self.options.power = draw_real(0.5 * (double)(1 + draw_below(6)));
     self.options.fill_value = draw_one_in(2) ? &zero : NULL;
     self.given = draw_options(&self.options, &defaults);
     nmst_type type = draw_type();
     self.source.values = *bent(draw_between(type, channels, pixels, 1, 100));
     draw_at(self.source.values.location);
     self.source.masked = draw_mask(channels, pixels);
-    self.target.values = *bent(draw_output(self.options.sigma > 0 ? draw_real_type() : type, channels, targets));
+    self.target.values = *bent(draw_output(is_mean(&self) ? draw_real_type() : type, channels, targets));
     self.target.masked = draw_one_in(2) ? bent(draw_output(NMST_BOOL, channels, targets)) : NULL;
     return self;
-}
-
-static bool is_masked(const nmst_image *image, i64 channel, i64 pixel) {
-    return image->masked && real_at(image->masked, channel, pixel) != 0;
 }
 
 static void check_mean(const blending *self, i64 channel, i64 column, const neighborhood *near) {
@@ -49,6 +51,9 @@ static void check_mean(const blending *self, i64 channel, i64 column, const neig
         double value = real_at(&self->source.values, channel, near->pixels[i]);
         double excess = (near->distances[i] - near->distances[0]) * (near->distances[i] + near->distances[0]);
         double weight = excess > 0 ? exp(-excess / self->options.sigma / self->options.sigma) : 1;
+        if (self->options.method == NMST_BLEND_INVERSE_DISTANCE && near->distances[i] > near->distances[0]) {
+            weight = pow(near->distances[0] / near->distances[i], self->options.power);
+        }
         if (fabs(value) > 100 || !(near->distances[i] >= 0 && near->distances[i] < 1e8)) {
             return; /* the contract bounds no such sum */
         }
@@ -60,7 +65,7 @@ static void check_mean(const blending *self, i64 channel, i64 column, const neig
 
 static void check_pixel(const blending *self, i64 channel, i64 column, neighborhood near) {
     const nmst_array *target = &self->target.values;
-    near.count = self->options.sigma > 0 ? near.count : MIN(near.count, 1);
+    near.count = is_mean(self) ? near.count : MIN(near.count, 1);
     bool is_void = near.count == 0;
     for (i64 i = 0; i < near.count; i++) {
         is_void |= is_masked(&self->source, channel, near.pixels[i]);
@@ -69,7 +74,7 @@ static void check_pixel(const blending *self, i64 channel, i64 column, neighborh
     if (is_void) {
         double fill = real_at(target, channel, column);
         EXPECT(self->options.fill_value ? fill == 0 : target->type <= NMST_BFLOAT16 ? isnan(fill) : fill >= 1);
-    } else if (self->options.sigma > 0) {
+    } else if (is_mean(self)) {
         check_mean(self, channel, column, &near);
     } else {
         EXPECT(!memcmp(host_at(target, channel, column), host_at(&self->source.values, channel, near.pixels[0]),
@@ -98,7 +103,7 @@ void fuzz_blend(const char *device) {
         neighborhood near = {0};
         for (; near.count < indices->columns; near.count++) {
             near.pixels[near.count] = index_at(indices, row, near.count);
-            near.distances[near.count] = self.options.sigma > 0 ? real_at(distances, row, near.count) : 0;
+            near.distances[near.count] = is_mean(&self) ? real_at(distances, row, near.count) : 0;
             if (near.pixels[near.count] < 0 || near.pixels[near.count] >= self.source.values.columns) {
                 break;
             }

@@ -45,8 +45,9 @@ static void fuzz_settings(const char *name) {
 
 int main(int count, char **arguments) {
     static void (*const kinds[])(const char *) = {
-        fuzz_points, fuzz_clouds, fuzz_points, fuzz_points, fuzz_points, fuzz_places,   fuzz_places,   fuzz_matrix,
-        fuzz_matrix, fuzz_kmeans, fuzz_kmeans, fuzz_blend,  fuzz_grid,   fuzz_settings, fuzz_farthest, fuzz_pairs};
+        fuzz_points, fuzz_clouds,   fuzz_points,   fuzz_points, fuzz_points,   fuzz_places,
+        fuzz_places, fuzz_matrix,   fuzz_matrix,   fuzz_kmeans, fuzz_kmeans,   fuzz_blend,
+        fuzz_grid,   fuzz_settings, fuzz_farthest, fuzz_pairs,  fuzz_bilinear, fuzz_aggregate};
     const char *name = device_or_skip(count, arguments);
     i64 cases = count > 2 ? strtoll(arguments[2], NULL, 10) : USUAL_CASES;
     i64 first = count > 3 ? strtoll(arguments[3], NULL, 10) : 0;

@@ -1,7 +1,7 @@
 """The public interfaces as facts, one to a line of record.txt. A release may add facts, and never drop or change one.
 
-Each describer words its facts so that a compatible addition only adds lines. A Python signature is the exception: its
-one line may grow.
+Each describer words its facts so that a compatible addition only adds lines. There are two exceptions: a Python
+signature may grow, and a command may stop needing a flag.
 """
 
 import tempfile
@@ -33,11 +33,15 @@ def write(facts):
     RECORD.write_text(_TITLE + "".join(f"{name}: {fact}\n" for name, fact in facts.items()))
 
 
+def _still_holds(old, new):
+    return old == new or python.signature_grew(old, new) or command.needs_less(old, new)
+
+
 def breaks(recorded, present):
     return [
         f"{name} was {fact}, and is {present.get(name, 'gone')}"
         for name, fact in recorded.items()
-        if name not in present or not (present[name] == fact or python.signature_grew(fact, present[name]))
+        if name not in present or not _still_holds(fact, present[name])
     ]
 
 

@@ -17,6 +17,13 @@ def _name(action):
     return action.option_strings[-1] if action.option_strings else action.metavar or action.dest
 
 
+def needs_less(old, new):
+    """Whether both say what a command needs, and the new one only leaves out some flags."""
+    before, after = (set(fact.removeprefix("needs ").split(", ")) for fact in (old, new))
+    are_needs = old.startswith("needs ") and new.startswith("needs ")
+    return are_needs and after <= before and all(name.startswith("-") for name in before - after)
+
+
 def describe(parser):
     needs = [_name(action) for action in parser._actions if action.required]
     needs += ["|".join(map(_name, each._group_actions)) for each in parser._mutually_exclusive_groups if each.required]

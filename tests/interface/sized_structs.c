@@ -6,7 +6,7 @@
 
 enum {
     POISON = 0xFF,
-    MOST_STRUCTS = 16,
+    MOST_STRUCTS = 24,
     SLOT_BYTES = 128
 };
 
@@ -105,12 +105,46 @@ static void fit(void) {
     nmst_geo_grid_destroy(grid);
 }
 
+static void interpolate(void) {
+    double degrees[] = {0, 1, 0, 1, 0, 0, 1, 1, 0.5};
+    int32_t corner = 0;
+    nmst_places source = {nmst_host_array(degrees, NMST_FLOAT64, 2, 2),
+                          nmst_host_array(degrees + 4, NMST_FLOAT64, 2, 2)};
+    nmst_places target = {column(degrees + 8, NMST_FLOAT64, 1), column(degrees + 8, NMST_FLOAT64, 1)};
+    nmst_array corners = column(&corner, NMST_INT32, 1);
+    nmst_array fractions = nmst_host_array(values, NMST_FLOAT64, 1, 2);
+    nmst_image from = {nmst_host_array(degrees, NMST_FLOAT64, 1, 4), NULL};
+    nmst_image to = {column(degrees + 8, NMST_FLOAT64, 1), NULL};
+    report(nmst_geo_corners(&source, &target, &corners, DEFAULTS(nmst_corner_options, NMST_CORNER_OPTIONS_INIT), NULL,
+                            &corners, &fractions));
+    nmst_interpolate_options *options = DEFAULTS(nmst_interpolate_options, NMST_INTERPOLATE_OPTIONS_INIT);
+    options->columns = 2;
+    report(nmst_geo_interpolate(&corners, &fractions, &from, options, NULL, &to));
+    printf("between %g\n", degrees[8]);
+}
+
+static void aggregate(void) {
+    nmst_cell_options *options = DEFAULTS(nmst_cell_options, NMST_CELL_OPTIONS_INIT);
+    options->rows = options->columns = 2;
+    options->project = degrees_are_pixels;
+    nmst_places source = {column(line, NMST_FLOAT64, 3), column(line, NMST_FLOAT64, 3)};
+    int32_t numbers[3] = {0};
+    nmst_array cells = column(numbers, NMST_INT32, 3);
+    nmst_image from = {nmst_host_array(line, NMST_FLOAT64, 1, 3), NULL};
+    nmst_image to = {nmst_host_array(values, NMST_FLOAT64, 1, 1), NULL};
+    report(nmst_geo_cells(&source, options, NULL, &cells));
+    report(nmst_geo_aggregate(&cells, &from, DEFAULTS(nmst_aggregate_options, NMST_AGGREGATE_OPTIONS_INIT), NULL, &to));
+    printf("mean %g\n", values[0]);
+}
+
 int main(void) {
     search();
     list_pairs();
     fit();
     cluster();
     resample();
+    interpolate();
+    aggregate();
     nmst_device_info *info = DEFAULTS(nmst_device_info, NMST_DEVICE_INFO_INIT);
     report(nmst_device_get(0, info));
     printf("device %s\n", info->name ? info->name : "none");

@@ -218,7 +218,8 @@ def test_a_program_from_before_each_struct_last_grew(tmp_path):
         older, fields = re.subn(rf"\n.*;.*(\n\}} {struct};)", r"\1", older)
         older, defaults = re.subn(rf"(sizeof\({struct}\).*), \S+ \}}", r"\1 }", older)
         assert fields == defaults == 1
-    expected = "nearest 3\ncount 1\npair 4\nfarthest 2\npairs 2\ninertia 0.5\nimage 4 nan\ndevice cpu\n"
+    expected = "nearest 3\ncount 1\npair 4\nfarthest 2\npairs 2\ninertia 0.5\n"
+    expected += "image 4 nan\nbetween 0.5\nmean 0\ndevice cpu\n"
     assert run_c(PROGRAM, tmp_path, older) == run_c(PROGRAM, tmp_path) == expected
 
 
@@ -272,7 +273,7 @@ def test_dask_takes_the_plain_arguments_but_out_and_offsets():
         ("distances x", [nearmost.cdist, nearmost.rbf], {}),
         ("farthest p -n 2", [nearmost.farthest_points], {}),
         ("kmeans p -k 2", [nearmost.kmeans], {}),
-        ("resample s --var v --crs c -o o", [geo.resample], {"k": None}),  # it follows --sigma
+        ("resample s --var v --crs c -o o", [geo.resample, geo.mosaic], {"k": None}),  # it follows --sigma
     ],
 )
 def test_flags_have_pythons_names_and_defaults(line, functions, own):

@@ -1,7 +1,7 @@
-/* The shared arc sine and exponential, beside the C library's long double ones. */
+/* The shared arc sine, exponential and logarithm, beside the C library's long double ones. */
 #include <float.h>
 
-#include "math/elementary.h"
+#include "math/weights.h"
 #include "support.h"
 
 enum {
@@ -23,6 +23,7 @@ int main(void) {
             /* Or a row of distances would not be sorted. */
             EXPECT(arc_sine(nextafter(sines[i], 0)) <= arc_sine(sines[i]));
             EXPECT(is_close(decay(powers[i]), expl(-powers[i]), 1));
+            EXPECT(sines[i] == 0 || is_close(-logarithm(sines[i]), -logl(sines[i]), 3));
         }
     }
     EXPECT(arc_sine(0) == 0 && arc_sine(1) == M_PI_2);

@@ -1,19 +1,16 @@
-"""Where a source's pixels lie, and how far apart they are."""
+"""Where a source's pixels lie on a map."""
 
-import math
-from functools import cached_property
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import geo
 from .._extras import require
 from ..geo._geometry import Geometry
 from ..geo._projection import Projection, in_threads
+from ..geo._spacing import Spacing
 from .common import say
 
-_SAMPLE = 4096
-_RING = 8  # the pixels around one, on a square grid
 _MARGIN = 15  # degrees beyond a CRS's area of use, within which its maps are still of a sensible size
 
 
@@ -25,86 +22,65 @@ def _is_near(lon: Any, lat: Any, area: Any, margin: float) -> Any:
     return (lat >= south) & (lat <= north) & (beyond * np.cos(np.radians(lat)) <= margin)
 
 
-class Footprint:
+class Outline(NamedTuple):
+    """Of one file in a CRS. Each entry of a list holds the boxes round some pixels, one for each way to count x."""
+
+    everything: list[Any]
+    inside: list[Any]  # the CRS's area of use
+    is_near: bool  # whether all the pixels are near that
+    pixels: int
+    pixels_inside: int
+
+
+class Footprint(Spacing):
     """The source pixels that have a position."""
 
     def __init__(self, source: Geometry, device: str) -> None:
-        lon, lat = (np.asarray(part, np.promote_types(part.dtype, np.float32)) for part in source.lonlat())
-        valid, given = (abs(lon) <= 360) & (abs(lat) <= 90), np.isfinite(lon) & np.isfinite(lat)
-        if 2 * valid.sum() <= given.sum():
-            ends = [part[given].flat[abs(part[given]).argmax()] for part in (lon, lat) if given.any()]
-            rule = "longitudes and latitudes must be in degrees" + "".join(
-                f"{words}{end:g}" for words, end in zip(("; they run to ", " and "), ends, strict=False)
-            )
-            if not valid.any():
-                raise ValueError(f"no pixel has a position: {rule}")
-            say(f"warning: most pixels have no position: {rule}")
-        self.lon, self.lat = lon[valid], lat[valid]
-        self._whole = lon, lat, valid
-        self._steps, self._device = math.prod(source.shape[: source.step_axes]), device
-
-    @cached_property
-    def _ring_distances(self) -> Any:
-        """For a sample of one step's pixels, the distance to the farthest of the nearest few."""
-        lon, lat = self.lon, self.lat
-        if self._steps > 1:
-            *steps, valid = (part.reshape(self._steps, -1) for part in self._whole)
-            fullest = valid.sum(axis=1).argmax()
-            lon, lat = (part[fullest][valid[fullest]] for part in steps)
-        sample = np.linspace(0, len(lon) - 1, _SAMPLE).astype(int)
-        index = geo.Index(lon, lat, device=self._device)
-        distances = index.query(lon[sample], lat[sample], min(_RING + 1, len(lon))).distances[:, -1]
-        if not distances.any():
-            raise ValueError("the pixels' spacing cannot be worked out; give --resolution and --radius")
-        return distances[distances > 0]
-
-    @property
-    def spacing(self) -> float:
-        return float(np.median(self._ring_distances)) / math.sqrt(2)
-
-    @property
-    def radius(self) -> float:
-        """About one pixel, where pixels are largest: enough to leave no holes."""
-        return float(f"{0.75 * np.percentile(self._ring_distances, 98):.2g}")
+        super().__init__(source, device, "give --resolution and --radius")
 
     def as_swath(self) -> Any:
         lon, lat, valid = self._whole
         lon, lat = np.where(valid, (lon + 180) % 360 - 180, np.nan), np.where(valid, lat, np.nan)
         return require("pyresample", "an area").SwathDefinition(lon, lat)
 
-    def _shown(self, crs: Any) -> tuple[Any, Any]:
-        """The pixels that a map should hold. Far from its area of use, a projection makes them endlessly large."""
-        area = crs.area_of_use
-        if area is None or crs.is_geographic or _is_near(self.lon, self.lat, area, _MARGIN).all():
-            return self.lon, self.lat
-        inside = _is_near(self.lon, self.lat, area, 0)
-        if not inside.any():
-            say(f"warning: the swath is outside the CRS's area of use: {area.name}")
-            return self.lon, self.lat
-        say(
-            f"extent: kept to the CRS's area of use, which holds {inside.sum():,} of {inside.size:,} pixels; "
-            "--extent chooses another"
-        )
-        return self.lon[inside], self.lat[inside]
-
-    def bounds(self, crs: Any) -> tuple[float, float, float, float]:
-        projection, (lon, lat) = Projection(crs), self._shown(crs)
-        boxes = []
+    def outlines(self, crs: Any) -> list[Outline]:
+        projection, area = Projection(crs), None if crs.is_geographic else crs.area_of_use
+        is_inside = np.zeros(len(self.lon), bool) if area is None else _is_near(self.lon, self.lat, area, 0)
+        is_near = area is None or bool(_is_near(self.lon, self.lat, area, _MARGIN).all())
+        outline = Outline([], [], is_near, len(self.lon), int(is_inside.sum()))
+        turn = projection.turn if crs.is_geographic else 0
 
         def enclose(block: slice) -> None:
-            x, y = projection.from_lonlat(lon[block], lat[block])
-            seen = np.isfinite(x) & np.isfinite(y)
-            if seen.any():
-                turn = 2 * math.pi / crs.axis_info[0].unit_conversion_factor if crs.is_geographic else 0
-                x, y = x[seen], y[seen]
-                choices = [(x + turn / 2) % turn - turn / 2, x % turn] if turn else [x]
-                boxes.append([(each.min(), y.min(), each.max(), y.max()) for each in choices])
+            x, y = projection.from_lonlat(self.lon[block], self.lat[block])
+            is_seen = np.isfinite(x) & np.isfinite(y)
+            for boxes, chosen in ((outline.everything, is_seen), (outline.inside, is_seen & is_inside[block])):
+                if chosen.any():
+                    choices = [(x[chosen] + turn / 2) % turn - turn / 2, x[chosen] % turn] if turn else [x[chosen]]
+                    boxes.append([(each.min(), y[chosen].min(), each.max(), y[chosen].max()) for each in choices])
 
-        in_threads(enclose, len(lon))
-        if not boxes:
-            raise ValueError("no pixel of the swath can be shown in this CRS")
-        # Across the date line, longitudes from 0 to 360 give a much narrower box.
-        lows, highs = np.min(boxes, axis=0), np.max(boxes, axis=0)
-        widths = highs[:, 2] - lows[:, 0]
-        choice = -1 if widths[-1] < 0.9 * widths[0] else 0
-        return lows[choice, 0], lows[choice, 1], highs[choice, 2], highs[choice, 3]
+        in_threads(enclose, len(self.lon))
+        return [outline]
+
+
+def _shown(outlines: Sequence[Outline], crs: Any) -> list[Any]:
+    """Round the pixels that a map should hold. Far from its area of use, a projection makes them endlessly large."""
+    everything = [box for each in outlines for box in each.everything]
+    if all(each.is_near for each in outlines):
+        return everything
+    inside, total = sum(each.pixels_inside for each in outlines), sum(each.pixels for each in outlines)
+    if not inside:
+        say(f"warning: the swath is outside the CRS's area of use: {crs.area_of_use.name}")
+        return everything
+    say(f"extent: kept to the CRS's area of use, which holds {inside:,} of {total:,} pixels; --extent chooses another")
+    return [box for each in outlines for box in each.inside]
+
+
+def bounds_of(outlines: Sequence[Outline], crs: Any) -> tuple[float, float, float, float]:
+    boxes = _shown(outlines, crs)
+    if not boxes:
+        raise ValueError("no pixel of the swath can be shown in this CRS")
+    # Across the date line, longitudes from 0 to 360 give a much narrower box.
+    lows, highs = np.min(boxes, axis=0), np.max(boxes, axis=0)
+    widths = highs[:, 2] - lows[:, 0]
+    choice = -1 if widths[-1] < 0.9 * widths[0] else 0
+    return lows[choice, 0], lows[choice, 1], highs[choice, 2], highs[choice, 3]

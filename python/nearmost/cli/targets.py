@@ -1,6 +1,7 @@
-"""The grid and radius of `nearmost resample`: from its flags, from an area file, or worked out from the swath."""
+"""The grid and radius of `nearmost resample`: from its flags, from an area, or worked out from the swath."""
 
 import argparse
+import difflib
 import math
 from typing import Any
 
@@ -10,14 +11,15 @@ from .._room import host_shortfall
 from ..geo._geometry import geometry
 from ..geo._projection import read_crs
 from .common import say
-from .footprint import Footprint
+from .footprint import Footprint, bounds_of
+from .granules import Footprints
 
 _FINEST = 1e-12
 _MOST_PIXELS = 2**33
 _PIXEL_BYTES = 5  # a float32 and its mask
 
 
-def _area(options: argparse.Namespace, footprint: Footprint) -> geo.Grid:
+def _from_file(options: argparse.Namespace) -> Any:
     parse = require("pyresample.area_config", "reading an area file").parse_area_file
     options.area.open().close()
     try:
@@ -26,12 +28,32 @@ def _area(options: argparse.Namespace, footprint: Footprint) -> geo.Grid:
         raise ValueError(f"{options.area}: {type(error).__name__}: {error}") from None
     if len(areas) != 1:
         raise ValueError(f"{options.area}: choose an area with --area-id: {', '.join(a.area_id for a in areas)}")
-    area = areas[0]
+    return areas[0]
+
+
+def _from_satpy(name: str) -> Any:
+    """Among its own areas, and those of the user's SATPY_CONFIG_PATH."""
+    satpy, areas = (
+        require("satpy.area", f"{name} is no file, and finding an area by its name"),
+        require("pyresample.area_config", "an area"),
+    )
+    try:
+        return satpy.get_area_def(name)
+    except areas.AreaNotFound:
+        close = difflib.get_close_matches(name, [each.area_id for each in areas.parse_area_file(satpy.get_area_file())])
+        hint = f"; the closest are {', '.join(close)}" * bool(close)
+        raise ValueError(f"{name} is neither a file nor one of Satpy's areas{hint}") from None
+
+
+def _area(options: argparse.Namespace, footprint: Footprint | Footprints) -> geo.Grid:
+    is_name = not (options.area.is_file() or options.area.suffix or options.area.parent.name or options.area_id)
+    area = _from_satpy(str(options.area)) if is_name else _from_file(options)
     if hasattr(area, "freeze"):
         if not (options.resolution or area.resolution or all(area.shape)):
             raise ValueError(f"{options.area}: the area {area.area_id} has no resolution; give --resolution")
+        swath = footprint.as_swath()
         try:
-            area = area.freeze(footprint.as_swath(), resolution=options.resolution)
+            area = area.freeze(swath, resolution=options.resolution)
         except Exception as error:
             raise ValueError(f"{options.area}: pyresample cannot fit {area.area_id} to this swath: {error}") from None
     elif options.resolution:
@@ -67,8 +89,8 @@ def _covering(low: float, high: float, size: float, limit: float, reach: float) 
     return end - count * size, end, count
 
 
-def _around(crs: Any, footprint: Footprint, size: float) -> geo.Grid:
-    left, bottom, right, top = footprint.bounds(crs)
+def _around(crs: Any, footprint: Footprint | Footprints, size: float) -> geo.Grid:
+    left, bottom, right, top = bounds_of(footprint.outlines(crs), crs)
     half_turn, reach = math.inf, 0.0
     if crs.is_geographic:
         unit = crs.axis_info[0].unit_conversion_factor
@@ -87,7 +109,7 @@ def _around(crs: Any, footprint: Footprint, size: float) -> geo.Grid:
     return geo.Grid(crs, (left, bottom, right, top), (rows, columns))
 
 
-def choose_grid(options: argparse.Namespace, footprint: Footprint) -> geo.Grid:
+def choose_grid(options: argparse.Namespace, footprint: Footprint | Footprints) -> geo.Grid:
     if options.resolution is not None and not _FINEST < options.resolution < math.inf:
         raise ValueError(f"--resolution must be finite and more than {_FINEST:g}, not {options.resolution:g}")
     if options.area:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..geo._images import blend
+from ..geo._methods import Method
 from ._chunks import Array, Found, Question, Source
 from ._exchange import Bag, received
 from ._inputs import on_host
@@ -65,19 +66,23 @@ class Blend(NamedTuple):
     """How neighbours become values."""
 
     question: Question
-    sigma: float  # 0 for the nearest value
+    method: Method
     fill_value: Any
 
     def used(self, found: Found) -> Found:
-        return found if self.sigma else Found(found.squares[:, :1], found.indices[:, :1])
+        return found if self.method.is_weighted else Found(found.squares[:, :1], found.indices[:, :1])
 
     def metres(self, squares: Array) -> Array:
         """Nearest values need none."""
-        return distances(squares, self.question, np.float64) if self.sigma else np.broadcast_to(0.0, squares.shape)
+        return (
+            distances(squares, self.question, np.float64)
+            if self.method.is_weighted
+            else np.broadcast_to(0.0, squares.shape)
+        )
 
     def __call__(self, values: Any, choice: Choice, shape: tuple[int, ...]) -> Any:
         """The choice is along the last axis of `values`."""
-        image = blend(lambda _: choice, values, values.shape[-1:], choice.slots.shape[:1], self.sigma, self.fill_value)
+        image = blend(lambda _: choice, values, values.shape[-1:], choice.slots.shape[:1], self.method, self.fill_value)
         return image.reshape((*values.shape[:-1], *shape))
 
 
@@ -145,7 +150,9 @@ def offer_candidates(answers: list[Answer], window: Window, how: Blend) -> Bag:
 
 
 def _choose(offers: list[Offer], count: int, how: Blend) -> Choice:
-    k = max(1, min(how.question.k if how.sigma else 1, sum(offer.found.indices.shape[1] for offer in offers)))
+    k = max(
+        1, min(how.question.k if how.method.is_weighted else 1, sum(offer.found.indices.shape[1] for offer in offers))
+    )
     found, slots = merge(offers, count, k, with_slots=True)
     return Choice(how.metres(found.squares), slots)
 

@@ -10,6 +10,7 @@ from dask.array.core import normalize_chunks, slices_from_chunks
 from ..geo._any_type import check_pixels
 from ..geo._geometry import Geometry
 from ..geo._images import blend
+from ..geo._methods import Method
 from ..geo._plan_file import Plan
 from ._chunks import Array
 from ._graph import Chunks, Layer, keys_of
@@ -57,14 +58,14 @@ def _pick(
     windows: list[_Window],
     nothing: Any,
     shape: tuple[int, ...],
-    sigma: float,
+    method: Method,
     fill_value: Any,
 ) -> Any:
     """`nothing` is the blocks' channels of no pixels, and `shape` is the source's."""
     band, top = _band([on_host(block) for block in blocks], windows, nothing, shape)
     distances, indices = neighbors
     picks = indices - top * math.prod(shape[1:]) if top else indices
-    return blend(lambda _: (distances, picks), band, band.shape[-len(shape) :], indices.shape[:-1], sigma, fill_value)
+    return blend(lambda _: (distances, picks), band, band.shape[-len(shape) :], indices.shape[:-1], method, fill_value)
 
 
 class KeptResampler(Images):
@@ -87,14 +88,14 @@ class KeptResampler(Images):
             self._needs[chunks] = [_needs(indices, shape, windows) for indices in self._indices]
         return self._needs[chunks]
 
-    def _resample(self, data: Any, sigma: float, fill_value: Any) -> Any:
+    def _resample(self, data: Any, method: Method, fill_value: Any) -> Any:
         image, shape = lazy(data, "data"), self._geometries[0].shape
         split = check_pixels(image.shape, shape)
         leading, chunks = image.chunks[:split], image.chunks[split:]
-        how = {"sigma": sigma, "fill_value": fill_value}
+        how = {"method": method, "fill_value": fill_value}
         # Resampling nothing checks the arguments now, and gives the type and kind of the result.
         sample = _pick(_neighbors(None, np.empty((0, 1), np.int32)), [], [], empty_like(image, (0,)), (0,), **how)
-        layer, keys, tasks = Layer("resample", [self._layer, image], sigma, fill_value), keys_of(image), []
+        layer, keys, tasks = Layer("resample", [self._layer, image], tuple(method), fill_value), keys_of(image), []
         firsts = range(0, len(keys), math.prod(map(len, chunks)))
         for first, channels in zip(firsts, itertools.product(*leading), strict=True):
             constants = {"nothing": empty_like(image, (*channels, 0)), "shape": shape, **how}

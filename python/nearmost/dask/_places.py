@@ -2,12 +2,15 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from typing import Any
 
+import dask.array
 import numpy as np
 from dask.array.core import normalize_chunks
 
 from .. import _options, geo
+from ..geo._any_type import check_pixels
 from ..geo._culling import cull
 from ..geo._geometry import Geometry
 from ._chunks import VECTOR, Chunk
@@ -19,7 +22,7 @@ from ._search import Piece
 _CHUNK_PIXELS = 1 << 22
 
 
-def _project(grid: geo.Grid, corner: tuple[int, int], shape: tuple[int, int]) -> Chunk:
+def project_chunk(grid: geo.Grid, corner: tuple[int, int], shape: tuple[int, int]) -> Chunk:
     rows, columns = (slice(first, first + size) for first, size in zip(corner, shape, strict=True))
     if grid._is_fitted:
         return Chunk(grid.unit_vectors(rows, columns).view(VECTOR)[..., 0])
@@ -62,7 +65,9 @@ class Places:
         self.shapes = list(itertools.product(*self.chunks))
         if isinstance(given, geo.Grid):
             layer = Layer("grid", [], given.crs.to_wkt(), given.extent, given.shape, self._corner, self.chunks)
-            keys = [[layer.add(_project, grid=given, corner=each.corner, shape=each.shape)] for each in self.windows()]
+            keys = [
+                [layer.add(project_chunk, grid=given, corner=each.corner, shape=each.shape)] for each in self.windows()
+            ]
             self.inputs = [layer]
         else:
             self.inputs = [self.in_chunks(part) for part in pair]
@@ -94,3 +99,25 @@ def pixel_chunks(data: Any, source: Geometry) -> Chunks | None:
     shape = source.shape
     chunks = tuple(lazy(data, "data").chunks[-len(shape) :]) if shape and getattr(data, "chunks", None) else ()
     return chunks if tuple(map(sum, chunks)) == shape and math.prod(map(len, chunks)) > 1 else None
+
+
+def every_step(
+    source: Geometry, data: Any, mask: Any, shape: tuple[int, ...], run: Callable[[Geometry, Any, Any], Any]
+) -> Any:
+    """`run(step, data, mask)` gives a lazy image of this shape. Those of a source that moves are stacked."""
+    if not source.step_axes:
+        return run(source, data, mask)
+    values, masks = lazy(data, "data"), None if mask is None else lazy(mask, "mask").reshape(source.shape)
+    split = check_pixels(values.shape, source.shape)
+    images = [run(step, values[at], None if masks is None else masks[at]) for at, step in source.steps()]
+    return dask.array.stack(images, split).reshape(values.shape[: split + source.step_axes] + shape)
+
+
+def pixel_mask(mask: Any, source: Geometry) -> Any:
+    """Checked, and as a Dask array of the source's shape."""
+    array, shape = lazy(source.layout.arrange_mask(mask, stays_lazy=True), "mask"), source.shape
+    if array.dtype != bool:
+        raise TypeError(f"mask must be bool, not {array.dtype}")
+    if array.shape not in (shape, (math.prod(shape),)):
+        raise ValueError(f"mask must have the source's shape {shape}, not {array.shape}")
+    return array.reshape(shape)

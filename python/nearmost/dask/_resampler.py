@@ -4,22 +4,23 @@ import copy
 import itertools
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-import dask.array
 import numpy as np
 
 from .. import _options
 from .._devices import Device, device_name
 from ..geo._any_type import check_pixels
 from ..geo._geometry import Geometry, geometry
-from ..geo._values import gaussian_width
+from ..geo._methods import NEAREST, USUAL_POWER, Method, choose_method
 from . import _images
+from ._bilinear import Bands
 from ._chunks import Array, Question
 from ._graph import Key, Layer, Task, chunk_bytes, keys_of
 from ._inputs import empty_like, lazy
 from ._labels import Images, on_pixels
-from ._places import Places, pixel_chunks, source_places
+from ._places import Places, every_step, pixel_chunks, pixel_mask, source_places
 from ._search import NEIGHBOR_BYTES, Search
 
 _PLACE_BYTES = 16
@@ -57,7 +58,7 @@ class Resampler(Images):
         radius, k = _options.distance(radius, "radius"), _options.positive_integer(k, "k")
         self._geometries, self._k = (source.geometry, target.geometry), k
         self._question = question = Question(k, radius, device_name(device), of_places=True)
-        self._mask = None if mask is None else self._lazy_mask(mask)
+        self._leave_out(None if mask is None else pixel_mask(mask, source.geometry))
         inputs = [*source.inputs, self._mask, *self._target.inputs]
         self._layer = Layer("search", inputs, tuple(question), len(source.inputs), chunk_bytes())
         # Boxes ignore the mask, and so do not wait for it.
@@ -78,7 +79,8 @@ class Resampler(Images):
         It shares this one's search: only the targets that had such a pixel as a neighbour are searched again.
         """
         narrowed = copy.copy(self)
-        narrowed._mask = self._lazy_mask(mask) if self._mask is None else self._lazy_mask(mask) | self._mask
+        mask = pixel_mask(mask, self._source.geometry)
+        narrowed._leave_out(mask if self._mask is None else mask | self._whole_mask)
         narrowed._layer = layer = Layer("without", [self._layer, narrowed._mask])
         masks = narrowed._mask_keys()
         narrowed._answers = [
@@ -86,6 +88,10 @@ class Resampler(Images):
             for (number, index, inbox), answers in zip(self._search.stations, self._answers, strict=True)
         ]
         return narrowed
+
+    def bilinear(self, data: Any, *, fill_value: Any = None) -> Any:
+        """Interpolate in the quadrilateral of source pixels that holds each target."""
+        return self._apply(data, choose_method("bilinear", 1, data=data), fill_value)
 
     @property
     def indices(self) -> Any:
@@ -102,14 +108,9 @@ class Resampler(Images):
         """True for the targets that have a neighbour."""
         return self.indices[..., 0] >= 0
 
-    def _lazy_mask(self, mask: Any) -> Any:
-        mask = self._source.geometry.layout.arrange_mask(mask, stays_lazy=True)
-        array, shape = lazy(mask, "mask"), self._source.shape
-        if array.dtype != bool:
-            raise TypeError(f"mask must be bool, not {array.dtype}")
-        if array.shape not in (shape, (math.prod(shape),)):
-            raise ValueError(f"mask must have the source's shape {shape}, not {array.shape}")
-        return self._source.in_chunks(array.reshape(shape))
+    def _leave_out(self, mask: Any) -> None:
+        self._whole_mask, self._mask = mask, None if mask is None else self._source.in_chunks(mask)
+        self._bands: Bands | None = None
 
     def _mask_keys(self) -> list[Any]:
         return [None] * len(self._source.pieces) if self._mask is None else keys_of(self._mask)
@@ -131,7 +132,7 @@ class Resampler(Images):
         """For each chunk of the target, which of the first search's candidates win."""
         if is_mean not in self._choices:
             layer, windows = Layer("choice", [self._first_layer], is_mean), self._source.windows()
-            how = _images.Blend(self._question, float(is_mean), None)
+            how = _images.Blend(self._question, Method(sigma=float(is_mean)), None)
             offers = [
                 layer.add(_images.offer_candidates, answers, window=windows[station.number], how=how)
                 for station, answers in zip(self._search.stations, self._first_answers, strict=True)
@@ -143,22 +144,49 @@ class Resampler(Images):
             self._choices[is_mean] = layer, choices
         return self._choices[is_mean]
 
-    def _resample(self, data: Any, sigma: float, fill_value: Any, skip_missing: bool = False) -> Any:
+    def _resample(self, data: Any, method: Method, fill_value: Any, skip_missing: bool = False) -> Any:
+        if method.is_bilinear:
+            return self._interpolate(data, method, fill_value, skip_missing)
         image, shape = lazy(data, "data"), self._source.shape
         split = check_pixels(image.shape, shape)
-        how = _images.Blend(self._question, sigma, fill_value)
+        how = _images.Blend(self._question, method, fill_value)
         # Resampling nothing checks the arguments now, and gives the type and kind of the result.
         sample = _images.pick_nothing(empty_like(image, (0,)), (0,), how)
 
         leading = image.chunks[:split]
         image = self._source.in_chunks(image)
-        shared = None if skip_missing or len(self._source.pieces) == 1 else self._chosen(bool(sigma))[0]
-        layer = Layer("resample", [self._layer, shared, image, self._mask], sigma, fill_value, skip_missing)
+        shared = None if skip_missing or len(self._source.pieces) == 1 else self._chosen(method.is_weighted)[0]
+        layer = Layer("resample", [self._layer, shared, image, self._mask], tuple(method), fill_value, skip_missing)
         keys, count, tasks = keys_of(image), len(self._source.pieces), []
         for first, channels in zip(range(0, len(keys), count), itertools.product(*leading), strict=True):
             nothing = empty_like(image, (*channels, 0))
             tasks += self._block_tasks(layer, keys[first : first + count], nothing, how, skip_missing)
         return layer.array(tasks, leading + self._target.chunks, sample)
+
+    def _interpolate(self, data: Any, method: Method, fill_value: Any, skip_missing: bool) -> Any:
+        """Each station interpolates from its own nearest pixel, and a target takes that of the nearest of all."""
+        image = lazy(data, "data")
+        method.check_source(self._source.shape)
+        check_pixels(image.shape, self._source.shape)
+        if self._bands is None:
+            self._bands = Bands(
+                self._source, self._whole_mask, self._layer, self._search, self._answers, self._question
+            )
+        how, (shared, choices) = _images.Blend(self._question, NEAREST, fill_value), self._chosen(False)
+        sample = _images.pick_nothing(empty_like(image, (0,)), (0,), how._replace(method=Method(sigma=1)))
+        banded = self._bands.cut(image)
+        layer = Layer("bilinear", [self._bands.layer, shared, banded], fill_value, skip_missing)
+        keys, count, tasks = keys_of(banded), banded.numblocks[-2], []
+        for first, channels in zip(range(0, len(keys), count), itertools.product(*image.chunks[:-2]), strict=True):
+            may_differ = self._answers is not self._first_answers
+            offers = self._bands.offers(layer, keys[first : first + count], fill_value, skip_missing, may_differ)
+            nothing = sample.reshape(*channels, 0)
+            for receiver, inbox in enumerate(
+                self._search.send_back(layer, offers, math.prod(channels) * sample.itemsize)
+            ):
+                own = {"receiver": receiver, "nothing": nothing, "shape": self._target.shapes[receiver], "how": how}
+                tasks.append(layer.task(_images.pick_values, inbox, choices[receiver], **own))
+        return layer.array(tasks, image.chunks[:-2] + self._target.chunks, sample)
 
     def _block_tasks(
         self, layer: Layer, blocks: list[Key], nothing: Any, how: _images.Blend, skip_missing: bool
@@ -185,7 +213,7 @@ class Resampler(Images):
             tasks.append(
                 layer.task(_images.pick_channels, inbox, **own)
                 if skip_missing
-                else layer.task(_images.pick_values, inbox, self._chosen(bool(how.sigma))[1][receiver], **own)
+                else layer.task(_images.pick_values, inbox, self._chosen(how.method.is_weighted)[1][receiver], **own)
             )
         return tasks
 
@@ -202,26 +230,21 @@ def resample(
     skip_missing: bool = False,
     fill_value: Any = None,
     device: str | Device = "auto",
+    method: str | None = None,
+    power: float = USUAL_POWER,
 ) -> Any:
     """As `nearmost.geo.resample`, with the same bits: a lazy DataArray for a DataArray, or else a Dask array."""
-    pixels, k = geometry(source, "source", data), _options.positive_integer(k, "k")
-    width, onto = gaussian_width(sigma, k, data), Places(geometry(target, "target"), "target")
+    pixels, chosen = geometry(source, "source", data), choose_method(method, k, sigma, power, data)
+    onto = Places(geometry(target, "target"), "target")
     left_out = None if mask is None else pixels.layout.arrange_mask(mask, stays_lazy=True)
 
     def one_step(step: Geometry, values: Any, mask: Any, fill_value: Any) -> Any:
         resampler = Resampler.__new__(Resampler)
         bare = source_places(step.bare(), onto.geometry, radius, pixel_chunks(values, step))
-        resampler._plan(bare, onto, radius, k if width else 1, mask, device)
-        return resampler._resample(values, width, fill_value, bool(skip_missing))
+        resampler._plan(bare, onto, radius, chosen.k, mask, device)
+        return resampler._resample(values, chosen, fill_value, bool(skip_missing))
 
     def run(values: Any, fill_value: Any) -> Any:
-        if not pixels.step_axes:
-            return one_step(pixels, values, left_out, fill_value)
-        values, masks = lazy(values, "data"), None if left_out is None else lazy(left_out, "mask").reshape(pixels.shape)
-        split = check_pixels(values.shape, pixels.shape)
-        images = [
-            one_step(step, values[at], None if masks is None else masks[at], fill_value) for at, step in pixels.steps()
-        ]
-        return dask.array.stack(images, split).reshape(values.shape[: split + pixels.step_axes] + onto.shape)
+        return every_step(pixels, values, left_out, onto.shape, partial(one_step, fill_value=fill_value))
 
-    return on_pixels(data, pixels, onto.geometry, width, fill_value, bool(skip_missing), run)
+    return on_pixels(data, pixels, onto.geometry, chosen, fill_value, bool(skip_missing), run)

@@ -21,6 +21,11 @@ def fitted_grid(geometry: Geometry) -> Grid | None:
     return grid if isinstance(grid, Grid) and grid._is_fitted else None
 
 
+def whole_places(geometry: Geometry) -> AnyPlaces:
+    grid = fitted_grid(geometry)
+    return grid._fit_whole() if grid else places(*geometry.lonlat())
+
+
 def near_of(other: AnyPlaces, radius: float, pixels: int) -> Near | None:
     """`other`, if reading it may repay itself in culling an image of so many pixels."""
     is_cheap = hasattr(other, "window") or math.prod(other.shape) <= max(_MOST_FREELY_READ, pixels // 4)

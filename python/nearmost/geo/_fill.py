@@ -44,6 +44,10 @@ def fill_element(fill_value: Any, dtype: str) -> NDArray[Any]:
     return stored
 
 
+def default_fill(dtype: np.dtype[Any]) -> Any:
+    return dtype.type(np.iinfo(dtype).max if dtype.kind in "iu" else True if dtype.kind == "b" else np.nan)
+
+
 def fill_bytes(fill_value: Any, dtype: str) -> bytes | None:
     if fill_value is None:
         return None

@@ -2,7 +2,8 @@
 
 import ctypes
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -42,6 +43,19 @@ def slices_of(window: _binding.Window) -> Window:
     return slice(top, top + window.rows), slice(left, left + window.columns)
 
 
+@contextmanager
+def projecting(project: Project) -> Iterator[tuple[Any, list[BaseException]]]:
+    """The library's callback for a projection, which it runs in threads, and the list that gets its exception."""
+    raised: list[BaseException] = []
+    with threads() as in_threads:
+
+        def serve(asked: _binding.Projection) -> None:
+            x, y = (np.frombuffer((ctypes.c_double * asked.count).from_address(at)) for at in (asked.x, asked.y))
+            in_threads(lambda block: project(x[block], y[block]), asked.count, _SAMPLES_AT_ONCE)
+
+        yield _call.c_callback(_binding.ProjectFunction, serve, raised), raised
+
+
 class Fitted:
     """A window of a grid. `project` turns columns and rows into longitudes and latitudes, in place.
 
@@ -57,14 +71,7 @@ class Fitted:
         rows, columns = window
         held = _binding.Window(rows.start, columns.start, rows.stop - rows.start, columns.stop - columns.start)
         others, radius = (ctypes.pointer(near.places.struct()), near.radius) if near else (None, math.inf)
-        raised: list[BaseException] = []
-        with threads() as in_threads:
-
-            def serve(asked: _binding.Projection) -> None:
-                x, y = (np.frombuffer((ctypes.c_double * asked.count).from_address(at)) for at in (asked.x, asked.y))
-                in_threads(lambda block: project(x[block], y[block]), asked.count, _SAMPLES_AT_ONCE)
-
-            callback = _call.c_callback(_binding.ProjectFunction, serve, raised)
+        with projecting(project) as (callback, raised):
             options = _binding.sized(
                 _binding.GridOptions, *shape, callback, None, ctypes.pointer(held), others, radius, crop
             )

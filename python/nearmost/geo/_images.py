@@ -1,6 +1,7 @@
 """Describes an image and its resampled counterpart to the library."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from .._handle import optional_matrix
 from .._homes import NUMPY
 from ._any_type import any_type, check_pixels
 from ._fill import fill_bytes
+from ._methods import USUAL_POWER, Method
 
 
 class Transfer:
@@ -21,15 +23,15 @@ class Transfer:
         data: Any,
         source_shape: tuple[int, ...],
         target_shape: tuple[int, ...],
-        sigma: float,
+        result_type: Callable[[str], str],
         fill_value: Any,
         out: Any = None,
     ) -> None:
         found = _arrays.view(data, "data")
         split = check_pixels(found.shape, source_shape)
         shape = found.shape[:split] + target_shape
-        dtype = _arrays.distance_type(None, found.type) if sigma else found.type
-        self.options = _binding.sized(_binding.BlendOptions, sigma, fill_bytes(fill_value, dtype))
+        dtype = result_type(found.type)
+        self.fill = fill_bytes(fill_value, dtype)
         self.source = _arrays.fold(data, found, split, "data")
         self._out = out
         self._fill_value = fill_value
@@ -54,6 +56,14 @@ class Transfer:
         if view.overlaps(self.source):
             raise ValueError("out must not share memory with data")
         return view
+
+    @property
+    def is_masked(self) -> bool:
+        return self._mask is not None
+
+    def blend_options(self, method: Method) -> _binding.BlendOptions:
+        code = _binding.BLEND_METHODS[method.as_arguments().get("method", "by_sigma")]
+        return _binding.sized(_binding.BlendOptions, method.sigma, self.fill, code, method.power or USUAL_POWER)
 
     def source_struct(self) -> _binding.Image:
         return _binding.Image(self.source.matrix(), optional_matrix(self._source_mask))
@@ -81,23 +91,32 @@ def blend(
     data: Any,
     source_shape: tuple[int, ...],
     target_shape: tuple[int, ...],
-    sigma: float,
+    method: Method,
     fill_value: Any,
+    mask: Any = None,
+    skip_missing: bool = False,
 ) -> Any:
-    """Resample with kept neighbours. `neighbors(image)` gives (distances, indices) that the image's device reads."""
+    """Resample with kept neighbours. `neighbors(image)` gives (distances, indices) that the image's device reads.
+
+    For bilinear it gives the `Corners`, to which the last two arguments apply. `mask` is flat, and on the host.
+    """
 
     def resample(data: Any, fill_value: Any, out: None) -> Any:
-        transfer = Transfer(data, source_shape, target_shape, sigma, fill_value, out)
-        distances, indices = (
+        transfer = Transfer(data, source_shape, target_shape, method.result_type, fill_value, out)
+        reals, indices = (
             _arrays.fold(part, _arrays.view(part, "neighbours"), len(target_shape), "neighbours")
             for part in neighbors(transfer.source)
         )
-        images = transfer.source_struct(), transfer.target_struct(0, indices.shape[0])
-        _call.run(
-            lambda call: _binding.library.nmst_geo_blend(
-                distances.matrix(), indices.matrix(), images[0], transfer.options, call, images[1]
-            )
-        )
+        source, target = transfer.source_struct(), transfer.target_struct(0, indices.shape[0])
+        if method.is_bilinear:
+            left_out = None if mask is None else optional_matrix(_arrays.view(mask, "mask"))
+            rules = max(source_shape[-1], 1), left_out, skip_missing, transfer.fill
+            options = _binding.sized(_binding.InterpolateOptions, *rules)
+            run = partial(_binding.library.nmst_geo_interpolate, indices.matrix(), reals.matrix(), source, options)
+        else:
+            weights = transfer.blend_options(method)
+            run = partial(_binding.library.nmst_geo_blend, reals.matrix(), indices.matrix(), source, weights)
+        _call.run(lambda call: run(call, target))
         return transfer.result()
 
     return any_type(data, source_shape, fill_value, None, resample)

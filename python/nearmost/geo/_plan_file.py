@@ -5,6 +5,7 @@ import os
 import tokenize
 import zipfile
 import zlib
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,12 @@ from ._geometry import Layout
 
 _MARK = "nearmost_resampler"  # this member holds the version
 _VERSION = 1
+_REAL = "float32 float64"
+_SIDES = {"radius": "float64", "mask": "bool"} | {
+    f"{side}_{part}": types
+    for side in ("source", "target")
+    for part, types in (("grid", "uint8"), ("lon", _REAL), ("lat", _REAL))
+}
 _DAMAGE = (zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, KeyError, OSError, RuntimeError, SyntaxError)
 
 
@@ -24,6 +31,7 @@ class Plan(NamedTuple):
     indices: Any
     fingerprint: str = ""  # of what was searched; the command and Satpy's cache set it
     layout: str = ""  # the source's, for labelled data
+    sides: Mapping[str, NDArray[Any]] = {}  # the positions that bilinear needs, by their members' names
 
 
 class _Refusal(Exception):
@@ -38,19 +46,21 @@ def write(path: str | os.PathLike[str], plan: Plan) -> None:
         "indices": plan.indices.astype(np.int32, copy=False),
         "fingerprint": np.frombuffer(plan.fingerprint.encode(), np.uint8),
         "layout": np.frombuffer(plan.layout.encode(), np.uint8),
+        **plan.sides,
     }
     with replacing(path) as draft, draft.open("wb") as file:
         write_arrays(file, members)
 
 
-def _member(archive: zipfile.ZipFile, name: str, dtype: str, file_size: int) -> NDArray[Any]:
+def _member(archive: zipfile.ZipFile, name: str, types: str, file_size: int) -> NDArray[Any]:
     with archive.open(f"{name}.npy") as file:
         is_first_format = np.lib.format.read_magic(file) == (1, 0)
         read_header = np.lib.format.read_array_header_1_0 if is_first_format else np.lib.format.read_array_header_2_0
         shape, _, stored = read_header(file)
         size = file.tell() + math.prod(shape) * stored.itemsize
+        dtype = stored.name
         # Members are not compressed, and the checksum is verified only on reading to a member's end.
-        if stored.newbyteorder("=") != dtype or size != archive.getinfo(f"{name}.npy").file_size or size > file_size:
+        if dtype not in types.split() or size != archive.getinfo(f"{name}.npy").file_size or size > file_size:
             raise ValueError(f"{name} has the wrong type or size")
         file.seek(0)
         return np.lib.format.read_array(file, allow_pickle=False).astype(dtype, copy=False)
@@ -79,7 +89,9 @@ def _read(archive: zipfile.ZipFile, size: int, with_distances: bool, index_type:
     fingerprint = _member(archive, "fingerprint", "uint8", size).tobytes().decode()
     layout = _member(archive, "layout", "uint8", size).tobytes().decode() if "layout.npy" in archive.namelist() else ""
     Layout.from_text(layout, shape)
-    return Plan(shape, distances, indices.astype(index_type, copy=False), fingerprint, layout)
+    held = [name for name in _SIDES if f"{name}.npy" in archive.namelist()]
+    sides = {name: _member(archive, name, _SIDES[name], size) for name in held}
+    return Plan(shape, distances, indices.astype(index_type, copy=False), fingerprint, layout, sides)
 
 
 def read(path: str | os.PathLike[str], *, with_distances: bool = True, index_type: str = "int64") -> Plan:

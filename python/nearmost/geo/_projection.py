@@ -73,6 +73,16 @@ class Projection:
         self._degrees = round(math.degrees(base.axis_info[0].unit_conversion_factor), 12)
         meridian = base.prime_meridian
         self._meridian = meridian.longitude * round(math.degrees(meridian.unit_conversion_factor), 12)
+        self.turn = self._turn(crs)
+
+    def _turn(self, crs: Any) -> float:
+        """The span of x that goes once round the globe, where x repeats; else 0."""
+        if crs.is_geographic:
+            return round(2 * math.pi / float(crs.axis_info[0].unit_conversion_factor), 9)
+        if not self.is_separable:
+            return 0.0
+        steps = abs(np.diff(self.from_lonlat([0, 90, 180, 270], [0] * 4)[0]))
+        return 4 * float(np.median(steps))  # one of the steps may cross the map's edge
 
     def to_lonlat(self, x: NDArray[np.float64], y: NDArray[np.float64]) -> None:
         """In place, on contiguous arrays. What is off the globe becomes infinite."""

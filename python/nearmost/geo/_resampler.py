@@ -1,24 +1,28 @@
 """Resampling with a search that is kept."""
 
 import os
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .. import _arrays, _options, _pickles
+from .._binding import HOST
 from .._devices import Device
 from .._entry import entry
 from .._homes import NUMPY, home_of
 from . import _plan_file
+from ._corners import Corners, Sides
 from ._culling import cull
 from ._fitted import AnyPlaces
 from ._geometry import Layout, geometry, is_labelled
 from ._grid import Grid
 from ._images import blend
 from ._index import create_handle, new_neighbors, search
+from ._methods import NEAREST, USUAL_POWER, Method, choose_method
 from ._places import pixel_mask
 from ._tiles import for_each_tile
-from ._values import gaussian_width, with_fill
+from ._values import with_fill
 
 
 class Resampler:
@@ -28,6 +32,7 @@ class Resampler:
     """
 
     __module__ = "nearmost.geo"
+    _sides: Sides | None
 
     @entry
     def __init__(
@@ -53,6 +58,9 @@ class Resampler:
         kept_distances, kept_indices = map(home.finish, found)
         layout = source_geometry.layout.to_text()
         self._keep(_plan_file.Plan(source_geometry.shape, kept_distances, kept_indices, layout=layout))
+        if len(source_geometry.shape) == 2:
+            mask = None if mask is None else source_geometry.layout.arrange_mask(mask)
+            self._sides = Sides(source_geometry, target_geometry, limit, mask, device)
 
     def _keep(self, plan: _plan_file.Plan) -> None:
         for part in (plan.distances, plan.indices):
@@ -60,7 +68,10 @@ class Resampler:
                 part.flags.writeable = False
         self._plan = plan
         self._layout = Layout.from_text(plan.layout, plan.source_shape)
-        self._copies = {_arrays.view(plan.indices, "indices").location: (plan.distances, plan.indices)}
+        self._sides = None
+        self._corner_mask: Any = None
+        # By whether they are corners, and by location.
+        self._copies = {(False, _arrays.view(plan.indices, "indices").location): (plan.distances, plan.indices)}
 
     @property
     def indices(self) -> Any:
@@ -84,13 +95,25 @@ class Resampler:
         A target with no neighbour gets `fill_value`: by default NaN, or the type's largest value. Masked data gives a
         masked result.
         """
-        return self._blend(data, 0.0, fill_value)
+        return self._blend(data, NEAREST, fill_value)
 
     @entry
     def gauss(self, data: Any, sigma: float, *, fill_value: Any = None) -> Any:
         """The mean of each target's neighbours, weighted by exp(-r² / sigma²). One missing neighbour spoils it."""
         width = _options.distance(sigma, "sigma", positive=True)
-        return self._blend(data, gaussian_width(width, self.indices.shape[-1], data), fill_value)
+        return self._blend(data, choose_method("gauss", self.indices.shape[-1], width, data=data), fill_value)
+
+    @entry
+    def inverse_distance(self, data: Any, *, power: float = USUAL_POWER, fill_value: Any = None) -> Any:
+        """The mean of each target's neighbours, weighted by 1 / r^power. One missing neighbour spoils it."""
+        return self._blend(
+            data, choose_method("inverse_distance", self.indices.shape[-1], None, power, data), fill_value
+        )
+
+    @entry
+    def bilinear(self, data: Any, *, fill_value: Any = None) -> Any:
+        """Interpolate in the quadrilateral of source pixels that holds each target. The first call finds those."""
+        return self._blend(data, choose_method("bilinear", 1, data=data), fill_value)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the search to a file, which appears whole or not at all."""
@@ -116,19 +139,38 @@ class Resampler:
 
     def _host_plan(self) -> _plan_file.Plan:
         distances, indices = (home_of(part).to_numpy(part) for part in (self.distances, self.indices))
-        return self._plan._replace(distances=distances, indices=indices)
+        sides = self._sides.to_arrays() if self._sides and self._sides.are_unchanged else self._plan.sides
+        return self._plan._replace(distances=distances, indices=indices, sides=sides)
 
-    def _beside(self, image: _arrays.View) -> tuple[Any, Any]:
-        """The neighbours on the image's device, where they stay for the next image."""
-        if image.location not in self._copies:
-            plan = self._host_plan()
-            self._copies[image.location] = image.home.from_numpy(plan.distances), image.home.from_numpy(plan.indices)
-        return self._copies[image.location]
+    def _find_corners(self) -> Corners:
+        sides, plan = self._sides, self._plan
+        if sides is None and plan.sides:
+            sides = Sides.from_arrays(plan.sides, plan.source_shape, plan.indices.shape[:-1])
+        if sides is None:
+            raise ValueError("this resampler was stored without the positions that bilinear needs; make it again")
+        if not sides.are_unchanged:
+            raise ValueError("the source, the target or the mask has changed since the search; make a new Resampler")
+        self._corner_mask = sides.host_mask()
+        return sides.corners(plan.indices)
 
-    def _blend(self, data: Any, sigma: float, fill_value: Any) -> Any:
+    def _beside(self, are_corners: bool, image: _arrays.View) -> tuple[Any, Any]:
+        """The neighbours or the corners on the image's device, where they stay for the next image."""
+        if (are_corners, image.location) not in self._copies:
+            parts = self._copies[True, HOST] if are_corners else (self.distances, self.indices)
+            reals, indices = (image.home.from_numpy(home_of(part).to_numpy(part)) for part in parts)
+            self._copies[are_corners, image.location] = reals, indices
+        return self._copies[are_corners, image.location]
+
+    def _blend(self, data: Any, method: Method, fill_value: Any) -> Any:
+        shapes = self._plan.source_shape, tuple(self.indices.shape[:-1])
+        method.check_source(shapes[0])
+        if method.is_bilinear and (True, HOST) not in self._copies:
+            self._copies[True, HOST] = self._find_corners()
+
         def run(values: Any, fill_value: Any) -> Any:
-            shapes = self._plan.source_shape, tuple(self.indices.shape[:-1])
-            return blend(self._beside, values, *shapes, sigma, fill_value)
+            return blend(
+                partial(self._beside, method.is_bilinear), values, *shapes, method, fill_value, self._corner_mask
+            )
 
         data = self._layout.arrange(data)
-        return with_fill(data, sigma, fill_value, False, run)[0] if is_labelled(data) else run(data, fill_value)
+        return with_fill(data, method, fill_value, False, run)[0] if is_labelled(data) else run(data, fill_value)

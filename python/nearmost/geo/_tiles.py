@@ -9,12 +9,12 @@ from ._fitted import AnyPlaces
 from ._geometry import Geometry
 from ._places import places
 
+EachTile = Callable[[int, int, AnyPlaces], object]
+
 _FIT_DIVISOR = 2  # of the memory limit
 
 
-def for_each_tile(
-    target: Geometry, source: AnyPlaces, radius: float, function: Callable[[int, int, AnyPlaces], object]
-) -> None:
+def for_each_tile(target: Geometry, source: AnyPlaces, radius: float, function: EachTile) -> None:
     """Call `function(first, count, places)` on stretches of flat positions that cover the target.
 
     A projected Grid has no positions far from the source. It comes in bands only if its fit exceeds the memory limit.

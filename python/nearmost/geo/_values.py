@@ -1,33 +1,14 @@
-"""What a DataArray's attributes say about its values: which one is its fill, and whether they are flags."""
+"""What a DataArray's attributes say about its values: which one is its fill."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .. import _arrays, _options
-from .._hand_over import warn
-from ._fill import as_stored, fill_element
+from ._fill import as_stored, default_fill, fill_element
 from ._geometry import is_labelled
-
-
-def are_flags(attributes: Mapping[str, Any]) -> bool:
-    """Their mean would be another flag, or none."""
-    return "flag_masks" in attributes or ("flag_values" in attributes and "scale_factor" not in attributes)
-
-
-def gaussian_width(sigma: Any, k: int, data: Any) -> float:
-    """Sigma in metres, or 0 for the nearest value."""
-    if sigma is None:
-        return 0.0
-    width = _options.distance(sigma, "sigma", positive=True)
-    if is_labelled(data) and are_flags(data.attrs):
-        warn("data holds flags, which are never averaged: each target takes the nearest")
-        return 0.0
-    if k == 1:
-        warn("with k=1, sigma gives just the nearest value; ask for more neighbours, such as k=8")
-    return width
+from ._methods import Method
 
 
 def _declared_fill(data: Any) -> Any:
@@ -41,25 +22,43 @@ def _declared_fill(data: Any) -> Any:
         return None
 
 
+def masks_for(array: Any) -> Any:
+    """NumPy's module of masked arrays, or Dask's."""
+    return sys.modules["dask.array"].ma if hasattr(array, "dask") else np.ma
+
+
+def bare_values(data: Any) -> Any:
+    """Those of a DataArray, masked where they are its `_FillValue`. Any other array stays as it is."""
+    if not is_labelled(data):
+        return data
+    declared = _declared_fill(data)
+    return data.data if declared is None else masks_for(data.data).masked_equal(data.data, declared)
+
+
+def result_fill(data: Any, dtype: np.dtype[Any], fill_value: Any) -> Any:
+    """What stands for a missing value in a DataArray's result of this type. Integers keep their `_FillValue`."""
+    fill_value = _declared_fill(data) if fill_value is None and dtype.kind in "iu" else fill_value
+    return default_fill(dtype) if fill_value is None else fill_element(fill_value, dtype.name)[()]
+
+
 def with_fill(
-    data: Any, width: float, fill_value: Any, skip_missing: bool, resample: Callable[[Any, Any], Any]
+    data: Any, method: Method, fill_value: Any, skip_missing: bool, resample: Callable[[Any, Any], Any]
 ) -> tuple[Any, Any]:
     """`resample(values, fill_value)` of a DataArray, and what stands for a missing value in the result.
 
-    Pixels that hold the data's `_FillValue` are missing. For integers it is the default fill too.
+    Pixels that hold the data's `_FillValue` are missing.
     """
-    values, declared = data.data, _declared_fill(data)
-    dtype = np.dtype(_arrays.distance_type(None, data.dtype.name)) if width else data.dtype
-    if fill_value is None and dtype.kind in "iu":
-        fill_value = np.iinfo(dtype).max if declared is None else declared
+    dtype = np.dtype(method.result_type(data.dtype.name)) if method.is_mean else data.dtype
     if dtype.kind not in "iuf":
-        return resample(values, fill_value), None
-    fill = fill_element(np.nan if fill_value is None else fill_value, dtype.name)[()]
-    if declared is None or (declared == fill and not width and not skip_missing):
-        return resample(values, fill_value), fill
+        return resample(data.data, fill_value), None
+    declared, fill = _declared_fill(data), result_fill(data, dtype, fill_value)
+    fill_value = fill if dtype.kind != "f" else fill_value
+    if declared is None or (declared == fill and not method.is_mean and not skip_missing):
+        return resample(data.data, fill_value), fill
+    image = resample(bare_values(data), fill_value)
+    return masks_for(image).filled(image, fill), fill
 
-    def masks(array: Any) -> Any:
-        return sys.modules["dask.array"].ma if hasattr(array, "dask") else np.ma
 
-    image = resample(masks(values).masked_equal(values, declared), fill_value)
-    return masks(image).filled(image, fill), fill
+def in_data_order(image: Any, given: Sequence[Any], leading: Sequence[Any]) -> Any:
+    """The bare result of a DataArray, with its `leading` dimensions back in the order in which they were given."""
+    return np.moveaxis(image, [leading.index(dim) for dim in given if dim in leading], range(len(leading)))

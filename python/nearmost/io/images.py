@@ -1,7 +1,9 @@
 """The registry of image writers: CF NetCDF, GeoTIFF and a PNG quick look."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,6 +11,7 @@ import numpy as np
 
 from .._atomic import replacing
 from .._extras import require
+from ..geo._labels import axis_attributes, mapping_attributes
 from .plots import draw_bands
 
 if TYPE_CHECKING:
@@ -28,11 +31,11 @@ class Layer(NamedTuple):
     attributes: Mapping[str, Any] = {}
 
 
-def _filled(values: Any, fill_value: float | None) -> tuple[Any, Any]:
+def filled(values: Any, fill_value: float | None) -> tuple[Any, Any]:
     """(array, fill) for a masked array. Integers get a fill that they do not hold, in a wider type if need be."""
     if values.dtype.kind == "f":
         if fill_value is not None and math.inf > abs(fill_value) > float(np.finfo(values.dtype).max):
-            return _filled(values.astype(np.float64), fill_value)
+            return filled(values.astype(np.float64), fill_value)
         fill = values.dtype.type(np.nan if fill_value is None else fill_value)
         return np.where(np.ma.getmaskarray(values) | np.isnan(values.data), fill, values.data), fill
     values = values.astype(np.uint8) if values.dtype == bool else values
@@ -42,40 +45,45 @@ def _filled(values: Any, fill_value: float | None) -> tuple[Any, Any]:
         if fits and (fill_value is not None or not np.ma.filled(values == candidate, False).any()):
             return values.filled(int(candidate)), values.dtype.type(candidate)
     wider = "float64" if values.itemsize > 2 or fill_value is not None else f"i{2 * values.itemsize}"
-    return _filled(values.astype(wider), fill_value)
+    return filled(values.astype(wider), fill_value)
+
+
+def _word(value: Any) -> str:
+    if isinstance(value, np.datetime64):
+        return str(np.datetime_as_string(value, "auto"))
+    if isinstance(value, np.floating):
+        return np.format_float_positional(value, trim="-")
+    return value.decode(errors="replace") if isinstance(value, bytes) else getattr(value, "isoformat", value.__str__)()
+
+
+def _step_names(layer: Layer, dim: str, count: int) -> list[str]:
+    """By the values of the dimension's coordinate, or of another along it, or else by number."""
+    along = [name for name, each in layer.coordinates.items() if each.dims == (dim,)]
+    if not along:
+        return [f"{dim}={step}" for step in range(count)]
+    name, xarray = dim if dim in along else along[0], require("xarray", "naming bands")
+    values = layer.coordinates[name].values
+    with warnings.catch_warnings(), suppress(ValueError, OverflowError):  # units of time that no calendar has
+        warnings.simplefilter("ignore")
+        stored = xarray.Dataset({"labels": layer.coordinates[name]})
+        values = xarray.decode_cf(stored, concat_characters=False, decode_timedelta=False)["labels"].values
+    return [f"{name}={_word(value)}" for value in values]
 
 
 def _bands(layers: Sequence[Layer]) -> Iterator[tuple[str, str, Any]]:
     """A name, units and an image."""
     for layer in layers:
+        names = [_step_names(layer, dim, count) for dim, count in zip(layer.dims, layer.values.shape, strict=False)]
         for place in np.ndindex(layer.values.shape[:-2]):
-            steps = [f"{dim}={step}" for dim, step in zip(layer.dims, place, strict=True)]
+            steps = [own[step] for own, step in zip(names, place, strict=True)]
             yield " ".join([layer.name, *steps]), str(layer.attributes.get("units", "")), layer.values[place]
-
-
-def _axis_attributes(grid: "Grid") -> dict[str, dict[str, Any]]:
-    found = {axis.get("axis"): axis for axis in grid.crs.cs_to_cf()}
-    attributes = {name: found.get(name.upper(), {}) for name in "xy"}
-    # pyproj labels polar axes by their direction, which is the same for both.
-    for name, axis in attributes.items():
-        if grid.crs.is_projected:
-            units = (axis or next(iter(found.values())))["units"]
-            attributes[name] = {"axis": name.upper(), "standard_name": f"projection_{name}_coordinate", "units": units}
-    return attributes
-
-
-def _grid_mapping(grid: "Grid") -> Any:
-    try:
-        return grid.crs.to_cf()
-    except KeyError:  # pyproj needs some parameters that PROJ has defaults for
-        return {"crs_wkt": grid.crs.to_wkt()}
 
 
 def _write_netcdf(path: Path, grid: "Grid", layers: Sequence[Layer], fill_value: float | None) -> None:
     xarray = require("xarray", "writing NetCDF")
-    axes = _axis_attributes(grid)
+    axes = axis_attributes(grid)
     dataset = xarray.Dataset(
-        {"crs": ((), np.int32(0), _grid_mapping(grid))},
+        {"crs": ((), np.int32(0), mapping_attributes(grid))},
         {"y": ("y", grid.y, axes["y"]), "x": ("x", grid.x, axes["x"])},
         {"Conventions": "CF-1.9"},
     )
@@ -83,7 +91,7 @@ def _write_netcdf(path: Path, grid: "Grid", layers: Sequence[Layer], fill_value:
     for layer in layers:
         if {layer.name, *layer.dims} & set(GRID_NAMES):
             raise ValueError(f"{layer.name} cannot be written: the names x, y and crs belong to the grid")
-        values, fill = _filled(layer.values, fill_value)
+        values, fill = filled(layer.values, fill_value)
         dataset[layer.name] = (*layer.dims, "y", "x"), values, {**layer.attributes, "grid_mapping": "crs"}
         dataset.coords.update({name: (each.dims, each.values, each.attrs) for name, each in layer.coordinates.items()})
         encoding[layer.name] = {"_FillValue": fill, "zlib": True, "complevel": 1}
@@ -96,7 +104,7 @@ def _write_netcdf(path: Path, grid: "Grid", layers: Sequence[Layer], fill_value:
 def _write_geotiff(path: Path, grid: "Grid", layers: Sequence[Layer], fill_value: float | None) -> None:
     rasterio = require("rasterio", "writing GeoTIFF")
     names, units, bands = zip(*_bands(layers), strict=True)
-    values, fill = _filled(np.ma.stack(bands), fill_value)
+    values, fill = filled(np.ma.stack(bands), fill_value)
     transform = require("rasterio.transform", "writing GeoTIFF").from_bounds(*grid.extent, *grid.shape[::-1])
     # GDAL reports a failed write on closing only in its log, so the file is made in memory and written here.
     with rasterio.MemoryFile() as memory:

@@ -1,5 +1,6 @@
-"""Variables and their geolocation, from NetCDF and HDF5."""
+"""Variables and their geolocation, from NetCDF, HDF5 and GeoTIFF."""
 
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,26 +10,44 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._extras import require
-from ..geo._geometry import Geometry, Unlocated, locate, marks
+from ..geo._geometry import Geometry, Layout, Unlocated, locate, marks
 from .cf import decode, in_stored_type, with_nan
+from .conditions import Condition
+from .geotiff import is_tiff, read_bands
 from .images import GRID_NAMES, Layer
 from .netcdf import open_variables, unwritten_value
 
-_KEPT_TEXTS = ("standard_name", "long_name", "units", "flag_meanings", "comment", "description")
+_KEPT_TEXTS = ("standard_name", "long_name", "units", "flag_meanings", "comment", "description", "calendar")
 _FLAGS = ("flag_values", "flag_masks")
+
+
+class Request(NamedTuple):
+    names: Sequence[str] | None  # or every band of a GeoTIFF
+    lon: str | None = None
+    lat: str | None = None
+    geolocation: Path | None = None
+    has_range: bool = True
+    conditions: Sequence[Condition] = ()  # a pixel that fails one is missing in every variable
+    score: str | None = None
 
 
 class Swath(NamedTuple):
     geometry: Geometry
     layers: list[Layer]  # with the geometry's axes last
     stored_dims: list[tuple[Any, ...]]  # of each layer
+    score: Any = None  # for each pixel, as floats
+
+    def without_pixels(self) -> "Swath":
+        """What describes the variables, with no memory held."""
+        layers = [layer._replace(values=np.empty((*layer.values.shape[: len(layer.dims)], 0))) for layer in self.layers]
+        return Swath(Geometry((None, None), Layout.plain(())), layers, self.stored_dims)
 
     def resampled(self, images: Sequence[Any]) -> list[Layer]:
         """The layers with these values, and their other axes back in the file's order."""
         layers = []
         for layer, image, stored in zip(self.layers, images, self.stored_dims, strict=True):
             dims = tuple(dim for dim in stored if dim in layer.dims)
-            values = np.moveaxis(image, [layer.dims.index(dim) for dim in dims], range(len(dims)))
+            values = np.moveaxis(np.ma.asarray(image), [layer.dims.index(dim) for dim in dims], range(len(dims)))
             layers.append(layer._replace(values=values, dims=dims))
         return layers
 
@@ -37,7 +56,7 @@ class _File:
     def __init__(self, path: Path, stack: ExitStack) -> None:
         self.path = path
         with self.blamed():
-            self.variables = open_variables(path, stack)
+            self.variables, self.bands = read_bands(path) if is_tiff(path) else (open_variables(path, stack), [])
         self._coordinates: dict[str, Any] = {}
 
     @contextmanager
@@ -48,12 +67,17 @@ class _File:
             raise ValueError(f"{self.path}: {error}") from None
 
     def find(self, name: str) -> str:
-        """The full path of a variable, which may be named without its group."""
+        """The full path of a variable, which may be named without its group, or of a band, by its number."""
         name, variables = name.strip("/"), self.variables
+        name = (
+            {f"{word}{at}": band for at, band in enumerate(self.bands, 1) for word in ("", "band_")}.get(name, name)
+            if name not in variables
+            else name
+        )
         paths = [name] if name in variables else [path for path in variables if path.endswith(f"/{name}")]
         if len(paths) != 1:
             problem = "several variables are" if paths else "no variable is"
-            raise ValueError(f"{problem} named {name}; choose from {', '.join(paths or variables)}")
+            raise ValueError(f"{problem} named {name}; choose from {', '.join(paths or self.bands or variables)}")
         if variables[paths[0]].dtype.kind not in "biuf":
             raise ValueError(
                 f"{paths[0]} does not hold numbers of a type that NetCDF has: integers, float32 or float64"
@@ -68,7 +92,8 @@ class _File:
             warnings.warn(f"{path}: {doubt}{range_cure * is_blanked}", stacklevel=2)
 
         try:
-            return decode(raw.values, raw.attrs, warn, unwritten=unwritten_value(raw), has_range=has_range)
+            unwritten = None if self.bands else unwritten_value(raw)
+            return decode(raw.values, raw.attrs, warn, unwritten=unwritten, has_range=has_range)
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
 
@@ -123,11 +148,36 @@ def _leading_coordinates(file: _File, path: str, dims: Sequence[Any]) -> dict[st
     return found
 
 
-def _layer(file: _File, path: str, geometry: Geometry, has_range: bool) -> Layer:
+def _spread(passes: Any, name: str, raw: Any, path: str) -> Any:
+    """What a condition says of each value of a variable."""
+    passes = passes.isel({dim: 0 for dim, size in passes.sizes.items() if size == 1})
+    if all(raw.sizes.get(dim) == size and not marks.is_nameless(dim) for dim, size in passes.sizes.items()):
+        return passes.set_dims(dict(raw.sizes)).values
+    if all(map(marks.is_nameless, passes.dims)) and passes.ndim > 1 and raw.shape[-passes.ndim :] == passes.shape:
+        return passes.values
+    if all(map(marks.is_nameless, passes.dims)) and raw.shape == passes.shape:
+        return passes.values
+    raise ValueError(
+        f"{name} has the dimensions {dict(passes.sizes)}, and so cannot select in {path}: {dict(raw.sizes)}"
+    )
+
+
+def _selections(file: _File, request: Request) -> list[tuple[str, Any]]:
+    found = []
+    for condition in request.conditions:
+        path = file.find(condition.name)
+        passes = condition.holds(file.decoded(path, has_range=request.has_range))
+        found.append((path, file.variables[path].to_base_variable().copy(deep=False, data=passes)))
+    return found
+
+
+def _layer(file: _File, path: str, geometry: Geometry, has_range: bool, selections: Sequence[tuple[str, Any]]) -> Layer:
     raw = file.variables[path]
     if raw.size == 0:
         raise ValueError(f"{path} is empty: its shape is {raw.shape}")
     values = file.decoded(path, has_range=has_range, range_cure="; --ignore-valid-range keeps every value")
+    for name, passes in selections:
+        values.mask |= ~_spread(passes, name, raw, path)
     axes = {dim: file.beside(path, dim) for dim in raw.dims if dim in geometry.dims}
     labels = {
         dim: file.coordinate(at) for dim, at in axes.items() if at and file.variables[at].sizes == {dim: raw.sizes[dim]}
@@ -154,25 +204,33 @@ def _are_same(one: Geometry, other: Geometry) -> bool:
     return all(np.array_equal(*pair, equal_nan=True) for pair in zip(one.positions, other.lonlat(), strict=True))
 
 
-def read_swath(
-    path: Path,
-    names: Sequence[str],
-    lon: str | None = None,
-    lat: str | None = None,
-    geolocation: Path | None = None,
-    *,
-    has_range: bool = True,
-) -> Swath:
-    """Whatever is doubtful is reported through `warnings`."""
+def _score(layer: Layer, geometry: Geometry) -> Any:
+    if layer.values.size != math.prod(geometry.shape):
+        raise ValueError(f"{layer.name} has several values for each pixel, along {layer.dims[0]}, and so is no score")
+    return layer.values.astype(float).filled(np.nan).reshape(geometry.shape)
+
+
+def read_swath(path: Path, request: Request, *, has_values: bool = True) -> Swath:
+    """Whatever is doubtful is reported through `warnings`. Without `has_values` there are no layers."""
     with ExitStack() as stack:
         file = _File(path, stack)
-        places = _File(geolocation, stack) if geolocation else file
+        places = _File(request.geolocation, stack) if request.geolocation else file
         with file.blamed():
-            paths = list(dict.fromkeys(map(file.find, names)))
-        geometries = [_geometry(places, file.variables[each], each, (lon, lat)) for each in paths]
+            if not (request.names or file.bands):
+                raise ValueError(f"choose a variable with --var: {', '.join(file.variables)}")
+            paths = list(dict.fromkeys(map(file.find, request.names or file.bands)))
+            located = [*paths, *([file.find(request.score)] if request.score else [])]
+        geometries = [_geometry(places, file.variables[each], each, (request.lon, request.lat)) for each in located]
+        if not has_values:
+            return Swath(geometries[0], [], [])
         with file.blamed():
             is_one = all(_are_same(geometries[0], other) for other in geometries[1:])
             if not is_one or len({each.rpartition("/")[2] for each in paths}) < len(paths):
                 raise ValueError("the variables differ in geolocation or share a name; resample them one at a time")
-            layers = [_layer(file, each, own, has_range) for each, own in zip(paths, geometries, strict=True)]
-        return Swath(geometries[0], layers, [file.variables[each].dims for each in paths])
+            selections = _selections(file, request)
+            layers = [
+                _layer(file, each, own, request.has_range, selections if number < len(paths) else ())
+                for number, (each, own) in enumerate(zip(located, geometries, strict=True))
+            ]
+            score = _score(layers.pop(), geometries[0]) if request.score else None
+        return Swath(geometries[0], layers, [file.variables[each].dims for each in paths], score)

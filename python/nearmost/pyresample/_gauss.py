@@ -10,6 +10,7 @@ import nearmost
 from nearmost import geo
 
 from ..geo._images import blend
+from ..geo._methods import Method
 from ..geo._projection import in_threads
 from ._conventions import chords, finish
 
@@ -42,7 +43,7 @@ def gaussian_mean(
         metres = chords(arcs[block])
         for sigma, channels, pixels in groups:
             with nearmost.limits(threads=1):
-                mean = blend(lambda _: (metres, picks), pixels, (len(rows),), (len(picks),), sigma, None)
+                mean = blend(lambda _: (metres, picks), pixels, (len(rows),), (len(picks),), Method(k, sigma), None)
             values[block, channels] = mean.T
             reach = _reach(sigma, weight_type)
             found[block, channels] = metres[:, :1] < reach

@@ -13,10 +13,11 @@ import nearmost
 from .. import _options
 from .._hand_over import warn
 from ..geo._geometry import is_labelled
+from ..geo._methods import NEAREST, USUAL_NEIGHBORS, USUAL_POWER, Method
+from ..geo._variables import choose_way
 from ._searches import Request, Searches
 
 _Searches = Searches  # as stored pickles name it
-_GAUSSIAN_NEIGHBOURS = 8
 _OTHER_SPELLINGS = {"sigmas": "sigma", "k": "neighbours", "neighbors": "neighbours", "radius": "radius_of_influence"}
 
 
@@ -24,7 +25,8 @@ class SatpyResampler(BaseResampler):
     """For `scene.resample(area, resampler=SatpyResampler)`: Satpy's "nearest", with one search for all channels.
 
     It takes Satpy's `radius_of_influence`, `mask_area`, `fill_value` and `cache_dir`, and `device`. With `sigma`, in
-    metres, floats get the Gaussian mean of their nearest `neighbours`.
+    metres, floats get the Gaussian mean of their nearest `neighbours`. `method` and `power` are as for
+    `nearmost.xarray.resample`.
     """
 
     __module__ = "nearmost.pyresample"
@@ -46,20 +48,25 @@ class SatpyResampler(BaseResampler):
         fill_value: Any = np.nan,
         radius_of_influence: float | None = None,
         sigma: float | None = None,
-        neighbours: int = _GAUSSIAN_NEIGHBOURS,
+        neighbours: int = USUAL_NEIGHBORS,
         cache_dir: Any = None,
         device: str | nearmost.Device = "auto",
+        method: str | None = None,
+        power: float = USUAL_POWER,
         **kwargs: Any,
     ) -> Any:
         # Satpy's resamplers pass over each other's keywords, so only these near misses can be told.
         for name in sorted(kwargs.keys() & _OTHER_SPELLINGS.keys()):
             warn(f"{name} has no effect; the keyword is {_OTHER_SPELLINGS[name]}")
-        request = Request(radius_of_influence, device, cache_dir=cache_dir)
-        if sigma is not None:
-            sigma = _options.distance(sigma, "sigma", positive=True)
-            request = request._replace(k=_options.positive_integer(neighbours, "neighbours"), sigma=sigma)
-        resampler = self._searches.choose(request, data, mask)
-        result = self._searches.apply(resampler, data, fill_value, sigma if request.k > 1 else None)
+        is_weighted = sigma is not None or method == "inverse_distance"
+        k = _options.positive_integer(neighbours, "neighbours") if is_weighted else None
+        way = choose_way(method, k if k != 1 else None, sigma, power)
+        if isinstance(way, Method):
+            request = Request(radius_of_influence, device, k or 1, way.sigma or None, cache_dir, way.is_bilinear)
+            resampler = self._searches.choose(request, data, mask)
+            result = self._searches.apply(resampler, data, fill_value, NEAREST if k == 1 else way)
+        else:
+            result = self._searches.aggregate(data, way, mask if np.ndim(mask) else None, fill_value, device)
         return update_resampled_coords(data, result, self.target_geo_def)
 
 

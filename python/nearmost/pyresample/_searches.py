@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,12 +15,12 @@ import nearmost.dask
 from ..dask._kept import KeptResampler
 from ..geo._fill import as_stored
 from ..geo._geometry import Geometry, geometry, is_labelled
-from ..geo._values import are_flags
+from ..geo._methods import NEAREST, Method, are_flags
+from ..geo._spacing import SIGMAS_IN_RADIUS
 from ._cache import kept_plan
 from ._conventions import arc_radius, in_memory
 
 _FALLBACK_RADIUS = 10_000.0
-_SIGMAS_IN_RADIUS = 2  # at the least, by default
 _LOG = logging.getLogger("nearmost.pyresample")
 
 
@@ -29,6 +30,7 @@ class Request(NamedTuple):
     k: int = 1
     sigma: float | None = None
     cache_dir: str | os.PathLike[str] | None = None
+    is_bilinear: bool = False
 
 
 def _empty_pixels(data: Any, source: Geometry) -> Any:
@@ -73,7 +75,7 @@ class Searches:
 
     def _arc(self, request: Request) -> float:
         if request.radius is None:
-            return arc_radius(max(self._resolution, _SIGMAS_IN_RADIUS * (request.sigma or 0)))
+            return arc_radius(max(self._resolution, SIGMAS_IN_RADIUS * (request.sigma or 0)))
         return arc_radius(request.radius)
 
     def _placed(self, image: Any) -> Any:
@@ -101,6 +103,9 @@ class Searches:
     def choose(self, request: Request, data: Any, mask: Any) -> nearmost.dask.Resampler | KeptResampler:
         """`mask` is an array, True for the image's own empty pixels, False for none, or None for True on a swath."""
         mask = isinstance(self._geometries[0], SwathDefinition) if mask is None else mask
+        if request.cache_dir and request.is_bilinear:
+            _LOG.warning("cache_dir is not used by bilinear")
+            request = request._replace(cache_dir=None)
         if np.ndim(mask) == 0 and mask:
             if request.cache_dir:
                 _LOG.warning("cache_dir is not used, since the data's gaps decide the search; give mask_area=False")
@@ -108,21 +113,35 @@ class Searches:
         mask = mask if np.ndim(mask) else None
         return self._from_folder(request, request.cache_dir, mask) if request.cache_dir else self.lazy(request, mask)
 
-    def apply(
-        self, resampler: nearmost.dask.Resampler | KeptResampler, data: Any, fill_value: Any, sigma: float | None = None
-    ) -> Any:
+    def _in_satpys_way(self, data: Any, fill_value: Any, run: Callable[[Any, Any], Any]) -> Any:
         """The result has no x and y: pyresample's own must match other resamplers' to the last bit."""
         image, is_integer = self._placed(data), data.dtype.kind in "iu"
         if data.dtype.kind in "biu" and (fill_value is None or np.isnan(fill_value)):
             fill_value = np.iinfo(data.dtype).max if is_integer else None
         if not is_integer:  # Satpy's floats have NaN, and may keep the _FillValue of the counts that they came from
             image.attrs.pop("_FillValue", None)
-        fill_value = as_stored(fill_value, data.dtype)
-        # To Satpy, integers are categories.
-        if sigma and data.dtype.kind in "fc" and not are_flags(data.attrs):
-            result = resampler.gauss(image, sigma, fill_value=fill_value).astype(data.dtype, copy=False)
-        else:
-            result = resampler(image, fill_value=fill_value)
-        is_restated = is_integer and "_FillValue" in data.attrs
+        result = run(image, as_stored(fill_value, data.dtype))
+        is_restated = is_integer and "_FillValue" in data.attrs and "_FillValue" in result.attrs
         result.attrs = data.attrs | ({"_FillValue": result.attrs["_FillValue"]} if is_restated else {})
         return result.drop_vars(["x", "y"], errors="ignore")
+
+    def apply(
+        self, resampler: nearmost.dask.Resampler | KeptResampler, data: Any, fill_value: Any, method: Method = NEAREST
+    ) -> Any:
+        """To Satpy, integers are categories, and so take the nearest value."""
+        if not (method.is_mean and data.dtype.kind in "fc" and not are_flags(data.attrs)):
+            return self._in_satpys_way(data, fill_value, lambda image, fill: resampler(image, fill_value=fill))
+        result = self._in_satpys_way(data, fill_value, lambda image, fill: resampler._apply(image, method, fill))
+        return result.astype(data.dtype, copy=False)
+
+    def aggregate(self, data: Any, how: str, mask: Any, fill_value: Any, device: Any) -> Any:
+        def run(image: Any, fill: Any) -> Any:
+            is_real = how in ("sum", "mean") and data.dtype.kind in "biu"
+            options = {"mask": self._placed(mask), "fill_value": None if is_real else fill, "device": device}
+            return nearmost.dask.aggregate(self.source, image, self.target, how, **options)
+
+        result = self._in_satpys_way(data, fill_value, run)
+        if how == "count":
+            described = ("_FillValue", "calibration", "standard_name")
+            result.attrs = {key: value for key, value in result.attrs.items() if key not in described} | {"units": "1"}
+        return result

@@ -1,9 +1,8 @@
-#include "geo/engine.h"
-
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "base/pool.h"
+#include "geo/cpu/steps.h"
 
 enum {
     BLOCK_ROWS = 256,
@@ -39,15 +38,6 @@ static nmst_status cpu_unit_vectors(device *target, call *owner, const point_set
     (void)target;
     conversion job = {places, first, vectors};
     return pool_run(owner, owner->threads, vectors->rows, STEP_ROWS, convert_task, &job);
-}
-
-static blender blender_of(const blend_job *job) {
-    blender made = {.job = blend_arguments_of(job)};
-    for (int i = 0; i < BLEND_ARRAYS; i++) {
-        made.job.layouts[i] = array_layout(job->arrays + i);
-        made.buffers[i] = job->arrays[i].data;
-    }
-    return made;
 }
 
 /* blend_nearest, where there is no optional array. A line of targets cuts across the source's lines, which no cache
@@ -105,8 +95,12 @@ INLINE void weigh_rows(const blender *self, i64 first, i64 count, i64 ranks, dou
             weights[row * ranks + rank] = blend_distance(self, first + row, rank);
         }
     }
-    for (i64 i = 0; i < count * ranks; i++) {
-        weights[i] = gaussian_weight(nearest[i], weights[i], self->job.sigma);
+    blend_rule rule = self->job.rule;
+    for (i64 i = 0; rule.sigma > 0 && i < count * ranks; i++) {
+        weights[i] = gaussian_weight(nearest[i], weights[i], rule.sigma);
+    }
+    for (i64 i = 0; rule.power > 0 && i < count * ranks; i++) {
+        weights[i] = inverse_weight(nearest[i], weights[i], rule.power);
     }
 }
 
@@ -144,16 +138,37 @@ WITH_WIDER_VECTORS static void mean_task(void *context, i64 first, i64 end, int 
     }
 }
 
+INLINE void interpolate_rows(const blender *self, i64 first, i64 end) {
+    for (i64 row = first; row < end; row++) {
+        blend_bilinear(self, row);
+    }
+}
+
+static void bilinear_task(void *context, i64 first, i64 end, int worker) {
+    (void)worker;
+    blender own = *(const blender *)context;
+    if (blend_type(&own, BLEND_SOURCE) == TYPE_FLOAT32 && !blend_has(&own, BLEND_SOURCE_MASKED) &&
+        !blend_has(&own, BLEND_EXCLUDED)) {
+        own.job.layouts[BLEND_SOURCE].type = TYPE_FLOAT32;
+        own.job.layouts[BLEND_SOURCE_MASKED].present = false;
+        own.job.layouts[BLEND_EXCLUDED].present = false;
+        interpolate_rows(&own, first, end);
+    } else {
+        interpolate_rows(&own, first, end);
+    }
+}
+
 static nmst_status cpu_blend(device *target, call *owner, const blend_job *job) {
     (void)target;
     blender self = blender_of(job);
     i64 step = MAX(1, 4 * (i64)STEP_ROWS / (self.job.k * MAX(4, self.job.channels)));
-    if (job->sigma == 0) {
+    pool_task *task = job->rule.columns ? bilinear_task : blend_is_weighted(job->rule) ? mean_task : nearest_task;
+    if (task == nearest_task) {
         /* A gather waits on memory, so it pays to keep each thread to its own pages. */
         i64 page_rows = HUGE_PAGE_BYTES / MAX(1, llabs(self.job.layouts[BLEND_TARGET].column_stride));
         step = MAX(step, MIN(page_rows, divide_up(self.job.count, 2 * (i64)owner->threads)));
     }
-    return pool_run(owner, owner->threads, self.job.count, step, job->sigma > 0 ? mean_task : nearest_task, &self);
+    return pool_run(owner, owner->threads, self.job.count, step, task, &self);
 }
 
 static void mark_task(void *context, i64 first, i64 end, int worker) {
@@ -170,4 +185,5 @@ static nmst_status cpu_mark_missing(device *target, call *owner, const blend_job
     return pool_run(owner, owner->threads, self.job.pixels, 4 * (i64)STEP_ROWS, mark_task, &self);
 }
 
-const geo_engine cpu_geo_engine = {cpu_unit_vectors, cpu_blend, cpu_mark_missing};
+const geo_engine cpu_geo_engine = {cpu_unit_vectors,   cpu_blend,        cpu_mark_missing, cpu_find_corners,
+                                   cpu_estimate_cells, cpu_settle_cells, cpu_find_range,   cpu_tally};

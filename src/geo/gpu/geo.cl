@@ -1,5 +1,6 @@
 /* Converts places to unit vectors, and resamples images that live on the device. One thread takes one place, one target
  * or one source pixel. */
+#include "geo/gpu/arguments.h"
 #include "gpu/source.h"
 #include "math/blend.h"
 
@@ -15,12 +16,6 @@ convert_places(pack_arguments pack, GLOBAL const u8 *RESTRICT longitudes, GLOBAL
     }
 }
 
-/* In the order of the BLEND_ names. */
-#define BLEND_PARAMETERS                                                                                               \
-    GLOBAL u8 *source, GLOBAL u8 *source_masked, GLOBAL u8 *indices, GLOBAL u8 *distances, GLOBAL u8 *columns,         \
-        GLOBAL u8 *excluded, GLOBAL u8 *target, GLOBAL u8 *target_masked, GLOBAL u8 *spoiled
-#define BLEND_BUFFERS source, source_masked, indices, distances, columns, excluded, target, target_masked, spoiled
-
 KERNEL(GROUP_SIZE) take_nearest(blend_arguments job, BLEND_PARAMETERS) {
     blender self = {job, {BLEND_BUFFERS}};
     for (i64 channel = 0; item_number() < job.count && channel < job.channels; channel++) {
@@ -32,6 +27,13 @@ KERNEL(GROUP_SIZE) take_means(blend_arguments job, BLEND_PARAMETERS) {
     blender self = {job, {BLEND_BUFFERS}};
     for (i64 channel = 0; item_number() < job.count && channel < job.channels; channel += CHANNELS_AT_ONCE) {
         blend_mean(&self, item_number(), channel, 0, 0);
+    }
+}
+
+KERNEL(GROUP_SIZE) take_bilinear(blend_arguments job, BLEND_PARAMETERS) {
+    blender self = {job, {BLEND_BUFFERS}};
+    if (item_number() < job.count) {
+        blend_bilinear(&self, item_number());
     }
 }
 

@@ -10,7 +10,7 @@ from .axes import alike
 from .cf import Unlocated, locate
 from .given import geometry, paired
 from .layout import Layout
-from .mapping import in_units_of, read_mapping, stale_labels
+from .mapping import even_edges, in_units_of, is_mapping, read_mapping, stale_labels
 from .marks import is_labelled
 from .model import Geometry
 
@@ -19,9 +19,11 @@ __all__ = [
     "Layout",
     "Unlocated",
     "alike",
+    "even_edges",
     "geometry",
     "in_units_of",
     "is_labelled",
+    "is_mapping",
     "locate",
     "marks",
     "paired",

@@ -66,7 +66,7 @@ def in_units_of(crs: Any, name: Any, axis: Any, values: NDArray[Any]) -> NDArray
     return np.asarray(values if math.isclose(factor, unit, rel_tol=1e-12) else values * (factor / unit))
 
 
-def _edges(centres: NDArray[np.float64], dtype: Any) -> tuple[float, float] | None:
+def even_edges(centres: NDArray[np.float64], dtype: Any) -> tuple[float, float] | None:
     """The outer ones, if the centres are evenly spaced."""
     if len(centres) < 2 or centres[0] == centres[-1]:
         return None
@@ -79,7 +79,7 @@ def _edges(centres: NDArray[np.float64], dtype: Any) -> tuple[float, float] | No
 def of_mapping(crs: Any, y: Any, x: Any) -> Geometry:
     """A Grid if the axes, which are xarray variables, are evenly spaced."""
     rows, columns = (in_units_of(crs, axis.dims[0], axis, axis.values) for axis in (y, x))
-    down, across = _edges(rows, y.dtype), _edges(columns, x.dtype)
+    down, across = even_edges(rows, y.dtype), even_edges(columns, x.dtype)
     if down and across:
         found = of_grid(Grid(crs, (across[0], down[1], across[1], down[0]), (y.size, x.size)), is_source=True)
     else:

@@ -1,0 +1,280 @@
+"""One image from many granules."""
+
+import math
+import operator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from .. import _arrays, _call, _options
+from .._devices import Device, device_name
+from .._entry import entry
+from .._hand_over import warn
+from .._homes import NUMPY, Home, home_of
+from .._room import host_shortfall, size_text
+from ._any_type import check_pixels
+from ._coverage import Coverage
+from ._fill import default_fill, fill_element
+from ._fitted import AnyPlaces, Window
+from ._geometry import Geometry, geometry, is_labelled, marks
+from ._groups import Groups
+from ._methods import NEAREST, USUAL_POWER, Method, choose_method, holds_flags
+from ._stream import Job, Stream
+from ._values import bare_values, in_data_order, result_fill
+
+RULES = ("first", "last", "mean", "lowest")
+
+
+class _Canvas:
+    """One variable. Beside each value is whether it is set, or how many it sums, or its score."""
+
+    def __init__(self, rule: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        self.rule, self.dtype = rule, dtype
+        held = np.promote_types(dtype, float) if rule == "mean" else dtype
+        marks = np.dtype({"mean": np.int32, "lowest": float}.get(rule, bool))
+        size = math.prod(shape) * (held.itemsize + marks.itemsize)
+        if reason := host_shortfall(size):
+            raise MemoryError(f"a mosaic of shape {shape} takes {size_text(size)}, and {reason}; take a smaller target")
+        self.values = np.zeros(shape, held)
+        self.marks = np.full(shape, np.nan) if rule == "lowest" else np.zeros(shape, marks)
+
+    def paint(self, window: Window, image: Any, score: Any) -> None:
+        if image.dtype != self.dtype:
+            self.dtype = np.promote_types(self.dtype, image.dtype)
+            self.values = self.values.astype(np.promote_types(self.values.dtype, self.dtype), copy=False)
+        values, marks, new = self.values[(..., *window)], self.marks[(..., *window)], np.ma.getdata(image)
+        wins = (new == new) & ~np.ma.getmaskarray(image)
+        if self.rule == "mean":
+            with np.errstate(all="ignore"):
+                np.add(values, new, out=values, where=wins)
+            marks += wins
+            return
+        if self.rule == "lowest":
+            wins &= (score == score) & ~(marks <= score)
+        elif self.rule == "first":
+            wins &= ~marks
+        np.copyto(values, new, where=wins)
+        np.copyto(marks, score if self.rule == "lowest" else True, where=wins)
+
+    def finish(self) -> Any:
+        if self.rule != "mean":
+            return np.ma.MaskedArray(self.values, np.isnan(self.marks) if self.rule == "lowest" else ~self.marks)
+        dtype = self.dtype if self.dtype.kind == "c" else _arrays.distance_type(None, self.dtype.name)
+        with np.errstate(all="ignore"):
+            self.values /= self.marks
+        return np.ma.MaskedArray(self.values.astype(dtype, copy=False), self.marks == 0)
+
+
+class Mosaic:
+    """Several variables, each with its own method and rule. Only the windows that a granule covers are touched."""
+
+    def __init__(self, target: Geometry, skip_missing: bool, device: str | Device) -> None:
+        self._job = Job(target, 0.0, skip_missing, device_name(device))
+        with _call.progress(None):
+            self._coverage = Coverage(target)
+        self._canvases: list[_Canvas] = []
+
+    def _prepare(
+        self, source: Geometry, images: Sequence[Any], methods: Sequence[Method], rules: Sequence[str]
+    ) -> None:
+        if source.step_axes:
+            raise ValueError(f"its positions change with {source.dims[0]}; make a granule of each step")
+        channels = [image.shape[: check_pixels(image.shape, source.shape)] for image in images]
+        for canvas, own in zip(self._canvases, channels, strict=False):
+            if own != (before := canvas.values.shape[:-2]):
+                raise ValueError(f"its data has channels of shape {own}, but that of the first granule has {before}")
+        for method in methods:
+            method.check_source(source.shape)
+        self._canvases = self._canvases or [
+            _Canvas(rule, own + self._coverage.shape, _result_type(image.dtype, method))
+            for image, method, rule, own in zip(images, methods, rules, channels, strict=True)
+        ]
+
+    def add(
+        self,
+        source: Geometry,
+        images: Sequence[Any],
+        methods: Sequence[Method],
+        rules: Sequence[str],
+        radius: float,
+        score: Any = None,
+    ) -> None:
+        """Images are host arrays that are laid on the source. `score` is a float, or such an image of floats."""
+        self._prepare(source, images, methods, rules)
+        images = [image if image.dtype.kind in "fc" else np.ma.asarray(image) for image in images]
+        has_pixels = np.ndim(score) > 0
+        groups = Groups(source.shape, [*images, *[score] * has_pixels], [*methods, *[NEAREST] * has_pixels])
+        keeps_all = any(method.is_bilinear for method in methods)
+        stream = Stream(self._job._replace(radius=radius), source, None, may_crop=True, keeps_all=keeps_all)
+        for window in self._coverage.windows(stream.handle, radius):
+            found = _resample_window(stream, self._coverage.places(window), groups)
+            for canvas, image in zip(self._canvases, found, strict=False):
+                canvas.paint(window, image, np.ma.getdata(found[-1]) if has_pixels else score)
+
+    def finish(self) -> list[Any]:
+        """Masked where no granule has data."""
+        shape = self._job.target.shape
+        return [canvas.finish().reshape(canvas.values.shape[:-2] + shape) for canvas in self._canvases]
+
+
+def _result_type(dtype: np.dtype[Any], method: Method) -> np.dtype[Any]:
+    return np.dtype(method.result_type(dtype.name)) if method.is_mean and dtype.kind != "c" else dtype.newbyteorder("=")
+
+
+def _resample_window(stream: Stream, tile: AnyPlaces, groups: Groups[Method]) -> list[Any]:
+    def run(data: Any, method: Method) -> Any:
+        return stream.onto(tile.shape, lambda each: each(0, math.prod(tile.shape), tile), data, method)
+
+    return groups.map(run)
+
+
+def _on_host(data: Any, name: str) -> Any:
+    data = _arrays.keeping_masks(bare_values(data))
+    data = data if isinstance(data, np.ndarray) else np.asarray(home_of(data).to_numpy(data))
+    if data.dtype.kind != "c":
+        _arrays.view(data, name)
+    return data
+
+
+def _in_seconds(score: Any) -> Any:
+    """Times and durations as floats. Anything else stays as it is."""
+    kind = getattr(getattr(score, "dtype", None), "kind", "")
+    if kind not in ("M", "m"):
+        return score
+    return (score - np.datetime64(0, "s") if kind == "M" else score) / np.timedelta64(1, "s")
+
+
+def _score(given: Any, source: Geometry, data: Any, image: Any) -> Any:
+    """`data` is arranged, and `image` is its values."""
+    given = _in_seconds(given)
+    if np.ndim(given) == 0:
+        return _options.number(given, "score")
+    if is_labelled(given) and is_labelled(data) and set(given.dims) <= set(data.dims):
+        pixels = data.dims[data.ndim - len(source.shape) :]
+        given = given.expand_dims({dim: data.sizes[dim] for dim in pixels if dim not in given.dims})
+        given = (
+            _in_order_of(data.isel(dict.fromkeys(pixels, 0), drop=True), given) if given.ndim == data.ndim else given
+        )
+    score = np.ma.filled(_on_host(source.layout.arrange(given, "score"), "score").astype(float), np.nan)
+    if score.shape not in (source.shape, image.shape):
+        raise ValueError(f"score must be a number, or have the shape of the source or of the data, not {score.shape}")
+    return score
+
+
+def _in_order_of(first: Any, data: Any) -> Any:
+    """Channels are matched by their labels. An axis of one step, such as a granule's own time, need not be."""
+    if set(first.dims) <= set(data.dims):
+        data = data.transpose(*first.dims, ...)
+    for dim in (dim for dim in first.indexes if dim in data.indexes and data.sizes[dim] > 1):
+        wanted, found = first.indexes[dim], data.indexes[dim]
+        if not wanted.equals(found):
+            if not (found.is_unique and len(wanted) == len(found) and wanted.isin(found).all()):
+                raise ValueError(
+                    f"its labels along {dim} are not those of the first granule; select the same, or drop them"
+                )
+            data = data.sel({dim: wanted})
+    return data
+
+
+@contextmanager
+def _naming(number: int) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise (TypeError if isinstance(error, TypeError) else ValueError)(f"granule {number}: {error}") from None
+
+
+class _Reader:
+    """Adds granules as users give them. The first settles what kind of array the result is."""
+
+    def __init__(self, canvas: Mosaic, method: Method, rule: str, radius: float, fill_value: Any) -> None:
+        self._canvas, self._method, self._rule, self._radius = canvas, method, rule, radius
+        self._fill_value, self._is_masked = fill_value, False
+        self._home: Home | None = None
+        self._first: Any = None  # of a DataArray: its channels alone, as given and as arranged
+
+    def _start(self, source: Geometry, data: Any, arranged: Any) -> None:
+        self._home = home_of(data)
+        if holds_flags(data) and (self._method.is_mean or self._rule == "mean"):
+            warn("data holds flags, which are never averaged: each target takes the nearest, of one granule")
+            self._method, self._rule = NEAREST, self._rule.replace("mean", "last")
+        if is_labelled(data):
+            pixels = arranged.dims[arranged.ndim - len(source.shape) :]
+            channels = arranged.drop_vars(
+                [name for name in arranged.coords if name not in arranged.dims or name in pixels]
+            )
+            self._first = channels.isel(dict.fromkeys(pixels, slice(0))).sum(pixels, keep_attrs=True).astype(data.dtype)
+            self._dims = data.dims
+
+    def add(self, granule: Any) -> None:
+        if not isinstance(granule, tuple | list) or len(granule) not in (2, 3):
+            hint = "; for a Dataset, give (dataset, dataset[name])" * (
+                marks.is_dataset(granule) or is_labelled(granule)
+            )
+            raise TypeError(f"a granule must be (source, data) or (source, data, score){hint}")
+        if self._rule == "lowest" and len(granule) < 3:
+            raise ValueError('rule="lowest" needs (source, data, score)')
+        data = granule[1]
+        source = geometry(granule[0], "source", data)
+        arranged = source.layout.arrange(data)
+        if self._first is not None and is_labelled(arranged):
+            arranged = _in_order_of(self._first, arranged)
+        image = _on_host(arranged, "data")
+        if self._home is None:
+            self._start(source, data, arranged)
+        self._is_masked |= np.ma.isMaskedArray(image) and not is_labelled(data)
+        self._fill(image.dtype if self._rule != "mean" and not self._method.is_mean else np.dtype(complex))
+        score = _score(granule[2], source, arranged, image) if self._rule == "lowest" else None
+        self._canvas.add(source, [image], [self._method], [self._rule], self._radius, score)
+
+    def _fill(self, dtype: np.dtype[Any]) -> Any:
+        if self._first is not None:
+            return result_fill(self._first, dtype, self._fill_value)
+        return default_fill(dtype) if self._fill_value is None else fill_element(self._fill_value, dtype.name)
+
+    def finish(self) -> Any:
+        if self._home is None:
+            raise ValueError("granules is empty: a mosaic needs at least one")
+        [image] = self._canvas.finish()
+        np.copyto(image.data, self._fill(image.dtype), where=image.mask)
+        if self._first is not None:
+            image = in_data_order(image, self._dims, self._first.dims)
+        if self._is_masked:
+            return np.ma.MaskedArray(image, fill_value=self._fill_value)
+        return image.data if self._home is NUMPY else self._home.from_numpy(image.data)
+
+
+@entry
+def mosaic(
+    granules: Iterable[Any],
+    target: Any,
+    radius: float,
+    *,
+    rule: str = "last",
+    method: str | None = None,
+    k: int = 1,
+    sigma: float | None = None,
+    power: float = USUAL_POWER,
+    skip_missing: bool = False,
+    fill_value: Any = None,
+    device: str | Device = "auto",
+) -> Any:
+    """Resample many granules onto one target, holding one of them at a time.
+
+    Each is (source, data) or (source, data, score), and is resampled as by `resample`. Among those that have data at a
+    target, `rule` takes the "first", the "last", their "mean", or the one with the "lowest" score. A score is a number,
+    a time, or an image of those on the source. A target with no data gets `fill_value`.
+    """
+    _options.choice(rule, "rule", dict.fromkeys(RULES, 0))
+    chosen, limit = choose_method(method, k, sigma, power), _options.distance(radius, "radius")
+    reader = _Reader(Mosaic(geometry(target, "target"), bool(skip_missing), device), chosen, rule, limit, fill_value)
+    number, total = 0, operator.length_hint(granules)
+    for granule in granules:  # enumerate would hold the last one while the next is read
+        with _naming(number), _call.progress(None):
+            reader.add(granule)
+        number += 1  # noqa: SIM113
+        del granule
+        _call.report(number, max(number, total))
+    return reader.finish()
