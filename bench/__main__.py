@@ -20,6 +20,7 @@ from . import (
     lazy,
     matrices,
     pairs,
+    products,
     radius,
     small_matrices,
     swaths,
@@ -42,6 +43,7 @@ CASES = (
     | lazy.CASES
     | swaths.CASES
     | areas.CASES
+    | products.CASES
     | cliffs.CASES
     | sweeps.CASES
     | auto.CASES

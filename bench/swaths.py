@@ -34,7 +34,7 @@ SIZES = {
 }
 
 
-class Workload:
+class Scene:
     def __init__(self, size: Size) -> None:
         self.size = size
         self.device = "cpu" if size.device == "cpu" else need_gpu(size.device)
@@ -47,6 +47,11 @@ class Workload:
         height, width = (count * size.pixel / 2 for count in size.target)
         self.grid = geo.Grid(crs, (-width, -height, width, height), size.target)
         self.area = self.geometry.AreaDefinition("a", "a", "a", crs, *size.target[::-1], self.grid.extent)
+
+
+class Workload(Scene):
+    def __init__(self, size: Size) -> None:
+        super().__init__(size)
         self.target = self.grid.lonlat()
         self._rows = np.random.default_rng().integers(
             0, self.target[0].size, _CHECKED // (8 if size.pixel < 500 else 1)
