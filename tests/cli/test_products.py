@@ -43,6 +43,8 @@ def folder(tmp_path_factory):
     _granule(1).assign(t=_granule(1).t.assign_attrs(units="degC")).to_netcdf(made / "celsius.nc")
     _granule(1).drop_vars("t").to_netcdf(made / "empty.nc")
     (made / "cut.nc").write_bytes((made / "0.nc").read_bytes()[:3000])
+    (made / "blank.yaml").write_text("\n")
+    (made / "fenced.yaml").write_text("```yaml\nnorth:\n  shape: [1, 1]\n```\n")
     return made
 
 
@@ -204,6 +206,8 @@ def test_an_area_of_satpys(run):
         (f"{FILES} --var t {ONTO} --rule lowest", "needs --score"),
         (f"{FILES} --var t {ONTO} --plan plan", "--plan goes only with one file"),
         (f"{FILES} --var u {ONTO} --skip-bad", "none of the 3 files can be used"),
+        ("0.nc --var t --area blank.yaml", "blank.yaml: the file is empty"),
+        ("0.nc --var t --area fenced.yaml", "fenced.yaml: it defines no area"),
         (f"{FILES} --var t {ONTO} -o 2.nc", "also an input"),
     ],
 )

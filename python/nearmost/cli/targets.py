@@ -21,11 +21,14 @@ _PIXEL_BYTES = 5  # a float32 and its mask
 
 def _from_file(options: argparse.Namespace) -> Any:
     parse = require("pyresample.area_config", "reading an area file").parse_area_file
-    options.area.open().close()
+    if not options.area.read_bytes().strip():
+        raise ValueError(f"{options.area}: the file is empty")
     try:
         areas = parse(str(options.area), *filter(None, [options.area_id]))
     except Exception as error:  # pyresample lets through whatever its parsers raise
         raise ValueError(f"{options.area}: {type(error).__name__}: {error}") from None
+    if not areas:
+        raise ValueError(f"{options.area}: it defines no area, in pyresample's YAML or its older format")
     if len(areas) != 1:
         raise ValueError(f"{options.area}: choose an area with --area-id: {', '.join(a.area_id for a in areas)}")
     return areas[0]
