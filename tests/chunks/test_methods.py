@@ -6,7 +6,7 @@ import pytest
 from nearmost import geo
 from nearmost.cli.synthetic import swath
 from nearmost.geo._cells import STATISTICS
-from tests.conftest import ROOT, need
+from tests.conftest import need
 from tests.geo import swaths
 from tests.geo.swaths import assert_image
 
@@ -52,11 +52,6 @@ def test_bilinear(random, make):
     for image, wanted in zip(found, expected, strict=True):
         assert_image(image, wanted)
     assert np.isfinite(expected[0]).mean() > 0.8
-
-
-def test_the_margin_follows_the_walk():
-    steps = need("nearmost.dask._bilinear")._MARGIN - 2
-    assert f"#define CORNER_WALK_STEPS {steps}\n" in (ROOT / "src/math/corners.h").read_text()
 
 
 @pytest.mark.parametrize(

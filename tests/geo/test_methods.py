@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import nearmost
 from nearmost import geo
 from nearmost.cli.synthetic import swath
+from nearmost.geo._culling import CORNER_MARGIN, cull_round_corners
+from nearmost.geo._geometry import geometry
 from tests.conftest import ROOT, need
 from tests.geo import oracles, swaths
 from tests.geo.swaths import assert_image
@@ -128,6 +130,27 @@ def test_grids_on_both_sides(device):
     image = _bilinear(source, field, target, 2e4, device=device)
     assert abs(image - oracles.linear(*target.lonlat())).max() < _curvature(3e4)
     assert_image(pickle.loads(pickle.dumps(geo.Resampler(source, target, 2e4))).bilinear(field), image)
+
+
+def test_cropping_the_source_changes_nothing(random):
+    need("pyproj")
+    assert f"CORNER_WALK_STEPS {CORNER_MARGIN - 2}\n" in (ROOT / "src/math/corners.h").read_text()
+    scans, globe = swath(160, 3200, start=60), swaths.mesh(np.arange(0, 360), np.linspace(90, -90, 181))
+    cases = [
+        (scans, [part[80, 300] for part in scans], 0.05, 2000),
+        (globe, (358.9, 20), 1, 1e5),
+        (globe, (100, 89), 1, 1e5),
+        (geo.Grid("EPSG:3413", (-4e6, -4e6, 4e6, 4e6), (400, 400)), (10, 85), 1, 2e4),
+    ]
+    for source, centre, spread, radius in cases:
+        target = tuple(at + random.uniform(-spread, spread, 300) for at in centre)
+        sides = geometry(source, "source"), geometry(target, "target")
+        data = random.random(sides[0].shape)
+        kept = np.prod(cull_round_corners(*sides, radius, may_crop=True).places.shape)
+        assert kept < data.size / 2 or centre[1] == 89
+        image = _bilinear(source, data, target, radius)
+        assert np.isfinite(image).all()
+        assert_image(image, geo.Resampler(source, target, radius).bilinear(data))
 
 
 def test_a_kept_search_interpolates_after_it_is_stored(tmp_path):

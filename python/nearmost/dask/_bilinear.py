@@ -13,6 +13,7 @@ import numpy as np
 
 from .. import _arrays, geo
 from ..geo._corners import Corners, find_corners, new_corners
+from ..geo._culling import CORNER_MARGIN
 from ..geo._images import blend
 from ..geo._methods import Method
 from ._chunks import Chunk, Question
@@ -23,13 +24,11 @@ from ._inputs import coordinates, lazy, on_host, rechunked
 from ._places import Places, project_chunk
 from ._search import Search, flat_mask
 
-_MARGIN = 34  # rows: CORNER_WALK_STEPS of src/math/corners.h, one for a quadrilateral, and one to check a seam
-
 _Band = list[slice]
 
 
 def _band_round(first: int, count: int, rows: int) -> _Band:
-    start, end = first - _MARGIN, first + count + _MARGIN
+    start, end = first - CORNER_MARGIN, first + count + CORNER_MARGIN
     if end - start >= rows:
         return [slice(0, rows)]
     parts = [slice(0, end - rows), slice(max(start, 0), min(end, rows)), slice(start + rows, rows)]

@@ -12,6 +12,9 @@ from ._geometry import Geometry
 from ._grid import Grid
 from ._places import places
 
+# Pixels: CORNER_WALK_STEPS of src/math/corners.h, one for a quadrilateral, and one to check a seam.
+CORNER_MARGIN = 34
+
 _FEWEST_CULLED = 1 << 15  # pixels
 _MOST_FREELY_READ = 1 << 23  # places: a GPU may search more in less time than the host reads them
 
@@ -80,3 +83,18 @@ def cull(source: Geometry, target: Geometry, radius: float, *, may_crop: bool) -
         if (found.rows, found.columns) == whole.shape
         else Culled(places(lon[window], lat[window]), window)
     )
+
+
+def cull_round_corners(source: Geometry, target: Geometry, radius: float, *, may_crop: bool) -> Culled:
+    """For bilinear, whose walks read pixels beyond the radius, and go on from one end of an axis at its other."""
+    near = cull(source, target, 2 * radius, may_crop=True).window if may_crop else None
+    if near is None:
+        return Culled(whole_places(source))
+    rows, columns = (
+        slice(part.start - CORNER_MARGIN, part.stop + CORNER_MARGIN)
+        if part.start >= CORNER_MARGIN and part.stop + CORNER_MARGIN <= size
+        else slice(0, size)
+        for part, size in zip(near, source.shape, strict=True)
+    )
+    grid, window = fitted_grid(source), (rows, columns)
+    return Culled(grid._fit_whole(window) if grid else places(*(part[window] for part in source.lonlat())), window)

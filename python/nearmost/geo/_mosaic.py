@@ -106,8 +106,8 @@ class Mosaic:
         images = [image if image.dtype.kind in "fc" else np.ma.asarray(image) for image in images]
         has_pixels = np.ndim(score) > 0
         groups = Groups(source.shape, [*images, *[score] * has_pixels], [*methods, *[NEAREST] * has_pixels])
-        keeps_all = any(method.is_bilinear for method in methods)
-        stream = Stream(self._job._replace(radius=radius), source, None, may_crop=True, keeps_all=keeps_all)
+        for_corners = any(method.is_bilinear for method in methods)
+        stream = Stream(self._job._replace(radius=radius), source, None, may_crop=True, for_corners=for_corners)
         for window in self._coverage.windows(stream.handle, radius):
             found = _resample_window(stream, self._coverage.places(window), groups)
             for canvas, image in zip(self._canvases, found, strict=False):

@@ -11,7 +11,7 @@ from .. import _arrays, _binding, _call
 from .._devices import Device
 from .._handle import optional_matrix
 from ._any_type import any_type, check_pixels
-from ._culling import Culled, cull, whole_places
+from ._culling import cull, cull_round_corners
 from ._fitted import AnyPlaces
 from ._geometry import Geometry, Layout
 from ._grid import Grid
@@ -30,15 +30,13 @@ class Job(NamedTuple):
 
 
 class Stream:
-    """A source's index, for any number of images. With `keeps_all`, as for bilinear, no pixel is culled."""
+    """A source's index, for any number of images. `for_corners` says that some of them are bilinear."""
 
-    def __init__(self, job: Job, source: Geometry, mask: Any, *, may_crop: bool, keeps_all: bool) -> None:
+    def __init__(self, job: Job, source: Geometry, mask: Any, *, may_crop: bool, for_corners: bool) -> None:
         self.job, self._shape = job, source.shape
         self._mask = pixel_mask(mask, Layout.plain(source.shape))
         may_crop = may_crop and (mask is None or isinstance(mask, np.ndarray))
-        self._culled = (
-            Culled(whole_places(source)) if keeps_all else cull(source, job.target, job.radius, may_crop=may_crop)
-        )
+        self._culled = (cull_round_corners if for_corners else cull)(source, job.target, job.radius, may_crop=may_crop)
         if self._culled.window and mask is not None:
             self._mask = pixel_mask(self._culled.cut(mask.reshape(source.shape)), Layout.plain(self.places.shape))
         self.handle = create_handle(self.places, job.device, copy=False)
@@ -98,7 +96,7 @@ def stream_image(job: Job, method: Method, source: Geometry, data: Any, mask: An
     data = _arrays.keeping_masks(data)
     if out is not None:
         _check_apart(out, (source, job.target), mask)
-    stream = Stream(job, source, mask, may_crop=isinstance(data, np.ndarray), keeps_all=method.is_bilinear)
+    stream = Stream(job, source, mask, may_crop=isinstance(data, np.ndarray), for_corners=method.is_bilinear)
     each_tile = partial(for_each_tile, job.target, stream.places, job.radius)
     return stream.onto(job.target.shape, each_tile, data, method, fill_value, out)
 

@@ -58,6 +58,7 @@ class SatpyResampler(BaseResampler):
         # Satpy's resamplers pass over each other's keywords, so only these near misses can be told.
         for name in sorted(kwargs.keys() & _OTHER_SPELLINGS.keys()):
             warn(f"{name} has no effect; the keyword is {_OTHER_SPELLINGS[name]}")
+        method = "nearest" if method == "nn" else method  # as Satpy's gradient search spells it
         is_weighted = sigma is not None or method == "inverse_distance"
         k = _options.positive_integer(neighbours, "neighbours") if is_weighted else None
         way = choose_way(method, k if k != 1 else None, sigma, power)
