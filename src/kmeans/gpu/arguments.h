@@ -96,8 +96,9 @@ typedef struct {
     u32 first;
     u32 k;
     u32 most_pairs;
-    u32 first_listed; /* the position of the operand's first row among the doubtful ones, or NO_INDEX if it has all rows
-                       */
+    u32 first_listed; /* where the operand starts among the doubtful rows, or NO_INDEX if it has all rows */
+    u32 is_screening; /* the centres are only the active ones */
+    u32 unused;
 } assign_arguments;
 
 /* One thread's result for one row in one slice: bounds on the best score, and where it may lie. See assign.cl. */

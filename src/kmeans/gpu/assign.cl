@@ -7,7 +7,7 @@
  * always there is just one. In label_rows, one thread merges the reports for one row, and lists the candidates if only
  * the reference distance can tell them apart.
  *
- * Late in a run, only the centres that moved are scored. screen_rows then lists the rows that need all the others. */
+ * Late in a run, only the active centres are scored, and label_rows lists the rows that need the others too. */
 #include "gpu/product/loop.h"
 #include "kmeans/gpu/arguments.h"
 
@@ -181,58 +181,88 @@ INLINE u32 list_candidates(assign_arguments assign, GLOBAL const thread_report *
     return count;
 }
 
-/* Whether the row's error bound holds. `higher` is right only for positive scores. And a centre too large for float16
- * has no score, which is safe only if it lies beyond the cap. */
-INLINE bool is_bounded(assign_arguments assign, row_size size, GLOBAL const row_size *centre_sizes, float lower) {
+/* The row's error bound holds for scores above this. `higher` is right only for positive scores. And a centre too large
+ * for float16 has no score, which is safe only if it lies beyond the cap. */
+INLINE float least_bounded(assign_arguments assign, row_size size, GLOBAL const row_size *centre_sizes) {
     row_bound bound = bound_of(assign, size, centre_sizes[0].norm);
-    return lower > error_of(bound, bound.cap) &&
-           bound.cap < (centre_sizes[assign.k - 1].norm < INFINITY ? 0x1p30F : LARGEST_HALF);
+    return bound.cap < (centre_sizes[assign.k - 1].norm < INFINITY ? 0x1p30F : LARGEST_HALF)
+               ? error_of(bound, bound.cap)
+               : INFINITY;
 }
 
-/* One thread labels one row, or lists it as undecided or failed. A group reserves list space once for all its rows. */
+/* Bounds on a row's best score. */
+typedef struct {
+    float lower; /* 0 if there is none */
+    float upper;
+} score_range;
+
+INLINE score_range best_range(assign_arguments assign, GLOBAL const thread_report *reports, row_size size,
+                              GLOBAL const row_size *centre_sizes) {
+    float least = least_bounded(assign, size, centre_sizes);
+    score_range best = {0, least >= 0 ? least : INFINITY};
+    for (u32 i = 0; i < assign.product.slices * COLUMN_THREADS; i++) {
+        best.lower = fmax(best.lower, reports[i].lower);
+        best.upper = fmax(best.upper, reports[i].upper);
+    }
+    best.lower = best.lower > least ? best.lower : 0;
+    return best;
+}
+
+/* One thread labels one row, or lists it as undecided or failed. A group reserves list space once for all its rows.
+ *
+ * When screening, a row keeps a still centre that beats every active one, and chooses among the active ones if they
+ * beat its ceiling. Otherwise it is listed as doubtful. */
 KERNEL(GROUP_SIZE)
 label_rows(assign_arguments assign, GLOBAL const row_size *RESTRICT point_sizes,
            GLOBAL const row_size *RESTRICT centre_sizes, GLOBAL const u32 *RESTRICT order,
-           GLOBAL const thread_report *RESTRICT reports, GLOBAL u32 *counts, GLOBAL row_pair *RESTRICT pairs,
-           GLOBAL undecided_row *RESTRICT undecided, GLOBAL const u32 *RESTRICT doubtful, GLOBAL u32 *RESTRICT failures,
+           GLOBAL const thread_report *RESTRICT reports, GLOBAL const u8 *RESTRICT is_active,
+           GLOBAL const float *RESTRICT ceilings, GLOBAL u32 *counts, GLOBAL row_pair *RESTRICT pairs,
+           GLOBAL undecided_row *RESTRICT undecided, GLOBAL u32 *RESTRICT doubtful, GLOBAL u32 *RESTRICT failures,
            GLOBAL float *RESTRICT lowers, GLOBAL u32 *RESTRICT fresh) {
-    LOCAL u32 wanted[2];
-    LOCAL u32 starts[2];
-    if (thread_number() < 2) {
+    LOCAL u32 wanted[COUNT_KINDS];
+    LOCAL u32 starts[COUNT_KINDS];
+    if (thread_number() < COUNT_KINDS) {
         wanted[thread_number()] = 0;
     }
     group_sync();
     u32 own = (u32)MIN(item_number(), (i64)assign.product.row_count - 1);
     row_pair pair = {assign.first_listed == NO_INDEX ? assign.first + own : doubtful[assign.first_listed + own], 0};
     reports += (i64)own * assign.product.slices * COLUMN_THREADS;
-    float lower = 0;
-    for (u32 i = 0; i < assign.product.slices * COLUMN_THREADS; i++) {
-        lower = fmax(lower, reports[i].lower);
-    }
+    score_range best = best_range(assign, reports, point_sizes[assign.first + own], centre_sizes);
+    float lower = best.lower;
     u32 count = own < item_number() ? 0 : NO_INDEX;
+    bool is_doubtful = false;
+    if (count && assign.is_screening && lower <= ceilings[pair.row]) {
+        count = 0;
+        is_doubtful = is_active[fresh[pair.row]] || best.upper >= lowers[pair.row];
+    }
     if (count) {
-        bool has_bound = is_bounded(assign, point_sizes[assign.first + own], centre_sizes, lower);
-        lowers[pair.row] = has_bound ? lower : 0;
-        count = has_bound ? list_candidates(assign, reports, lower, order, &pair, pairs, 0) : count;
+        lowers[pair.row] = lower;
+        count = lower > 0 ? list_candidates(assign, reports, lower, order, &pair, pairs, 0) : count;
     }
     bool is_undecided = count > 1 && count <= MOST_ROW_PAIRS;
-    u32 slot = is_undecided ? atomic_add(wanted, 1U) : 0;
-    undecided_row entry = {pair.row, is_undecided ? atomic_add(wanted + 1, count) : 0, count};
+    u32 slot =
+        is_undecided || is_doubtful ? atomic_add(wanted + (is_doubtful ? COUNT_DOUBTFUL : COUNT_UNDECIDED), 1U) : 0;
+    undecided_row entry = {pair.row, is_undecided ? atomic_add(wanted + COUNT_PAIRS, count) : 0, count};
     group_sync();
-    if (thread_number() < 2) {
-        starts[thread_number()] = atomic_add(counts + COUNT_UNDECIDED + thread_number(), wanted[thread_number()]);
+    if (thread_number() >= COUNT_DOUBTFUL && thread_number() < COUNT_KINDS) {
+        starts[thread_number()] = atomic_add(counts + thread_number(), wanted[thread_number()]);
     }
     group_sync();
+    if (is_doubtful) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): another thread wrote it. */
+        doubtful[starts[COUNT_DOUBTFUL] + slot] = pair.row;
+    }
     if (is_undecided) {
         /* A row that finds the list nearly full still writes what fits, so that the list has no gaps. */
-        entry.first_pair += starts[1];
+        entry.first_pair += starts[COUNT_PAIRS];
         if (entry.first_pair < assign.most_pairs) {
             list_candidates(assign, reports, lower, order, &pair, pairs + entry.first_pair,
                             assign.most_pairs - entry.first_pair);
         }
         is_undecided = entry.first_pair + count <= assign.most_pairs;
         entry.pair_count = is_undecided ? count : 0;
-        undecided[starts[0] + slot] = entry;
+        undecided[starts[COUNT_UNDECIDED] + slot] = entry;
     }
     if (count == 1) {
         fresh[pair.row] = pair.centre;
@@ -241,38 +271,15 @@ label_rows(assign_arguments assign, GLOBAL const row_size *RESTRICT point_sizes,
     }
 }
 
-/* One thread takes one row, whose reports are for the centres that moved. It keeps its label if its own centre stood
- * still, and surely scores higher than those. A group reserves list space once for all its rows. */
+/* One thread takes one doubtful row, whose reports are for the still centres. */
 KERNEL(GROUP_SIZE)
-screen_rows(assign_arguments assign, GLOBAL const row_size *RESTRICT point_sizes,
-            GLOBAL const row_size *RESTRICT moved_sizes, GLOBAL const thread_report *RESTRICT reports,
-            GLOBAL const float *RESTRICT lowers, GLOBAL const u32 *RESTRICT labels, GLOBAL iteration_report *report,
-            GLOBAL u32 *RESTRICT doubtful) {
-    LOCAL u32 wanted;
-    LOCAL u32 start;
-    if (thread_number() == 0) {
-        wanted = 0;
-    }
-    group_sync();
-    u32 own = (u32)MIN(item_number(), (i64)assign.product.row_count - 1);
-    u32 row = assign.first + own;
-    reports += (i64)own * assign.product.slices * COLUMN_THREADS;
-    float upper = 0;
-    for (u32 i = 0; i < assign.product.slices * COLUMN_THREADS; i++) {
-        upper = fmax(upper, reports[i].upper);
-    }
-    bool stays = report_shifts(report)[labels[row]] <= 0 && upper < lowers[row] &&
-                 is_bounded(assign, point_sizes[row], moved_sizes, lowers[row]);
-    bool is_doubtful = own == item_number() && !stays;
-    u32 slot = is_doubtful ? atomic_add(&wanted, 1U) : 0;
-    group_sync();
-    if (thread_number() == 0) {
-        /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the first thread wrote it. */
-        start = atomic_add(report->counts + COUNT_DOUBTFUL, wanted);
-    }
-    group_sync();
-    if (is_doubtful) {
-        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the first thread wrote it. */
-        doubtful[start + slot] = row;
+set_ceilings(assign_arguments assign, GLOBAL const row_size *RESTRICT point_sizes,
+             GLOBAL const row_size *RESTRICT centre_sizes, GLOBAL const thread_report *RESTRICT reports,
+             GLOBAL const u32 *RESTRICT doubtful, GLOBAL float *RESTRICT ceilings) {
+    i64 own = item_number();
+    if (own < assign.product.row_count) {
+        reports += own * assign.product.slices * COLUMN_THREADS;
+        ceilings[doubtful[assign.first_listed + own]] =
+            best_range(assign, reports, point_sizes[own], centre_sizes).upper;
     }
 }

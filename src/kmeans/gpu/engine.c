@@ -86,7 +86,7 @@ static nmst_status cost_of(device *target, call *owner, const cluster_job *job, 
     start(&self, target, owner, job);
     nmst_array centres = centre_array(job, NULL);
     *cost =
-        (batch_cost){.fixed_bytes = 2 * array_bytes(&centres) + sum_bytes(job) + 2 * report_bytes(job) +
+        (batch_cost){.fixed_bytes = 2 * array_bytes(&centres) + sum_bytes(job) + 3 * report_bytes(job) +
                                     bucket_bytes(job) + MAX(gpu_label_directly_bytes(&self), 2 * inertia_bytes(job)),
                      .row_bytes = transfer_row_bytes(&job->points) + transfer_row_bytes(&job->weights) + ROW_BYTES,
                      .best_rows = MOST_POINTS};
@@ -107,7 +107,7 @@ static nmst_status close_state(clustering *state, nmst_status status) {
 }
 
 static nmst_status open_state(device *target, call *owner, const cluster_job *job, clustering **opened) {
-    gpu_clustering *self = memory_allocate((i64)sizeof *self + report_bytes(job));
+    gpu_clustering *self = memory_allocate((i64)sizeof *self + report_bytes(job) + centre_count(job));
     if (!self) {
         return NMST_ERROR_MEMORY;
     }
@@ -125,6 +125,7 @@ static nmst_status open_state(device *target, call *owner, const cluster_job *jo
     self->arguments.cloud_centres = (u32)job->k;
     self->arguments.copies = (u32)bucket_copies(job);
     self->report = (iteration_report *)(self + 1);
+    self->is_active = (u8 *)self->report + report_bytes(job);
     self->weights = weights.buffer;
     self->centres = queue_allocate(work, array_bytes(&centres));
     self->sums = queue_allocate(work, sum_bytes(job));

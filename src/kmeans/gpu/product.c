@@ -1,10 +1,13 @@
-/* The host's side of round.cl and assign.cl. */
+/* The host's side of round.cl and assign.cl.
+ *
+ * Late iterations come in epochs. The centres that have moved in one are active, and the others still. Every row is
+ * scored against the active ones. Its ceiling bounds its scores for the still ones, and holds until the epoch ends. */
 #include <float.h>
 
 #include "kmeans/gpu/state.h"
 
 #define USUAL_LARGEST 64
-#define ROUNDING_COLUMNS 512 /* rounding a row again costs as much as scoring it against this many centres */
+#define ROUNDING_COLUMNS 768 /* rounding a row again costs as much as scoring it against this many centres */
 
 enum {
     PAIRS_PER_ROW = 2,
@@ -66,9 +69,9 @@ static void add_cost(const gpu_clustering *self, batch_cost *cost) {
                          operand_rows(self->base.job.k, RIGHT_ROWS) * centre_bytes +
                          depth_of(self) * (i64)sizeof(double);
     if (skipping_pays(self, 1)) {
-        cost->row_bytes += divide_up(row_bytes, DOUBTFUL_DIVISOR) + (i64)sizeof(u32);
+        cost->row_bytes += divide_up(row_bytes, DOUBTFUL_DIVISOR) + (i64)(sizeof(u32) + sizeof(float));
         cost->fixed_bytes +=
-            2 * (i64)LEFT_ROWS * row_bytes + operand_rows(self->base.job.k / 2, RIGHT_ROWS) * centre_bytes;
+            2 * (i64)LEFT_ROWS * row_bytes + 2 * operand_rows(self->base.job.k, RIGHT_ROWS) * centre_bytes;
     }
 }
 
@@ -172,10 +175,11 @@ static void score(gpu_clustering *self, scoring *run, sized_operand rows, i64 fi
 static void label_batch(gpu_clustering *self, scoring *run, sized_operand rows, i64 first, i64 count) {
     gpu_queue *work = &self->work;
     const product_buffers *own = &self->product;
-    score(self, run, rows, first, count, own->centres);
-    LAUNCH(work, per_item(run->program.name, "label_rows", count), run->assign, rows.sizes, own->centres.sizes,
-           own->centres.order, own->reports, self->counts, own->pairs, own->undecided, rows.order, self->failures,
-           own->lowers, self->fresh);
+    sized_operand centres = run->assign.is_screening ? own->active : own->centres;
+    score(self, run, rows, first, count, centres);
+    LAUNCH(work, per_item(run->program.name, "label_rows", count), run->assign, rows.sizes, centres.sizes,
+           centres.order, own->reports, own->is_active, own->ceilings, self->counts, own->pairs, own->undecided,
+           own->doubtful.order, self->failures, own->lowers, self->fresh);
     cluster_arguments arguments = self->arguments;
     arguments.count = run->assign.most_pairs;
     arguments.is_listed = true;
@@ -185,51 +189,107 @@ static void label_batch(gpu_clustering *self, scoring *run, sized_operand rows, 
            own->undecided, own->pairs, own->distances, self->fresh);
 }
 
-/* Lists the rows whose label the centres that moved may change, and counts them. Short runs never need the room. */
-static i64 screen(gpu_clustering *self) {
-    gpu_queue *work = &self->work;
+static void label_all(gpu_clustering *self, scoring *run) {
+    i64 n = self->arguments.count;
+    for (i64 first = 0, batch = batch_size(self); first < n; first += batch) {
+        label_batch(self, run, self->product.points, first, MIN(batch, n - first));
+    }
+}
+
+/* Short runs never need this room. */
+static void open_skipping(gpu_clustering *self) {
     product_buffers *own = &self->product;
     i64 n = self->arguments.count;
-    if (!own->moved.values) {
-        own->moved = allocate_operand(self, self->arguments.k / 2, RIGHT_ROWS);
-        own->doubtful = allocate_operand(self, doubtful_batch_size(self), LEFT_ROWS);
-        own->doubtful.order = queue_allocate(work, n * (i64)sizeof(u32));
+    own->active = allocate_operand(self, self->arguments.k / 2, RIGHT_ROWS);
+    own->still = allocate_operand(self, self->arguments.k, RIGHT_ROWS);
+    own->doubtful = allocate_operand(self, doubtful_batch_size(self), LEFT_ROWS);
+    own->doubtful.order = queue_allocate(&self->work, n * (i64)sizeof(u32));
+    own->ceilings = queue_allocate(&self->work, n * (i64)sizeof(float));
+    own->is_active = queue_allocate(&self->work, self->arguments.k);
+}
+
+/* Adds the centres that have just moved to the active ones. Where that would take the product another tile, they start
+ * a new epoch alone, and it returns true. */
+static bool activate(gpu_clustering *self) {
+    product_buffers *own = &self->product;
+    const double *shifts = report_shifts(self->report);
+    i64 k = self->arguments.k;
+    i64 joined = 0;
+    for (i64 centre = 0; own->active_count && centre < k; centre++) {
+        joined += self->is_active[centre] || shifts[centre] > 0;
     }
+    bool is_new = !joined || joined > MIN(k / 2, operand_rows(self->moved_centres, RIGHT_ROWS));
+    if (is_new || joined > own->active_count) {
+        for (i64 centre = 0; centre < k; centre++) {
+            self->is_active[centre] = (!is_new && self->is_active[centre]) || shifts[centre] > 0;
+        }
+        own->active_count = is_new ? self->moved_centres : joined;
+        queue_write(&self->work, own->is_active, self->is_active, k);
+    }
+    if (is_new) {
+        queue_fill(&self->work, own->ceilings, bits_of_float(INFINITY), self->arguments.count);
+    }
+    return is_new;
+}
+
+/* Labels the rows that the active centres settle, and counts the others. */
+static i64 screen(gpu_clustering *self) {
+    const product_buffers *own = &self->product;
     scoring run = {.assign = bounds_of(self)};
-    LAUNCH(work, per_group("kmeans_round", "list_moved", 1), run.assign, own->centres.order, self->counts,
-           own->moved.order);
-    run.assign.k = (u32)self->moved_centres;
-    round_listed(self, gpu_cluster_centres(self, self->centres), RIGHT_ROWS, 0, run.assign.k, own->moved);
-    for (i64 first = 0, batch = batch_size(self); first < n; first += batch) {
-        score(self, &run, own->points, first, MIN(batch, n - first), own->moved);
-        LAUNCH(work, per_item(run.program.name, "screen_rows", run.assign.product.row_count), run.assign,
-               own->points.sizes, own->moved.sizes, own->reports, own->lowers, self->labels, self->counts,
-               own->doubtful.order);
-    }
+    LAUNCH(&self->work, per_group("kmeans_round", "divide_centres", 1), run.assign, own->centres.order, own->is_active,
+           own->active.order, own->still.order);
+    run.assign.k = (u32)own->active_count;
+    run.assign.is_screening = true;
+    round_listed(self, gpu_cluster_centres(self, self->centres), RIGHT_ROWS, 0, run.assign.k, own->active);
+    label_all(self, &run);
     iteration_report report;
-    queue_read(work, self->counts, &report, sizeof report);
+    queue_read(&self->work, self->counts, &report, sizeof report);
     return report.counts[COUNT_DOUBTFUL];
 }
 
-static void label(gpu_clustering *self) {
+static void label_doubtful(gpu_clustering *self, i64 count, bool sets_ceilings) {
     const product_buffers *own = &self->product;
-    i64 n = self->arguments.count;
     i64 k = self->arguments.k;
-    i64 moved = self->moved_centres;
-    i64 count = moved == 0 ? 0 : moved > 0 && skipping_pays(self, moved) ? screen(self) : n;
-    bool is_listed =
-        count < n && (self->is_forced || (double)count * (double)(k + ROUNDING_COLUMNS) < (double)n * (double)k);
-    i64 batch = is_listed ? doubtful_batch_size(self) : batch_size(self);
     scoring run = {.assign = bounds_of(self)};
-    for (i64 first = 0; first < (is_listed ? count : n); first += batch) {
-        if (is_listed) {
-            run.assign.first_listed = (u32)first;
-            round_listed(self, self->points, LEFT_ROWS, first, MIN(batch, count - first), own->doubtful);
-            label_batch(self, &run, own->doubtful, 0, MIN(batch, count - first));
-        } else {
-            label_batch(self, &run, own->points, first, MIN(batch, n - first));
+    if (sets_ceilings && count > 0) {
+        round_listed(self, gpu_cluster_centres(self, self->centres), RIGHT_ROWS, 0, k - own->active_count, own->still);
+    }
+    for (i64 first = 0, batch = doubtful_batch_size(self); first < count; first += batch) {
+        i64 rows = MIN(batch, count - first);
+        run.assign.first_listed = (u32)first;
+        run.assign.k = (u32)k;
+        round_listed(self, self->points, LEFT_ROWS, first, rows, own->doubtful);
+        label_batch(self, &run, own->doubtful, 0, rows);
+        if (sets_ceilings) {
+            run.assign.k = (u32)(k - own->active_count);
+            score(self, &run, own->doubtful, 0, rows, own->still);
+            LAUNCH(&self->work, per_item(run.program.name, "set_ceilings", rows), run.assign, own->doubtful.sizes,
+                   own->still.sizes, own->reports, own->doubtful.order, own->ceilings);
         }
     }
+}
+
+/* Ceilings cost a product, so an epoch gets them only once it has outlasted its first iteration. */
+static void label(gpu_clustering *self) {
+    i64 k = self->arguments.k;
+    if (self->moved_centres == 0) {
+        return;
+    }
+    if (self->moved_centres < 0 || !skipping_pays(self, self->moved_centres)) {
+        self->product.active_count = 0;
+    } else {
+        if (!self->product.ceilings) {
+            open_skipping(self);
+        }
+        bool is_new = activate(self);
+        i64 count = screen(self);
+        if (!is_new || self->is_forced ||
+            (double)count * (double)(k + ROUNDING_COLUMNS) < (double)self->arguments.count * (double)k) {
+            label_doubtful(self, count, !is_new);
+            return;
+        }
+    }
+    label_all(self, &(scoring){.assign = bounds_of(self)});
 }
 
 const labelling gpu_label_by_product = {add_cost, open_product, prepare, label};

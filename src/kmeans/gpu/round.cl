@@ -71,19 +71,19 @@ order_centres(assign_arguments assign, GLOBAL const row_size *RESTRICT sizes, GL
     }
 }
 
-/* One group lists the centres that have moved, in the same order. */
+/* One group divides the centres into the active and the still, in the same order. */
 KERNEL(GROUP_SIZE)
-list_moved(assign_arguments assign, GLOBAL const u32 *RESTRICT order, GLOBAL const iteration_report *RESTRICT report,
-           GLOBAL u32 *RESTRICT moved) {
+divide_centres(assign_arguments assign, GLOBAL const u32 *RESTRICT order, GLOBAL const u8 *RESTRICT is_active,
+               GLOBAL u32 *RESTRICT active, GLOBAL u32 *RESTRICT still) {
     LOCAL u32 words[SCAN_WORDS];
     u32 listed = 0;
     for (u32 first = 0; first < assign.k; first += GROUP_SIZE) {
-        u32 centre = order[MIN(first + thread_number(), assign.k - 1)];
-        bool has_moved = first + thread_number() < assign.k && report_shifts(report)[centre] > 0;
+        u32 own = first + thread_number();
+        u32 centre = order[MIN(own, assign.k - 1)];
         u32 total = 0;
-        u32 position = listed + group_scan(has_moved, words, &total);
-        if (has_moved) {
-            moved[position] = centre;
+        u32 position = listed + group_scan(own < assign.k && is_active[centre], words, &total);
+        if (own < assign.k) {
+            *(is_active[centre] ? active + position : still + own - position) = centre;
         }
         listed += total;
     }

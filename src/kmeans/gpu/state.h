@@ -44,10 +44,14 @@ typedef struct {
     void *centre; /* of the frame */
     sized_operand points;
     sized_operand centres;
-    sized_operand doubtful; /* for skipping: a batch of the rows that may move, and the centres that did */
-    sized_operand moved;
-    void *lowers;  /* on each row's score for its own centre, or 0 */
-    void *reports; /* these hold one batch of rows */
+    void *lowers;           /* on each row's score for its own centre, or 0 */
+    sized_operand doubtful; /* the rest are for skipping: see product.c */
+    sized_operand active;
+    sized_operand still;
+    void *ceilings;
+    void *is_active;
+    i64 active_count; /* 0 between epochs */
+    void *reports;    /* these hold one batch of rows */
     void *pairs;
     void *distances;
     void *undecided;
@@ -66,7 +70,8 @@ struct gpu_clustering {
     void *next_centres;
     bool is_prepared;  /* for `centres` */
     bool has_next;     /* `next_centres`, the way and `report` are ready for an update */
-    i64 moved_centres; /* since the last assignment, by the shifts in `counts`; or -1 if they do not tell */
+    i64 moved_centres; /* since the last assignment, by the shifts in `report`; or -1 if they do not tell */
+    u8 *is_active;     /* the host's copy, for each centre */
     iteration_report *report;
     void *counts; /* the device's copy of the report */
     void *sums;
