@@ -61,6 +61,15 @@ def test_atoms_exactly_on_the_radius(backend, random, half):
     assert len(nearmost.pairs(points, 1, cell=cell, half=half, device=backend).first) == 256 * 18 // (1 + half)
 
 
+def test_half_lists_of_rows_in_order_of_place(backend):
+    """Whole runs of points come before a query. Only a few lie outside the cell."""
+    points, cell = crystal(7)
+    points[::97] -= 0.01
+    for rows in points, points[::-1], points[np.argsort(points[:, 2], kind="stable")]:
+        half = check(backend, rows, 1.3, sample=6, cell=cell, half=True)
+        assert 2 * len(half.first) == len(nearmost.pairs(rows, 1.3, cell=cell, device=backend).first)
+
+
 def test_silicon_has_all_its_images(device):
     found = check(device, SILICON, 5, cell=5.43 * np.eye(3))
     assert len(found.first) == 224

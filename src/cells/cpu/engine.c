@@ -1,4 +1,6 @@
 /* The CPU's engine of cell lists: it divides the queries among the threads. */
+#include <string.h>
+
 #include "base/memory.h"
 #include "base/pool.h"
 #include "cells/cpu/list.h"
@@ -6,6 +8,7 @@
 enum {
     MOST_STEP = 128,
     STEP_CANDIDATES = 1 << 20,
+    STEP_ENTRIES = 1 << 18,
     MOST_PACKET_ENTRIES = 1 << 16
 };
 
@@ -122,6 +125,40 @@ static void fill_task(void *context, i64 first, i64 end, int worker) {
     self->owner->advanced += count;
 }
 
+INLINE void write_firsts(u32 first, u8 *to, i64 stride, int type, i64 length) {
+    for (i64 i = 0; i < length; i++) {
+        element_store_count(to + i * stride, type, first);
+    }
+}
+
+/* Writes what the offsets alone tell: `first`, and shifts of zeros. That streams, where a fill scatters its rows. */
+static void preset_task(void *context, i64 first, i64 end, int worker) {
+    (void)worker;
+    const visit *self = context;
+    nmst_array to = self->out->first;
+    for (i64 row = first; to.rows && row < end; row++) {
+        i64 start = cell_offset(self->offsets, row);
+        i64 length = cell_offset(self->offsets, row + 1) - start;
+        if (is_packed(to, NMST_INT64, 1)) {
+            write_firsts((u32)row, array_at(&to, start, 0), sizeof(i64), TYPE_INT64, length);
+        } else {
+            write_firsts((u32)row, array_at(&to, start, 0), to.row_stride, to.type, length);
+        }
+    }
+    to = self->out->shifts;
+    i64 start = cell_offset(self->offsets, first);
+    i64 length = to.rows ? cell_offset(self->offsets, end) - start : 0;
+    if (length && is_packed(to, NMST_INT32, to.columns)) {
+        memset(array_at(&to, start, 0), 0, (size_t)(length * to.row_stride));
+        return;
+    }
+    for (i64 entry = start; entry < start + length; entry++) {
+        for (i64 axis = 0; axis < to.columns; axis++) {
+            ELEMENT(i32, array_at(&to, entry, axis)) = 0;
+        }
+    }
+}
+
 /* Steps must stay short, for balance and for cancelling. */
 static nmst_status run(visit *self, int workers, pool_task *task) {
     static const cell_kernels *const builds[ISA_LEVELS] = ISA_BUILDS(cells);
@@ -149,6 +186,9 @@ static nmst_status cpu_fill(const cell_list *list, call *owner, const nmst_array
     i64 workers = MIN(MIN(owner->threads, offsets->rows), owner->memory / least_bytes);
     if (workers < 1) {
         return batch_refuse(owner, least_bytes);
+    }
+    if (out->first.rows || out->shifts.rows) {
+        TRY(pool_run(owner, (int)workers, offsets->rows - 1, divide_up(STEP_ENTRIES, self.room), preset_task, &self));
     }
     self.packet_rows =
         (int)MAX(1, MIN(MIN(PACKET_QUERIES, MOST_PACKET_ENTRIES / self.room), owner->memory / workers / least_bytes));

@@ -2,30 +2,14 @@
 #include "cells/cpu/arrange.h"
 #include "cells/cpu/collect.h"
 
-enum {
-    FETCHED_BYTES = 1024
-};
-
 INLINE bool finds_itself(const cell_job *job) {
     return !job->queries && !job->is_half;
 }
 
 static void count_neighbors(const cpu_list *list, const packet *all) {
-    collect(list, all, false);
+    collect(list, all, NULL, false);
     for (int i = 0; i < all->count; i++) {
         all->queries[i].count -= finds_itself(list->base.job);
-    }
-}
-
-/* Packed outputs of the usual types get loops of their own. */
-INLINE bool is_packed(nmst_array out, nmst_type type, i64 columns) {
-    return out.type == type && out.columns == columns && out.row_stride == columns * element_size(type) &&
-           (columns == 1 || out.column_stride == element_size(type));
-}
-
-INLINE void write_firsts(u32 first, u8 *to, i64 stride, int type, i64 length) {
-    for (i64 i = 0; i < length; i++) {
-        element_store_count(to + i * stride, type, first);
     }
 }
 
@@ -56,15 +40,8 @@ INLINE void write_shifts(const pair_row *row, u8 *to, i64 stride, i64 columns, i
     }
 }
 
-INLINE void write_row(const pair_row *row, u32 first, int form, bool is_shifted, const pair_arrays *out, i64 start,
-                      i64 length) {
-    nmst_array to = out->first;
-    if (is_packed(to, NMST_INT64, 1)) {
-        write_firsts(first, array_at(&to, start, 0), sizeof(i64), TYPE_INT64, length);
-    } else if (to.rows) {
-        write_firsts(first, array_at(&to, start, 0), to.row_stride, to.type, length);
-    }
-    to = out->second;
+INLINE void write_row(const pair_row *row, int form, bool is_shifted, const pair_arrays *out, i64 start, i64 length) {
+    nmst_array to = out->second;
     if (is_packed(to, NMST_INT64, 1)) {
         write_seconds(row, array_at(&to, start, 0), sizeof(i64), TYPE_INT64, length);
     } else if (to.rows) {
@@ -77,33 +54,14 @@ INLINE void write_row(const pair_row *row, u32 first, int form, bool is_shifted,
         write_distances(row, array_at(&to, start, 0), to.row_stride, to.type, form, length);
     }
     to = out->shifts;
-    if (!is_shifted && is_packed(to, NMST_INT32, to.columns)) {
-        memset(array_at(&to, start, 0), 0, (size_t)(length * to.row_stride));
+    if (!is_shifted) {
         return;
-    }
-    if (!is_shifted && to.rows) {
-        memset(row->shifts, 0, (size_t)(length + 1) * sizeof *row->shifts);
     }
     if (is_packed(to, NMST_INT32, 3)) {
         write_shifts(row, array_at(&to, start, 0), sizeof(cell_shift), 3, sizeof(i32), length);
     } else if (to.rows) {
         write_shifts(row, array_at(&to, start, 0), to.row_stride, to.columns, to.column_stride, length);
     }
-}
-
-INLINE void prefetch_entries(const nmst_array *out, const cell_query *query) {
-    const u8 *start = out->rows ? array_at(out, query->start, 0) : NULL;
-    for (i64 byte = 0; start && byte < MIN(query->length * out->row_stride + 63, FETCHED_BYTES); byte += 64) {
-        __builtin_prefetch(start + byte, 1);
-    }
-}
-
-/* A row lies anywhere in the outputs, so it is fetched while the one before it is sorted. */
-INLINE void prefetch_row(const pair_arrays *out, const cell_query *query) {
-    prefetch_entries(&out->first, query);
-    prefetch_entries(&out->second, query);
-    prefetch_entries(&out->distances, query);
-    prefetch_entries(&out->shifts, query);
 }
 
 /* It is at distance 0, so it comes early. */
@@ -121,16 +79,12 @@ static void drop_itself(pair_row *row, const cell_query *query) {
 
 static bool fill_neighbors(const cpu_list *list, const packet *all, const pair_arrays *out) {
     const cell_job *job = list->base.job;
-    prefetch_row(out, all->queries);
-    collect(list, all, true);
+    collect(list, all, out, true);
     for (int i = 0; i < all->count; i++) {
         const cell_query *query = all->queries + i;
         pair_row row = all->rows[i];
         if (query->count != query->length + finds_itself(job)) {
             return false;
-        }
-        if (i + 1 < all->count) {
-            prefetch_row(out, query + 1);
         }
         if (query->length > 0) {
             row.may_repeat = query->has_shifts && query->frame->may_repeat;
@@ -138,7 +92,7 @@ static bool fill_neighbors(const cpu_list *list, const packet *all, const pair_a
             if (finds_itself(job)) {
                 drop_itself(&row, query);
             }
-            write_row(&row, query->row, job->form, query->has_shifts, out, query->start, query->length);
+            write_row(&row, job->form, query->has_shifts, out, query->start, query->length);
         }
     }
     return true;

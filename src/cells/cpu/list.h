@@ -72,9 +72,16 @@ typedef struct {
 
 typedef struct {
     void (*count)(const cpu_list *list, const packet *all);
-    /* False if some query's neighbours are not as many as its entries. */
+    /* False if some query's neighbours are not as many as its entries. It leaves `first`, and the shifts of a row that
+     * has only zeros, to its caller. */
     bool (*fill)(const cpu_list *list, const packet *all, const pair_arrays *out);
 } cell_kernels;
+
+/* Packed outputs of the usual types get loops of their own. */
+INLINE bool is_packed(nmst_array out, nmst_type type, i64 columns) {
+    return out.type == type && out.columns == columns && out.row_stride == columns * element_size(type) &&
+           (columns == 1 || out.column_stride == element_size(type));
+}
 
 ISA_DECLARE(cell_kernels, cells);
 
