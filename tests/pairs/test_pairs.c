@@ -53,6 +53,20 @@ static int stop(const nmst_progress *progress) {
     return progress->done > 0;
 }
 
+static void fail_limit_and_cancel(listing *self, i64 memory) {
+    EXPECT(fail_each_allocation(run_and_verify, self) > 0);
+    i64 before = memory_in_use();
+    self->call.memory = memory;
+    self->call.threads = 3;
+    EXPECT_OK(run_and_verify(self));
+    self->call.progress = stop;
+    EXPECT(run_and_verify(self) == NMST_CANCELLED);
+    self->call.progress = NULL;
+    self->call.memory = 100;
+    EXPECT(run_and_verify(self) == NMST_ERROR_MEMORY);
+    EXPECT(memory_in_use() == before);
+}
+
 typedef struct {
     nmst_index *index;
     nmst_radius_options options;
@@ -107,28 +121,27 @@ static void refuse_wrong_offsets(const char *device) {
 
 int main(int count, char **arguments) {
     const char *device = device_or_skip(count, arguments);
+    /* For Oclgrind, which has time to run each case once. */
+    bool is_brief = count > 2 && strcmp(arguments[2], "brief") == 0;
     /* A skewed cell with points outside it, open space, and rows too long for a GPU's shared memory. */
-    const listed_pairs cases[] = {
-        {random_points(NMST_FLOAT64, 70, 3), .cell = {{0.9, 0, 0}, {0.1, 0.8, 0}, {0.1, -0.1, 0.9}}, .most_shift = 2,
-         .radius = 0.3},
-        {random_points(NMST_FLOAT32, 150, 2), .radius = 0.1, .is_half = true},
-        {random_points(NMST_FLOAT64, 3, 2), .cell = {{1, 0}, {0, 1}}, .most_shift = 15, .radius = 13.5}};
+    const listed_pairs cases[] = {{random_points(NMST_FLOAT64, is_brief ? 24 : 70, 3),
+                                   .cell = {{0.9, 0, 0}, {0.1, 0.8, 0}, {0.1, -0.1, 0.9}}, .most_shift = 2,
+                                   .radius = 0.3},
+                                  {random_points(NMST_FLOAT32, is_brief ? 66 : 150, 2), .radius = 0.1, .is_half = true},
+                                  {random_points(NMST_FLOAT64, is_brief ? 1 : 3, 2), .cell = {{1, 0}, {0, 1}},
+                                   .most_shift = 24, .radius = is_brief ? 22.3 : 13.5}};
     for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
         listing self = {.listed = cases[i], .options = NMST_PAIRS_OPTIONS_INIT, .call = NMST_CALL_OPTIONS_INIT};
         self.options.device = device;
-        EXPECT(fail_each_allocation(run_and_verify, &self) > 0);
-        i64 before = memory_in_use();
-        self.call.memory = i < 2 ? 40000 : 150000;
-        self.call.threads = 3;
-        EXPECT_OK(run_and_verify(&self));
-        self.call.progress = stop;
-        EXPECT(run_and_verify(&self) == NMST_CANCELLED);
-        self.call.progress = NULL;
-        self.call.memory = 100;
-        EXPECT(run_and_verify(&self) == NMST_ERROR_MEMORY);
-        EXPECT(memory_in_use() == before);
+        if (is_brief) {
+            EXPECT_OK(run_and_verify(&self));
+        } else {
+            fail_limit_and_cancel(&self, i < 2 ? 40000 : 150000);
+        }
         free(self.listed.points.data);
     }
-    refuse_wrong_offsets(device);
+    if (!is_brief) {
+        refuse_wrong_offsets(device);
+    }
     return 0;
 }
