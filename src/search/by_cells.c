@@ -14,7 +14,7 @@ enum {
     MOST_POINTS_PER_QUERY = 4, /* more would not repay the building */
     /* Points in one slot. In a crowd, a tree counts whole boxes at once, and passes over those just out of reach. */
     MOST_COUNTED = 48,
-    MOST_LISTED = 96,
+    MOST_LISTED = 90,       /* a ball is under 17 slots, so its row fits the 1,536 that a GPU sorts quickly */
     FEWEST_NEIGHBORS = 8,   /* with fewer, the CPU's tree is faster */
     COUNTED_PER_LISTED = 4, /* neighbours, in the same time */
     ANSWER_BYTES = 12

@@ -50,6 +50,9 @@ def test_what_is_left_to_the_tree(random):
     assert "cells" not in search("cpu", points, points + 1, 0.07, 1)
     assert "cells" not in search("cpu", points, points[:1000], 0.07)
     assert "cells" not in search("cpu", points, None, 0.07, mask=points[:, 0] < 0.1)
+    with nearmost.explain() as calls:  # rows that are too long for a GPU's shared memory
+        assert np.diff(nearmost.Index(points, period=1).within(points[: COUNT // 4], 0.34).offsets).max() > 1536
+    assert "cells" not in [call["method"] for call in calls]
     with nearmost.limits(memory=400_000):
         assert "cells" not in search("cpu", points, None, 0.07)
 
