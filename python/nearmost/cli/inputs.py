@@ -162,6 +162,12 @@ def reading(options: argparse.Namespace, first: Path, second: Path | None = None
     can_move = options.command not in ("kmeans", "pairs") and not getattr(options, "period", None)
     inputs = reconciled(inputs, is_lonlat=is_lonlat, is_planar=options.planar, can_move=can_move)
     remarks = [] if is_lonlat else _doubt_order(inputs)
+    if options.command != "pairs" and not getattr(options, "period", None):
+        remarks += [
+            f"warning: {each.label}: its Lattice is not used, so space is open; nearmost pairs uses it"
+            for each in inputs
+            if each.cell and any(each.cell.periodic)
+        ]
     found = Inputs(inputs[0], inputs[1] if inputs[1:] else None, _is_globe(options, inputs, was_planar, remarks))
     with holding_messages():
         _report(inputs, remarks)

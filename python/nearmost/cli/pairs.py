@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 import nearmost
 
 from .._atomic import replacing, write_arrays
+from ..io.names import SPACE
 from ..io.points import Points
 from ..io.spreadsheet import encoding_for, id_cells
 from .common import add_device_arguments, check_output, naming_files, number_list, working
@@ -36,11 +37,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--cell",
         type=number_list,
         metavar="L[,L...]",
-        help="a cube's side, a box's sides, or the vectors one after another (default: open space)",
+        help="a cube's side, a box's sides, or the vectors one after another (default: the file's, or open space)",
     )
     cell.add_argument("--cell-file", type=Path, metavar="FILE", help="the vectors, one to a row")
     parser.add_argument(
-        "--periodic", type=_truths, metavar="LIST", help="which vectors repeat, as in yes,yes,no (default: all)"
+        "--periodic",
+        type=_truths,
+        metavar="LIST",
+        help="which vectors repeat, as in yes,yes,no (default: the file's pbc, or all)",
     )
     parser.add_argument("--half", action="store_true", help="list each pair once, and not from both ends")
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help=".npz or .csv (default: CSV on stdout)")
@@ -48,7 +52,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input_arguments(parser, has_queries=False, has_ids=True)
 
 
-def _cell(options: argparse.Namespace, d: int) -> NDArray[Any] | None:
+def _cell(options: argparse.Namespace, points: Points) -> NDArray[Any] | None:
+    d = points.values.shape[1]
     if options.cell_file:
         vectors = read_beside(options, options.cell_file)
         if vectors.values.shape != (d, d):
@@ -56,7 +61,9 @@ def _cell(options: argparse.Namespace, d: int) -> NDArray[Any] | None:
             raise ValueError(f"{vectors.label}: a cell is {d} rows of {d} numbers, not {rows} of {columns}")
         return np.asarray(vectors.values, np.float64)
     if options.cell is None:
-        return None
+        if points.cell and (d != 3 or points.keys not in (None, SPACE)):
+            raise ValueError(f"{points.label}: its Lattice is for x, y and z; give --cell for other columns")
+        return points.cell.vectors if points.cell else None
     if len(options.cell) not in (1, d, d * d):
         cure = "; give the vectors, and not lengths and angles" * (len(options.cell) == 2 * d)
         raise ValueError(
@@ -71,11 +78,18 @@ def _find(options: argparse.Namespace, points: Points) -> nearmost.Pairs:
         raise ValueError(
             f"{points.label}: pairs takes 2 or 3 columns, not {d}; choose them with --columns, or use within"
         )
-    periodic = options.periodic or [True]
+    cell = _cell(options, points)
+    if cell is None and any(options.periodic or ()):
+        raise ValueError("--periodic needs --cell or --cell-file")
+    stated = points.cell.periodic if points.cell and d == 3 else [True]
+    is_overruled = not any(stated) and (options.cell or options.cell_file)  # or that flag would do nothing
+    periodic = options.periodic or ([True] if is_overruled else stated)
     if len(periodic) not in (1, d):
         raise ValueError(f"--periodic takes 1 or {d} answers for points of {d} columns, not {len(periodic)}")
-    settings = {"cell": _cell(options, d), "periodic": np.broadcast_to(periodic, d), "half": options.half}
-    labels = argparse.Namespace(points=points.label, cell=options.cell_file or "--cell")
+    settings = {"cell": cell, "periodic": np.broadcast_to(periodic, d), "half": options.half}
+    labels = argparse.Namespace(
+        points=points.label, cell=options.cell_file or ("--cell" if options.cell else "Lattice")
+    )
     with working(options, "listing"), naming_files(labels, ("points", "cell")):
         return nearmost.pairs(points.values, options.radius, device=options.device, **settings)
 
@@ -103,8 +117,6 @@ def _save(found: nearmost.Pairs, ids: Any, path: Path) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    if options.periodic and any(options.periodic) and options.cell is None and not options.cell_file:
-        raise ValueError("--periodic needs --cell or --cell-file")
     if options.output:
         check_output(options.output, [".npz", ".csv"], [options.points, options.cell_file])
     with reading(options, options.points) as (points, _, _):

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from .atoms import holds_atoms, read_atoms
 from .hdf5 import read_hdf5
 from .las import read_las
 from .npy import read_npy
@@ -51,7 +52,7 @@ FORMATS = [*_TEXTS, *_ARCHIVES, *_ALONE]
 _ENDINGS = (
     {name: name for name in FORMATS}
     | dict.fromkeys(("csv", "tsv", "tab", "txt", "asc"), "text")
-    | dict.fromkeys(("pts", "xyzn", "xyzrgb"), "xyz")
+    | dict.fromkeys(("pts", "xyzn", "xyzrgb", "extxyz"), "xyz")
     | {"h5": "hdf5", "pq": "parquet", "geoparquet": "parquet", "xlsm": "xlsx"}
 )
 _VAGUE_ENDINGS = ("", "dat", "data", "vec")
@@ -116,6 +117,8 @@ def _read_text(name: str, stream: Stream, request: Request) -> Table:
     except LookupError:
         raise ValueError(f"no text encoding is named {request.encoding}; give one such as utf-8 or cp1252") from None
     lines.skip_to(request.skip_lines + 1)
+    if name != "words" and not (request.skip_lines or request.header) and holds_atoms(lines, name == "xyz"):
+        return read_atoms(lines, request)
     is_table = (
         name == "xyz" or request.format == "text" or request.header or request.delimiter or request.decimal == ","
     )

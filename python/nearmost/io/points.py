@@ -14,7 +14,7 @@ from . import columns
 from .columns import Choice
 from .formats import open_table
 from .names import PLACE, SPACE
-from .table import AGAIN, Default, Request, System, Table
+from .table import AGAIN, Cell, Default, Request, System, Table
 
 
 class Points(NamedTuple):
@@ -25,6 +25,7 @@ class Points(NamedTuple):
     notes: Sequence[str] = ()  # for the user: what was read, and how
     system: System | None = None  # the CRS that its file states
     is_reordered: bool = False  # whether the columns' names, and not the user, put them out of the file's order
+    cell: Cell | None = None  # that its file states
 
     @property
     def is_places(self) -> bool:
@@ -149,6 +150,7 @@ def _load(source: _Input, choice: Choice) -> Points:
         list(dict.fromkeys(_with_own_flags(note, request) for note in notes)),
         table.system if table.system and columns.has_axes(table, choice) else None,
         request.columns is None and list(choice.positions) != sorted(choice.positions),
+        table.cell,
     )
 
 

@@ -78,6 +78,13 @@ class System(NamedTuple):
     z_metres: float | None = None
 
 
+class Cell(NamedTuple):
+    """A periodic cell, as a file states it."""
+
+    vectors: NDArray[np.float64]  # one to a row
+    periodic: list[bool]
+
+
 Loaded = tuple[NDArray[Any], Sequence[Any] | NDArray[Any] | None]  # the coordinates, and the ids if they were asked for
 
 
@@ -94,6 +101,7 @@ class Table:
     axes: Sequence[int] = ()  # x, y and maybe z, where the file's metadata names them
     labels: Collection[int] = ()  # the columns that its metadata says are not data
     system: System | None = None
+    cell: Cell | None = None
 
 
 def check_fits(size: int) -> None:
