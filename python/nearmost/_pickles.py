@@ -8,6 +8,7 @@ VERSION = 1
 PERIODIC_VERSION = 2
 BATCH_VERSION = 3  # likewise
 METRIC_VERSION = 4  # likewise, for another metric or for removed rows
+BILINEAR_VERSION = 5  # likewise, for a resampler with its quadrilaterals
 
 
 def check(state: Mapping[str, Any], newest: int = VERSION) -> None:

@@ -1,6 +1,7 @@
 """Inverse-distance and bilinear resampling."""
 
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -129,7 +130,7 @@ def test_grids_on_both_sides(device):
     field = oracles.linear(*source.lonlat())
     image = _bilinear(source, field, target, 2e4, device=device)
     assert abs(image - oracles.linear(*target.lonlat())).max() < _curvature(3e4)
-    assert_image(pickle.loads(pickle.dumps(geo.Resampler(source, target, 2e4))).bilinear(field), image)
+    assert_image(pickle.loads(pickle.dumps(geo.Resampler(source, target, 2e4, bilinear=True))).bilinear(field), image)
 
 
 def test_cropping_the_source_changes_nothing(random):
@@ -157,12 +158,40 @@ def test_a_kept_search_interpolates_after_it_is_stored(tmp_path):
     lost = DATA[0] > 0.9
     expected, resampler = (
         _bilinear(SOURCE, DATA, TARGET, RADIUS, mask=lost),
-        geo.Resampler(SOURCE, TARGET, RADIUS, mask=lost),
+        geo.Resampler(SOURCE, TARGET, RADIUS, mask=lost, bilinear=True),
     )
     resampler.save(tmp_path / "plan")
     loaded = geo.Resampler.load(tmp_path / "plan")
     for each in (resampler, loaded, pickle.loads(pickle.dumps(loaded))):
         assert_image(each.bilinear(DATA), expected)
+
+
+def test_stored_quadrilaterals_stay_readable(tmp_path):
+    path = ROOT / "tests/stored/resampler-2.npz"
+    for each in (geo.Resampler.load(path), pickle.loads((ROOT / "tests/stored/bilinear-5.pickle").read_bytes())):
+        assert_allclose(each.bilinear([[0, 4, 9], [0, 4, 9]]), [1, np.nan, np.nan], atol=1e-3)
+    with np.load(path) as members:
+        np.savez(tmp_path / "plan.npz", **{**members, "corners": np.int32([[6], [0], [0]])})
+    with pytest.raises(ValueError, match="its corners are out of range"):
+        geo.Resampler.load(tmp_path / "plan.npz")
+
+
+@pytest.mark.parametrize("view", [np.asarray, np.transpose, lambda part: np.ma.masked_less(part, 0, copy=False)[::-1]])
+def test_other_methods_pay_nothing_for_bilinear(tmp_path, view):
+    source = tuple(map(np.array, swaths.mesh(np.linspace(0, 9, 200), np.linspace(9, 0, 200))))
+    data, target, held = view(source[0] + 1), ([3.3], [4.4]), weakref.ref(source[0])
+    first, second = (geo.Resampler(tuple(map(view, source)), target, 1e4) for _ in range(2))
+    assert_image(first(data), second(data))
+    second.save(tmp_path / "plan.npz")
+    with np.load(tmp_path / "plan.npz") as members:
+        assert members["nearmost_resampler"] == 1
+    assert max(len(pickle.dumps(second)), (tmp_path / "plan.npz").stat().st_size) < 5000
+    assert_allclose(first.bilinear(data), [4.3], atol=1e-4)
+    del source
+    assert held() is None
+    assert_allclose(first.bilinear(data), [4.3], atol=1e-4)
+    with pytest.raises(ValueError, match=r"has been freed.*bilinear=True"):
+        second.bilinear(data)
 
 
 def test_a_kept_search_refuses_positions_that_it_has_lost():
@@ -173,7 +202,7 @@ def test_a_kept_search_refuses_positions_that_it_has_lost():
         resampler.bilinear(DATA)
     old = geo.Resampler.load(ROOT / "tests/stored/resampler-1.npz")
     for each in (pickle.loads(pickle.dumps(resampler)), old):
-        with pytest.raises(ValueError, match="stored without the positions"):
+        with pytest.raises(ValueError, match="stored before it had found"):
             each.bilinear(DATA)
 
 

@@ -271,7 +271,7 @@ def test_damage_never_loads_as_another_plan(tmp_path):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"nearmost_resampler": np.int64(2)}, "version 2, from a newer nearmost"),
+        ({"nearmost_resampler": np.int64(3)}, "version 3, from a newer nearmost"),
         ({"indices": np.int32([[1, 0], [2, -1]])}, "damaged: its neighbours are out of range"),
         ({"indices": np.array([[1, 0], [{}, -1]])}, "damaged"),
     ],

@@ -126,7 +126,7 @@ def _planned(
     fingerprint = _fingerprint(swath, grid, radius, method.k)
     if options.plan.exists():
         kept = geo.Resampler.load(options.plan)
-        if kept._plan.fingerprint == fingerprint and (kept._plan.sides or not method.is_bilinear):
+        if kept._plan.fingerprint == fingerprint and (kept._plan.quadrilaterals or not method.is_bilinear):
             say(f"plan: reusing {options.plan}")
             return kept
         if not kept._plan.fingerprint:
@@ -135,9 +135,10 @@ def _planned(
         say(f"plan: the {changed} has changed since {options.plan} was written; searching again")
     check_writable(options.plan)
     radius = _radius(options, footprint, method)
-    made = geo.Resampler(swath.geometry.bare(), grid, radius, k=method.k, device=options.device)
-    plan = made._host_plan() if method.is_bilinear else made._plan
-    _plan_file.write(options.plan, plan._replace(fingerprint=fingerprint))
+    made = geo.Resampler(
+        swath.geometry.bare(), grid, radius, k=method.k, device=options.device, bilinear=method.is_bilinear
+    )
+    _plan_file.write(options.plan, made._plan._replace(fingerprint=fingerprint))
     return made
 
 

@@ -5,7 +5,6 @@ import os
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,13 +15,16 @@ from ._geometry import Layout
 
 _MARK = "nearmost_resampler"  # this member holds the version
 _VERSION = 1
-_REAL = "float32 float64"
-_SIDES = {"radius": "float64", "mask": "bool"} | {
-    f"{side}_{part}": types
-    for side in ("source", "target")
-    for part, types in (("grid", "uint8"), ("lon", _REAL), ("lat", _REAL))
-}
+_BILINEAR_VERSION = 2  # only a file with quadrilaterals is written as this
 _DAMAGE = (zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, KeyError, OSError, RuntimeError, SyntaxError)
+
+
+class Quadrilaterals(NamedTuple):
+    """What bilinear resampling needs, on the host."""
+
+    fractions: NDArray[Any]  # (*target shape, 2)
+    corners: NDArray[Any]  # (*target shape, 1)
+    mask: NDArray[Any] | None = None  # flat
 
 
 class Plan(NamedTuple):
@@ -31,7 +33,7 @@ class Plan(NamedTuple):
     indices: Any
     fingerprint: str = ""  # of what was searched; the command and Satpy's cache set it
     layout: str = ""  # the source's, for labelled data
-    sides: Mapping[str, NDArray[Any]] = {}  # the positions that bilinear needs, by their members' names
+    quadrilaterals: Quadrilaterals | None = None
 
 
 class _Refusal(Exception):
@@ -40,37 +42,48 @@ class _Refusal(Exception):
 
 def write(path: str | os.PathLike[str], plan: Plan) -> None:
     members = {
-        _MARK: np.int64(_VERSION),
+        _MARK: np.int64(_BILINEAR_VERSION if plan.quadrilaterals else _VERSION),
         "source_shape": np.array(plan.source_shape, np.int64),
         "distances": plan.distances,
         "indices": plan.indices.astype(np.int32, copy=False),
         "fingerprint": np.frombuffer(plan.fingerprint.encode(), np.uint8),
         "layout": np.frombuffer(plan.layout.encode(), np.uint8),
-        **plan.sides,
     }
+    if plan.quadrilaterals:
+        fractions, corners, mask = plan.quadrilaterals
+        members |= {"fractions": fractions, "corners": corners, "mask": np.zeros(0, bool) if mask is None else mask}
     with replacing(path) as draft, draft.open("wb") as file:
         write_arrays(file, members)
 
 
-def _member(archive: zipfile.ZipFile, name: str, types: str, file_size: int) -> NDArray[Any]:
+def _member(archive: zipfile.ZipFile, name: str, dtype: str, file_size: int) -> NDArray[Any]:
     with archive.open(f"{name}.npy") as file:
         is_first_format = np.lib.format.read_magic(file) == (1, 0)
         read_header = np.lib.format.read_array_header_1_0 if is_first_format else np.lib.format.read_array_header_2_0
         shape, _, stored = read_header(file)
         size = file.tell() + math.prod(shape) * stored.itemsize
-        dtype = stored.name
         # Members are not compressed, and the checksum is verified only on reading to a member's end.
-        if dtype not in types.split() or size != archive.getinfo(f"{name}.npy").file_size or size > file_size:
+        if stored.newbyteorder("=") != dtype or size != archive.getinfo(f"{name}.npy").file_size or size > file_size:
             raise ValueError(f"{name} has the wrong type or size")
         file.seek(0)
         return np.lib.format.read_array(file, allow_pickle=False).astype(dtype, copy=False)
+
+
+def _quadrilaterals(archive: zipfile.ZipFile, size: int, pixels: int, shape: tuple[int, ...]) -> Quadrilaterals:
+    fractions, corners = _member(archive, "fractions", "float64", size), _member(archive, "corners", "int32", size)
+    mask = _member(archive, "mask", "bool", size)
+    if (fractions.shape, corners.shape) != ((*shape, 2), (*shape, 1)) or mask.shape not in ((0,), (pixels,)):
+        raise ValueError("its arrays do not agree")
+    if corners.size and not (corners.min() >= -1 and corners.max() < pixels):
+        raise ValueError("its corners are out of range")
+    return Quadrilaterals(fractions, corners, mask if mask.size else None)
 
 
 def _read(archive: zipfile.ZipFile, size: int, with_distances: bool, index_type: str) -> Plan:
     if f"{_MARK}.npy" not in archive.namelist():
         raise _Refusal("this is not a nearmost resampler file")
     version = _member(archive, _MARK, "int64", size).item()
-    if version > _VERSION:
+    if version > _BILINEAR_VERSION:
         raise _Refusal(f"it has format version {version}, from a newer nearmost; upgrade to read it")
     shape = tuple(_member(archive, "source_shape", "int64", size).tolist())
     indices = _member(archive, "indices", "int32", size)
@@ -89,9 +102,8 @@ def _read(archive: zipfile.ZipFile, size: int, with_distances: bool, index_type:
     fingerprint = _member(archive, "fingerprint", "uint8", size).tobytes().decode()
     layout = _member(archive, "layout", "uint8", size).tobytes().decode() if "layout.npy" in archive.namelist() else ""
     Layout.from_text(layout, shape)
-    held = [name for name in _SIDES if f"{name}.npy" in archive.namelist()]
-    sides = {name: _member(archive, name, _SIDES[name], size) for name in held}
-    return Plan(shape, distances, indices.astype(index_type, copy=False), fingerprint, layout, sides)
+    found = None if version == _VERSION else _quadrilaterals(archive, size, math.prod(shape), indices.shape[:-1])
+    return Plan(shape, distances, indices.astype(index_type, copy=False), fingerprint, layout, found)
 
 
 def read(path: str | os.PathLike[str], *, with_distances: bool = True, index_type: str = "int64") -> Plan:

@@ -12,7 +12,6 @@ from .._devices import Device
 from .._entry import entry
 from .._homes import NUMPY, home_of
 from . import _plan_file
-from ._corners import Corners, Sides
 from ._culling import cull
 from ._fitted import AnyPlaces
 from ._geometry import Layout, geometry, is_labelled
@@ -21,6 +20,7 @@ from ._images import blend
 from ._index import create_handle, new_neighbors, search
 from ._methods import NEAREST, USUAL_POWER, Method, choose_method
 from ._places import pixel_mask
+from ._sides import CURE, Sides
 from ._tiles import for_each_tile
 from ._values import with_fill
 
@@ -28,7 +28,8 @@ from ._values import with_fill
 class Resampler:
     """Each target's k nearest source pixels within `radius` metres, found once and applied to any number of images.
 
-    `source` and `target` are as for `resample`. `mask` is True for source pixels to leave out.
+    `source` and `target` are as for `resample`. `mask` is True for source pixels to leave out. With `bilinear`, what
+    that method needs is found now, and not at its first call.
     """
 
     __module__ = "nearmost.geo"
@@ -36,11 +37,20 @@ class Resampler:
 
     @entry
     def __init__(
-        self, source: Any, target: Any, radius: float, *, k: int = 1, mask: Any = None, device: str | Device = "auto"
+        self,
+        source: Any,
+        target: Any,
+        radius: float,
+        *,
+        k: int = 1,
+        mask: Any = None,
+        device: str | Device = "auto",
+        bilinear: bool = False,
     ) -> None:
         source_geometry = geometry(source, "source").without_steps()
         target_geometry = geometry(target, "target")
         limit, k = _options.distance(radius, "radius"), _options.positive_integer(k, "k")
+        Method(is_bilinear=bool(bilinear)).check_source(source_geometry.shape)
         left_out = pixel_mask(mask, source_geometry.layout)
         positions = target_geometry.positions
         home = NUMPY if isinstance(positions, Grid) else home_of(positions[0])
@@ -61,6 +71,8 @@ class Resampler:
         if len(source_geometry.shape) == 2:
             mask = None if mask is None else source_geometry.layout.arrange_mask(mask)
             self._sides = Sides(source_geometry, target_geometry, limit, mask, device)
+        if bilinear:
+            self._find_quadrilaterals()
 
     def _keep(self, plan: _plan_file.Plan) -> None:
         for part in (plan.distances, plan.indices):
@@ -69,18 +81,19 @@ class Resampler:
         self._plan = plan
         self._layout = Layout.from_text(plan.layout, plan.source_shape)
         self._sides = None
-        self._corner_mask: Any = None
         # By whether they are corners, and by location.
         self._copies = {(False, _arrays.view(plan.indices, "indices").location): (plan.distances, plan.indices)}
 
     @property
     def indices(self) -> Any:
         """Flat source positions, of shape (*target shape, k); -1 where there is none."""
+        self._loosen()
         return self._plan.indices
 
     @property
     def distances(self) -> Any:
         """Metres, of shape (*target shape, k); inf where there is no neighbour."""
+        self._loosen()
         return self._plan.distances
 
     @property
@@ -116,7 +129,7 @@ class Resampler:
         return self._blend(data, choose_method("bilinear", 1, data=data), fill_value)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the search to a file, which appears whole or not at all."""
+        """Write the search, and any quadrilaterals that it has found, to a file that appears whole or not at all."""
         _plan_file.write(path, self._host_plan())
 
     @classmethod
@@ -127,50 +140,58 @@ class Resampler:
         return loaded
 
     def __repr__(self) -> str:
-        *target, k = self.indices.shape
+        *target, k = self._plan.indices.shape
         return f"<nearmost.geo.Resampler from {self._plan.source_shape} to {tuple(target)}, k={k}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"version": _pickles.VERSION, "plan": self._host_plan()._asdict()}
+        plan = self._host_plan()._asdict()
+        if found := plan.pop("quadrilaterals"):
+            return {"version": _pickles.BILINEAR_VERSION, "plan": plan, "quadrilaterals": found._asdict()}
+        return {"version": _pickles.VERSION, "plan": plan}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        _pickles.check(state)
-        self._keep(_plan_file.Plan(**state["plan"]))
+        _pickles.check(state, _pickles.BILINEAR_VERSION)
+        found = _plan_file.Quadrilaterals(**state["quadrilaterals"]) if "quadrilaterals" in state else None
+        self._keep(_plan_file.Plan(**state["plan"], quadrilaterals=found))
 
     def _host_plan(self) -> _plan_file.Plan:
         distances, indices = (home_of(part).to_numpy(part) for part in (self.distances, self.indices))
-        sides = self._sides.to_arrays() if self._sides and self._sides.are_unchanged else self._plan.sides
-        return self._plan._replace(distances=distances, indices=indices, sides=sides)
+        return self._plan._replace(distances=distances, indices=indices)
 
-    def _find_corners(self) -> Corners:
-        sides, plan = self._sides, self._plan
-        if sides is None and plan.sides:
-            sides = Sides.from_arrays(plan.sides, plan.source_shape, plan.indices.shape[:-1])
+    def _loosen(self) -> None:
+        if sides := self._sides:
+            sides.loosen()
+
+    def _find_quadrilaterals(self) -> _plan_file.Quadrilaterals:
+        sides = self._sides  # read first, since another thread may be finding them
+        if found := self._plan.quadrilaterals:
+            return found
         if sides is None:
-            raise ValueError("this resampler was stored without the positions that bilinear needs; make it again")
-        if not sides.are_unchanged:
-            raise ValueError("the source, the target or the mask has changed since the search; make a new Resampler")
-        self._corner_mask = sides.host_mask()
-        return sides.corners(plan.indices)
+            raise ValueError(f"this resampler was stored before it had found its quadrilaterals; {CURE}")
+        found = sides.quadrilaterals(self._plan.indices)
+        self._plan = self._plan._replace(quadrilaterals=found)
+        self._sides = None
+        return found
 
     def _beside(self, are_corners: bool, image: _arrays.View) -> tuple[Any, Any]:
         """The neighbours or the corners on the image's device, where they stay for the next image."""
         if (are_corners, image.location) not in self._copies:
-            parts = self._copies[True, HOST] if are_corners else (self.distances, self.indices)
-            reals, indices = (image.home.from_numpy(home_of(part).to_numpy(part)) for part in parts)
+            reals, indices = self._find_quadrilaterals()[:2] if are_corners else (self.distances, self.indices)
+            reals, indices = (image.home.from_numpy(home_of(part).to_numpy(part)) for part in (reals, indices))
             self._copies[are_corners, image.location] = reals, indices
         return self._copies[are_corners, image.location]
 
     def _blend(self, data: Any, method: Method, fill_value: Any) -> Any:
-        shapes = self._plan.source_shape, tuple(self.indices.shape[:-1])
+        shapes = self._plan.source_shape, tuple(self._plan.indices.shape[:-1])
         method.check_source(shapes[0])
-        if method.is_bilinear and (True, HOST) not in self._copies:
-            self._copies[True, HOST] = self._find_corners()
+        mask = None
+        if method.is_bilinear:
+            fractions, corners, mask = self._find_quadrilaterals()
+            self._copies[True, HOST] = fractions, corners
+        self._loosen()
 
         def run(values: Any, fill_value: Any) -> Any:
-            return blend(
-                partial(self._beside, method.is_bilinear), values, *shapes, method, fill_value, self._corner_mask
-            )
+            return blend(partial(self._beside, method.is_bilinear), values, *shapes, method, fill_value, mask)
 
         data = self._layout.arrange(data)
         return with_fill(data, method, fill_value, False, run)[0] if is_labelled(data) else run(data, fill_value)
