@@ -42,6 +42,7 @@ def folder(tmp_path_factory):
         _granule(number).to_netcdf(made / f"{number}.nc")
     _granule(1).assign(t=_granule(1).t.assign_attrs(units="degC")).to_netcdf(made / "celsius.nc")
     _granule(1).drop_vars("t").to_netcdf(made / "empty.nc")
+    _granule(1).isel(scan=slice(0)).to_netcdf(made / "none.nc")
     (made / "cut.nc").write_bytes((made / "0.nc").read_bytes()[:3000])
     (made / "blank.yaml").write_text("\n")
     (made / "fenced.yaml").write_text("```yaml\nnorth:\n  shape: [1, 1]\n```\n")
@@ -91,6 +92,39 @@ def test_statistics_pool_the_pixels_of_every_file(run, how):
     assert_array_equal(one.t, geo.aggregate(SOURCES[0], good[0], GRID, how))
 
 
+def _timed(number, units):
+    """With a time for each scan, which its file counts from the first."""
+    start = np.datetime64(f"2020-01-01T0{number}:00", "ns")
+    granule = _granule(number).assign(seen=("scan", start + np.arange(len(LON)) * np.timedelta64(1, "m")))
+    granule.to_netcdf(f"timed{number}.nc", encoding={"seen": {"units": f"{units} since 2020-01-01 0{number}:00"}})
+    return granule
+
+
+def test_times_count_from_each_files_own_start(run):
+    granules = [_timed(2, "seconds"), _timed(1, "minutes")]
+    result, _ = run(f"timed2.nc timed1.nc --var quality --var seen {ONTO} --rule lowest --score seen")
+    late, early = (need("nearmost.xarray").resample(each, GRID, 120e3).seen for each in granules)
+    assert (late.notnull() & early.notnull()).any()
+    assert_array_equal(result.seen, early.fillna(late))
+
+
+@pytest.mark.parametrize("method", ["nearest", "bilinear", "inverse_distance", "max"])
+def test_the_command_agrees_with_xarray(run, method):
+    expected = need("nearmost.xarray").resample(_timed(0, "seconds"), GRID, method=method)
+    result, _ = run(f"timed0.nc --var t --var quality --var seen {AREA} --method {method}")
+    assert_array_equal(result.t, expected.t)
+    assert_array_equal(result.quality.fillna(127), expected.quality)
+    assert not (abs(result.seen - expected.seen.values) > np.timedelta64(3, "m")).any()
+
+
+def test_sigma_averages_times_as_any_numbers(run):
+    _timed(0, "seconds")
+    run(f"timed0.nc --var t --var seen {ONTO} --sigma 5e4")
+    seconds = np.broadcast_to(60.0 * np.arange(len(LON))[:, None], LON.shape)
+    expected = geo.resample(SOURCES[0], seconds, GRID, 120e3, k=8, sigma=5e4)
+    assert_array_equal(xarray.load_dataset("out.nc", decode_times=False).seen, expected)
+
+
 def test_one_file_with_a_plan(run):
     expected = geo.resample(SOURCES[0], VALUES[0], GRID, 120e3, method="bilinear")
     run(f"0.nc --var t {ONTO} --plan plan")
@@ -114,6 +148,7 @@ def test_the_default_grid_holds_every_file(run):
         ("absent.nc", "No such file"),
         ("cut.nc", "not a readable NetCDF"),
         ("empty.nc", "no variable is named t"),
+        ("none.nc", "t is empty"),
         ("celsius.nc", "t is in degC, but in K"),
     ],
 )

@@ -1,5 +1,7 @@
 """geo.mosaic."""
 
+import datetime
+import math
 import weakref
 
 import numpy as np
@@ -46,6 +48,40 @@ def test_other_methods(device, options):
         zip(SOURCES, DATA, [2, 1, 3], strict=True), MESH, RADIUS, rule="lowest", device=device, **options
     )
     assert_image(found, oracles.mosaic(images, "lowest", np.reshape([2, 1, 3], (3, 1, 1, 1))))
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([1e16, 1.0, -1e16, 1e-30, 0.1], math.fsum([1.0, 1e-30, 0.1]) / 5),
+        (np.float32([3e38, 1, -3e38, np.nan]), np.float32(1 / 3)),
+        ([1.5e308, 1.5e308, -1.5e308], 5e307),
+        ([2**62 + 1, -(2**62), 2], 1.0),
+        ([1e16j, 2.0, 1j, -1e16j], 0.5 + 0.25j),
+        ([np.inf, 1.0, 1e-30], np.inf),
+        ([np.inf, 1.0, -np.inf], np.nan),
+    ],
+)
+def test_a_mean_is_exact_in_any_order(values, expected):
+    place = [0], [0]
+    for order in (values, values[::-1], [*values[1:], values[0]]):
+        found = geo.mosaic([(place, np.array([value])) for value in order], ([0, 9], [0, 0]), 1, rule="mean")
+        assert_array_equal(found[0], expected)
+        assert np.isnan(found[1])
+
+
+def test_scores_may_be_times_of_any_kind():
+    pandas, place = need("pandas"), ([0], [0])
+    east = datetime.timezone(datetime.timedelta(hours=3))
+    times = [
+        pandas.NaT,
+        np.datetime64("2020-01-01T10:00"),
+        datetime.datetime(2020, 1, 1, 12, tzinfo=east),
+        pandas.Timestamp("2020-01-01T09:30"),
+    ]
+    lags = [pandas.Timedelta("2h"), np.timedelta64(61, "m"), datetime.timedelta(hours=1)]
+    for scores in (times, lags):
+        assert geo.mosaic([(place, [at], own) for at, own in enumerate(scores)], place, 1, rule="lowest") == [2]
 
 
 def test_types_masks_and_fills():

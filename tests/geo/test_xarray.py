@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+import nearmost
 from nearmost import geo
 from tests.conftest import need
 from tests.geo import labelled, swaths
@@ -206,3 +207,33 @@ def test_tree_adapters(random):
         _indexed(front.GeoTreeAdapter, max_distance=1000).sel(lon=0.0, lat=1.0, method="nearest")
     with pytest.raises(ValueError, match="name the longitude first"):
         _indexed(front.GeoTreeAdapter, ("lat", "lon"))
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "mean"}])
+def test_packed_positions_are_unpacked(options):
+    packed = _dataset()[["t"]]
+    for name in ("lon", "lat"):
+        counts = (packed[name] * 1e5).round().fillna(-(2**31)).astype("i4")
+        packed.coords[name] = counts.assign_attrs(scale_factor=1e-5, _FillValue=np.int32(-(2**31)))
+    expected = front.resample(xarray.decode_cf(packed), GRID, **options).t
+    assert expected.count() > 100
+    for each in (packed, packed.chunk()):
+        assert_array_equal(front.resample(each, GRID, **options).t, expected)
+
+
+def test_a_granule_with_no_longitudes_keeps_its_shape():
+    lon, lat = np.meshgrid([np.nan] * 3, [80, 81])
+    data = xarray.DataArray(lat, {"lon": (("a", "b"), lon), "lat": (("a", "b"), lat)}, ("a", "b"))
+    assert_array_equal(front.resample(data, GRID, method="count"), np.zeros(GRID.shape))
+    with pytest.raises(ValueError, match="has no pixels"):
+        front.resample(data[:0], GRID)
+
+
+@pytest.mark.parametrize("method", ["bilinear", "max"])
+def test_progress_runs_once_over_all_the_variables(method):
+    reports = []
+    with nearmost.progress(lambda *report: reports.append(report)):
+        front.resample(_dataset(), GRID, method=method)
+    assert len(reports) > 1
+    assert reports == sorted(reports)
+    assert {total for _, total in reports} == {reports[-1][0]}

@@ -16,6 +16,7 @@ from ..geo._totals import Part, Totals
 from ..geo._variables import Way, usual_radius, way_for
 from ..io.images import Layer
 from ..io.swath import Swath
+from ..io.times import counted_as
 from .common import say
 from .footprint import Footprint
 from .granules import Granules
@@ -27,11 +28,9 @@ def ways_of(way: Way, layers: Sequence[Layer], *, is_quiet: bool = False) -> lis
         if (own := way_for(way, layer.attributes, layer.values.dtype)) is None:
             raise ValueError(f"{layer.name} holds flags or times, which have no {way}; leave it out, or take its max")
         ways.append(own)
-    for kind, is_flag in (("flags", True), ("times", False)):
-        pairs = zip(layers, ways, strict=True)
-        names = [layer.name for layer, own in pairs if own != way and are_flags(layer.attributes) == is_flag]
-        if names and not is_quiet:
-            say(f"{kind} are never averaged, so each pixel takes the nearest of {', '.join(names)}")
+    names = [layer.name for layer, own in zip(layers, ways, strict=True) if own != way]
+    if names and not is_quiet:
+        say(f"flags are never averaged, so each pixel takes the nearest of {', '.join(names)}")
     return ways
 
 
@@ -39,13 +38,21 @@ def _channels(layer: Layer) -> dict[Any, int]:
     return dict(zip(layer.dims, layer.values.shape, strict=False))
 
 
+def _in_units_of(first: Layer, layer: Layer) -> Layer:
+    """Each granule may count its times from its own start. Any other difference is refused."""
+    wanted, units = (each.attributes.get("units") for each in (first, layer))
+    if units == wanted:
+        return layer
+    if (values := counted_as(layer.values, layer.attributes, first.attributes)) is None:
+        raise ValueError(f"{layer.name} is in {units}, but in {wanted} in the files before it")
+    return layer._replace(values=values)
+
+
 def _in_common(first: Layer, layer: Layer) -> Layer:
     """The first, with only the coordinates that both share. Channels that are not the same things are refused."""
     if first.name != layer.name or list(_channels(first).values()) != list(_channels(layer).values()):
         found, wanted = (f"{each.name}{_channels(each) or ''}" for each in (layer, first))
         raise ValueError(f"it has {found}, where the files before it have {wanted}")
-    if (units := layer.attributes.get("units")) != first.attributes.get("units"):
-        raise ValueError(f"{layer.name} is in {units}, but in {first.attributes.get('units')} in the files before it")
     kept = {}
     for name, own in first.coordinates.items():
         other = layer.coordinates.get(name)
@@ -71,7 +78,8 @@ class _Product:
         if len(swath.layers) != len(model.layers):
             raise ValueError(f"it has {len(swath.layers)} variables, and the files before it have {len(model.layers)}")
         model = model._replace(layers=list(map(_in_common, model.layers, swath.layers)))
-        self._add(swath, ways)
+        score = swath.score and model.score and _in_units_of(model.score, swath.score)
+        self._add(swath._replace(layers=list(map(_in_units_of, model.layers, swath.layers)), score=score), ways)
         self.model = model
 
     def _add(self, swath: Swath, ways: list[Any]) -> None:
@@ -97,7 +105,8 @@ class _Composite(_Product):
         if self.model is None and set(rules) != {rule}:
             say("flags are never averaged, so each pixel takes those of the last file")
         images = [layer.values for layer in swath.layers]
-        self._mosaic.add(swath.geometry.bare(), images, ways, rules, radius, swath.score)
+        score = swath.score and swath.score.values.filled(np.nan)
+        self._mosaic.add(swath.geometry.bare(), images, ways, rules, radius, score)
 
     def finish(self) -> list[Any]:
         if self._radii:

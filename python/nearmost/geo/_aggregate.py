@@ -1,10 +1,11 @@
 """Statistics of a source's pixels in the cells of a grid."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from .. import _arrays, _dlpack
+from .. import _arrays, _call, _dlpack
 from .._devices import Device, device_name
 from .._entry import entry
 from .._hand_over import warn
@@ -25,17 +26,21 @@ def warn_of_flags(data: Any, how: str) -> None:
 
 
 def aggregate_steps(source: Geometry, data: Any, grid: Grid, how: str, mask: Any, fill_value: Any, device: str) -> Any:
-    """For bare arrays that are laid on the source."""
+    """For bare arrays that are laid on the source. Progress counts the pixels, and then the cells."""
+    pixels = math.prod(source.shape[source.step_axes :])
+    work = pixels + math.prod(grid.shape)
 
     def run(step: Geometry, data: Any, mask: Any) -> Any:
         data = _arrays.keeping_masks(data)
         data = NUMPY.to_numpy(data) if home_of(data) is NUMPY and _dlpack.is_on_device(data) else data
         check_pixels(np.shape(data), step.shape)
         left_out = pixel_mask(mask, Layout.plain(step.shape))
-        cells = find_cells(*step.lonlat(), grid, device)
-        return tally(cells, data, step.shape, grid.shape, how, fill_value, device, left_out)
+        with _call.part_of_work(0, work):
+            cells = find_cells(*step.lonlat(), grid, device)
+        with _call.part_of_work(pixels, work):
+            return tally(cells, data, step.shape, grid.shape, how, fill_value, device, left_out)
 
-    return every_step(source, data, mask, grid.shape, run)
+    return every_step(source, data, mask, grid.shape, run, work)
 
 
 @entry

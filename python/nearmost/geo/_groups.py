@@ -17,6 +17,7 @@ class Groups(Generic[_Method]):
         self._members: dict[tuple[Any, _Method], list[int]] = {}
         for number, (image, method) in enumerate(zip(images, methods, strict=True)):
             self._members.setdefault((image.dtype, method), []).append(number)
+        self.methods = [method for _, method in self._members]  # of each group
         self._joined = []
         for numbers in self._members.values():
             parts = [images[number].reshape(math.prod(self._leading[number]), *shape) for number in numbers]

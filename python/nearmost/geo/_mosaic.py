@@ -1,5 +1,6 @@
 """One image from many granules."""
 
+import datetime
 import math
 import operator
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,11 +14,11 @@ from .._devices import Device, device_name
 from .._entry import entry
 from .._hand_over import warn
 from .._homes import NUMPY, Home, home_of
-from .._room import host_shortfall, size_text
 from ._any_type import check_pixels
+from ._canvases import Choice, Mean
 from ._coverage import Coverage
 from ._fill import default_fill, fill_element
-from ._fitted import AnyPlaces, Window
+from ._fitted import AnyPlaces
 from ._geometry import Geometry, geometry, is_labelled, marks
 from ._groups import Groups
 from ._methods import NEAREST, USUAL_POWER, Method, choose_method, holds_flags
@@ -27,46 +28,6 @@ from ._values import bare_values, in_data_order, result_fill
 RULES = ("first", "last", "mean", "lowest")
 
 
-class _Canvas:
-    """One variable. Beside each value is whether it is set, or how many it sums, or its score."""
-
-    def __init__(self, rule: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-        self.rule, self.dtype = rule, dtype
-        held = np.promote_types(dtype, float) if rule == "mean" else dtype
-        marks = np.dtype({"mean": np.int32, "lowest": float}.get(rule, bool))
-        size = math.prod(shape) * (held.itemsize + marks.itemsize)
-        if reason := host_shortfall(size):
-            raise MemoryError(f"a mosaic of shape {shape} takes {size_text(size)}, and {reason}; take a smaller target")
-        self.values = np.zeros(shape, held)
-        self.marks = np.full(shape, np.nan) if rule == "lowest" else np.zeros(shape, marks)
-
-    def paint(self, window: Window, image: Any, score: Any) -> None:
-        if image.dtype != self.dtype:
-            self.dtype = np.promote_types(self.dtype, image.dtype)
-            self.values = self.values.astype(np.promote_types(self.values.dtype, self.dtype), copy=False)
-        values, marks, new = self.values[(..., *window)], self.marks[(..., *window)], np.ma.getdata(image)
-        wins = (new == new) & ~np.ma.getmaskarray(image)
-        if self.rule == "mean":
-            with np.errstate(all="ignore"):
-                np.add(values, new, out=values, where=wins)
-            marks += wins
-            return
-        if self.rule == "lowest":
-            wins &= (score == score) & ~(marks <= score)
-        elif self.rule == "first":
-            wins &= ~marks
-        np.copyto(values, new, where=wins)
-        np.copyto(marks, score if self.rule == "lowest" else True, where=wins)
-
-    def finish(self) -> Any:
-        if self.rule != "mean":
-            return np.ma.MaskedArray(self.values, np.isnan(self.marks) if self.rule == "lowest" else ~self.marks)
-        dtype = self.dtype if self.dtype.kind == "c" else _arrays.distance_type(None, self.dtype.name)
-        with np.errstate(all="ignore"):
-            self.values /= self.marks
-        return np.ma.MaskedArray(self.values.astype(dtype, copy=False), self.marks == 0)
-
-
 class Mosaic:
     """Several variables, each with its own method and rule. Only the windows that a granule covers are touched."""
 
@@ -74,7 +35,7 @@ class Mosaic:
         self._job = Job(target, 0.0, skip_missing, device_name(device))
         with _call.progress(None):
             self._coverage = Coverage(target)
-        self._canvases: list[_Canvas] = []
+        self._canvases: list[Choice | Mean] = []
 
     def _prepare(
         self, source: Geometry, images: Sequence[Any], methods: Sequence[Method], rules: Sequence[str]
@@ -83,12 +44,12 @@ class Mosaic:
             raise ValueError(f"its positions change with {source.dims[0]}; make a granule of each step")
         channels = [image.shape[: check_pixels(image.shape, source.shape)] for image in images]
         for canvas, own in zip(self._canvases, channels, strict=False):
-            if own != (before := canvas.values.shape[:-2]):
+            if own != (before := canvas.shape[:-2]):
                 raise ValueError(f"its data has channels of shape {own}, but that of the first granule has {before}")
         for method in methods:
             method.check_source(source.shape)
         self._canvases = self._canvases or [
-            _Canvas(rule, own + self._coverage.shape, _result_type(image.dtype, method))
+            _new_canvas(rule, own + self._coverage.shape, _result_type(image.dtype, method))
             for image, method, rule, own in zip(images, methods, rules, channels, strict=True)
         ]
 
@@ -116,7 +77,11 @@ class Mosaic:
     def finish(self) -> list[Any]:
         """Masked where no granule has data."""
         shape = self._job.target.shape
-        return [canvas.finish().reshape(canvas.values.shape[:-2] + shape) for canvas in self._canvases]
+        return [canvas.finish().reshape(canvas.shape[:-2] + shape) for canvas in self._canvases]
+
+
+def _new_canvas(rule: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Choice | Mean:
+    return Mean(shape, dtype) if rule == "mean" else Choice(rule, shape, dtype)
 
 
 def _result_type(dtype: np.dtype[Any], method: Method) -> np.dtype[Any]:
@@ -140,6 +105,15 @@ def _on_host(data: Any, name: str) -> Any:
 
 def _in_seconds(score: Any) -> Any:
     """Times and durations as floats. Anything else stays as it is."""
+    if isinstance(score, datetime.datetime):
+        is_naive = score.tzinfo is None  # and then in UTC, as NumPy's are
+        return (
+            math.nan
+            if score != score
+            else (score.replace(tzinfo=datetime.timezone.utc) if is_naive else score).timestamp()
+        )
+    if isinstance(score, datetime.timedelta):
+        return score.total_seconds()
     kind = getattr(getattr(score, "dtype", None), "kind", "")
     if kind not in ("M", "m"):
         return score

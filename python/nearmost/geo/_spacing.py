@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _call
 from .._devices import Device
 from .._hand_over import warn
 from ._geometry import Geometry
@@ -22,6 +23,8 @@ class Spacing:
     def __init__(self, source: Geometry, device: str | Device, cure: str) -> None:
         lon, lat = (np.asarray(part, np.promote_types(part.dtype, np.float32)) for part in source.lonlat())
         valid, given = (abs(lon) <= 360) & (abs(lat) <= 90), np.isfinite(lon) & np.isfinite(lat)
+        if not lon.size:
+            raise ValueError(f"the source has no pixels: its shape is {lon.shape}")
         if 2 * valid.sum() <= given.sum():
             ends = [part[given].flat[abs(part[given]).argmax()] for part in (lon, lat) if given.any()]
             rule = "longitudes and latitudes must be in degrees" + "".join(
@@ -43,8 +46,9 @@ class Spacing:
             fullest = valid.sum(axis=1).argmax()
             lon, lat = (part[fullest][valid[fullest]] for part in steps)
         sample = np.linspace(0, len(lon) - 1, _SAMPLE).astype(int)
-        index = Index(lon, lat, device=self._device)
-        distances = index.query(lon[sample], lat[sample], min(_RING + 1, len(lon))).distances[:, -1]
+        with _call.progress(None):
+            index = Index(lon, lat, device=self._device)
+            distances = index.query(lon[sample], lat[sample], min(_RING + 1, len(lon))).distances[:, -1]
         if not distances.any():
             raise ValueError(f"the pixels' spacing cannot be worked out; {self._cure}")
         return distances[distances > 0]

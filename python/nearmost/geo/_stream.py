@@ -102,16 +102,19 @@ def stream_image(job: Job, method: Method, source: Geometry, data: Any, mask: An
 
 
 def every_step(
-    source: Geometry, data: Any, mask: Any, shape: tuple[int, ...], run: Callable[[Geometry, Any, Any], Any]
+    source: Geometry, data: Any, mask: Any, shape: tuple[int, ...], run: Callable[[Geometry, Any, Any], Any], work: int
 ) -> Any:
-    """`run(step, data, mask)` gives an image of this shape. Those of a source that moves are stacked."""
+    """`run(step, data, mask)` gives an image of this shape. Those of a source that moves are stacked.
+
+    Each step's progress counts up to `work`.
+    """
     if not source.step_axes:
         return run(source, data, mask)
     data = np.asanyarray(_arrays.keeping_masks(data))
     split, steps = check_pixels(data.shape, source.shape), source.shape[: source.step_axes]
     masks, images = None if mask is None else np.reshape(mask, source.shape), []
     for number, (at, step) in enumerate(source.steps()):
-        with _call.part_of_work(number * math.prod(shape), math.prod(steps + shape)):
+        with _call.part_of_work(number * work, math.prod(steps) * work):
             images.append(run(step, data[at], None if masks is None else masks[at]))
     image = (np.ma if np.ma.isMaskedArray(data) else np).stack(images, split)
     return image.reshape(data.shape[:split] + steps + shape)
@@ -121,4 +124,4 @@ def stream_steps(job: Job, method: Method, source: Geometry, data: Any, mask: An
     def run(step: Geometry, data: Any, mask: Any) -> Any:
         return stream_image(job, method, step, data, mask, fill_value, None)
 
-    return every_step(source, data, mask, job.target.shape, run)
+    return every_step(source, data, mask, job.target.shape, run, math.prod(job.target.shape))

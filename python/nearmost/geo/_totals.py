@@ -31,6 +31,14 @@ class Part(NamedTuple):
         return Part(self.cells[own] - first, self.counts[:, own], self.terms[..., own])
 
 
+def in_floats(values: Array) -> list[Array]:
+    """Arrays whose sum is the values, and which float64 holds exactly."""
+    if values.dtype.kind not in "iu" or values.itemsize < 8:
+        return [values]
+    low = values & values.dtype.type(_LOW_BITS)
+    return [values - low, low]
+
+
 def _renumbered(cells: Array) -> tuple[Array, Array]:
     """The distinct cells, and each one's place among them."""
     if not cells.size or np.ptp(cells) > _DENSE * cells.size:
@@ -40,6 +48,12 @@ def _renumbered(cells: Array) -> tuple[Array, Array]:
     is_used = np.zeros(offsets.max() + 1, bool)
     is_used[offsets] = True
     return np.flatnonzero(is_used) + cells.min(), (np.cumsum(is_used, dtype=np.int32) - 1)[offsets]
+
+
+def _in_cells(matrix: Array) -> tuple[Array, Array, int]:
+    """Each column as a cell: the cells, the values as one channel, and how many cells there are."""
+    rows, columns = matrix.shape
+    return np.tile(np.arange(columns, dtype=np.int32), rows), matrix.reshape(1, -1), columns
 
 
 class Totals(NamedTuple):
@@ -66,11 +80,15 @@ class Totals(NamedTuple):
             return np.zeros((len(values), 0, count))
         if self.how in ("min", "max"):
             return self._tally(cells, values, count, self.how)[:, None]
-        values = np.ma.filled(values, 0)
-        if values.dtype.kind in "iu" and values.itemsize == 8:  # each half fits a float64
-            low = values & values.dtype.type(_LOW_BITS)
-            cells, values = np.tile(cells, 2), np.concatenate([values - low, low], axis=1)
-        return self._terms(cells, values.astype(float), count)
+        parts = in_floats(np.ma.filled(values, 0))
+        return self._terms(np.tile(cells, len(parts)), np.concatenate(parts, axis=1, dtype=float), count)
+
+    def column_terms(self, addends: Array) -> Array:
+        """Of the sum of each column of a float64 matrix, as the rows of another."""
+        return self._terms(*_in_cells(addends))[0]
+
+    def column_sums(self, addends: Array) -> Array:
+        return self._tally(*_in_cells(addends), "sum")[0]
 
     def part(self, cells: Array, values: Any) -> Part:
         """Of values of shape (channels, pixels), which may be masked. Pixels in cell -1 are left out."""

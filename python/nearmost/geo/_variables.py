@@ -1,9 +1,10 @@
 """Resampling the variables of a dataset or a file, each in the way that suits it: for `xarray` and the command."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .. import _options
+from .. import _call, _options
 from .._devices import device_name
 from ._aggregate import aggregate_steps
 from ._cells import STATISTICS, grid_of
@@ -27,15 +28,15 @@ def choose_way(name: Any, k: Any, sigma: Any, power: Any) -> Way:
     return str(name)
 
 
-def are_times(attributes: Mapping[str, Any], dtype: Any) -> bool:
+def _are_times(attributes: Mapping[str, Any], dtype: Any) -> bool:
     return dtype.kind in "Mm" or " since " in str(attributes.get("units", ""))
 
 
 def way_for(way: Way, attributes: Mapping[str, Any], dtype: Any) -> Way | None:
-    """Flags and times are never interpolated. None for a statistic that would mean nothing."""
+    """Flags and decoded times are never interpolated. None for a statistic that would mean nothing."""
     if isinstance(way, Method):
-        return NEAREST if are_flags(attributes) or are_times(attributes, dtype) else way
-    is_senseless = way in ("sum", "mean") if are_flags(attributes) else way == "sum" and are_times(attributes, dtype)
+        return NEAREST if are_flags(attributes) or dtype.kind in "Mm" else way
+    is_senseless = way in ("sum", "mean") if are_flags(attributes) else way == "sum" and _are_times(attributes, dtype)
     return None if is_senseless else way
 
 
@@ -46,9 +47,19 @@ def usual_radius(spacing: Spacing, way: Method) -> float:
 def resample_all(job: Job, source: Geometry, images: Sequence[Any], ways: Sequence[Way], mask: Any = None) -> list[Any]:
     """Of host arrays that are laid on the source. Masked ones give masked results, and so tell where there is none."""
 
-    def run(data: Any, way: Way) -> Any:
-        if isinstance(way, Method):
-            return stream_steps(job, way, source, data, mask, None)
-        return aggregate_steps(source, data, grid_of(job.target), way, mask, None, device_name(job.device))
+    def work_of(way: Way) -> int:
+        targets = math.prod(source.shape[: source.step_axes] + job.target.shape)
+        return targets if isinstance(way, Method) else targets + math.prod(source.shape)
 
-    return Groups(source.shape, images, ways).map(run)
+    groups, done = Groups(source.shape, images, ways), 0
+    total = sum(map(work_of, groups.methods))
+
+    def run(data: Any, way: Way) -> Any:
+        nonlocal done
+        with _call.part_of_work(done, total):
+            done += work_of(way)
+            if isinstance(way, Method):
+                return stream_steps(job, way, source, data, mask, None)
+            return aggregate_steps(source, data, grid_of(job.target), way, mask, None, device_name(job.device))
+
+    return groups.map(run)

@@ -1,9 +1,7 @@
 """The registry of image writers: CF NetCDF, GeoTIFF and a PNG quick look."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,6 +11,7 @@ from .._atomic import replacing
 from .._extras import require
 from ..geo._labels import axis_attributes, mapping_attributes
 from .plots import draw_bands
+from .times import decoded_times
 
 if TYPE_CHECKING:
     from ..geo import Grid
@@ -61,13 +60,8 @@ def _step_names(layer: Layer, dim: str, count: int) -> list[str]:
     along = [name for name, each in layer.coordinates.items() if each.dims == (dim,)]
     if not along:
         return [f"{dim}={step}" for step in range(count)]
-    name, xarray = dim if dim in along else along[0], require("xarray", "naming bands")
-    values = layer.coordinates[name].values
-    with warnings.catch_warnings(), suppress(ValueError, OverflowError):  # units of time that no calendar has
-        warnings.simplefilter("ignore")
-        stored = xarray.Dataset({"labels": layer.coordinates[name]})
-        values = xarray.decode_cf(stored, concat_characters=False, decode_timedelta=False)["labels"].values
-    return [f"{name}={_word(value)}" for value in values]
+    name = dim if dim in along else along[0]
+    return [f"{name}={_word(value)}" for value in decoded_times(layer.coordinates[name])]
 
 
 def _bands(layers: Sequence[Layer]) -> Iterator[tuple[str, str, Any]]:

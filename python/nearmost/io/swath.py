@@ -35,12 +35,13 @@ class Swath(NamedTuple):
     geometry: Geometry
     layers: list[Layer]  # with the geometry's axes last
     stored_dims: list[tuple[Any, ...]]  # of each layer
-    score: Any = None  # for each pixel, as floats
+    score: Layer | None = None  # a float for each pixel
 
     def without_pixels(self) -> "Swath":
         """What describes the variables, with no memory held."""
         layers = [layer._replace(values=np.empty((*layer.values.shape[: len(layer.dims)], 0))) for layer in self.layers]
-        return Swath(Geometry((None, None), Layout.plain(())), layers, self.stored_dims)
+        score = self.score and self.score._replace(values=None)
+        return Swath(Geometry((None, None), Layout.plain(())), layers, self.stored_dims, score)
 
     def resampled(self, images: Sequence[Any]) -> list[Layer]:
         """The layers with these values, and their other axes back in the file's order."""
@@ -204,10 +205,29 @@ def _are_same(one: Geometry, other: Geometry) -> bool:
     return all(np.array_equal(*pair, equal_nan=True) for pair in zip(one.positions, other.lonlat(), strict=True))
 
 
-def _score(layer: Layer, geometry: Geometry) -> Any:
+def _score(layer: Layer, geometry: Geometry) -> Layer:
     if layer.values.size != math.prod(geometry.shape):
         raise ValueError(f"{layer.name} has several values for each pixel, along {layer.dims[0]}, and so is no score")
-    return layer.values.astype(float).filled(np.nan).reshape(geometry.shape)
+    return layer._replace(values=layer.values.astype(float).reshape(geometry.shape))
+
+
+def _geometries(file: _File, places: _File, paths: Sequence[str], request: Request) -> list[Geometry]:
+    """A variable along only some of the pixels' dimensions, such as the time of a scan, is spread over the rest."""
+
+    def own_geometry(path: str) -> Geometry:
+        return _geometry(places, file.variables[path], path, (request.lon, request.lat))
+
+    widest = max(paths, key=lambda path: file.variables[path].ndim)
+    found, sizes = {widest: own_geometry(widest)}, file.variables[widest].sizes
+    pixels = {dim: sizes[dim] for dim in found[widest].dims if dim in sizes and not marks.is_nameless(dim)}
+    for path in (path for path in paths if path not in found):
+        raw = file.variables[path]
+        if 0 < len(pixels.keys() & raw.dims) < len(pixels) and raw.sizes.items() <= sizes.items():
+            others = {dim: size for dim, size in raw.sizes.items() if dim not in pixels}
+            file.variables[path], found[path] = raw.to_base_variable().set_dims(others | pixels), found[widest]
+        else:
+            found[path] = own_geometry(path)
+    return [found[path] for path in paths]
 
 
 def read_swath(path: Path, request: Request, *, has_values: bool = True) -> Swath:
@@ -220,7 +240,7 @@ def read_swath(path: Path, request: Request, *, has_values: bool = True) -> Swat
                 raise ValueError(f"choose a variable with --var: {', '.join(file.variables)}")
             paths = list(dict.fromkeys(map(file.find, request.names or file.bands)))
             located = [*paths, *([file.find(request.score)] if request.score else [])]
-        geometries = [_geometry(places, file.variables[each], each, (request.lon, request.lat)) for each in located]
+        geometries = _geometries(file, places, located, request)
         if not has_values:
             return Swath(geometries[0], [], [])
         with file.blamed():

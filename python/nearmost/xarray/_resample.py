@@ -153,8 +153,8 @@ def resample(
     """Resample a DataArray, or every variable of a Dataset, from its own geolocation. It is lazy if its input is.
 
     `method` is one of `nearmost.geo.resample`'s, or a statistic of `nearmost.geo.aggregate`, which takes no radius.
-    Flags and times are never interpolated. By default `radius` is about one source pixel, and `k` is 8. For a Dataset,
-    `fill_value` may be a dict by variable. The other arguments are those of `nearmost.geo.resample`.
+    Flags and decoded times are never interpolated. By default `radius` is about one source pixel, and `k` is 8. For a
+    Dataset, `fill_value` may be a dict by variable. The other arguments are those of `nearmost.geo.resample`.
     """
     if not (is_labelled(data) or marks.is_dataset(data)):
         raise TypeError(f"data must be a DataArray or a Dataset, not {type(data).__name__}; geo.resample takes arrays")

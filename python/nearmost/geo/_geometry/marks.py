@@ -142,7 +142,20 @@ def as_degrees(values: Any, variable: Any, warn: Callable[[str], object] = warni
     return values if unit is None else values.astype(float) * math.degrees(unit)
 
 
+def _unpacked(variable: Any) -> Any:
+    """Integers that still have their scale, as xarray leaves them under `mask_and_scale=False`."""
+    if variable.dtype.kind not in "iu" or not {"scale_factor", "add_offset"} & variable.attrs.keys():
+        return variable
+    xarray = sys.modules["xarray"]
+    stored = xarray.Dataset({"angles": (variable.dims, variable.data, variable.attrs)})
+    decoded = xarray.decode_cf(stored, decode_coords=False)["angles"]
+    unpacked = variable.copy(deep=False, data=decoded.data)
+    unpacked.attrs = decoded.attrs
+    return unpacked
+
+
 def in_degrees(variable: Any) -> Any:
+    variable = _unpacked(variable)
     if not text(variable, "units") or (values := as_degrees(stored := variable.data, variable)) is stored:
         return variable
     converted = variable.copy(data=values)

@@ -96,7 +96,7 @@ def repeats(parts: Sequence[Any], axis: int) -> bool:
         return False
     steps = [np.moveaxis(part, axis, 0) for part in parts]
     are_same = (np.array_equal(each[0], each[at], equal_nan=True) for at in range(1, len(steps[0])) for each in steps)
-    return all(are_same) and bool((abs(steps[1][0]) <= 90).any())
+    return all(are_same) and bool(((abs(steps[1][0]) <= 90) & np.isfinite(steps[0][0])).any())
 
 
 def _warn_of_overlap(lon: Any, lat: Any) -> None:
