@@ -1,4 +1,4 @@
-"""Bilinear resampling, averages in cells, and mosaics, from the swaths of swaths.py."""
+"""Bilinear resampling, averages in cells, mosaics and xarray's index, from the swaths of swaths.py."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -18,6 +18,7 @@ _CHECKED = 20_000
 _CHECKED_ROWS = 8  # of the grid, in its middle
 _METRES_OFF = 1  # that a linear field may be, where the sphere's curvature allows 0.4
 _GRANULES = (10, 100)
+_SELECTED = 100_000
 _PEER_CHUNK = 1 << 20  # pixels
 
 
@@ -109,6 +110,31 @@ def mosaic() -> None:
     compare({f"{count} granules": partial(run, count) for count in _GRANULES}, {}, wrong_share, runs=3)
 
 
+def selection() -> None:
+    """xarray's `set_xindex` on a swath of 1M pixels, and then `sel` of 100,000 of them."""
+    xarray, adapters = need("xarray"), need("nearmost.xarray")
+    index = need("xarray.indexes.nd_point_index").NDPointIndex
+    lon, lat = (part.astype(float) for part in swath(768, 1320, start=50))
+    places = {"lon": (("y", "x"), lon), "lat": (("y", "x"), lat)}
+    pixels = xarray.Dataset({"number": (("y", "x"), np.arange(lon.size).reshape(lon.shape))}, places)
+    chosen = np.random.default_rng().integers(0, lon.size, _SELECTED)
+    labels = {name: xarray.DataArray(pixels[name].values.flat[chosen] + 1e-9) for name in places}
+
+    def select(names: tuple[str, str], adapter: Any) -> Any:
+        return pixels.set_xindex(names, index, tree_adapter_cls=adapter).sel(labels, method="nearest").number.values
+
+    def wrong_share(found: Any) -> float:
+        return float(np.mean(np.hypot(*(part.flat[found] - part.flat[chosen] for part in (lon, lat))) > 1e-8))
+
+    def by_xoak() -> Any:
+        return select(("lat", "lon"), need("xoak.tree_adapters").SklearnGeoBallTreeAdapter)
+
+    ours = {
+        name: partial(select, ("lon", "lat"), getattr(adapters, name)) for name in ("GeoTreeAdapter", "TreeAdapter")
+    }
+    compare(ours, {"xarray's default": partial(select, ("lon", "lat"), None), "xoak, haversine": by_xoak}, wrong_share)
+
+
 CASES: dict[str, Callable[[], None]] = {
     f"{case.__name__}-{name}": partial(case, size) for case in (bilinear, aggregate) for name, size in SIZES.items()
-} | {"mosaic-cpu": mosaic}
+} | {"mosaic-cpu": mosaic, "selection-cpu": selection}

@@ -194,6 +194,16 @@ def test_other_methods_pay_nothing_for_bilinear(tmp_path, view):
         second.bilinear(data)
 
 
+def test_a_dataset_gives_its_positions_again(tmp_path):
+    xarray, _ = need("xarray"), need("netCDF4")
+    lon, lat = swaths.mesh(np.linspace(0, 9, 200), np.linspace(9, 0, 200))
+    xarray.Dataset({"lon": (("y", "x"), lon), "lat": (("y", "x"), lat)}).to_netcdf(tmp_path / "places.nc")
+    with xarray.open_dataset(tmp_path / "places.nc") as dataset:
+        resampler = geo.Resampler(dataset, ([3.3], [4.4]), 1e4)
+        assert resampler.valid.all()
+        assert_allclose(resampler.bilinear(lon), [3.3], atol=1e-4)
+
+
 def test_a_kept_search_refuses_positions_that_it_has_lost():
     lon = SOURCE[0].copy()
     resampler = geo.Resampler((lon, SOURCE[1]), TARGET, RADIUS)

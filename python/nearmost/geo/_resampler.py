@@ -70,7 +70,7 @@ class Resampler:
         self._keep(_plan_file.Plan(source_geometry.shape, kept_distances, kept_indices, layout=layout))
         if len(source_geometry.shape) == 2:
             mask = None if mask is None else source_geometry.layout.arrange_mask(mask)
-            self._sides = Sides(source_geometry, target_geometry, limit, mask, device)
+            self._sides = Sides((source, target), (source_geometry, target_geometry), limit, mask, device)
         if bilinear:
             self._find_quadrilaterals()
 

@@ -5,7 +5,7 @@ them alive.
 """
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -18,7 +18,7 @@ from .._homes import NUMPY, home_of
 from ._corners import Corners, find_corners, new_corners
 from ._culling import whole_places
 from ._fitted import AnyPlaces
-from ._geometry import Geometry
+from ._geometry import Geometry, Layout, geometry, is_labelled, marks
 from ._grid import Grid
 from ._plan_file import Quadrilaterals
 from ._tiles import for_each_tile
@@ -35,14 +35,15 @@ def _on_host(part: Any) -> NDArray[Any]:
 
 def _sample(part: Any) -> bytes:
     """A few of its values. What has no memory that a caller could reuse gives none."""
-    if not (isinstance(part, np.ndarray) or home_of(part) is not NUMPY) or "bfloat16" in str(part.dtype):
+    if not isinstance(part, np.ndarray) and (home_of(part) is NUMPY or "bfloat16" in str(part.dtype)):
         return b""
-    return _on_host(part[(..., *(slice(None, None, size // _SAMPLED + 1) for size in part.shape))]).tobytes()
+    few = part[(..., *(slice(None, None, size // _SAMPLED + 1) for size in part.shape))]
+    return (few if type(few) is np.ndarray else _on_host(few)).tobytes()
 
 
 def _alive(reference: Callable[[], Any]) -> Any:
     if (found := reference()) is None:
-        raise ValueError(f"the source, the target or the mask has been freed since the search; {CURE}")
+        raise ReferenceError
     return found
 
 
@@ -54,7 +55,7 @@ def _loosely(part: Any) -> Callable[[], Any]:
     owner = part
     while isinstance(owner, np.ndarray) and isinstance(owner.base, np.ndarray):
         owner = owner.base
-    if not (isinstance(part, np.ndarray) or home_of(part) is not NUMPY) or owner.nbytes <= _MOST_KEPT:
+    if not (isinstance(part, np.ndarray) or home_of(part) is not NUMPY) or getattr(owner, "nbytes", 0) <= _MOST_KEPT:
         return lambda: part
     reference = weakref.ref(owner)
     if part is owner:
@@ -63,29 +64,49 @@ def _loosely(part: Any) -> Callable[[], Any]:
     return lambda: np.asarray(SimpleNamespace(__array_interface__=view, owner=_alive(reference)))
 
 
+class _Side:
+    """A Dataset's positions may have been read just for the search. While it lives, they can be read again."""
+
+    def __init__(self, given: Any, found: Geometry, name: str) -> None:
+        self._grid = found.positions if isinstance(found.positions, Grid) else None
+        self.arrays = () if isinstance(found.positions, Grid) else found.positions
+        self._parts, self._name, self._shape = list(map(_loosely, self.arrays)), name, found.shape
+        self._holder = weakref.ref(given) if is_labelled(given) or marks.is_dataset(given) else lambda: None
+        self._samples = list(map(_sample, self.arrays))
+
+    def recall(self) -> Geometry:
+        if self._grid is not None:
+            return Geometry(self._grid, Layout.plain(self._shape))
+        try:
+            lon, lat = (part() for part in self._parts)
+        except ReferenceError:
+            lon, lat = geometry(_alive(self._holder), self._name).lonlat()
+        if np.shape(lon) != self._shape or [_sample(lon), _sample(lat)] != self._samples:
+            raise ValueError(f"the {self._name} has changed since the search; {CURE}")
+        return Geometry((lon, lat), Layout.plain(self._shape))
+
+
 class Sides:
-    def __init__(self, source: Geometry, target: Geometry, radius: float, mask: Any, device: str | Device) -> None:
+    """`given` is the source and the target as the caller gave them, and `found` is their geometries."""
+
+    def __init__(
+        self, given: Sequence[Any], found: Sequence[Geometry], radius: float, mask: Any, device: str | Device
+    ) -> None:
         self._radius, self._device = radius, device_name(device)
-        pairs = [(None, None) if isinstance(side.positions, Grid) else side.positions for side in (source, target)]
-        self._held = [*pairs[0], *pairs[1], mask]
-        self._parts, self._samples = list(map(_loosely, self._held)), list(map(_sample, self._held))
-        self._sides = [
-            Geometry(side.positions if isinstance(side.positions, Grid) else (None, None), side.bare().layout)
-            for side in (source, target)
-        ]
+        self._sides = list(map(_Side, given, found, ("source", "target")))
+        self._held_mask, self._mask, self._mask_sample = mask, _loosely(mask), _sample(mask)
 
     def loosen(self) -> None:
-        self._held = []
+        self._held_mask = self._sides[0].arrays = self._sides[1].arrays = ()
 
     def quadrilaterals(self, indices: Any) -> Quadrilaterals:
         """From each target's neighbours."""
-        *places, mask = parts = [part() for part in self._parts]
-        if list(map(_sample, parts)) != self._samples:
-            raise ValueError(f"the source, the target or the mask has changed since the search; {CURE}")
-        source, target = (
-            side if isinstance(side.positions, Grid) else side._replace(positions=(lon, lat))
-            for side, lon, lat in zip(self._sides, places[::2], places[1::2], strict=True)
-        )
+        try:
+            (source, target), mask = (side.recall() for side in self._sides), self._mask()
+        except ReferenceError:
+            raise ValueError(f"the source, the target or the mask has been freed since the search; {CURE}") from None
+        if _sample(mask) != self._mask_sample:
+            raise ValueError(f"the mask has changed since the search; {CURE}")
         left_out = None if mask is None else np.array(_on_host(mask)).reshape(-1)
         return Quadrilaterals(*self._corners(source, target, indices), left_out)
 
