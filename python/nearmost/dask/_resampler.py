@@ -29,15 +29,25 @@ _PLACE_BYTES = 16
 class Resampler(Images):
     """As `nearmost.geo.Resampler`, for Dask and xarray arrays. Nothing is computed until a result is.
 
-    Images that are computed together share the search.
+    Images that are computed together share the search. It keeps its lazy inputs, so `bilinear=True` only checks that
+    the source has rows and columns.
     """
 
     __module__ = "nearmost.dask"
 
     def __init__(
-        self, source: Any, target: Any, radius: float, *, k: int = 1, mask: Any = None, device: str | Device = "auto"
+        self,
+        source: Any,
+        target: Any,
+        radius: float,
+        *,
+        k: int = 1,
+        mask: Any = None,
+        device: str | Device = "auto",
+        bilinear: bool = False,
     ) -> None:
         pixels, onto = geometry(source, "source").without_steps(), Places(geometry(target, "target"), "target")
+        Method(is_bilinear=bool(bilinear)).check_source(pixels.shape)
         self._plan(source_places(pixels, onto.geometry, radius), onto, radius, k, mask, device)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

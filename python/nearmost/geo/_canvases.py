@@ -55,7 +55,7 @@ class Mean:
         self.shape, self._dtype = shape, dtype
         self._planes, self._counts = [np.zeros(shape, held)], np.zeros(shape, np.int32)
 
-    def paint(self, window: Window, image: Any, score: None) -> None:
+    def paint(self, window: Window, image: Any, score: Any) -> None:
         self._dtype = np.promote_types(self._dtype, image.dtype)
         held = np.dtype(complex if self._dtype.kind == "c" else float)
         self._planes = planes = [plane.astype(held, copy=False) for plane in self._planes]
@@ -80,7 +80,7 @@ class Mean:
             own = [plane[first : first + _FINISHED] for plane in planes]
             if len(own) > 1:
                 with _call.progress(None):
-                    own[0].flat = _SUMS.column_sums(np.stack(own).reshape(len(own), -1))
+                    own[0][:] = _SUMS.column_sums(np.stack(own).reshape(len(own), -1)).reshape(own[0].shape)
             with np.errstate(all="ignore"):
                 own[0] /= counts[first : first + _FINISHED]
         dtype = self._dtype if self._dtype.kind == "c" else _arrays.distance_type(None, self._dtype.name)

@@ -85,10 +85,10 @@ class Totals(NamedTuple):
 
     def column_terms(self, addends: Array) -> Array:
         """Of the sum of each column of a float64 matrix, as the rows of another."""
-        return self._terms(*_in_cells(addends))[0]
+        return self._terms(*_in_cells(addends))[0, :]
 
     def column_sums(self, addends: Array) -> Array:
-        return self._tally(*_in_cells(addends), "sum")[0]
+        return self._tally(*_in_cells(addends), "sum").reshape(-1)
 
     def part(self, cells: Array, values: Any) -> Part:
         """Of values of shape (channels, pixels), which may be masked. Pixels in cell -1 are left out."""
