@@ -49,9 +49,9 @@ class Swap:
         def note(*_):
             self._reached = True
 
-        def note_and_run(function):
+        def note_and_run(*arguments):
             note()
-            run(function)
+            return run(*arguments)
 
         self._reached = False
         with mock.patch.object(_call, "run", note_and_run), mock.patch.object(_hand_over, "warn", note):
