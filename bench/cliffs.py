@@ -1,15 +1,13 @@
 """No shape of data, and no size, may be far slower than the usual."""
 
-import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any
-from unittest import mock
 
 import nearmost
 from tests import shapes
 
-from .harness import WrongAnswer, measure, median_seconds, place
+from .harness import WrongAnswer, measure, place
 from .neighbours import checker, draw
 
 _SIZES = {"cpu": 500_000, "cuda": 2_000_000, "opencl": 2_000_000}
@@ -29,12 +27,12 @@ def _time(
 def tree_shapes(kind: str) -> None:
     device, put = place(kind)
     size = _SIZES[kind]
-    print(f"  {size:,} points and queries; ms and ratio to uniform, for k=1 and k=16")
+    print(f"  {size:,} points and queries; ms and ratio to uniform, for k=1, 16 and 64")
     usual: dict[int, float] = {}
     for family in shapes.LOW_DIMENSIONAL:
         points, queries = draw(family, size, size)
         line = f"  {family:<20}"
-        for k in (1, 16):
+        for k in (1, 16, 64):
             seconds = _time(family, points, queries, k, device, put).seconds
             line += f"{seconds * 1e3:>10.2f}{seconds / usual.setdefault(k, seconds):>7.2f}"
         print(line, flush=True)
@@ -43,17 +41,14 @@ def tree_shapes(kind: str) -> None:
 def dense_shapes(kind: str) -> None:
     device, put = place(kind)
     n, m = _DENSE_SIZES[kind]
-    print(f"  {n:,} points, {m:,} queries, k=10; ms and ratio to the direct kernel, for d=16 and d=128")
+    print(f"  {n:,} points, {m:,} queries, k=10; ms and ratio to Gaussian data, for d=16 and d=128")
+    usual: dict[int, float] = {}
     for family in shapes.HIGH_DIMENSIONAL | shapes.LOW_DIMENSIONAL:
         line = f"  {family:<20}"
         for d in (16, 128):
             points, queries = draw(family, n, m, d)
             seconds = _time(family, points, queries, 10, device, put, "brute").seconds
-            with mock.patch.dict(os.environ, NEARMOST_FILTER="off"):
-                direct = median_seconds(
-                    partial(nearmost.knn, put(points), put(queries), 10, device=device, method="brute")
-                )
-            line += f"{seconds * 1e3:>10.2f}{seconds / direct:>7.2f}"
+            line += f"{seconds * 1e3:>10.2f}{seconds / usual.setdefault(d, seconds):>7.2f}"
         print(line, flush=True)
 
 

@@ -20,8 +20,11 @@ _WARMING_QUERIES = 99
 _METRICS: tuple[Metric, ...] = ("cosine", "inner_product")
 
 
-def embeddings(n: int, m: int, d: int, library: Any = np) -> tuple[Any, Any]:
-    """Points and queries: unit rows with a common direction, a falling spectrum, and topics of uneven size."""
+def embeddings(n: int, m: int, d: int, library: Any = np, *, is_aligned: bool = False) -> tuple[Any, Any]:
+    """Points and queries: unit rows with a common direction, a falling spectrum, and topics of uneven size.
+
+    A model's principal axes are not its columns. They are after PCA, which `is_aligned` stands for.
+    """
     random = library.random.default_rng()
     topics = random.standard_normal((_TOPICS, d), "float32")
     rows = random.standard_normal((n + m, d), "float32")
@@ -29,6 +32,8 @@ def embeddings(n: int, m: int, d: int, library: Any = np) -> tuple[Any, Any]:
     rows += topics[(_TOPICS * random.random(n + m) ** 2).astype(int)]
     rows /= library.sqrt(library.arange(1, d + 1, dtype="float32"))
     rows += 2 / d**0.5
+    if not is_aligned:
+        rows = rows @ library.linalg.qr(random.standard_normal((d, d), "float32"))[0]
     rows /= library.linalg.norm(rows, axis=1, keepdims=True)
     return rows[:n], rows[n:]
 
@@ -50,6 +55,12 @@ def built_on_gpu(m: int, d: int, is_masked: bool) -> None:
         index.query(queries, _K)
     wrong_share = checker(points.get(), queries.get(), _K, mask=None if mask is None else mask.get())
     compare({"nearmost, index built": partial(index.query, queries, _K, mask=mask)}, {}, wrong_share)
+
+
+def graph_on_gpu() -> None:
+    need_gpu("cuda")
+    points = embeddings(1_000_000, 0, 384, need("cupy"))[0]
+    compare({"nearmost": partial(nearmost.knn, points, None, 15)}, {}, checker(points.get(), None, 15))
 
 
 def metric_on_cpu(d: int, metric: Metric) -> None:
@@ -118,6 +129,7 @@ def crowded(kind: str, n: int, m: int) -> None:
 
 CASES: dict[str, Callable[[], None]] = {
     **{f"dense-{d}/{metric}": partial(metric_on_gpu, d, metric) for d in (128, 768) for metric in _METRICS},
+    "graph-384": graph_on_gpu,
     "one-query": partial(built_on_gpu, 1, 768, False),
     "dense-masked": partial(built_on_gpu, 10_000, 384, True),
     **{f"dense-cpu-{d}/{metric}": partial(metric_on_cpu, d, metric) for d in (128, 768) for metric in _METRICS},

@@ -23,8 +23,9 @@ def to_host(array: Any) -> Any:
 
 def checker(points: Any, queries: Any, k: int, most: int = 200, **options: Any) -> Callable[[Any], float]:
     """A function from (distances, indices) to the share of sampled rows whose indices are not the oracle's."""
-    count = int(min(most, len(queries), max(16, _CHECKED_TERMS / points.size)))
-    rows = np.linspace(0, len(queries) - 1, count).astype(int)
+    m = len(points if queries is None else queries)
+    count = int(min(most, m, max(16, _CHECKED_TERMS / points.size)))
+    rows = np.linspace(0, m - 1, count).astype(int)
 
     metric = options.pop("metric", "euclidean")
 
@@ -36,6 +37,8 @@ def checker(points: Any, queries: Any, k: int, most: int = 200, **options: Any) 
         elif metric != "euclidean":
             options["metric"] = metric
         with ThreadPoolExecutor() as pool:
-            return np.concatenate(list(pool.map(lambda row: oracle.knn(wide, asked[[row]], k, **options)[1], rows)))
+            return np.concatenate(
+                list(pool.map(lambda row: oracle.knn(wide, asked, k, rows=[row], **options)[1], rows))
+            )
 
     return lambda found: float((to_host(found[1][rows]).reshape(count, k) != expected()).any(axis=1).mean())

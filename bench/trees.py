@@ -26,6 +26,14 @@ def on_device(family: str, k: int) -> None:
     )
 
 
+def against_themselves(n: int, k: int, d: int = 3) -> None:
+    device, cupy = need_gpu("cuda"), need("cupy")
+    points = draw("uniform", n, 1, d)[0]
+    compare(
+        {"nearmost": partial(nearmost.knn, cupy.asarray(points), None, k, device=device)}, {}, checker(points, None, k)
+    )
+
+
 def through_opencl(family: str, k: int) -> None:
     devices = [need_gpu("cuda"), need_gpu("opencl")]
     points, queries = draw(family, GPU_SIZE, GPU_SIZE)
@@ -63,4 +71,8 @@ CASES: dict[str, Callable[[], None]] = {
     for name, case in [("tree-{}", on_device), ("tree-opencl-{}", through_opencl), ("tree-cpu-{}", on_cpu)]
     for k in (1, 16)
     for family in ("uniform", "clustered")
-} | {"small-call": small_call}
+} | {
+    **{f"tree-{k}": partial(against_themselves, GPU_SIZE if k <= 64 else 1_000_000, k) for k in (30, 64, 256, 1000)},
+    **{f"tree-dimensions/{d}": partial(against_themselves, 1_000_000, 16, d) for d in range(2, 9)},
+    "small-call": small_call,
+}

@@ -111,6 +111,10 @@ static nmst_status choose_rows(const query_job *job, i64 *rows) {
     const search_plan *plan = job->plan;
     const call *owner = job->opened->owner;
     batch_cost cost = job->cost;
+    if (job->opened->takes_all) {
+        *rows = job->whole.count;
+        return NMST_OK;
+    }
     if (plan->chosen.kind.device->kind == ENGINE_GPU) {
         cost.best_rows = (i64)fmin((double)cost.best_rows, launch_rows(&plan->chosen));
     }

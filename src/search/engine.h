@@ -61,6 +61,15 @@ typedef struct {
     i64 origin; /* the number of the first query among the request's clouds */
 } search_batch;
 
+/* Whether the queries are all the points, in their order. */
+INLINE bool searches_itself(const search_request *request, const search_batch *batch) {
+    const nmst_array *points = &request->points.array;
+    const nmst_array *queries = &batch->queries->array;
+    return batch->first == 0 && batch->count == request->points.count && !request->points.are_places &&
+           queries->data == points->data && queries->type == points->type && queries->location == points->location &&
+           queries->row_stride == points->row_stride && queries->column_stride == points->column_stride;
+}
+
 /* Engines extend this with their own fields. */
 typedef struct {
     call *owner;
@@ -69,6 +78,7 @@ typedef struct {
     batch_cost cost;
     i64 entry_bytes;  /* what GOAL_FILL adds to the cost for each entry */
     i64 most_entries; /* in a batch, unless they are one row */
+    bool takes_all;   /* the queries as one batch, which it paces and keeps within the memory limit by itself */
 } search;
 
 /* The size of a search, for an estimate. */

@@ -52,7 +52,7 @@ def test_dimensions(check, random, d):
     check(points.astype(np.float32), queries.astype(np.float32), 3, squared=True, dtype=np.float64)
 
 
-@pytest.mark.parametrize("k", [1, 2, 3, 4, 17, 27, 28, 29, 40, 41, 61, 62, 65, 294, 295, 500, 2000, 2001])
+@pytest.mark.parametrize("k", [1, 2, 3, 5, 6, 16, 17, 29, 32, 33, 61, 62, 65, 160, 161, 500, 2000, 2001])
 def test_neighbour_counts(check, random, k):
     check(shapes.uniform(random, 2000, 3), shapes.uniform(random, 70, 3), k)
     check(shapes.few_levels(random, 2000, 3), shapes.uniform(random, 70, 3), k)

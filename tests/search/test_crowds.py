@@ -54,6 +54,13 @@ def test_groups_far_apart_each_get_a_centre(gpu, random, options):
     assert not any("direct kernel" in cause for cause in call["fallbacks"])
 
 
+@pytest.mark.parametrize("options", [{}, {"metric": "cosine"}, {"mask": np.arange(9000) % 3 == 0}])
+def test_groups_far_apart_each_get_a_centre_on_the_cpu(random, options):
+    points = shapes.CROWDED["far-apart"](random, 9000, 40)
+    queries = np.concatenate([points[:390], shapes.gaussian(random, 10, 40)])
+    assert search(points, random.permutation(queries), 5, "cpu", **options)["candidates"] < 400 * 500
+
+
 def test_the_points_search_themselves_in_groups(gpu, random):
     search(shapes.CROWDED["far-apart"](random, 4000, 9), None, 2, gpu)
 

@@ -26,6 +26,11 @@ static const search_case cases[] = {
     {NMST_FLOAT64, 300, 5, 19, 2, false, false},  {NMST_FLOAT32, FILTERED_POINTS, 3, 4, 2, true, false},
 };
 
+/* A GPU selects these: in registers, and by a tally. With the mask, a team walks. */
+static const search_case tree_cases[] = {{NMST_FLOAT32, 80, 80, 3, 5, false, true},
+                                         {NMST_FLOAT32, 120, 3, 3, 20, false, false},
+                                         {NMST_FLOAT32, 400, 1, 2, 170, true, false}};
+
 static const search_case scanned_cases[] = {{NMST_FLOAT32, 150, 3, 3, 1, false, false},
                                             {NMST_FLOAT32, 40, 40, 20, 2, true, true},
                                             {NMST_FLOAT64, 140, 2, 2, 5, false, false}};
@@ -58,6 +63,12 @@ static trial trial_of(const char *name, nmst_method method, search_case shape) {
     attempt.is_masked = shape.is_masked;
     attempt.is_self = shape.is_self;
     return attempt;
+}
+
+static void verify(trial attempt) {
+    EXPECT_OK(trial_run(&attempt));
+    trial_verify(&attempt);
+    trial_free(&attempt);
 }
 
 static void search_balls(const char *name, nmst_method method) {
@@ -142,18 +153,21 @@ int main(int count, char **arguments) {
     const char *name = device_or_skip(count, arguments);
     for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
         for (nmst_method method = NMST_METHOD_TREE; method <= NMST_METHOD_BRUTE; method++) {
-            trial attempt = trial_of(name, method, cases[i]);
-            EXPECT_OK(trial_run(&attempt));
-            trial_verify(&attempt);
-            trial_free(&attempt);
+            verify(trial_of(name, method, cases[i]));
         }
+    }
+    for (size_t i = 0; i < sizeof tree_cases / sizeof tree_cases[0]; i++) {
+        verify(trial_of(name, NMST_METHOD_TREE, tree_cases[i]));
+    }
+    if (strcmp(name, "cpu") != 0) {
+        trial mutual = trial_of(name, NMST_METHOD_BRUTE, (search_case){NMST_FLOAT32, 260, 260, 4, 1, false, true});
+        choose_filter(name, "float32");
+        verify(mutual);
     }
     for (size_t i = 0; i < sizeof scanned_cases / sizeof scanned_cases[0]; i++) {
         trial attempt = trial_of(name, NMST_METHOD_BRUTE, scanned_cases[i]);
         choose_filter(name, "scan");
-        EXPECT_OK(trial_run(&attempt));
-        trial_verify(&attempt);
-        trial_free(&attempt);
+        verify(attempt);
     }
     for (nmst_method method = NMST_METHOD_TREE; method <= NMST_METHOD_BRUTE; method++) {
         search_places(name, method);

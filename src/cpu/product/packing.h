@@ -41,6 +41,12 @@ typedef struct {
     const double *centre;
 } packing;
 
+/* The test of a panel's queries as points, for the points as queries. */
+typedef struct {
+    float terms[MOST_TILE_ROWS]; /* infinite for a row that never passes */
+    const float *thresholds;     /* one for each column of the panels */
+} sift_return;
+
 /* What one instruction set supplies. */
 typedef struct {
     int tile_rows;
@@ -56,6 +62,9 @@ typedef struct {
      * Returns `end` if there is none. */
     i64 (*sift)(const packing *self, const word *rows, const float *thresholds, const word *columns, i64 first, i64 end,
                 u32 *passed);
+    /* The same, but a pair passes by either test. */
+    i64 (*sift_both)(const packing *self, const word *rows, const float *thresholds, const sift_return *back,
+                     const word *columns, i64 first, i64 end, u32 *passed);
     /* The reference distance. */
     double (*measure)(row_view x, row_view y, int d);
     double (*measure_inner)(row_view x, row_view y, int d);

@@ -11,6 +11,11 @@
 #define BAND_ROWS 8
 #define PYRAMID_FAN 4
 
+/* The slots of a team that walks for one query. */
+INLINE u32 team_capacity(u32 k) {
+    return k + k / 2 + 2 * LEAF_POINTS;
+}
+
 #define DIRECT_GROUP 128
 #define TILE_QUERIES 32
 #define TILE_POINTS 64

@@ -9,9 +9,12 @@
 #define STORE_SINGLE 0 /* k = 1: the bound is the answer */
 #define STORE_LOCAL 1
 #define STORE_GLOBAL 2
-#define STORE_BALL 3 /* no heap, and a bound that never moves: see ball.h */
+#define STORE_BALL 3       /* no heap, and a bound that never moves: see ball.h */
+#define STORE_TEAM_LOCAL 4 /* these two are no heaps, but lists that a team fills and sorts */
+#define STORE_TEAM_GLOBAL 5
+#define IS_TEAM (STORE >= STORE_TEAM_LOCAL)
 
-#if STORE == STORE_LOCAL
+#if STORE == STORE_LOCAL || STORE == STORE_TEAM_LOCAL
 #define HEAP_SPACE IN_LOCAL
 typedef u32 heap_offset;
 #else
@@ -97,6 +100,37 @@ INLINE void best_sort(const best_list *best) {
         neighbor last = heap_get(best, size);
         heap_set(best, size, heap_get(best, 0));
         heap_sink(best, size, 0, last);
+    }
+}
+
+/* An OpenCL CPU device gains nothing from a team, and takes minutes to compile barriers within a walk. So there a team
+ * is the first thread of its group. */
+#if IS_TEAM && !defined(__CUDACC__) && (defined(__x86_64__) || defined(__aarch64__))
+#define TEAM_THREADS 1
+#define team_sync_all()
+#else
+#define TEAM_THREADS WARP_SIZE
+#define team_sync_all() group_sync_all()
+#endif
+
+/* A bitonic sort in which every exchange is ascending, so that `count` need not be padded to a power of two. */
+INLINE void group_sort(const best_list *list, u32 count, u32 threads) {
+    for (u32 size = 1; size < count; size *= 2) {
+        for (u32 gap = size; gap > 0; gap /= 2) {
+            for (u32 pair = thread_number(); 2 * pair - (pair & (gap - 1)) < count; pair += threads) {
+                u32 low = 2 * pair - (pair & (gap - 1));
+                u32 high = low ^ (gap == size ? 2 * size - 1 : gap);
+                if (high < count) {
+                    neighbor first = heap_get(list, low);
+                    neighbor second = heap_get(list, high);
+                    if (neighbor_precedes(second, first)) {
+                        heap_set(list, low, second);
+                        heap_set(list, high, first);
+                    }
+                }
+            }
+            team_sync_all();
+        }
     }
 }
 

@@ -61,6 +61,8 @@ static void gpu_release(structure *built) {
     gpu_give_block(target, self->filter.centre);
     gpu_give_block(target, self->filter.operand);
     gpu_give_block(target, self->filter.terms);
+    gpu_give_block(target, self->copy.operand);
+    gpu_give_block(target, self->copy.terms);
     memory_free(self);
 }
 
@@ -114,10 +116,9 @@ static nmst_status gpu_close(search *opened, nmst_status status) {
 /* Two batches are under way at once, and blocks are rounded up by as much as a sixteenth. */
 static void settle_cost(gpu_search *self, const search_batch *like) {
     batch_cost *cost = &self->base.cost;
-    i64 output_bytes = transfer_row_bytes(&like->distances) + transfer_row_bytes(&like->indices);
-    i64 streamed_bytes = transfer_point_bytes(like->queries) + output_bytes;
+    i64 streamed_bytes = transfer_point_bytes(like->queries) + self->answer_bytes;
     cost->row_bytes = (cost->row_bytes + streamed_bytes) * 17 / 8 + 1;
-    self->base.entry_bytes = (self->base.entry_bytes + output_bytes) * 17 / 8 + 1;
+    self->base.entry_bytes = (self->base.entry_bytes + self->answer_bytes) * 17 / 8 + 1;
     cost->fixed_bytes += like->queries->grid ? (i64)points_host_bytes(like->queries) : 0;
     cost->fixed_bytes = cost->fixed_bytes * 17 / 8 + SMALL_ALLOCATIONS;
     for (int i = 0; i < self->shared.block_count; i++) {
@@ -139,6 +140,8 @@ static nmst_status gpu_open(const structure *built, call *owner, const search_re
     gpu_view mask = request->mask ? transfer_input(&self->shared, request->mask) : (gpu_view){0};
     self->mask = mask.buffer;
     self->query_count = like->count;
+    self->answer_bytes = transfer_row_bytes(&like->distances) + transfer_row_bytes(&like->indices);
+    self->is_own = searches_itself(request, like);
     self->arguments = (search_arguments){.mask = mask.layout,
                                          .columns = like->indices.columns,
                                          .limit = request->limit,

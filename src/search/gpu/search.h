@@ -3,8 +3,18 @@
 #define SEARCH_GPU_SEARCH_H
 
 #include "gpu/product/product.h"
+#include "gpu/sort/order.h"
 #include "search/engine.h"
 #include "search/gpu/arguments.h"
+
+/* The operand in int8, which an index keeps once it has answered a few queries often enough. The one search that
+ * brings `asked` to that number makes it. */
+typedef struct {
+    _Atomic i64 asked;
+    atomic_bool is_ready;
+    gpu_block operand;
+    gpu_block terms;
+} gpu_coarse_copy;
 
 /* The points as the right operand of a product. It has no buffers where no filter is used. */
 typedef struct {
@@ -16,6 +26,7 @@ typedef struct {
     gpu_block centre;
     gpu_block operand;
     gpu_block terms;
+    gpu_coarse_copy *copy; /* the one part of a structure that searches may change */
 } gpu_filter;
 
 typedef struct {
@@ -32,6 +43,7 @@ typedef struct {
     gpu_source rows; /* and these to brute force, of which a scan is a kind */
     gpu_block extras;
     gpu_filter filter;
+    gpu_coarse_copy copy;
 } gpu_structure;
 
 /* The buffers of ball.h, for one batch of a search by radius. */
@@ -56,11 +68,15 @@ typedef struct {
     bool is_pending;
     gpu_balls balls;
 
+    void *failure_count; /* of the queries that a first attempt has left */
+    void *failures;
+
+    gpu_order order; /* of the queries, for a tree */
+
     gpu_source queries; /* these belong to brute force */
     bool is_coarse;
+    i64 filter_rows; /* the queries that the filter has memory for */
     int block_count; /* before the filter's own */
-    void *failure_count;
-    void *failures;
     void *candidate_counts;
     void *invalid_flag; /* this belongs to a scan */
 } gpu_flight;
@@ -74,13 +90,18 @@ typedef struct {
     double allowance; /* see gpu_coarse_allowance */
     void *coarse_points;
     void *coarse_terms;
+    u32 fine_capacity; /* of a list in float16 */
+    u32 step_rows;     /* these two are 0 unless the search is mutual: see filter_mutual.c */
+    u32 most_carried;
 } filter_plan;
 
 typedef struct {
     search base;
     gpu_queue shared; /* holds what every batch reads */
     search_arguments arguments;
-    i64 query_count; /* of all the batches */
+    i64 query_count;  /* of all the batches */
+    i64 answer_bytes; /* that one query's answer takes on its way to the host */
+    bool is_own;      /* the queries are all the points */
     void *mask;
     void *periods;      /* NULL for the open metric */
     void *point_starts; /* of ragged clouds */

@@ -13,10 +13,12 @@ nmst_status brute_batch_open(brute_batch *self, cpu_search *opened, const search
     i64 lists = self->list_sets * batch->count;
     i64 entries = request->goal == GOAL_FILL ? batch->indices.rows : 0;
     i64 items = request->goal == GOAL_BEST ? lists * best_capacity(request->k) : entries;
-    self->queries = call_allocate(opened->base.owner, batch->count * request->points.d * (i64)sizeof(double));
+    if (!opened->filter.is_mutual) {
+        self->queries = call_allocate(opened->base.owner, batch->count * request->points.d * (i64)sizeof(double));
+    }
     self->lists = call_allocate(opened->base.owner, lists * (i64)sizeof(best_list));
     self->items = call_allocate(opened->base.owner, items * (i64)sizeof(neighbor));
-    return self->queries && self->lists && self->items ? NMST_OK : NMST_ERROR_MEMORY;
+    return (self->queries || opened->filter.is_mutual) && self->lists && self->items ? NMST_OK : NMST_ERROR_MEMORY;
 }
 
 void brute_batch_close(brute_batch *self) {
@@ -37,10 +39,13 @@ static best_list start_list(const brute_batch *self, i64 row, i64 list) {
 void brute_batch_load(const brute_batch *self, i64 first, i64 end) {
     const search_batch *batch = self->batch;
     int d = batch->queries->d;
-    points_read(batch->queries, batch->first + first, end - first, self->queries + first * d);
+    if (self->queries) {
+        points_read(batch->queries, batch->first + first, end - first, self->queries + first * d);
+    }
     for (i64 row = first; row < end; row++) {
-        double *query = self->queries + row * d;
-        query[0] = point_is_valid(query, d) ? query[0] : NAN;
+        if (self->queries && !point_is_valid(self->queries + row * d, d)) {
+            self->queries[row * d] = NAN;
+        }
         for (i64 list = row; list < self->list_sets * batch->count; list += batch->count) {
             self->lists[list] = start_list(self, row, list);
         }

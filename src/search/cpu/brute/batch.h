@@ -8,7 +8,7 @@ typedef struct {
     cpu_search *search;
     const search_batch *batch;
     i64 list_sets;    /* one for each slice of the points, or one that they share */
-    double *queries;  /* an invalid one starts with NaN */
+    double *queries;  /* an invalid one starts with NaN; NULL in a mutual search */
     best_list *lists; /* in each set, one for each query */
     neighbor *items;
 } brute_batch;

@@ -7,11 +7,12 @@ enum {
     FEWEST_COPY_COLUMNS = 16,
     MOST_COPY_QUERIES = 256,
     SPAN_BYTES = 160 << 10, /* stays in the second-level cache, at either level */
-    MOST_SPAN = 1024,
     FEWEST_SHARED_SPAN = 256,
     SPANS_PER_THREAD = 32,
     TASKS_PER_WORKER = 8,
     FEWEST_GROUP_QUERIES = 96,
+    SPANS_PER_PANELS = 3, /* so many make whole panels of queries too */
+    MUTUAL_GROUPS = 16,   /* the rows of one meet each other twice */
     LEAST_MEMORY_PER_AXIS = 4096,
     LEAST_MEMORY = 1 << 19
 };
@@ -153,12 +154,22 @@ nmst_status filter_plan_of(const filter_kernels *kernels, const search *opened, 
     return NMST_OK;
 }
 
+i64 filter_mutual_span(const filter_plan *plan, i64 count) {
+    i64 most = MIN(MOST_GROUP_QUERIES, count / MUTUAL_GROUPS) / SPANS_PER_PANELS;
+    return MIN(plan->span, MAX(most / MOST_TILE_COLUMNS, 1) * MOST_TILE_COLUMNS);
+}
+
 /* Every group packs all the points. So a group for each worker costs more packing than a few that they share, but no
  * list then moves between cores, and each span starts from the limits that all the earlier ones left. */
 filter_tasks filter_tasks_of(const filter_plan *plan, const search *opened, i64 query_count, int workers) {
     const device *cpu = opened->structure->kind.device;
     workload work = workload_of(opened, query_count);
     i64 spans = divide_up(work.points->count, plan->span);
+    if (plan->is_mutual) {
+        i64 least = SPANS_PER_PANELS * plan->span;
+        i64 most = MIN(MOST_GROUP_QUERIES, query_count / MAX(MUTUAL_GROUPS, 2 * workers));
+        return (filter_tasks){MAX(most / least, 1) * least, spans, 1};
+    }
     i64 fewest = divide_up(query_count, MOST_GROUP_QUERIES);
     i64 wanted = workers > 1 ? divide_up((i64)workers * TASKS_PER_WORKER, spans) : 1;
     i64 shared = MAX(fewest, MIN(wanted, query_count / FEWEST_GROUP_QUERIES));

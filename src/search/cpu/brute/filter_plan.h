@@ -6,6 +6,7 @@
 
 enum {
     MOST_LEVELS = 2,
+    MOST_SPAN = 1024,
     MOST_GROUP_QUERIES = 2400
 };
 
@@ -15,6 +16,7 @@ typedef struct {
     packing packings[MOST_LEVELS]; /* the coarser first */
     i64 span;                      /* the most points that a worker packs at once: whole panels */
     const short_copy *copy;        /* NULL, or the one level, packed already */
+    bool is_mutual;                /* the queries are the points, and each product serves both of its rows */
 } filter_plan;
 
 nmst_status filter_plan_of(const filter_kernels *kernels, const search *opened, i64 query_count, filter_plan *plan);
@@ -24,6 +26,9 @@ double brute_thread_seconds(const device *cpu, const workload *work);
 
 /* Of METHOD_COPY. Infinite where it cannot pay. */
 search_cost filter_copy_cost(const device *cpu, const workload *work);
+
+/* For a mutual search of this many points, whose groups are whole spans. */
+i64 filter_mutual_span(const filter_plan *plan, i64 count);
 
 /* How a batch is cut up. A task takes one group of queries through `turns` of the spans. */
 typedef struct {

@@ -13,6 +13,8 @@ typedef struct {
     double *scales;            /* these two are the aims of an inner product's queries */
     double *offsets;
     shared_best *shared; /* one for each list */
+    i64 count;           /* of the queries */
+    bool is_reordered;   /* so that only `held` has the queries in their order here */
 } filter_batch;
 
 /* Of one worker's scratch. */
@@ -24,7 +26,9 @@ void filter_worker_start(const cpu_search *opened, int worker);
 /* The part of a worker's scratch that is free between spans. A plan with levels leaves enough to pack in. */
 void *filter_worker_room(const cpu_search *opened, int worker);
 
-/* The queries start at a panel, and are at most MOST_GROUP_QUERIES. */
-void filter_span(const filter_batch *job, i64 first_point, i64 first_query, i64 end_query, int worker);
+/* The queries start at a panel, and are at most MOST_GROUP_QUERIES. With `serves_both`, the points are queries too,
+ * and are offered those queries in turn. */
+void filter_span(const filter_batch *job, i64 first_point, i64 first_query, i64 end_query, bool serves_both,
+                 int worker);
 
 #endif

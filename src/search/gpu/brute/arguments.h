@@ -31,6 +31,8 @@ typedef struct {
     u32 rank; /* which of the sample's maxima, from the highest, sets the threshold */
     u32 maxima;
     float usual_length; /* a low guess at that of a rounded point */
+    u32 doom;           /* 0, or how many of the maxima must pass for a query to count as doomed to overflow */
+    u32 unused;
 } decide_arguments;
 
 typedef struct {
@@ -39,10 +41,26 @@ typedef struct {
     u32 depth;
 } pivot_arguments;
 
+/* Sums over a batch's queries, of the sample's maxima that would pass in int8. */
 typedef struct {
-    double distance; /* squared */
-    u32 row;
-    u32 unused;
-} pivot_distance;
+    i64 listed;
+    i64 measured; /* and would also pass the highest one's threshold */
+} coarse_forecast;
+
+/* One step of a mutual search takes the rows at positions [first, first + count) of its order. */
+typedef struct {
+    filter_bound bound;
+    double limit;
+    double limit_per_reach;
+    row_shuffle unshuffle; /* from a row to its position in the index's operand */
+    u32 first;
+    u32 count;
+    u32 capacity;
+    u32 most_carried;
+    u32 chunks; /* of a row */
+    u32 is_coarse;
+} mutual_arguments;
+
+#define REACH_DROPPED_BITS 8
 
 #endif

@@ -19,27 +19,29 @@ static void build(gpu_queue *work, const point_set *points, gpu_structure *built
 static void prepare(gpu_search *self, const gpu_structure *built) {
     gpu_direct_prepare(self);
     gpu_filter_prepare(self, built);
+    gpu_mutual_prepare(self, built);
     self->base.owner->explanation.notes.arithmetic =
         self->filter.capacity ? gpu_loop_arithmetic(built->filter.loop) : "float64";
 }
 
 static void launch(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
     const search_batch *batch = &flight->batch;
+    if (self->filter.step_rows) {
+        gpu_mutual_run(self, built, flight);
+        return;
+    }
     flight->queries = transfer_points(&flight->work, batch->queries, batch->first, batch->count);
     if (self->filter.capacity) {
         gpu_filter_launch(self, built, flight);
     } else {
+        explanation_count(&self->base.owner->explanation, batch->count * built->count);
         gpu_direct_launch(self, built, flight, NULL, (u32)batch->count);
     }
 }
 
 static void finish(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
-    explanation *told = &self->base.owner->explanation;
-    u32 failed = self->filter.capacity ? gpu_filter_finish(self, built, flight) : 0;
-    told->notes.unfiltered += failed;
-    explanation_count(told, (self->filter.capacity ? failed : flight->batch.count) * built->count);
-    if (failed > 0) {
-        gpu_direct_launch(self, built, flight, flight->failures, failed);
+    if (self->filter.capacity && !self->filter.step_rows) {
+        gpu_filter_finish(self, built, flight);
     }
 }
 

@@ -16,7 +16,12 @@ void gpu_filter_build(gpu_queue *work, const point_set *points, gpu_structure *b
 void gpu_filter_prepare(gpu_search *self, const gpu_structure *built);
 /* Lists the queries that it cannot answer in the flight's failures. */
 void gpu_filter_launch(const gpu_search *self, const gpu_structure *built, gpu_flight *flight);
-/* Waits for the batch, tries its failures again, and returns the number that are left. */
-u32 gpu_filter_finish(const gpu_search *opened, const gpu_structure *built, gpu_flight *flight);
+/* Waits for the batch, and answers its failures. */
+void gpu_filter_finish(const gpu_search *self, const gpu_structure *built, gpu_flight *flight);
+
+/* Makes a filtered search mutual, if that pays and fits. */
+void gpu_mutual_prepare(gpu_search *self, const gpu_structure *built);
+/* Such a search, in place of launching and finishing. The flight's queries are all the points. */
+void gpu_mutual_run(const gpu_search *self, const gpu_structure *built, gpu_flight *flight);
 
 #endif

@@ -18,7 +18,8 @@ enum {
     POINTS_PER_CANDIDATE = 64, /* of a ball: with more, measuring them one by one saves little over the direct kernel */
     SPARE_SURVIVORS = 8,
     AXIS_LEVELS = 700, /* the points along one axis that the filter tells apart */
-    BATCH_BYTES = 512 << 20
+    BATCH_BYTES = 512 << 20,
+    COARSE_BATCH_GROWTH = 4 /* for the longer lists of int8 */
 };
 
 static u32 common_divisor(u32 a, u32 b) {
@@ -82,6 +83,7 @@ void gpu_filter_build(gpu_queue *work, const point_set *points, gpu_structure *b
     void *terms = queue_allocate_lasting(work, positions * (i64)sizeof(term_chunk), &filter->terms);
     filter->loop = loop;
     filter->is_forced = is_forced;
+    filter->copy = &built->copy;
     bool is_inner = points->metric == METRIC_INNER;
     filter->bound = (filter_bound){gpu_frame_fit(work, &points->array, points->metric, centre) * USUAL_LARGEST,
                                    is_inner ? INNER_BALANCE : BALANCE, product_error(depth) + 2 * SUBTRACTION_ERROR,
@@ -104,11 +106,12 @@ static filter_plan plan_of(i64 n, int d, i64 k, double allowance) {
         i64 slices = divide_up(MAXIMA_PER_RANK * (i64)rank, SAMPLE_STRIPS);
         if (slices <= sampled || sampled == tiles) {
             double crowd = fmax(1, fmin(allowance, COARSE_CROWD));
-            double most = 1.5 * crowd * (rank + 6 * sqrt(rank) + 8) / fraction + SPARE_CANDIDATES;
+            double most = 1.5 * (rank + 6 * sqrt(rank) + 8) / fraction;
             return (filter_plan){.sample_tiles = (u32)sampled,
                                  .slices = (u32)MIN(slices, sampled),
                                  .rank = (u32)rank,
-                                 .capacity = (u32)fmin(most, (double)n),
+                                 .capacity = (u32)fmin(crowd * most + SPARE_CANDIDATES, (double)n),
+                                 .fine_capacity = (u32)fmin(most + SPARE_CANDIDATES, (double)n),
                                  .allowance = allowance};
         }
     }
@@ -131,14 +134,15 @@ static bool adopt(gpu_search *self, const gpu_structure *built, filter_plan plan
     }
     cost->row_bytes += row_bytes;
     cost->fixed_bytes += fixed_bytes;
-    cost->best_rows = MAX(LEFT_ROWS, (i64)BATCH_BYTES * (plan.allowance > 0 ? 2 : 1) / row_bytes);
+    cost->best_rows = MAX(LEFT_ROWS, (i64)BATCH_BYTES * (plan.allowance > 0 ? COARSE_BATCH_GROWTH : 1) / row_bytes);
     self->filter = plan;
     return true;
 }
 
 static bool choose_plan(gpu_search *self, const gpu_structure *built, i64 k) {
     if (collects_balls(self)) {
-        return adopt(self, built, (filter_plan){.capacity = (u32)ball_capacity(built->count)});
+        u32 capacity = (u32)ball_capacity(built->count);
+        return adopt(self, built, (filter_plan){.capacity = capacity, .fine_capacity = capacity});
     }
     int d = self->arguments.d;
     return adopt(self, built, plan_of(built->count, d, k, gpu_coarse_allowance(self, built))) ||

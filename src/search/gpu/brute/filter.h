@@ -42,13 +42,8 @@ typedef struct {
     void *list; /* NULL, or their rows in the flight */
     filter_plan plan;
     filter_frame frame;
+    bool may_give_up; /* where the sample shows that the lists would overflow */
 } filter_pass;
-
-filter_pass gpu_filter_first_pass(const gpu_search *self, const gpu_structure *built, const gpu_flight *flight);
-/* Lists the rows that it cannot answer in the flight's failures. */
-void gpu_filter_pass(const gpu_search *self, const gpu_structure *built, gpu_flight *flight, const filter_pass *pass);
-/* Returns their number. */
-u32 gpu_filter_wait(const gpu_search *self, gpu_flight *flight, const filter_pass *pass);
 
 /* One batch, with the operands that its main pass will use. */
 typedef struct {
@@ -63,18 +58,53 @@ typedef struct {
     void *thresholds;
     void *counts;
     void *lists;
+    void *doomed; /* NULL, or their count */
 } filter_batch;
 
+filter_pass gpu_filter_first_pass(const gpu_search *self, const gpu_structure *built, const gpu_flight *flight);
+/* Narrows a pass to the `count` queries of the flight that a list names. */
+void gpu_filter_select(gpu_queue *work, filter_pass *pass, void *list, u32 count);
+
+/* The steps of a pass for the k best, in order. The guess returns the sample's maxima, and the last step adds the rows
+ * that it cannot answer to the flight's failures. */
+filter_batch gpu_filter_open(const gpu_search *self, const gpu_structure *built, gpu_flight *flight,
+                             const filter_pass *pass);
+void *gpu_filter_guess(const gpu_search *self, const gpu_structure *built, gpu_flight *flight, const filter_pass *pass,
+                       filter_batch *batch);
+void gpu_filter_emit(const gpu_structure *built, gpu_queue *work, filter_batch *batch);
+void gpu_filter_decide(const gpu_structure *built, gpu_flight *flight, const filter_pass *pass, filter_batch *batch);
+
+/* All of those, with a new list of failures. */
+void gpu_filter_pass(const gpu_search *self, const gpu_structure *built, gpu_flight *flight, const filter_pass *pass);
+/* Returns the number of failures. */
+u32 gpu_filter_wait(const gpu_search *self, gpu_flight *flight, const filter_pass *pass);
+/* Answers that many of the flight's failures, which must be at most its `filter_rows`. */
+void gpu_filter_rescue(const gpu_search *self, const gpu_structure *built, gpu_flight *flight, u32 failed);
+
+/* The candidates that a query has in float16, if the data has no crowds. */
+INLINE double usual_candidates(const filter_plan *plan, const gpu_structure *built) {
+    return plan->rank * (double)divide_up(built->count, RIGHT_ROWS) / plan->sample_tiles;
+}
+
 /* How many times as many candidates a main pass in int8 may let through, and still pay. 0 if it cannot. */
-double gpu_coarse_allowance(const gpu_search *self, const gpu_structure *built);
+double gpu_coarse_allowance(gpu_search *self, const gpu_structure *built);
 
 /* The bytes of one row in int8, with its term and threshold. */
 i64 gpu_coarse_row_bytes(int d);
 
-/* Makes the points' operand, which lasts as long as the search. */
+/* Finds the points' operand, or makes one that lasts as long as the search. */
 void gpu_coarse_prepare(gpu_search *self, const gpu_structure *built);
 
-/* Moves a batch to int8 if the sample's maxima say that it pays, and returns whether it did. */
-bool gpu_coarse_switch(const gpu_search *self, gpu_queue *work, void *maxima, filter_batch *batch);
+/* The same batch in int8, but for its thresholds. */
+filter_batch gpu_coarse_batch(const gpu_search *self, gpu_queue *work, const filter_batch *fine);
+
+/* Gives `coarse` thresholds from those of `fine`, and returns how many times as many candidates the sample's maxima
+ * foretell. Infinite if int8 would not pay. */
+double gpu_coarse_crowd(const gpu_search *self, const gpu_structure *built, gpu_queue *work, void *maxima,
+                        const filter_batch *fine, filter_batch *coarse);
+
+INLINE kernel_call per_query(const char *program, const char *name, const filter_batch *batch) {
+    return (kernel_call){program, name, (i64)batch->rows.pack.count * DECIDE_GROUP, DECIDE_GROUP, 0};
+}
 
 #endif

@@ -1,5 +1,6 @@
-/* The host's side of filter_coarse.cu. Products of int8 take half the time of float16, and let more
- * candidates through. So they serve large searches of long rows, batch by batch as the sample advises. */
+/* The host's side of filter_coarse.cu. Products of int8 take half the time of float16, and let more candidates
+ * through. So they serve large searches of long rows, batch by batch as the sample advises. They also halve what a few
+ * queries must read, once an index keeps the operand. */
 #include "search/gpu/brute/filter.h"
 
 #define POINTS_PER_MEASURED 2500.0 /* whose products save twice what measuring one candidate costs */
@@ -7,27 +8,17 @@
 #define MOST_ALLOWANCE 20.0
 
 enum {
-    FEWEST_COLUMNS = 384, /* with fewer, scaling the sums takes what the products save */
-    FEWEST_QUERIES = 2048 /* that repay rounding the points again */
+    FEWEST_COLUMNS = 384,  /* with fewer, scaling the sums takes what the products save */
+    FEWEST_QUERIES = 2048, /* that repay rounding the points again */
+    SEARCHES_PER_COPY = 8, /* of a few queries, which save what making it takes */
+    FEWEST_COPY_COLUMNS = 64
 };
-
-double gpu_coarse_allowance(const gpu_search *self, const gpu_structure *built) {
-    if (built->filter.loop != FILTER_WGMMA || collects_balls(self)) {
-        return 0;
-    }
-    if (built->filter.is_forced) {
-        return built->filter.is_coarse ? INFINITY : 0;
-    }
-    double allowance = fmin(MOST_ALLOWANCE, built->count / POINTS_PER_MEASURED / self->arguments.k);
-    bool is_large = self->arguments.d >= FEWEST_COLUMNS && self->query_count >= FEWEST_QUERIES;
-    return is_large && allowance >= LEAST_ALLOWANCE ? allowance : 0;
-}
 
 i64 gpu_coarse_row_bytes(int d) {
     return coarse_depth(product_depth(d)) * (i64)2 + (i64)(sizeof(term_chunk) + sizeof(float));
 }
 
-/* Replaces an operand and its terms with new ones. */
+/* Replaces an operand and its terms with new temporaries. */
 static void coarsen(gpu_queue *work, const filter_bound *bound, int d, i64 count, int tile_rows, void **operand,
                     void **terms) {
     coarse_arguments coarse = {bound->length, product_depth(d), (u32)tile_rows};
@@ -40,37 +31,94 @@ static void coarsen(gpu_queue *work, const filter_bound *bound, int d, i64 count
     *terms = coarse_terms;
 }
 
-void gpu_coarse_prepare(gpu_search *self, const gpu_structure *built) {
-    filter_plan *plan = &self->filter;
-    plan->coarse_points = built->filter.operand.buffer;
-    plan->coarse_terms = plan->terms;
-    coarsen(&self->shared, &built->filter.bound, self->arguments.d, built->count, RIGHT_ROWS, &plan->coarse_points,
-            &plan->coarse_terms);
+static bool reads_copy(const gpu_search *self, const gpu_structure *built) {
+    return !self->mask && built->filter.copy->is_ready;
 }
 
-bool gpu_coarse_switch(const gpu_search *self, gpu_queue *work, void *maxima, filter_batch *batch) {
-    const filter_plan *plan = &self->filter;
-    i64 count = batch->emit.product.row_count;
-    filter_batch coarse = *batch;
-    coarsen(work, &batch->decide.bound, self->arguments.d, count, LEFT_ROWS, &coarse.queries, &coarse.terms);
-    coarse.thresholds = queue_allocate(work, count * (i64)sizeof(float));
-    i64 crowd = 0;
-    void *total = queue_allocate(work, sizeof crowd);
-    queue_fill(work, total, 0, sizeof crowd / sizeof(u32));
-    LAUNCH(work, per_item("filter_coarse", "coarsen_thresholds", count * WARP_SIZE), batch->decide, maxima,
-           batch->terms, coarse.terms, batch->thresholds, coarse.thresholds, total);
-    queue_read(work, total, &crowd, sizeof crowd);
-    /* A maximum hides the others of its strip, so a count that nears their number says too little. */
-    double most = fmin(plan->allowance * plan->rank, batch->decide.maxima / 2.0);
-    if (plan->allowance < INFINITY && (double)crowd > most * (double)count) {
-        return false;
+/* Counts this search towards a copy, and makes that when it is due and there is room. */
+static void earn_copy(gpu_search *self, const gpu_structure *built) {
+    gpu_queue *work = &self->shared;
+    device *on = &work->device->base;
+    gpu_coarse_copy *copy = built->filter.copy;
+    i64 bytes = built->count * gpu_coarse_row_bytes(self->arguments.d);
+    if (++copy->asked != SEARCHES_PER_COPY || bytes > self->base.owner->memory / 2 || gpu_free_memory(on) < 2 * bytes) {
+        return;
     }
+    void *operand = built->filter.operand.buffer;
+    void *terms = built->filter.terms.buffer;
+    coarsen(work, &built->filter.bound, self->arguments.d, built->count, RIGHT_ROWS, &operand, &terms);
+    queue_wait(work);
+    if (work->status == NMST_OK) {
+        queue_keep(work, operand, &copy->operand);
+        queue_keep(work, terms, &copy->terms);
+        copy->is_ready = true;
+    }
+}
+
+double gpu_coarse_allowance(gpu_search *self, const gpu_structure *built) {
+    if (built->filter.loop != FILTER_WGMMA || collects_balls(self)) {
+        return 0;
+    }
+    if (built->filter.is_forced && !built->filter.is_coarse) {
+        return 0;
+    }
+    const device *on = &self->shared.device->base;
+    int d = self->arguments.d;
+    double allowance = fmin(MOST_ALLOWANCE, built->count / POINTS_PER_MEASURED / self->arguments.k);
+    double saved = (double)built->count * d / on->rates.bandwidth;
+    bool pays =
+        allowance >= LEAST_ALLOWANCE && d >= FEWEST_COPY_COLUMNS && saved >= cost_seconds(on, gpu_costs.call) / 2;
+    if ((pays || built->filter.is_forced) && self->query_count < FEWEST_QUERIES && !self->mask) {
+        earn_copy(self, built);
+    }
+    if (built->filter.is_forced) {
+        return INFINITY;
+    }
+    bool is_kept = pays && reads_copy(self, built) && (self->query_count <= LEFT_ROWS || d >= FEWEST_COLUMNS);
+    bool is_large = allowance >= LEAST_ALLOWANCE && d >= FEWEST_COLUMNS && self->query_count >= FEWEST_QUERIES;
+    return is_kept || is_large ? allowance : 0;
+}
+
+void gpu_coarse_prepare(gpu_search *self, const gpu_structure *built) {
+    filter_plan *plan = &self->filter;
+    const gpu_coarse_copy *copy = built->filter.copy;
+    bool is_kept = reads_copy(self, built);
+    plan->coarse_points = is_kept ? copy->operand.buffer : built->filter.operand.buffer;
+    plan->coarse_terms = is_kept ? copy->terms.buffer : plan->terms;
+    if (!is_kept) {
+        coarsen(&self->shared, &built->filter.bound, self->arguments.d, built->count, RIGHT_ROWS, &plan->coarse_points,
+                &plan->coarse_terms);
+    }
+}
+
+filter_batch gpu_coarse_batch(const gpu_search *self, gpu_queue *work, const filter_batch *fine) {
+    i64 count = fine->rows.pack.count;
+    filter_batch coarse = *fine;
+    coarsen(work, &fine->decide.bound, self->arguments.d, count, LEFT_ROWS, &coarse.queries, &coarse.terms);
+    coarse.thresholds = queue_allocate(work, count * (i64)sizeof(float));
     coarse.program = "filter_emit_coarse";
-    coarse.points = plan->coarse_points;
-    coarse.point_terms = plan->coarse_terms;
-    coarse.decide.bound = coarse_bound(batch->decide.bound);
+    coarse.points = self->filter.coarse_points;
+    coarse.point_terms = self->filter.coarse_terms;
+    coarse.decide.bound = coarse_bound(fine->decide.bound);
+    coarse.emit.capacity = self->filter.capacity;
     coarse.emit.product =
-        gpu_product_of(work, count, self->arguments.point_count, coarse_depth(batch->emit.product.depth), 1);
-    *batch = coarse;
-    return true;
+        gpu_product_of(work, count, self->arguments.point_count, coarse_depth(fine->emit.product.depth), 1);
+    return coarse;
+}
+
+double gpu_coarse_crowd(const gpu_search *self, const gpu_structure *built, gpu_queue *work, void *maxima,
+                        const filter_batch *fine, filter_batch *coarse) {
+    const filter_plan *plan = &self->filter;
+    double count = fine->rows.pack.count;
+    coarse_forecast found = {0};
+    void *totals = queue_allocate(work, sizeof found);
+    queue_fill(work, totals, 0, sizeof found / sizeof(u32));
+    LAUNCH(work, per_item("filter_coarse", "coarsen_thresholds", (i64)count * WARP_SIZE), fine->decide, maxima,
+           fine->terms, coarse->terms, fine->thresholds, coarse->thresholds, totals);
+    queue_read(work, totals, &found, sizeof found);
+    /* A maximum hides the others of its strip, so a count that nears their number says too little. */
+    double most = fmin(plan->allowance * plan->rank, fine->decide.maxima / 2.0);
+    double measured = (double)found.measured / count / plan->rank * usual_candidates(plan, built);
+    bool pays = (double)found.listed <= most * count && measured <= built->count / POINTS_PER_MEASURED;
+    return pays || plan->allowance == INFINITY ? (double)found.listed / count / plan->rank : INFINITY;
 }

@@ -106,12 +106,19 @@ coarsen_rows(coarse_arguments coarse, const half_chunk *RESTRICT operand, const 
     }
 }
 
-/* A warp converts one query's threshold. To predict the number of candidates, it also adds to `crowd` the sample's
- * maxima that would pass, if every point's term fell as much as the query's. */
+/* The float16 score of a point that would just reach this one in int8, if its term fell as much as the query's. */
+INLINE float coarse_equal(decide_arguments decide, float term, float coarse_term, float score) {
+    if (is_inner(decide)) {
+        return float_below(score - inner_slack(decide, 0.75 * COARSE_INNER_BALANCE * (1 + 1 / coarse_term), score));
+    }
+    return float_below(score - COARSE_BALANCE * ((double)term - score) - 2 * fmax((double)term - coarse_term, 0.0));
+}
+
+/* A warp converts one query's threshold, and adds to the forecast. */
 KERNEL(GROUP_SIZE)
 coarsen_thresholds(decide_arguments decide, const float *RESTRICT maxima, const term_chunk *RESTRICT terms,
                    const term_chunk *RESTRICT coarse_terms, const float *RESTRICT thresholds,
-                   float *RESTRICT coarse_thresholds, i64 *crowd) {
+                   float *RESTRICT coarse_thresholds, coarse_forecast *forecast) {
     u32 query = (u32)(item_number() / WARP_SIZE);
     if (query >= decide.search.query_count) {
         return;
@@ -120,16 +127,24 @@ coarsen_thresholds(decide_arguments decide, const float *RESTRICT maxima, const 
     float coarse_term = term_value(coarse_terms[query]);
     float threshold = thresholds[query];
     double reach = (double)term - threshold;
-    float lowered = float_below(threshold - COARSE_BALANCE * reach - 2 * fmax((double)term - coarse_term, 0.0));
-    if (is_inner(decide)) {
-        lowered = float_below(threshold -
-                              inner_slack(decide, 0.75 * COARSE_INNER_BALANCE * (1 + 1 / coarse_term), threshold));
+    maxima += (i64)query * decide.maxima;
+    float highest = threshold;
+    for (u32 i = thread_number() % WARP_SIZE; i < decide.maxima; i += WARP_SIZE) {
+        highest = fmax(highest, maxima[i]);
     }
-    u32 passed = 0;
+    for (int gap = 1; gap < WARP_SIZE; gap *= 2) {
+        highest = fmax(highest, __shfl_xor_sync(~0U, highest, gap));
+    }
+    float least_listed = coarse_equal(decide, term, coarse_term, threshold);
+    float least_measured = coarse_equal(decide, term, coarse_term, highest);
+    u32 listed = 0;
+    u32 measured = 0;
     for (u32 i = thread_number() % WARP_SIZE; !isnan(threshold) && i < decide.maxima; i += WARP_SIZE) {
-        passed += maxima[(i64)query * decide.maxima + i] >= lowered;
+        listed += maxima[i] >= least_listed;
+        measured += maxima[i] >= least_measured;
     }
-    passed = __reduce_add_sync(~0U, passed);
+    listed = __reduce_add_sync(~0U, listed);
+    measured = __reduce_add_sync(~0U, measured);
     if (thread_number() % WARP_SIZE == 0) {
         float guess = float_below(coarse_term - (1 + COARSE_BALANCE) * reach);
         if (is_inner(decide)) {
@@ -138,6 +153,7 @@ coarsen_thresholds(decide_arguments decide, const float *RESTRICT maxima, const 
             guess = filter_threshold(coarse_bound(decide.bound), coarse_term, decide.search.limit);
         }
         coarse_thresholds[query] = isnan(threshold) ? threshold : guess;
-        atomic_add_wide(crowd, passed);
+        atomic_add_wide(&forecast->listed, listed);
+        atomic_add_wide(&forecast->measured, measured);
     }
 }

@@ -82,18 +82,26 @@ INLINE float lower_cut(decide_arguments decide, float term, float cut) {
 KERNEL(DECIDE_GROUP)
 guess_thresholds(decide_arguments decide, GLOBAL const float *RESTRICT maxima, GLOBAL const term_chunk *RESTRICT terms,
                  GLOBAL const u8 *RESTRICT query_extras, GLOBAL float *RESTRICT thresholds, GLOBAL u32 *RESTRICT counts,
-                 GLOBAL u32 *RESTRICT failure_count) {
+                 GLOBAL u32 *RESTRICT failure_count, GLOBAL u32 *doomed) {
     LOCAL cut_workspace shared;
+    LOCAL float threshold;
+    LOCAL u32 passed;
     u32 query = group_number();
     float cut = find_cut(maxima + (i64)query * decide.maxima, 1, decide.maxima, decide.rank, &shared);
     if (thread_number() == 0) {
         float term = term_value(terms[query]);
         float guess =
             fmax(lower_cut(decide, term, cut), threshold_for(decide, query_extras, query, term, decide.search.limit));
-        thresholds[query] = fabs(term) <= LARGEST_FLOAT ? guess : NAN;
-        counts[query] = 0;
+        thresholds[query] = threshold = fabs(term) <= LARGEST_FLOAT ? guess : NAN;
+        counts[query] = passed = 0;
         if (query == 0) {
             *failure_count = 0;
+        }
+    }
+    group_sync();
+    for (u32 i = thread_number(); decide.doom && i < decide.maxima; i += DECIDE_GROUP) {
+        if (!(maxima[(i64)query * decide.maxima + i] < threshold) && atomic_add(&passed, 1U) + 1 == decide.doom) {
+            atomic_add(doomed, 1U);
         }
     }
 }
@@ -121,27 +129,6 @@ INLINE void measure_slots(decide_arguments decide, const best_list *list, u32 ro
             heap_set(list, slot, is_out ? list->bound : item);
         }
         group_sync_all();
-    }
-}
-
-/* A bitonic sort in which every exchange is ascending, so that `count` need not be padded to a power of two. */
-INLINE void sort_slots(const best_list *list, u32 count) {
-    for (u32 size = 1; size < count; size *= 2) {
-        for (u32 gap = size; gap > 0; gap /= 2) {
-            for (u32 pair = thread_number(); pair < count; pair += DECIDE_GROUP) {
-                u32 low = 2 * pair - (pair & (gap - 1));
-                u32 high = low ^ (gap == size ? 2 * size - 1 : gap);
-                if (high < count) {
-                    neighbor first = heap_get(list, low);
-                    neighbor second = heap_get(list, high);
-                    if (neighbor_precedes(second, first)) {
-                        heap_set(list, low, second);
-                        heap_set(list, high, first);
-                    }
-                }
-            }
-            group_sync_all();
-        }
     }
 }
 
@@ -176,7 +163,7 @@ decide_neighbors(decide_arguments decide, ROW_PARAMETERS, GLOBAL const term_chun
         group_sync_all();
         u32 end = shared.listed;
         measure_slots(decide, &list, row, listed, end, ROW_ARGUMENTS, shared.sums);
-        sort_slots(&list, end > listed ? end : 0);
+        group_sort(&list, end > listed ? end : 0, DECIDE_GROUP);
         listed = end;
         taken = least;
         u64 worst = listed >= search.k ? list.distances[search.k - 1] : list.bound.distance;

@@ -3,9 +3,8 @@
  * A guess from a sample may let a crowd through, so they first try a threshold from all the points, in float16. The
  * error of rounding grows with the distance from the centre, so those that fail again go in groups, each about one of
  * its own queries, for as long as that repays rounding the points again. Longer lists then serve rows that tie. */
-#include <stdlib.h>
-
 #include "base/memory.h"
+#include "gpu/sort/radix.h"
 #include "search/gpu/brute/brute.h"
 #include "search/gpu/brute/filter.h"
 
@@ -16,6 +15,7 @@
 enum {
     POINTS_PER_CANDIDATE = 32, /* with fewer, the direct kernel is as fast */
     FIRST_GROUPS = 12,
+    UNSORTED_BITS = 16, /* of a distance's high word, which leaves it good to a sixteenth */
     MOST_EXPONENT = 900
 };
 
@@ -24,8 +24,8 @@ typedef struct {
     const gpu_structure *built;
     gpu_flight *flight;
     u32 count;
-    u32 *rows;             /* in the flight, of the queries that have no answer yet */
-    pivot_distance *order; /* room for as many */
+    u32 *rows; /* in the flight, of the queries that have no answer yet */
+    u32 *keys; /* room for as many */
 } retry;
 
 /* What the direct kernel would take for one query. */
@@ -40,26 +40,11 @@ static double pass_seconds(const retry *self, u32 count) {
     return cost_seconds(on, gpu_costs.call) + (double)operand_rows(count, LEFT_ROWS) * self->built->count * product;
 }
 
-static void *gather(gpu_queue *work, void *values, layout *rows, void *list, i64 count, i64 columns) {
-    i64 size = element_size(rows->type);
-    array_arguments arguments = {*rows, count, columns};
-    void *packed = queue_allocate(work, count * columns * size);
-    LAUNCH(work, per_item("arrays", "gather_rows", count * columns), arguments, values, list, packed);
-    *rows = (layout){columns * size, size, rows->type, 1};
-    return packed;
-}
-
 /* Takes the last `count` queries through a pass, keeps those that fail, and returns how many did not. */
 static u32 try_last(retry *self, filter_pass pass, u32 count) {
     gpu_queue *work = &self->flight->work;
-    gpu_source *queries = &pass.queries;
     u32 *rows = self->rows + self->count - count;
-    pass.list = queue_upload(work, rows, count * (i64)sizeof *rows);
-    queries->pack.count = count;
-    queries->values = gather(work, queries->values, &queries->pack.source, pass.list, count, queries->pack.d);
-    if (queries->pack.scales.present) {
-        queries->extras = gather(work, queries->extras, &queries->pack.scales, pass.list, count, 1);
-    }
+    gpu_filter_select(work, &pass, queue_upload(work, rows, count * (i64)sizeof *rows), count);
     pass.plan.allowance = 0;
     gpu_filter_pass(self->search, self->built, self->flight, &pass);
     u32 failed = gpu_filter_wait(self->search, self->flight, &pass);
@@ -75,8 +60,8 @@ static u32 try_last(retry *self, filter_pass pass, u32 count) {
 static u32 try_thoroughly(retry *self, u32 count, i64 longest) {
     filter_pass pass = gpu_filter_first_pass(self->search, self->built, self->flight);
     filter_plan *plan = &pass.plan;
-    i64 longer = MIN(plan->capacity * self->flight->batch.count / count / 2, longest);
-    plan->capacity = (u32)MAX(plan->capacity, longer);
+    i64 longer = MIN(plan->capacity * self->flight->filter_rows / count / 2, longest);
+    plan->fine_capacity = (u32)MAX(longest ? plan->capacity : plan->fine_capacity, longer);
     plan->sample_tiles = (u32)divide_up(self->built->count, RIGHT_ROWS);
     plan->rank = self->search->arguments.k + self->search->base.request.skip_own_index;
     plan->slices = (u32)MIN(divide_up((i64)MAXIMA_PER_RANK * plan->rank, SAMPLE_STRIPS), plan->sample_tiles);
@@ -97,12 +82,6 @@ static void try_all_thoroughly(retry *self, i64 longest) {
     }
 }
 
-static int compare_farther(const void *left, const void *right) {
-    double one = ((const pivot_distance *)left)->distance;
-    double other = ((const pivot_distance *)right)->distance;
-    return (one < other) - (one > other);
-}
-
 /* Makes one query the centre, and puts those that are nearest to it last. Returns a scale that suits `size` of them. */
 static double centre_on(retry *self, u32 pivot, u32 size, void *centre) {
     gpu_queue *work = &self->flight->work;
@@ -110,16 +89,14 @@ static double centre_on(retry *self, u32 pivot, u32 size, void *centre) {
     pivot_arguments arguments = {queries->pack, pivot, product_depth(queries->pack.d)};
     arguments.pack.count = self->count;
     void *list = queue_upload(work, self->rows, self->count * (i64)sizeof *self->rows);
-    void *found = queue_allocate(work, self->count * (i64)sizeof(pivot_distance));
+    gpu_keyed order = gpu_keyed_allocate(work, self->count);
     LAUNCH(work, per_item("filter_round", "measure_from_pivot", (i64)self->count * REFERENCE_SUMS), arguments,
-           queries->values, queries->extras, list, found, centre);
-    queue_read(work, found, self->order, self->count * (i64)sizeof(pivot_distance));
-    qsort(self->order, self->count, sizeof *self->order, compare_farther);
-    for (u32 i = 0; i < self->count && work->status == NMST_OK; i++) {
-        self->rows[i] = self->order[i].row;
-    }
+           queries->values, queries->extras, list, order.keys[0], order.rows[0], centre);
+    gpu_keyed_sort(work, &order, self->count, UNSORTED_BITS, 32);
+    queue_read(work, order.rows[0], self->rows, self->count * (i64)sizeof(u32));
+    queue_read(work, order.keys[0], self->keys, self->count * (i64)sizeof(u32));
     /* A group that reaches too far should still serve its nearest members. */
-    double near = self->order[self->count - 1 - MIN(size - 1, size / 8 + 1)].distance;
+    double near = double_of_bits((u64)~self->keys[self->count - 1 - MIN(size - 1, size / 8 + 1)] << 32);
     int exponent = 0;
     frexp(sqrt(near / queries->pack.d), &exponent);
     return near > 0 ? ldexp(USUAL_LARGEST, MIN(-exponent, MOST_EXPONENT)) : self->built->filter.bound.scale;
@@ -160,39 +137,54 @@ static void try_in_groups(retry *self) {
 /* Whether the memory limit leaves room for this, beside the batches. */
 static bool has_room(const retry *self, i64 bytes) {
     batch_cost cost = self->search->base.cost;
-    i64 row_bytes = (i64)(sizeof(u32) + 2 * sizeof(pivot_distance) + (self->search->arguments.d + 1) * sizeof(double)) +
+    i64 row_bytes = (i64)(3 * sizeof(u32) + KEYED_ROW_BYTES + (self->search->arguments.d + 1) * sizeof(double)) +
                     maxima_bytes(1 + self->search->arguments.k / 8);
-    return cost.fixed_bytes + cost.row_bytes * self->flight->batch.count +
+    return cost.fixed_bytes + cost.row_bytes * self->flight->filter_rows +
                (bytes + self->count * row_bytes) * 17 / 16 <=
            self->search->base.owner->memory;
 }
 
-u32 gpu_filter_finish(const gpu_search *opened, const gpu_structure *built, gpu_flight *flight) {
+/* Returns how many are left. */
+static u32 try_again(const gpu_search *opened, const gpu_structure *built, gpu_flight *flight, u32 failed) {
     gpu_queue *work = &flight->work;
-    filter_pass first = gpu_filter_first_pass(opened, built, flight);
-    retry self = {opened, built, flight, gpu_filter_wait(opened, flight, &first), NULL, NULL};
+    retry self = {opened, built, flight, failed, NULL, NULL};
     /* The direct kernel takes as long for one query as for a tile of them. */
     bool pays = built->filter.is_forced ||
                 2 * pass_seconds(&self, self.count) < MAX(self.count, TILE_QUERIES) * direct_seconds(&self);
     if (self.count == 0 || collects_balls(opened) || !pays || !has_room(&self, 0)) {
         return self.count;
     }
-    self.order = memory_allocate(self.count * (i64)(sizeof *self.order + sizeof *self.rows));
-    if (!self.order) {
+    self.keys = memory_allocate(self.count * (i64)(sizeof *self.keys + sizeof *self.rows));
+    if (!self.keys) {
         queue_fail(work, NMST_ERROR_MEMORY);
         return 0;
     }
-    self.rows = (u32 *)(self.order + self.count);
+    self.rows = self.keys + self.count;
     queue_read(work, flight->failures, self.rows, self.count * (i64)sizeof *self.rows);
     queue_rewind(work, flight->block_count);
     try_all_thoroughly(&self, 0);
     i64 frame_bytes =
         operand_rows(built->count, RIGHT_ROWS) * (product_depth(opened->arguments.d) + (i64)sizeof(term_chunk)) * 2;
-    if (first.frame.bound.length == 0 && has_room(&self, frame_bytes)) {
+    if (built->filter.bound.length == 0 && has_room(&self, frame_bytes)) {
         try_in_groups(&self);
     }
     try_all_thoroughly(&self, built->count / POINTS_PER_CANDIDATE);
     flight->failures = self.count ? queue_upload(work, self.rows, self.count * (i64)sizeof *self.rows) : NULL;
-    memory_free(self.order);
+    memory_free(self.keys);
     return self.count;
+}
+
+void gpu_filter_rescue(const gpu_search *self, const gpu_structure *built, gpu_flight *flight, u32 failed) {
+    explanation *told = &self->base.owner->explanation;
+    u32 left = try_again(self, built, flight, failed);
+    told->notes.unfiltered += left;
+    explanation_count(told, (i64)left * built->count);
+    if (left > 0) {
+        gpu_direct_launch(self, built, flight, flight->failures, left);
+    }
+}
+
+void gpu_filter_finish(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
+    filter_pass first = gpu_filter_first_pass(self, built, flight);
+    gpu_filter_rescue(self, built, flight, gpu_filter_wait(self, flight, &first));
 }

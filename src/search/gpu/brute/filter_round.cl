@@ -60,10 +60,11 @@ mask_terms(decide_arguments decide, GLOBAL const u8 *RESTRICT mask, GLOBAL const
     masked[position] = is_out ? term_split(INFINITY) : terms[position];
 }
 
-/* REFERENCE_SUMS threads measure a listed query from the pivot, which the first group copies to `centre`. */
+/* REFERENCE_SUMS threads measure a listed query from the pivot, which the first group copies to `centre`. The
+ * keys fall as the distances rise. */
 KERNEL(GROUP_SIZE)
 measure_from_pivot(pivot_arguments job, GLOBAL const u8 *RESTRICT source, GLOBAL const u8 *RESTRICT extras,
-                   GLOBAL const u32 *RESTRICT list, GLOBAL pivot_distance *RESTRICT found,
+                   GLOBAL const u32 *RESTRICT list, GLOBAL u32 *RESTRICT keys, GLOBAL u32 *RESTRICT rows,
                    GLOBAL double *RESTRICT centre) {
     LOCAL double sums[GROUP_SIZE];
     i64 position = item_number() / REFERENCE_SUMS;
@@ -80,7 +81,7 @@ measure_from_pivot(pivot_arguments job, GLOBAL const u8 *RESTRICT source, GLOBAL
     }
     group_sync();
     if (thread_number() % REFERENCE_SUMS == 0 && position < job.pack.count) {
-        pivot_distance one = {measure_total(sums), row, 0};
-        found[position] = one;
+        keys[position] = ~(u32)(bits_of_double(measure_total(sums)) >> 32);
+        rows[position] = row;
     }
 }

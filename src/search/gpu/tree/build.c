@@ -44,8 +44,8 @@ void gpu_tree_build(gpu_queue *work, const point_set *points, gpu_structure *bui
     const char *program = build_program(order.wide);
     i64 record_bytes = record_size(order.d, order.wide);
     build_arguments tree = {.count = order.valid, .quads = record_quads(order.d), .cloud_depth = order.cloud_depth};
-    void *sorted = queue_allocate_lasting(work, (tree.count + SCAN_STEP) * record_bytes, &built->points);
-    LAUNCH(work, per_item(program, "gather_points", tree.count + SCAN_STEP), tree, order.records, order.ordered,
+    void *sorted = queue_allocate_lasting(work, (tree.count + LEAF_POINTS) * record_bytes, &built->points);
+    LAUNCH(work, per_item(program, "gather_points", tree.count + LEAF_POINTS), tree, order.records, order.ordered,
            sorted);
     void *starts = cut_leaves(work, &order, &tree);
     void *pyramid = build_pyramid(work, &order, tree, sorted, starts);

@@ -16,7 +16,7 @@ KERNEL(GROUP_SIZE)
 gather_points(build_arguments tree, GLOBAL const quad *RESTRICT records, GLOBAL const u32 *RESTRICT ordered,
               GLOBAL quad *RESTRICT points) {
     i64 position = item_number();
-    for (int part = 0; position < tree.count + SCAN_STEP && part < tree.quads; part++) {
+    for (int part = 0; position < tree.count + LEAF_POINTS && part < tree.quads; part++) {
         points[position * tree.quads + part] = records[(i64)ordered[MIN(position, tree.count - 1)] * tree.quads + part];
     }
 }

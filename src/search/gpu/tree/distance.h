@@ -167,6 +167,15 @@ INLINE real rough_ceiling(const query_point *query, real distance) {
     return fma(distance, 1 + rough_slack(query), rough_underflow(query));
 }
 
+/* No point at this rough distance has a greater D. */
+INLINE real exact_ceiling(const query_point *query, real rough) {
+    /* NOLINTNEXTLINE(clang-diagnostic-constant-logical-operand): the build chooses it. */
+    if (PERIODIC != 0 && WIDE == 0) {
+        return rough_ceiling(query, (rough + query->wrap_slack) * (1 + 2 * WRAP_BALANCE));
+    }
+    return rough_ceiling(query, rough);
+}
+
 INLINE real rough_floor(const query_point *query, real distance) {
     /* NOLINTNEXTLINE(clang-diagnostic-constant-logical-operand): the build chooses it. */
     if (PERIODIC != 0 && WIDE == 0) {

@@ -1,28 +1,38 @@
-/* The host's side of search.cl. */
+/* A search in a GPU's tree: by selection where that serves, and by the exact walk of search.cl for what is left. */
 #include <float.h>
 #include <stdio.h>
 
 #include "base/memory.h"
 #include "gpu/sort/order.h"
-#include "search/gpu/search.h"
+#include "search/gpu/tree/selection.h"
 
 enum {
-    MOST_HEAP_BYTES = 224 << 10,
-    SPARE_LOCAL_BYTES = 1 << 10, /* for a driver's own use */
-    MOST_HELD_QUADS = 3,
-    NAME_BYTES = 48,
+    MOST_HEAP_SLOTS = 160,
+    MOST_TEAM_BYTES = 48 << 10,
     FEWEST_SORTED = 1024,
     TOLERATED_DIVISOR = 64 /* of the queries may stay unsorted within their ties */
 };
 
-static i64 local_heap_bytes(const gpu_search *self) {
-    return (i64)self->arguments.k * (WALK_GROUP + 1) * SLOT_BYTES;
+typedef enum {
+    WALK_SINGLE,
+    WALK_HEAPS,
+    WALK_TEAM, /* in shared memory */
+    WALK_GLOBAL_TEAM
+} walk_kind;
+
+static walk_kind walk_of(const gpu_search *self) {
+    i64 k = self->arguments.k;
+    i64 room = self->shared.device->facts.local_bytes - SPARE_LOCAL_BYTES;
+    if (k <= MOST_HEAP_SLOTS && k * (WALK_GROUP + 1) * SLOT_BYTES <= room) {
+        return k == 1 && !self->periods ? WALK_SINGLE : WALK_HEAPS;
+    }
+    return !self->periods && team_capacity((u32)k) * (i64)SLOT_BYTES <= MIN(room, MOST_TEAM_BYTES) ? WALK_TEAM
+                                                                                                   : WALK_GLOBAL_TEAM;
 }
 
-/* Of a query, in global memory. Shared memory is faster even when it leaves room for only one group at a time. */
-static i64 heap_slots(const gpu_search *self) {
-    i64 room = MIN(self->shared.device->facts.local_bytes - SPARE_LOCAL_BYTES, MOST_HEAP_BYTES);
-    return local_heap_bytes(self) > room ? self->arguments.k : 0;
+/* Of a query, in global memory. */
+static i64 global_slots(const gpu_search *self) {
+    return walk_of(self) == WALK_GLOBAL_TEAM ? team_capacity(self->arguments.k) : 0;
 }
 
 /* As distance.h reads them. See "Periodic boxes" in docs/bounds.md for the float32 ones. */
@@ -58,10 +68,11 @@ static void prepare(gpu_search *self, const gpu_structure *built) {
     self->arguments.quads = record_quads(self->arguments.d);
     self->arguments.leaf_count = built->leaf_count;
     self->lowest = built->lowest.buffer;
-    self->base.cost.row_bytes += gpu_order_row_bytes(self->arguments.d, wide) + heap_slots(self) * SLOT_BYTES;
+    self->base.cost.row_bytes += gpu_order_row_bytes(self->arguments.d, wide);
     if (self->base.request.points.period) {
         send_periods(self, wide);
     }
+    self->base.cost.row_bytes += global_slots(self) * SLOT_BYTES + gpu_selection_row_bytes(self);
     if (self->arguments.mask.present) {
         i64 box_count = 2 * (i64)built->leaf_count;
         self->lowest = queue_allocate(&self->shared, box_count * (i64)sizeof(u32));
@@ -72,51 +83,89 @@ static void prepare(gpu_search *self, const gpu_structure *built) {
     }
 }
 
-/* Only the open search for the k best has a program for every size of record, and one for k = 1. */
+/* Only the open search with a thread for each query has a program for every size of record. */
 static const char *program_of(const gpu_search *self, char *name) {
+    static const char *const stores[] = {"single", "local", "team", "global"};
     const search_arguments *arguments = &self->arguments;
-    bool is_tuned = !collects_balls(self) && !self->periods;
-    const char *store = heap_slots(self) ? "global" : arguments->k == 1 && is_tuned ? "single" : "local";
-    int most_quads = is_tuned ? MOST_HELD_QUADS : heap_slots(self) ? 0 : 1;
+    walk_kind kind = walk_of(self);
+    bool is_tuned = !collects_balls(self) && !self->periods && kind <= WALK_HEAPS;
+    int most_quads = is_tuned ? MOST_HELD_QUADS : kind == WALK_GLOBAL_TEAM ? 0 : 1;
     snprintf(name, NAME_BYTES, "tree_%s_%s_%d_%s", self->periods ? "periodic" : "search",
              arguments->wide ? "wide" : "narrow", arguments->quads <= most_quads ? arguments->quads : 0,
-             collects_balls(self) ? "ball" : store);
+             collects_balls(self) ? "ball" : stores[kind]);
     return name;
 }
 
-static void launch(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
+/* A search of all the points themselves takes them as the tree has sorted them. */
+static void order_queries(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
     gpu_queue *work = &flight->work;
-    search_arguments arguments = flight->arguments;
+    search_arguments *arguments = &flight->arguments;
     const search_batch *batch = &flight->batch;
-    gpu_order queries = gpu_order_pack(work, batch->queries, batch->first, batch->count, built->base.kind.wide);
-    gpu_order_divide(work, &queries, self->base.request.query_clouds.layout, self->query_starts, batch->origin);
-    arguments.is_forest = built->roots.buffer != NULL;
-    arguments.is_listed = batch->count >= FEWEST_SORTED && !batch->queries->grid;
-    if (batch->queries->grid) {
-        i64 pitch = batch->queries->array.columns;
-        arguments.pitch = (u32)pitch;
-        arguments.banded_count = (u32)(batch->count - batch->count % (BAND_ROWS * pitch));
-    }
-    if (arguments.is_listed) {
-        gpu_order_sort(work, &queries, queries.count / TOLERATED_DIVISOR);
-    }
-    char program[NAME_BYTES];
-    kernel_call kernel = {program_of(self, program), "search_balls", batch->count, WALK_GROUP, 0};
-    if (collects_balls(self)) {
-        LAUNCH(work, kernel, arguments, built->points.buffer, built->boxes.buffer, self->lowest, self->mask,
-               self->periods, queries.records, queries.ordered, queries.clouds, built->roots.buffer,
-               BALL_BUFFERS(flight->balls));
+    gpu_order *queries = &flight->order;
+    arguments->is_forest = built->roots.buffer != NULL;
+    if (self->is_own && batch->count == self->query_count && batch->count == built->count && !arguments->is_forest) {
+        *queries = (gpu_order){.records = built->points.buffer};
         return;
     }
-    i64 slots = heap_slots(self) * batch->count;
-    void *heap_distances = queue_allocate(work, slots * (i64)sizeof(u64));
-    void *heap_indices = queue_allocate(work, slots * (i64)sizeof(u32));
-    bool is_local = !slots && (arguments.k > 1 || self->periods);
+    *queries = gpu_order_pack(work, batch->queries, batch->first, batch->count, built->base.kind.wide);
+    gpu_order_divide(work, queries, self->base.request.query_clouds.layout, self->query_starts, batch->origin);
+    arguments->is_listed = batch->count >= FEWEST_SORTED && !batch->queries->grid;
+    if (batch->queries->grid) {
+        i64 pitch = batch->queries->array.columns;
+        arguments->pitch = (u32)pitch;
+        arguments->banded_count = (u32)(batch->count - batch->count % (BAND_ROWS * pitch));
+    }
+    if (arguments->is_listed) {
+        gpu_order_sort(work, queries, queries->count / TOLERATED_DIVISOR);
+    }
+}
+
+static void walk(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
+    gpu_queue *work = &flight->work;
+    search_arguments arguments = flight->arguments;
+    char program[NAME_BYTES];
+    kernel_call kernel = {program_of(self, program), "search_balls", arguments.query_count, WALK_GROUP, 0};
+    if (collects_balls(self)) {
+        LAUNCH(work, kernel, arguments, WALK_BUFFERS(self, built, flight), BALL_BUFFERS(flight->balls));
+        return;
+    }
+    walk_kind kind = walk_of(self);
+    i64 slots = global_slots(self) * arguments.query_count;
+    void *slot_distances = queue_allocate(work, slots * (i64)sizeof(u64));
+    void *slot_indices = queue_allocate(work, slots * (i64)sizeof(u32));
+    i64 local_slots = kind == WALK_HEAPS  ? arguments.k * (i64)(WALK_GROUP + 1)
+                      : kind == WALK_TEAM ? team_capacity(arguments.k)
+                                          : 1;
     kernel.name = "search_tree";
-    kernel.local_bytes = is_local ? (size_t)local_heap_bytes(self) : sizeof(u64);
-    LAUNCH(work, kernel, arguments, built->points.buffer, built->boxes.buffer, self->lowest, self->mask, self->periods,
-           queries.records, queries.ordered, queries.clouds, built->roots.buffer, heap_distances, heap_indices,
+    kernel.local_bytes = (size_t)local_slots * SLOT_BYTES;
+    if (kind >= WALK_TEAM) {
+        kernel.items *= WARP_SIZE;
+        kernel.group_size = WARP_SIZE;
+    }
+    LAUNCH(work, kernel, arguments, WALK_BUFFERS(self, built, flight), slot_distances, slot_indices,
            flight->distances.buffer, flight->indices.buffer);
+}
+
+static void launch(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
+    order_queries(self, built, flight);
+    (gpu_selection_row_bytes(self) ? gpu_selection_launch : walk)(self, built, flight);
+}
+
+/* Walks exactly for the queries that selection has left. */
+static void finish(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
+    search_arguments *arguments = &flight->arguments;
+    if (!gpu_selection_row_bytes(self)) {
+        return;
+    }
+    queue_read(&flight->work, flight->failure_count, &arguments->query_count, sizeof arguments->query_count);
+    arguments->is_listed = true;
+    arguments->banded_count = 0;
+    flight->order.ordered = flight->failures;
+    if (arguments->query_count > 0) {
+        explanation_fall_back(&self->base.owner->explanation, "selection left %u queries to the exact walk",
+                              arguments->query_count);
+        walk(self, built, flight);
+    }
 }
 
 static search_cost estimate(const device *on, const workload *work) {
@@ -128,10 +177,11 @@ static search_cost estimate(const device *on, const workload *work) {
     visit *= record_quads(work->points->d) > 2 && bytes > gpu_costs.tree.cached_bytes ? gpu_costs.tree.uncached : 1;
     double listed = work->goal == GOAL_COUNT ? 0 : work->k;
     double walk = work->visited * visit + listed * cost_seconds(on, gpu_costs.tree.neighbor);
+    bool selects = is_held && work->left_out == 0;
     double sorting = cost_seconds(on, gpu_costs.tree.sorting);
     return (search_cost){sorting + work->all.points * row_seconds(on, gpu_costs.tree.build, d),
                          (work->m >= FEWEST_SORTED ? sorting : 0) + walk * gpu_costs.tree.fill * on->units,
-                         row_seconds(on, gpu_costs.tree.query, d) + walk * heap_crowding(work)};
+                         row_seconds(on, gpu_costs.tree.query, d) + walk * (selects ? 1 : heap_crowding(work))};
 }
 
-const gpu_method gpu_tree_method = {estimate, gpu_tree_build, prepare, launch, NULL};
+const gpu_method gpu_tree_method = {estimate, gpu_tree_build, prepare, launch, finish};

@@ -1,18 +1,22 @@
-/* BVH traversal, for the k nearest or within a radius: one thread for each query, depth first with a stack, nearer
- * child first. Queries come in Morton order, or in squares of a grid, so a warp's threads follow much the same path,
- * yet none visits a box for another's sake. Distances come from distance.h, results go to search/gpu/best.h or
- * search/gpu/ball.h, and build.cl gives the tree's layout. */
+/* Exact BVH traversal, for the k nearest or within a radius: one thread for each query, depth first with a stack,
+ * nearer child first. Queries come in Morton order, or in squares of a grid, so a warp's threads follow much the same
+ * path, yet none visits a box for another's sake. Distances come from distance.h, results go to search/gpu/best.h or
+ * search/gpu/ball.h, and build.cl gives the tree's layout.
+ *
+ * For a large k, a warp takes one query instead. Its threads all make the same walk, and divide the points of a leaf.
+ */
 #include "search/gpu/ball.h"
-#include "search/gpu/tree/distance.h"
+#include "search/gpu/tree/queries.h"
 
 /* From DEEP_STACK on, the smaller child goes first. Each push then at least halves the points left, so the rest of
  * the stack is enough for any tree. */
 #define DEEP_STACK 48
 #define STACK_SIZE (DEEP_STACK + 32)
-#define ROOT_BOX 1
 
 /* Left to itself, the compiler would spill a periodic walk's registers to fit more groups. */
-#if PERIODIC && (WIDE || QUADS == 0)
+#if IS_TEAM
+#define WALK_KERNEL KERNEL(WARP_SIZE)
+#elif PERIODIC && (WIDE || QUADS == 0)
 #define WALK_KERNEL DENSE_KERNEL(WALK_GROUP, 8)
 #else
 #define WALK_KERNEL KERNEL(WALK_GROUP)
@@ -33,6 +37,8 @@ typedef struct {
     u32 seed_end;
     ball_list ball;
     u32 ball_count;
+    IN_LOCAL u32 *listed; /* counts a team's candidates */
+    u32 listed_count;     /* as of the last barrier */
 } walker;
 
 typedef struct __attribute__((aligned(8))) {
@@ -96,6 +102,41 @@ INLINE bool is_wholly_within(const walker *self, u32 node) {
     return is_within;
 }
 
+#if IS_TEAM
+
+INLINE void keep_listed(walker *self, u32 count) {
+    self->listed_count = count;
+    if (thread_number() == 0) {
+        *self->listed = count;
+    }
+    team_sync_all();
+}
+
+/* Each thread offers one point. The list is cut to k as soon as it has that many, and then whenever it is full. */
+INLINE void scan_points(walker *self, search_arguments search, u32 start, u32 count) {
+    for (u32 i = thread_number(); i < count; i += TEAM_THREADS) {
+        GLOBAL const quad *point = self->points + ((i64)start + i) * query_quads(&self->query);
+        neighbor item = {exact_distance(&self->query, point, TO_POINT), record_tag(point, query_quads(&self->query))};
+        if (neighbor_precedes(item, self->best.bound) &&
+            !is_left_out(search, self->mask, self->own_index, item.index)) {
+            heap_set(&self->best, atomic_add(self->listed, 1U), item);
+        }
+    }
+    team_sync_all();
+    u32 listed = *self->listed;
+    bool cuts = listed >= (self->best.vacant ? search.k : team_capacity(search.k) - LEAF_POINTS);
+    group_sort(&self->best, cuts ? listed : 0, TEAM_THREADS);
+    if (cuts) {
+        self->best.vacant = 0;
+        self->best.bound = heap_get(&self->best, search.k - 1);
+        follow_bound(self);
+    }
+    team_sync_all();
+    keep_listed(self, cuts ? search.k : listed);
+}
+
+#else
+
 INLINE void offer_point(walker *self, search_arguments search, GLOBAL const quad *point) {
     neighbor item = {exact_distance(&self->query, point, TO_POINT), record_tag(point, query_quads(&self->query))};
     if (neighbor_precedes(item, self->best.bound) && !is_left_out(search, self->mask, self->own_index, item.index)) {
@@ -156,6 +197,8 @@ INLINE void scan_points(walker *self, search_arguments search, u32 start, u32 co
         }
     }
 }
+
+#endif
 
 /* A node's two boxes, in the order in which to visit them. */
 typedef struct {
@@ -264,39 +307,21 @@ INLINE walker walker_start(GLOBAL const quad *points, GLOBAL const quad *boxes, 
     return self;
 }
 
-/* The pixels of a grid need no sort. They go in bands of rows, column by column, so that a group has a square. */
-INLINE u32 query_at(search_arguments search, GLOBAL const u32 *ordered, u32 position) {
-    if (position < search.banded_count) {
-        u32 within = position % (BAND_ROWS * search.pitch);
-        return position - within + within % BAND_ROWS * search.pitch + within / BAND_ROWS;
-    }
-    return search.is_listed ? ordered[position] : position;
-}
-
-INLINE cloud_root root_of(search_arguments search, GLOBAL const u32 *clouds, GLOBAL const cloud_root *roots, u32 row) {
-    cloud_root whole = {search.point_count > 0 ? ROOT_BOX : 0U, 0};
-    return search.is_forest ? roots[clouds[row]] : whole;
-}
-
 INLINE bool has_work(const walker *self) {
-    bool valid = !(quad_tag(query_part(&self->query, query_quads(&self->query) - 1)) & INVALID_ROW);
-    return valid && self->root != 0;
+    return query_is_valid(&self->query) && self->root != 0;
 }
 
 #if STORE == STORE_BALL
 
 WALK_KERNEL
-search_balls(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL const quad *RESTRICT boxes,
-             GLOBAL const u32 *RESTRICT lowest, GLOBAL const u8 *RESTRICT mask, GLOBAL const double *RESTRICT periods,
-             GLOBAL const quad *RESTRICT queries, GLOBAL const u32 *RESTRICT ordered, GLOBAL const u32 *RESTRICT clouds,
-             GLOBAL const cloud_root *RESTRICT roots, BALL_PARAMETERS) {
+search_balls(search_arguments search, WALK_PARAMETERS, BALL_PARAMETERS) {
     u32 position = (u32)item_number();
     if (position >= search.query_count) {
         return;
     }
-    u32 row = query_at(search, ordered, position);
     walker self = walker_start(points, boxes, lowest, mask);
-    self.query = query_load(search, queries, periods, row);
+    self.query = query_load(search, queries, periods, record_at(search, ordered, position));
+    u32 row = query_row(&self.query);
     self.root = root_of(search, clouds, roots, row).box;
     self.own_index = takes_whole(search) ? NO_INDEX : own_index_of(search, row);
     self.best.bound.distance = metric_key(ball_limit(search, limits, row));
@@ -332,9 +357,16 @@ INLINE void offer_seed(walker *self, search_arguments search, u32 first_position
     }
 }
 
+INLINE void forget_best(walker *self) {
+    self->best.vacant = self->best.k;
+#if IS_TEAM
+    keep_listed(self, 0);
+#endif
+}
+
 /* From far enough away, float64 gives every point the same distance, and only row numbers decide. A depth-first walk is
  * slow to find the lowest, so it then runs under a limit on the row number, which rises until k points pass. */
-INLINE void find_best(walker *self, search_arguments search, u32 first_position) {
+INLINE void walk_for_best(walker *self, search_arguments search, u32 first_position) {
     follow_bound(self);
     offer_seed(self, search, first_position);
     u64 distance = self->best.bound.distance;
@@ -343,7 +375,7 @@ INLINE void find_best(walker *self, search_arguments search, u32 first_position)
     u64 row_limit = (u64)search.k + 1;
     do {
         if (is_tied) {
-            self->best.vacant = search.k;
+            forget_best(self);
             self->best.bound.index = (u32)MIN(row_limit, (u64)NO_INDEX);
             self->seed_end = 0;
             row_limit *= 4;
@@ -352,39 +384,59 @@ INLINE void find_best(walker *self, search_arguments search, u32 first_position)
     } while (is_tied && self->best.vacant > 0);
 }
 
+/* Returns the query's row. */
+INLINE u32 find_best(walker *self, search_arguments search, GLOBAL const u32 *clouds, GLOBAL const cloud_root *roots) {
+    u32 row = query_row(&self->query);
+    cloud_root root = root_of(search, clouds, roots, row);
+    self->own_index = own_index_of(search, row);
+    self->root = root.box;
+    if (has_work(self)) {
+        walk_for_best(self, search, root.first_position);
+    }
+    return row;
+}
+
 #define LOCAL_STRIDE (WALK_GROUP + 1) /* odd, so that one heap's slots fall in different banks */
 #define WRITE_THREADS 8               /* threads that write one row together */
 
 WALK_KERNEL
-search_tree(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL const quad *RESTRICT boxes,
-            GLOBAL const u32 *RESTRICT lowest, GLOBAL const u8 *RESTRICT mask, GLOBAL const double *RESTRICT periods,
-            GLOBAL const quad *RESTRICT queries, GLOBAL const u32 *RESTRICT ordered, GLOBAL const u32 *RESTRICT clouds,
-            GLOBAL const cloud_root *RESTRICT roots, GLOBAL u64 *heap_distances, GLOBAL u32 *heap_indices,
+search_tree(search_arguments search, WALK_PARAMETERS, GLOBAL u64 *heap_distances, GLOBAL u32 *heap_indices,
             GLOBAL u8 *RESTRICT distances, GLOBAL u8 *RESTRICT indices SIZED_LOCAL_PARAMETER) {
-    u32 position = (u32)item_number();
     walker self = walker_start(points, boxes, lowest, mask);
+#if IS_TEAM
+    LOCAL u32 listed;
+    if (thread_number() >= TEAM_THREADS) {
+        return;
+    }
+    u32 capacity = team_capacity(search.k);
+#if STORE == STORE_TEAM_LOCAL
+    self.best = best_start(search, sized_local, (IN_LOCAL u32 *)(sized_local + capacity), 1);
+#else
+    i64 start = (i64)group_number() * capacity;
+    self.best = best_start(search, heap_distances + start, heap_indices + start, 1);
+#endif
+    self.listed = &listed;
+    keep_listed(&self, 0);
+    self.query = query_load(search, queries, periods, record_at(search, ordered, group_number()));
+    u32 row = find_best(&self, search, clouds, roots);
+    group_sort(&self.best, self.listed_count, TEAM_THREADS);
+    self.best.k = MIN(self.listed_count, search.k);
+    best_write(&self.best, search, distances, indices, row, thread_number(), TEAM_THREADS);
+#else
+    u32 position = (u32)item_number();
 #if STORE == STORE_LOCAL
-    (void)heap_distances;
-    (void)heap_indices;
     IN_LOCAL u32 *local_indices = (IN_LOCAL u32 *)(sized_local + search.k * LOCAL_STRIDE);
     self.best = best_start(search, sized_local + thread_number(), local_indices + thread_number(), LOCAL_STRIDE);
 #else
-    self.best = best_start(search, heap_distances + position, heap_indices + position, search.query_count);
+    self.best = best_start(search, heap_distances, heap_indices, 0);
 #endif
     if (position < search.query_count) {
-        u32 row = query_at(search, ordered, position);
-        self.query = query_load(search, queries, periods, row);
-        self.own_index = own_index_of(search, row);
-        cloud_root root = root_of(search, clouds, roots, row);
-        self.root = root.box;
-        if (has_work(&self)) {
-            find_best(&self, search, root.first_position);
-        }
-        if (STORE != STORE_SINGLE) {
+        self.query = query_load(search, queries, periods, record_at(search, ordered, position));
+        u32 row = find_best(&self, search, clouds, roots);
+        if (STORE == STORE_LOCAL) {
             best_close(&self.best);
             best_sort(&self.best);
-        }
-        if (STORE != STORE_LOCAL) {
+        } else {
             best_write(&self.best, search, distances, indices, row, 0, 1);
         }
     }
@@ -395,10 +447,12 @@ search_tree(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL 
         position = group_number() * WALK_GROUP + thread;
         if (position < search.query_count) {
             best_list other = best_start(search, sized_local + thread, local_indices + thread, LOCAL_STRIDE);
-            u32 row = query_at(search, ordered, position);
+            u32 row = record_tag(queries + (i64)record_at(search, ordered, position) * search.quads, search.quads) &
+                      ~INVALID_ROW;
             best_write(&other, search, distances, indices, row, lane, WRITE_THREADS);
         }
     }
+#endif
 #endif
 }
 
