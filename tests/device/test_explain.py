@@ -76,7 +76,7 @@ def test_a_call_that_fails_is_explained_too():
     ("words", "start"),
     [
         (["knn"], "query on cpu, scan, float64: 9 candidates, "),
-        (["kmeans", "-k", "2"], "kmeans on cpu, direct, float64: "),
+        (["kmeans", "-k", "2"], "kmeans on cpu, product, float32: "),
     ],
 )
 def test_the_command_explains_on_standard_error(tmp_path, capsys, words, start):
