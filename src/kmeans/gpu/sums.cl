@@ -268,8 +268,7 @@ move_centres(cluster_arguments cluster, GLOBAL const i64 *RESTRICT sums, GLOBAL 
         if (step != 0) {
             atomic_or(&differs, 1U);
         }
-        for (u32 i = thread_number(); thread_number() < REFERENCE_SUMS && i < (u32)MIN(GROUP_SIZE, cluster.d - first);
-             i += REFERENCE_SUMS) {
+        for (u32 i = thread_number(); thread_number() < REFERENCE_SUMS && i < GROUP_SIZE; i += REFERENCE_SUMS) {
             shift = reference_add(shift, steps[i], 0);
         }
         group_sync();
