@@ -7,7 +7,7 @@
 
 /* Of a search that repays a glance at points on the host, and at points on a GPU. */
 #define FEWEST_HOST_TERMS 1e8
-#define FEWEST_REMOTE_TERMS 1e11
+#define FEWEST_REMOTE_TERMS 4e9
 
 enum {
     FEWEST_POINTS = 4096,

@@ -36,14 +36,28 @@ INLINE bool is_filled(u32 slot) {
     return least_in(slot) <= INFINITE_GRADE;
 }
 
-INLINE void take_point(collector *self, sighting seen, u32 number) {
+/* Takes the highest bit off `passed`, and gives that point's slot. With no bit, it is an empty one. */
+INLINE u32 next_slot(const collector *self, const walker *walk, graded_box leaf, u32 *passed) {
+    u32 number = (u32)bit_length(*passed | 1) - 1;
+    sighting seen = sight_point(walk, leaf, number);
     u32 slot = slot_of(grade_of(seen.rough)) | self->leaf_count << NUMBER_BITS | number;
-    slot = seen.tag != self->own_index ? slot : NO_INDEX;
+    slot = *passed && seen.tag != self->own_index ? slot : NO_INDEX;
+    *passed &= ~(1U << number);
+    return slot;
+}
+
+/* Merging two at once takes fewer steps than one after the other, and their loads overlap. */
+INLINE void merge_two(collector *self, u32 one, u32 other) {
+    u32 low = MIN(one, other);
+    u32 high = MAX(one, other);
+    u32 *slots = self->slots;
     UNROLL
-    for (int i = SLOTS - 1; i > 0; i--) {
-        self->slots[i] = MAX(self->slots[i - 1], MIN(self->slots[i], slot));
+    for (int i = SLOTS - 1; i > 1; i--) {
+        u32 moved = MIN(MAX(slots[i - 1], low), MAX(slots[i - 2], high));
+        slots[i] = MIN(slots[i], moved);
     }
-    self->slots[0] = MIN(self->slots[0], slot);
+    slots[1] = MIN(MIN(slots[1], high), MAX(slots[0], low));
+    slots[0] = MIN(slots[0], low);
 }
 
 /* First a test of every point with no divergence, and then the few that pass. Returns whether any did. */
@@ -61,9 +75,8 @@ INLINE bool take_points(collector *self, const walker *walk, graded_box leaf) {
     }
     passed &= 0xFFFFFFFFU >> (LEAF_POINTS - leaf_size(leaf));
     for (u32 rest = passed; rest;) {
-        u32 i = (u32)bit_length(rest) - 1;
-        rest ^= 1U << i;
-        take_point(self, sight_point(walk, leaf, i), i);
+        u32 one = next_slot(self, walk, leaf, &rest);
+        merge_two(self, one, next_slot(self, walk, leaf, &rest));
     }
     return passed != 0;
 }
