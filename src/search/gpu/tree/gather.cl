@@ -15,8 +15,8 @@ typedef struct {
     IN_LOCAL u32 *sums;
     IN_LOCAL u32 *listed;
     IN_LOCAL u32 *leaf_count;
-    double least;
-    double per_distance; /* buckets */
+    real least;
+    real per_distance; /* buckets */
 } team;
 
 /* A team within one warp need not wait for the others. */
@@ -55,7 +55,7 @@ INLINE team team_open(selection_arguments job, IN_LOCAL u64 *memory) {
 
 /* It never falls as the distance rises. */
 INLINE u32 bucket_of(const team *self, selection_arguments job, u64 key) {
-    float place = (float)((metric_of_key(key) - self->least) * self->per_distance);
+    float place = (float)(((real)metric_of_key(key) - self->least) * self->per_distance);
     return (u32)fmin(fmax(place, 0.0F), (float)(job.buckets - 1));
 }
 
@@ -179,7 +179,7 @@ gather_neighbors(selection_arguments job, GLOBAL const quad *RESTRICT points, GL
     team self = team_open(job, sized_local);
     self.query = query_load(search, queries, periods, found.record);
     self.least = least_of_grade(MIN(found.least, found.reject));
-    self.per_distance = (real)job.buckets / (most_of_grade(found.reject) - (real)self.least + REAL_MIN);
+    self.per_distance = (real)job.buckets / (most_of_grade(found.reject) - self.least + REAL_MIN);
     team_sync(job);
     fetch_leaves(&self, job, found, leaves + position);
     team_sync(job);
