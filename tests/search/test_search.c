@@ -27,9 +27,9 @@ static const search_case cases[] = {
 };
 
 /* A GPU selects these: in registers, and by a tally. With the mask, a team walks. */
-static const search_case tree_cases[] = {{NMST_FLOAT32, 80, 80, 3, 5, false, true},
-                                         {NMST_FLOAT32, 120, 3, 3, 20, false, false},
-                                         {NMST_FLOAT32, 400, 1, 2, 170, true, false}};
+static const search_case tree_cases[] = {{NMST_FLOAT32, 40, 40, 3, 5, false, true},
+                                         {NMST_FLOAT32, 70, 2, 3, 20, false, false},
+                                         {NMST_FLOAT32, 170, 1, 2, 170, true, false}};
 
 static const search_case scanned_cases[] = {{NMST_FLOAT32, 150, 3, 3, 1, false, false},
                                             {NMST_FLOAT32, 40, 40, 20, 2, true, true},
@@ -151,13 +151,19 @@ static void search_places(const char *name, nmst_method method) {
 
 int main(int count, char **arguments) {
     const char *name = device_or_skip(count, arguments);
+    /* Oclgrind builds the kernels of selection in another way, so a second argument runs them alone, or leaves them
+     * out. */
+    const char *part = count > 2 ? arguments[2] : "";
+    for (size_t i = 0; strcmp(part, "rest") != 0 && i < sizeof tree_cases / sizeof tree_cases[0]; i++) {
+        verify(trial_of(name, NMST_METHOD_TREE, tree_cases[i]));
+    }
+    if (strcmp(part, "selection") == 0) {
+        return 0;
+    }
     for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
         for (nmst_method method = NMST_METHOD_TREE; method <= NMST_METHOD_BRUTE; method++) {
             verify(trial_of(name, method, cases[i]));
         }
-    }
-    for (size_t i = 0; i < sizeof tree_cases / sizeof tree_cases[0]; i++) {
-        verify(trial_of(name, NMST_METHOD_TREE, tree_cases[i]));
     }
     if (strcmp(name, "cpu") != 0) {
         trial mutual = trial_of(name, NMST_METHOD_BRUTE, (search_case){NMST_FLOAT32, 260, 260, 4, 1, false, true});

@@ -10,8 +10,9 @@
 #define MOST_WINDOWS 6
 #define MOST_IN_A_BIN (0xFFFF - LEAF_POINTS)
 
-#ifdef __CUDACC__
+#ifdef __CUDACC__ /* OpenCL has these built in */
 #define mul_hi __umulhi
+#define sub_sat(a, b) (MAX(a, b) - (b))
 #endif
 
 /* Bin 0 also holds all that lies below the window. The bin above the top takes what is not counted, which saves a
@@ -42,7 +43,7 @@ INLINE void follow_top(const collector *self, walker *walk) {
 
 INLINE void open_window(collector *self, walker *walk, u32 high, u32 span) {
     span = MIN(MAX(span, NARROWEST_WINDOW), WINDOW);
-    self->low = high - MIN(span, high);
+    self->low = sub_sat(high, span);
     self->per_grade = 0xFFFFFFFFU / (span / BINS + 1);
     self->width = 0xFFFFFFFFU / self->per_grade + 1;
     self->top = BINS - 1;
@@ -84,7 +85,7 @@ INLINE bool scan_leaf(collector *self, walker *walk, graded_box leaf) {
         UNROLL
         for (int i = 0; i < SCAN_STEP; i++) {
             u32 grade = grade_of(sight_point(walk, leaf, (u32)(position + i)).rough);
-            u32 bin = MIN(mul_hi(MAX(grade, self->low) - self->low, self->per_grade), spare);
+            u32 bin = MIN(mul_hi(sub_sat(grade, self->low), self->per_grade), spare);
             least = MIN(least, grade);
             bins[i] = i == 0 || i < left ? bin : spare;
         }
@@ -111,7 +112,7 @@ INLINE bool scan_leaf(collector *self, walker *walk, graded_box leaf) {
 INLINE void walk_windows(walker *walk, selection_arguments job, collector *tally) {
     home_box home = find_home(walk, tally->wanted);
     u32 high = MIN(home.far, walk->limit);
-    u32 span = 2 * (home.far - MIN(home.near, home.far)); /* from afar, all that matters lies in a thin shell */
+    u32 span = 2 * sub_sat(home.far, home.near); /* from afar, all that matters lies in a thin shell */
     walk->has_failed |= home.far == 0 || high >= INFINITE_GRADE;
     for (int window = 0; window < MOST_WINDOWS && !walk->has_failed && tally->top == 0; window++) {
         open_window(tally, walk, high, span);
