@@ -50,7 +50,7 @@ def check(backend, monkeypatch):
 
 @pytest.mark.parametrize("family", shapes.HIGH_DIMENSIONAL)
 def test_shapes(check, random, family):
-    check(shapes.draw(family, random, 1100, 1, 29)[0])
+    check(shapes.draw(family, random, 1101, 1, 29)[0])
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])

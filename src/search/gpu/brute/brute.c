@@ -1,5 +1,7 @@
 #include "search/gpu/brute/brute.h"
 
+#define RETRY_PASSES 3.0 /* what further passes usually add for a query that the filter failed */
+
 void gpu_hold_rows(gpu_queue *work, const point_set *points, gpu_structure *built) {
     built->count = (u32)points->count;
     if (points->count > 0) {
@@ -53,7 +55,9 @@ static search_cost estimate(const device *on, const workload *work) {
     double direct = n * pair_seconds(on, gpu_costs.brute.direct, d) + heap * heap_crowding(work);
     search_cost filtered;
     if (gpu_filter_estimate(on, work, &filtered)) {
-        return (search_cost){filtered.setup, reading, filtered.query + work->unfiltered * direct};
+        bool is_retried = work->goal == GOAL_BEST && work->points->metric != METRIC_INNER;
+        double failure = is_retried ? fmin(direct, RETRY_PASSES * filtered.query) : direct;
+        return (search_cost){filtered.setup, reading, filtered.query + work->unfiltered * failure};
     }
     double waiting = cost_seconds(on, gpu_costs.brute.merging) + heap * gpu_costs.brute.fill * on->units;
     return (search_cost){0, reading + waiting, direct};

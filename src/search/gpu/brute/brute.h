@@ -22,6 +22,6 @@ void gpu_filter_finish(const gpu_search *self, const gpu_structure *built, gpu_f
 /* Makes a filtered search mutual, if that pays and fits. */
 void gpu_mutual_prepare(gpu_search *self, const gpu_structure *built);
 /* Such a search, in place of launching and finishing. The flight's queries are all the points. */
-void gpu_mutual_run(const gpu_search *self, const gpu_structure *built, gpu_flight *flight);
+void gpu_mutual_run(const gpu_search *opened, const gpu_structure *built, gpu_flight *flight);
 
 #endif

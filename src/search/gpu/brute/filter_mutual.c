@@ -69,7 +69,8 @@ static row_shuffle inverse_of(row_shuffle shuffle) {
         factors[i] -= rests[i] / rests[1 - i] * factors[1 - i];
         rests[i] %= rests[1 - i];
     }
-    return (row_shuffle){shuffle.count, (u32)((factors[rests[0] == 0] + shuffle.count) % shuffle.count)};
+    i64 factor = factors[rests[0] == 0];
+    return (row_shuffle){shuffle.count, (u32)(factor < 0 ? factor + shuffle.count : factor)};
 }
 
 /* Returns the mean crowd in int8, which is infinite where that would not pay. */

@@ -138,6 +138,7 @@ filter_batch gpu_filter_open(const gpu_search *self, const gpu_structure *built,
         .rows = pass->queries,
         .points = pass->frame.operand,
         .point_terms = pass->frame.terms};
+    batch.decide.search.query_count = (u32)count;
     batch.decide.search.is_listed = pass->list != NULL;
     batch.queries = queue_allocate(work, operand_rows(count, LEFT_ROWS) * round.depth * 2);
     batch.terms = queue_allocate(work, operand_rows(count, LEFT_ROWS) * (i64)sizeof(term_chunk));
