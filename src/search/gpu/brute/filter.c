@@ -94,11 +94,12 @@ void gpu_filter_build(gpu_queue *work, const point_set *points, gpu_structure *b
 
 /* The sample holds about `fraction` of the k best. Its rank is five deviations above that, so a guess is seldom too
  * high, and the capacity is six above what such a guess lets through. */
-static filter_plan plan_of(i64 n, int d, i64 k, double allowance) {
+static filter_plan plan_of(const gpu_search *self, i64 n, i64 k, double allowance) {
     i64 tiles = divide_up(n, RIGHT_ROWS);
     double usual_rank = fmin((double)k, 10 + (double)k / 16);
-    double wanted =
-        sqrt(CANDIDATE_COST * (allowance > 0 ? COARSE_COST : 1) * usual_rank / (double)n / fmax(1, d / 128.0));
+    /* In a search of the points themselves, most pairs are listed once for both rows. */
+    double candidate_cost = CANDIDATE_COST * (allowance > 0 ? COARSE_COST : 1) / (self->is_own ? 2 : 1);
+    double wanted = sqrt(candidate_cost * usual_rank / (double)n / fmax(1, self->arguments.d / 128.0));
     for (i64 sampled = MIN(tiles, 1 + (i64)(wanted * (double)tiles));; sampled = MIN(tiles, 2 * sampled)) {
         double fraction = (double)sampled / (double)tiles;
         double expected = fraction * (double)k;
@@ -144,9 +145,8 @@ static bool choose_plan(gpu_search *self, const gpu_structure *built, i64 k) {
         u32 capacity = (u32)ball_capacity(built->count);
         return adopt(self, built, (filter_plan){.capacity = capacity, .fine_capacity = capacity});
     }
-    int d = self->arguments.d;
-    return adopt(self, built, plan_of(built->count, d, k, gpu_coarse_allowance(self, built))) ||
-           adopt(self, built, plan_of(built->count, d, k, 0));
+    return adopt(self, built, plan_of(self, built->count, k, gpu_coarse_allowance(self, built))) ||
+           adopt(self, built, plan_of(self, built->count, k, 0));
 }
 
 void *gpu_filter_mask(const gpu_search *self, const gpu_structure *built, gpu_queue *work, void *terms) {
