@@ -20,7 +20,7 @@ GRID = geo.Grid("EPSG:3995", (-3e6, -2e6, 2e6, 2e6), (20, 25))
 VALUES = np.random.default_rng(0).random((2, *LON.shape), np.float32)
 FLAGS = (VALUES[0] * 4).astype("u1")
 TIMES = np.datetime64("2020-01-01", "ns") + np.arange(len(LON)) * np.timedelta64(10**9 + 1, "ns")
-TIMES[20] = np.datetime64("NaT")
+TIMES[20] = np.datetime64("NaT", "ns")
 
 
 def _dataset():

@@ -69,6 +69,10 @@ SUITES = {
             r"test_kmeans_warns_less_centers_than_unique_points": (WORDING, "the end of the warning"),
             r"test_warning_n_init_precomputed_centers\[KMeans": (WORDING, "the end of the warning"),
             r"test_kmeans_relocated_clusters\[.*dense": (DOCUMENTED, "empty clusters move by nearmost's rule"),
+            r"test_dense_sparse\[.*-KMeans": (
+                DOCUMENTED,
+                "sparse input is handed over, and so is seeded in another way",
+            ),
             r"test_kmeans_verbose\[": (DOCUMENTED, "verbose prints one line"),
             "test_warning_elkan_1_cluster": (DOCUMENTED, "algorithm has no effect, so there is nothing to warn of"),
         },
