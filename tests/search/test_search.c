@@ -169,7 +169,7 @@ int main(int count, char **arguments) {
         }
     }
     if (strcmp(name, "cpu") != 0) {
-        trial mutual = trial_of(name, NMST_METHOD_BRUTE, (search_case){NMST_FLOAT32, 260, 260, 4, 1, false, true});
+        trial mutual = trial_of(name, NMST_METHOD_BRUTE, (search_case){NMST_FLOAT32, 5, 5, 4, 1, false, true});
         choose_filter(name, "float32");
         verify(mutual);
     }

@@ -100,6 +100,7 @@ guess_thresholds(decide_arguments decide, GLOBAL const float *RESTRICT maxima, G
     }
     group_sync();
     for (u32 i = thread_number(); decide.doom && i < decide.maxima; i += DECIDE_GROUP) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the first thread has set it */
         if (!(maxima[(i64)query * decide.maxima + i] < threshold) && atomic_add(&passed, 1U) + 1 == decide.doom) {
             atomic_add(doomed, 1U);
         }

@@ -73,6 +73,7 @@ INLINE bool take_points(collector *self, const walker *walk, graded_box leaf) {
             passed |= grade_of(sight_point(walk, leaf, i).rough) <= walk->reject ? 1U << i : 0;
         }
     }
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): no leaf is empty */
     passed &= 0xFFFFFFFFU >> (LEAF_POINTS - leaf_size(leaf));
     for (u32 rest = passed; rest;) {
         u32 one = next_slot(self, walk, leaf, &rest);

@@ -402,6 +402,8 @@ INLINE u32 find_best(walker *self, search_arguments search, GLOBAL const u32 *cl
 WALK_KERNEL
 search_tree(search_arguments search, WALK_PARAMETERS, GLOBAL u64 *heap_distances, GLOBAL u32 *heap_indices,
             GLOBAL u8 *RESTRICT distances, GLOBAL u8 *RESTRICT indices SIZED_LOCAL_PARAMETER) {
+    (void)heap_distances; /* only for a team's list in global memory */
+    (void)heap_indices;
     walker self = walker_start(points, boxes, lowest, mask);
 #if IS_TEAM
     LOCAL u32 listed;
@@ -432,12 +434,12 @@ search_tree(search_arguments search, WALK_PARAMETERS, GLOBAL u64 *heap_distances
 #endif
     if (position < search.query_count) {
         self.query = query_load(search, queries, periods, record_at(search, ordered, position));
-        u32 row = find_best(&self, search, clouds, roots);
+        find_best(&self, search, clouds, roots);
         if (STORE == STORE_LOCAL) {
             best_close(&self.best);
             best_sort(&self.best);
         } else {
-            best_write(&self.best, search, distances, indices, row, 0, 1);
+            best_write(&self.best, search, distances, indices, query_row(&self.query), 0, 1);
         }
     }
 #if STORE == STORE_LOCAL
