@@ -434,12 +434,13 @@ search_tree(search_arguments search, WALK_PARAMETERS, GLOBAL u64 *heap_distances
 #endif
     if (position < search.query_count) {
         self.query = query_load(search, queries, periods, record_at(search, ordered, position));
-        find_best(&self, search, clouds, roots);
+        /* NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): the build for k = 1 reads it */
+        u32 row = find_best(&self, search, clouds, roots);
         if (STORE == STORE_LOCAL) {
             best_close(&self.best);
             best_sort(&self.best);
         } else {
-            best_write(&self.best, search, distances, indices, query_row(&self.query), 0, 1);
+            best_write(&self.best, search, distances, indices, row, 0, 1);
         }
     }
 #if STORE == STORE_LOCAL
