@@ -1,10 +1,10 @@
-/* Always on the host, since a chord must not depend on a device's sine. */
 #include "search/radius.h"
 
 #include <float.h>
 
 #include "base/pool.h"
 #include "device/devices.h"
+#include "math/sine.h"
 
 enum {
     STEP_RADII = 1 << 14,
@@ -17,10 +17,10 @@ enum {
  * radius, and a distance that comes back as a radius finds its own neighbour. */
 static double chord_of(double metres) {
     double half_angle = metres / (2 * SPHERE_RADIUS);
-    if (half_angle >= M_PI / 2) {
+    if (half_angle >= HALF_PI) {
         return INFINITY;
     }
-    u64 least = bits_of_double(fabs(2 * sin(half_angle)));
+    u64 least = bits_of_double(2 * rounded_sine(fabs(half_angle)));
     u64 chord = least + ROUNDING_STEPS;
     while (chord > least && sphere_arc(double_of_bits(chord)) > metres) {
         chord--;

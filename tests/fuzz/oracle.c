@@ -1,4 +1,5 @@
 #include "oracle.h"
+#include "math/sine.h"
 #include "math/sphere.h"
 
 #include <stdlib.h>
@@ -48,7 +49,7 @@ i64 oracle_neighbors(const question *asked, i64 query, double radius, const rank
     double metres = radius;
     if (asked->are_places) {
         double half_angle = radius / (2 * NMST_EARTH_RADIUS);
-        radius = half_angle < M_PI / 2 ? 2 * sin(half_angle) : INFINITY;
+        radius = half_angle < HALF_PI ? 2 * rounded_sine(half_angle) : INFINITY;
     }
     i64 count = 0;
     i64 cloud = 0;
