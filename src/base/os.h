@@ -97,6 +97,9 @@ os_quota os_read_quota(const char *membership, const char *root);
 /* The processor's name, or "CPU". */
 void os_processor_model(char *model, size_t size);
 
+/* Whether this is an Arm processor with the dot-product instructions of Armv8.2 (FEAT_DotProd). */
+bool os_has_dot_products(void);
+
 /* ---- Drivers and their cache ----------------------------------------------------------------------------------- */
 
 #define OS_CUDA_LIBRARY "libcuda.so.1"

@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "base/os.h"
@@ -142,4 +143,12 @@ void os_processor_model(char *model, size_t size) {
     if (file) {
         fclose(file);
     }
+}
+
+bool os_has_dot_products(void) {
+#ifdef __aarch64__
+    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+#else
+    return false;
+#endif
 }
