@@ -27,7 +27,6 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-find_package(Threads REQUIRED)
 
 # The contract forbids fused multiply-add and fast math, whatever flags the caller adds.
 add_library(nearmost_settings INTERFACE)
@@ -36,12 +35,12 @@ target_compile_options(nearmost_settings INTERFACE
   -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $<$<BOOL:${NEARMOST_WERROR}>:-Werror>)
 target_compile_definitions(nearmost_settings INTERFACE _GNU_SOURCE)
 target_include_directories(nearmost_settings INTERFACE include src)
-target_link_libraries(nearmost_settings INTERFACE Threads::Threads m ${CMAKE_DL_LIBS})
+include(cmake/system.cmake)
 
 # The drivers depend on what is found, and the CPU's kernels are compiled once for each instruction set.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER sources EXCLUDE REGEX "/drivers/[^/]*$|kernels[.]c$")
-add_library(nearmost_core OBJECT ${sources} src/gpu/drivers/absent.c)
+list(FILTER sources EXCLUDE REGEX "/drivers/[^/]*$|/base/os/[a-z]+/[^/]*$|kernels[.]c$")
+add_library(nearmost_core OBJECT ${sources} ${system_sources} src/gpu/drivers/absent.c)
 target_link_libraries(nearmost_core PUBLIC nearmost_settings)
 set(object_libraries nearmost_core)
 
@@ -89,16 +88,20 @@ add_library(nearmost SHARED ${objects})
 add_library(nearmost::nearmost ALIAS nearmost)
 target_link_libraries(nearmost PRIVATE nearmost_settings)
 target_include_directories(nearmost INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-# The pool's threads outlive any dlclose. Linking with -ffast-math would make loading the library flush subnormals.
-target_link_options(nearmost PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete> -fno-fast-math
-  $<$<PLATFORM_ID:Linux>:LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map>)
+# Linking with -ffast-math would make loading the library flush subnormals.
+target_link_options(nearmost PRIVATE -fno-fast-math)
+export_public_names(nearmost)
 
-if(top_level AND NEARMOST_PYTHON AND (SKBUILD OR NOT CMAKE_CROSSCOMPILING))
+if(top_level AND NEARMOST_PYTHON AND (Python_INCLUDE_DIR OR NOT CMAKE_CROSSCOMPILING))
   include(cmake/python.cmake)
 endif()
 
 if(SKBUILD AND top_level)
-  install(TARGETS nearmost LIBRARY DESTINATION nearmost)
+  set(kind LIBRARY)
+  if(WIN32)
+    set(kind RUNTIME)
+  endif()
+  install(TARGETS nearmost ${kind} DESTINATION nearmost)
 else()
   set_target_properties(nearmost PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
   include(cmake/static.cmake)

@@ -21,7 +21,8 @@ else()
 endif()
 cmake_path(APPEND libdir "\${prefix}" ${CMAKE_INSTALL_LIBDIR})
 cmake_path(APPEND includedir "\${prefix}" ${CMAKE_INSTALL_INCLUDEDIR})
-list(JOIN system_libraries " -l" private_libraries)
+list(TRANSFORM system_libraries PREPEND -l OUTPUT_VARIABLE private_libraries)
+list(JOIN private_libraries " " private_libraries)
 file(CONFIGURE OUTPUT nearmost.pc CONTENT [[
 prefix=@prefix@
 libdir=@libdir@
@@ -32,6 +33,6 @@ Description: @PROJECT_DESCRIPTION@
 Version: @PROJECT_VERSION@
 Cflags: -I${includedir}
 Libs: -L${libdir} -lnearmost
-Libs.private: -l@private_libraries@
+Libs.private: @private_libraries@
 ]] @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/nearmost.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

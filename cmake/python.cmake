@@ -1,8 +1,16 @@
 # The package's compiled module. It uses Python's stable ABI, so the headers of any version from 3.10 serve them all.
 
-find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
-# A Python without the GIL has no stable ABI.
-if(NOT Python_FOUND OR NOT Python_SOABI MATCHES "^cpython-[0-9]+d?-")
+if(CMAKE_CROSSCOMPILING AND NOT CMAKE_SYSTEM_NAME STREQUAL CMAKE_HOST_SYSTEM_NAME)
+  # Another system's Python cannot be asked, so its headers are taken as they are given.
+  set(Python_INCLUDE_DIRS ${Python_INCLUDE_DIR})
+else()
+  find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
+  # A Python without the GIL has no stable ABI.
+  if(NOT Python_FOUND OR Python_INTERPRETER_ID STREQUAL "PyPy" OR Python_SOABI MATCHES "[0-9]t")
+    set(Python_INCLUDE_DIRS "")
+  endif()
+endif()
+if(NOT Python_INCLUDE_DIRS)
   if(NEARMOST_PYTHON STREQUAL "ON")
     message(FATAL_ERROR "NEARMOST_PYTHON is ON, but the headers of CPython 3.10 or later were not found")
   endif()
@@ -14,6 +22,12 @@ add_library(nearmost_python MODULE python/compiled/bound.c python/compiled/modul
 set_target_properties(nearmost_python PROPERTIES PREFIX "" OUTPUT_NAME _compiled SUFFIX .abi3.so)
 target_link_libraries(nearmost_python PRIVATE nearmost_settings)
 target_link_options(nearmost_python PRIVATE -fno-fast-math)
+if(WIN32)
+  set_target_properties(nearmost_python PROPERTIES SUFFIX .pyd)
+  target_link_libraries(nearmost_python PRIVATE ${Python_INCLUDE_DIRS}/../libs/python3.lib)
+elseif(APPLE)
+  target_link_options(nearmost_python PRIVATE LINKER:-undefined,dynamic_lookup)
+endif()
 target_compile_definitions(nearmost_python PRIVATE Py_LIMITED_API=0x030A0000)
 target_include_directories(nearmost_python SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
 if(CMAKE_SYSROOT)

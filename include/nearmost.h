@@ -21,7 +21,7 @@ extern "C" {
 
 #define NMST_VERSION "0.1.0"
 
-#if defined(__GNUC__)
+#if defined(__GNUC__) && !defined(_WIN32)
 #define NMST_API __attribute__((visibility("default")))
 #else
 #define NMST_API

@@ -3,6 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef _WIN32
+#include <windows.h>
+#endif
 
 #include "base/memory.h"
 
@@ -32,6 +35,17 @@ const char *device_or_skip(int count, char **arguments) {
     }
     is_on_gpu_engine = strcmp(device, "cpu") != 0;
     return device;
+}
+
+void set_variable(const char *name, const char *value) {
+#ifdef _WIN32
+    wchar_t wide[2][OS_PATH_SIZE];
+    MultiByteToWideChar(CP_UTF8, 0, name, -1, wide[0], OS_PATH_SIZE);
+    MultiByteToWideChar(CP_UTF8, 0, value, -1, wide[1], OS_PATH_SIZE);
+    EXPECT(SetEnvironmentVariableW(wide[0], wide[1]));
+#else
+    EXPECT(setenv(name, value, 1) == 0); /* NOLINT(concurrency-mt-unsafe): no other thread is at work */
+#endif
 }
 
 nmst_array new_array(nmst_type type, int64_t rows, int64_t columns) {

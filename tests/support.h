@@ -13,6 +13,9 @@ void expect_at(bool holds, const char *text, const char *file, int line);
  * "located" stands for the "cuda" of device/located.h. */
 const char *device_or_skip(int count, char **arguments);
 
+/* Sets a variable of the environment. An empty one counts as unset. */
+void set_variable(const char *name, const char *value);
+
 /* A zeroed, packed host array, to be freed by its `data`. */
 nmst_array new_array(nmst_type type, int64_t rows, int64_t columns);
 

@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
-#include "math/portable.h"
+#include "base/os.h"
 
 /* Of one try on one device. */
 typedef struct {
@@ -32,7 +32,7 @@ typedef struct {
 explanation explanation_start(char *text, size_t size);
 
 /* Says why the call left its first plan. Only on the calling thread. */
-void explanation_fall_back(explanation *self, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void explanation_fall_back(explanation *self, const char *format, ...) OS_PRINTS(2, 3);
 
 void explanation_finish(explanation *self);
 

@@ -1,9 +1,8 @@
-/* All that differs between operating systems. No other file includes a system header beyond standard C. */
+/* All that differs between operating systems. No file outside os/ includes a system header beyond standard C. */
 #ifndef BASE_OS_H
 #define BASE_OS_H
 
 #include <fenv.h>
-#include <pthread.h>
 #include <stddef.h>
 #include <stdio.h>
 
@@ -17,14 +16,39 @@
 #define WITH_WIDER_VECTORS
 #endif
 
+/* Has the compiler check a format. To MinGW's, "printf" means an old one of Microsoft's, which is not the one used. */
+#ifdef __MINGW32__
+#define OS_PRINTS(text, first) __attribute__((format(__MINGW_PRINTF_FORMAT, text, first)))
+#else
+#define OS_PRINTS(text, first) __attribute__((format(printf, text, first)))
+#endif
+
 /* ---- Threads --------------------------------------------------------------------------------------------------- */
 
+#ifdef _WIN32
+/* Each is one pointer in windows.h, whose macros are kept from the other files. */
+typedef struct {
+    void *state;
+} os_mutex, os_condition, os_once;
+#define OS_MUTEX_INIT                                                                                                  \
+    { NULL }
+#define OS_CONDITION_INIT                                                                                              \
+    { NULL }
+#define OS_ONCE_INIT                                                                                                   \
+    { NULL }
+#else
+#include <pthread.h>
 typedef pthread_mutex_t os_mutex;
 typedef pthread_cond_t os_condition;
 typedef pthread_once_t os_once;
 #define OS_MUTEX_INIT PTHREAD_MUTEX_INITIALIZER
 #define OS_CONDITION_INIT PTHREAD_COND_INITIALIZER
 #define OS_ONCE_INIT PTHREAD_ONCE_INIT
+#endif
+
+#define OS_BRIEF_MILLISECONDS 50
+/* Of a thread that the library starts. macOS would give a quarter of it. */
+#define OS_LEAST_STACK_BYTES ((size_t)2 << 20)
 
 /* These two also revive one that a forked child inherits. */
 void os_mutex_init(os_mutex *mutex);
@@ -33,7 +57,7 @@ void os_condition_init(os_condition *condition);
 void os_lock(os_mutex *mutex);
 void os_unlock(os_mutex *mutex);
 void os_wait(os_condition *condition, os_mutex *mutex);
-/* For at most 50 ms, so that the progress callback can have a turn between waits. */
+/* For at most OS_BRIEF_MILLISECONDS, so that the progress callback can have a turn between waits. */
 void os_wait_briefly(os_condition *condition, os_mutex *mutex);
 void os_wake_all(os_condition *condition);
 void os_run_once(os_once *once, void (*function)(void));
@@ -42,7 +66,7 @@ void os_yield(void);
 /* A thread that nobody joins, and that leaves signals to the program's own threads. False if it cannot start. */
 bool os_start_thread(void *(*function)(void *));
 
-/* Has `function` run in the child after each fork. */
+/* Has `function` run in the child after each fork, where there is such a thing. */
 void os_after_fork(void (*function)(void));
 
 /* Seconds from some fixed time. It never goes back. */
@@ -67,6 +91,8 @@ void os_restore_arithmetic(const os_arithmetic *saved);
 /* Threads that touch a fresh one at the same time each clear a page, and all but one in vain. */
 #define HUGE_PAGE_BYTES (2 << 20)
 
+#define OS_LINE_BYTES 64
+
 /* Aligned to a cache line, or NULL. */
 void *os_allocate(size_t bytes);
 void os_free(void *block);
@@ -76,23 +102,16 @@ void os_free(void *block);
 /* The cores that this process may use, by its affinity and its quota. At least 1. */
 i64 os_cores(void);
 
-/* The environment, as "NAME=value" up to a NULL. */
-char *const *os_environment(void);
+/* A variable of the environment, or NULL if it is unset or empty. It lasts at least until the variable changes. */
+const char *os_variable(const char *name);
+/* The same for several, in one pass where that is faster. Each name has two letters or more. */
+void os_variables(int count, const char *const *names, const char **values);
 
 /* The bytes that the machine has, or INT64_MAX if it does not say. */
 i64 os_memory(void);
 
 /* The bytes that this process may hold, or INT64_MAX if only the machine limits them. */
 i64 os_memory_quota(void);
-
-/* The tightest quotas of a process's control groups and their ancestors, in either version; INT64_MAX for none. The
- * paths are those of /proc/self/cgroup and /sys/fs/cgroup, but in tests. */
-typedef struct {
-    i64 cores;
-    i64 memory;
-} os_quota;
-
-os_quota os_read_quota(const char *membership, const char *root);
 
 /* The processor's name, or "CPU". */
 void os_processor_model(char *model, size_t size);
@@ -102,8 +121,21 @@ bool os_has_dot_products(void);
 
 /* ---- Drivers and their cache ----------------------------------------------------------------------------------- */
 
+/* The remedies follow the word "install". */
+#if defined(_WIN32)
+#define OS_CUDA_LIBRARY "nvcuda.dll"
+#define OS_OPENCL_LIBRARY "OpenCL.dll"
+#define OS_OPENCL_REMEDY "your GPU's driver"
+#elif defined(__APPLE__) /* which has no CUDA */
+#define OS_OPENCL_LIBRARY "/System/Library/Frameworks/OpenCL.framework/OpenCL"
+#define OS_OPENCL_REMEDY "a macOS that has OpenCL"
+#else
 #define OS_CUDA_LIBRARY "libcuda.so.1"
 #define OS_OPENCL_LIBRARY "libOpenCL.so.1"
+#define OS_OPENCL_REMEDY "ocl-icd-libopencl1 and an OpenCL driver, such as pocl-opencl-icd"
+#endif
+
+/* Paths are in UTF-8 on Windows. */
 #define OS_PATH_SIZE 4096
 
 /* False in a static program, where a library would bring a second C library, and crash. */

@@ -12,34 +12,14 @@
 static _Atomic i64 chosen_threads = NMST_DEFAULT;
 
 const char *settings_text(const char *name) {
-    const char *text = getenv(name);
-    return text && *text ? text : NULL;
-}
-
-/* `start` is a name and its equals sign. */
-static void match(const char *entry, const char *start, const char **text) {
-    size_t length = strlen(start);
-    if (!*text && strncmp(entry, start, length) == 0 && entry[length]) {
-        *text = entry + length;
-    }
+    return os_variable(name);
 }
 
 call_settings settings_read(void) {
-    call_settings found = {0};
-    for (char *const *entry = os_environment(); *entry; entry++) {
-        const char *text = *entry;
-        if (text[0] < 'N' || text[0] > 'O') {
-            continue;
-        }
-        if (text[1] == 'E') {
-            match(text, "NEARMOST_THREADS=", &found.threads);
-            match(text, "NEARMOST_MEMORY=", &found.memory);
-            match(text, "NEARMOST_ISA=", &found.isa);
-        } else if (text[1] == 'M') {
-            match(text, "OMP_NUM_THREADS=", &found.openmp_threads);
-        }
-    }
-    return found;
+    static const char *const names[] = {"NEARMOST_THREADS", "OMP_NUM_THREADS", "NEARMOST_MEMORY", "NEARMOST_ISA"};
+    const char *values[sizeof names / sizeof names[0]];
+    os_variables(sizeof names / sizeof names[0], names, values);
+    return (call_settings){.threads = values[0], .openmp_threads = values[1], .memory = values[2], .isa = values[3]};
 }
 
 static nmst_status read_count(const char *name, const char *text, const char *unit, i64 *count) {

@@ -2,12 +2,13 @@
 #ifndef BASE_STATUS_H
 #define BASE_STATUS_H
 
+#include "base/os.h"
 #include "nearmost.h"
 
 #define MESSAGE_SIZE 512
 
 /* The arguments may include the current message. */
-void message_set(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void message_set(const char *format, ...) OS_PRINTS(1, 2);
 
 /* Records the message, and is worth the status. */
 #define FAIL(status, ...) (message_set(__VA_ARGS__), (status))

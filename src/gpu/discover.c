@@ -21,6 +21,11 @@ typedef struct {
 
 static family cuda;
 static family opencl;
+static const gpu_driver *driver_of_cuda = &cuda_driver;
+
+void gpu_replace_cuda(const gpu_driver *driver) {
+    driver_of_cuda = driver;
+}
 
 static void add_device(family *self, int ordinal, const gpu_facts *facts) {
     gpu_device *added = self->devices + ordinal;
@@ -79,7 +84,7 @@ static nmst_status list_family(family *self, const char *name, const gpu_driver 
 }
 
 static nmst_status list_cuda(device *const **devices, int *count) {
-    return list_family(&cuda, "cuda", &cuda_driver, devices, count);
+    return list_family(&cuda, "cuda", driver_of_cuda, devices, count);
 }
 
 static nmst_status list_opencl(device *const **devices, int *count) {

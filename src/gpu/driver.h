@@ -90,4 +90,7 @@ typedef struct {
 extern const gpu_driver cuda_driver;
 extern const gpu_driver opencl_driver;
 
+/* For tests: gives another driver the name "cuda", before anything looks for devices. */
+void gpu_replace_cuda(const gpu_driver *driver);
+
 #endif

@@ -22,7 +22,8 @@ INLINE double rounded_sine(double radians) {
     u64 ratio = one;
 #pragma GCC unroll 12
     for (u64 k = 12; k > 0; k--) {
-        u64 four_over_divisor = (u64)(((__uint128_t)4 << 64) / (2 * k * (2 * k + 1)));
+        u64 divisor = 2 * k * (2 * k + 1);
+        u64 four_over_divisor = (u64)(((__uint128_t)4 << 64) / divisor);
         ratio = one - scaled_by(ratio, scaled_by(quarter_square, four_over_divisor));
     }
     u64 bits = bits_of_double(radians);

@@ -137,11 +137,10 @@ static void refuse_wrong_offsets(const char *device, nmst_method method) {
     trial_free(&search);
 }
 
-/* NOLINTBEGIN(concurrency-mt-unsafe): no other thread is at work while the environment changes */
 static void fail_with_setting(trial search, const char *name, const char *value) {
     const double squared_radius = 1e-15;
     nmst_array radii = repeated(&squared_radius, search.queries.rows);
-    setenv(name, value, 1);
+    set_variable(name, value);
     fail_search(&search);
     trial_free(&search);
     search = trial_new(search.options.device, search.options.method, search.points.type, (int)search.points.rows,
@@ -149,18 +148,17 @@ static void fail_with_setting(trial search, const char *name, const char *value)
     search.radii = &radii;
     fail_search(&search);
     trial_free(&search);
-    unsetenv(name);
+    set_variable(name, "");
 }
 
 /* A scan of arrays on the device has no temporaries, so no memory limit cuts it into batches. */
 static void cancel_behind_filter(trial *search, nmst_index *index) {
-    setenv("NEARMOST_FILTER", "float32", 1);
+    set_variable("NEARMOST_FILTER", "float32");
     search->call.memory = NMST_DEFAULT;
     EXPECT_OK(trial_query(search, index));
     cancel(search, index);
-    unsetenv("NEARMOST_FILTER");
+    set_variable("NEARMOST_FILTER", "");
 }
-/* NOLINTEND(concurrency-mt-unsafe) */
 
 static void fail_in_filters_and_parts(const char *device) {
     bool is_cpu = strcmp(device, "cpu") == 0;

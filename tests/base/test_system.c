@@ -1,45 +1,66 @@
-/* Control groups' quotas, from made-up files; and explanations in small buffers. */
+/* What os.h promises on every system; and explanations in small buffers. */
 #include <stdlib.h>
 #include <string.h>
+#include <wchar.h>
 
 #include "base/os.h"
 #include "support.h"
 
-static char root[] = "quotas-XXXXXX";
-
-static const char *write_file(const char *name, const char *text) {
-    static char path[OS_PATH_SIZE];
-    snprintf(path, sizeof path, "%s/%s", root, name);
-    os_file_replace(path, text, strlen(text), "\n", 1);
-    return path;
+static void read_variables(void) {
+    static const char *const names[] = {"NEARMOST_ONE", "NEARMOST_ONE_MORE", "NEARMOST_EMPTY", "NEARMOST_ON"};
+    const char *values[4];
+    set_variable(names[0], "before");
+    EXPECT(strcmp(os_variable(names[0]), "before") == 0);
+    set_variable(names[0], "a=b");
+    set_variable(names[1], "2");
+    set_variable(names[2], "");
+    os_variables(4, names, values);
+    EXPECT(strcmp(values[0], "a=b") == 0 && strcmp(values[1], "2") == 0 && !values[2] && !values[3]);
+    EXPECT(!os_variable(names[2]) && !os_variable(names[3]));
 }
 
-static void expect_quota(const char *membership, i64 cores, i64 memory) {
-    os_quota quota = os_read_quota(write_file("membership", membership), root);
-    EXPECT(quota.cores == cores && quota.memory == memory);
+static void describe_machine(void) {
+    char model[160];
+    os_processor_model(model, sizeof model);
+    EXPECT(model[0] && model[strlen(model) - 1] > ' ');
+    EXPECT(os_cores() >= 1 && os_memory() > 1 << 28 && os_memory() < INT64_MAX && os_memory_quota() > 1 << 28);
+    EXPECT(!os_library_open("no such library"));
 }
 
-static void read_quotas(void) {
-    EXPECT(mkdtemp(root));
-    write_file("cpu/cpu.cfs_quota_us", "-1");
-    write_file("cpu/cpu.cfs_period_us", "100000");
-    write_file("cpu/slurm/job_7/cpu.cfs_quota_us", "250000");
-    write_file("cpu/slurm/job_7/cpu.cfs_period_us", "100000");
-    write_file("memory/slurm/job_7/memory.limit_in_bytes", "4000000000");
-    write_file("memory/slurm/job_7/step_0/memory.limit_in_bytes", "9223372036854771712");
-    write_file("pod/cpu.max", "200000 100000");
-    write_file("pod/memory.max", "max");
-    write_file("pod/box/cpu.max", "max 100000");
-    write_file("pod/box/memory.max", "500000000");
-    expect_quota("5:memory:/slurm/job_7/step_0\n3:cpu,cpuacct:/slurm/job_7/step_0\n0::/", 3, 4000000000);
-    expect_quota("3:cpuacct,cpu:/slurm/job_7", 3, INT64_MAX);
-    expect_quota("2:cpuset:/slurm/job_7\n1:name=systemd:/pod\n3:cpu:/slurm/job_8", INT64_MAX, INT64_MAX);
-    expect_quota("0::/pod/box", 2, 500000000);
-    expect_quota("nonsense", INT64_MAX, INT64_MAX);
+static void wait_briefly(void) {
+    static os_mutex mutex = OS_MUTEX_INIT;
+    static os_condition never = OS_CONDITION_INIT;
+    double start = os_clock();
+    os_lock(&mutex);
+    os_wait_briefly(&never, &mutex);
+    os_unlock(&mutex);
+    EXPECT(os_clock() > start);
+}
+
+/* No one code page of Windows has all of these letters. */
+#define FOLDER "cach\u00e9-\u7f13\u5b58-\U0001F30D"
+#ifdef _WIN32
+#define REMOVE(name) (_wremove(L"" name) == 0 || _wrmdir(L"" name) == 0)
+#else
+#define REMOVE(name) (remove(name) == 0)
+#endif
+
+/* The second file takes the first one's place, and no byte of it is taken for the end of a line or of a text. */
+static void keep_a_file(void) {
+    char path[OS_PATH_SIZE];
+    char found[8] = {0};
+    set_variable("XDG_CACHE_HOME", FOLDER);
+    EXPECT(os_cache_path("entry", path) && !os_file_open(path));
+    os_file_replace(path, "longer", 6, "one", 3);
+    os_file_replace(path, "a\r\n", 3, "\x1a\n", 2);
+    FILE *file = os_file_open(path);
+    EXPECT(file && fread(found, 1, sizeof found, file) == 5 && strcmp(found, "a\r\n\x1a\n") == 0);
+    fclose(file);
+    EXPECT(REMOVE(FOLDER "/nearmost/entry") && REMOVE(FOLDER "/nearmost") && REMOVE(FOLDER));
 }
 
 static void explain_in_any_room(void) {
-    setenv("NEARMOST_FILTER", "off", 1); /* what the planner would choose depends on the processor */
+    set_variable("NEARMOST_FILTER", "off"); /* what the planner would choose depends on the processor */
     trial search = trial_new("cpu", NMST_METHOD_BRUTE, NMST_FLOAT32, 20, 3, 2, 1);
     nmst_index *index = NULL;
     EXPECT_OK(nmst_index_create(&search.points, &search.options, NULL, &index));
@@ -56,7 +77,10 @@ static void explain_in_any_room(void) {
 }
 
 int main(void) {
-    read_quotas();
+    read_variables();
+    describe_machine();
+    wait_briefly();
+    keep_a_file();
     explain_in_any_room();
     return 0;
 }

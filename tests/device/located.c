@@ -11,16 +11,12 @@ enum {
     GARBAGE = 0xA5
 };
 
-/* With the linker's --wrap=cuda_driver, the library's own objects use the second of these. */
-extern const gpu_driver real_driver __asm__("__real_cuda_driver");
-extern gpu_driver linked_driver __asm__("__wrap_cuda_driver");
-gpu_driver linked_driver;
-
 /* Declared here, so that the tests build without OpenCL's headers. */
 static struct {
     int32_t (*set_value)(void *kernel, u32 position, size_t bytes, const void *value);
     int32_t (*set_pointer)(void *kernel, u32 position, const void *pointer);
 } api;
+static gpu_driver located_driver;
 static gpu_device *borrowed;
 static os_mutex launching = OS_MUTEX_INIT;
 
@@ -29,7 +25,7 @@ static nmst_status located_discover(gpu_facts *found, int *count) {
     device *const *devices = NULL;
     int listed = 0;
     TRY(opencl_backend.list(&devices, &listed));
-    TRY(symbols_load(OS_OPENCL_LIBRARY, "ocl-icd-libopencl1", names, &api));
+    TRY(symbols_load(OS_OPENCL_LIBRARY, OS_OPENCL_REMEDY, names, &api));
     borrowed = (gpu_device *)devices[listed - 1]; /* GPUs come first */
     if (borrowed->facts.is_gpu) {
         return FAIL(NMST_ERROR_DEVICE, "no OpenCL CPU device was found; install pocl-opencl-icd");
@@ -44,19 +40,36 @@ static nmst_status located_start(void *context) {
     return gpu_start(borrowed);
 }
 
+void *located_block(i64 bytes) {
+    void *memory = NULL;
+#ifdef _WIN32
+    memory = _aligned_malloc((size_t)bytes, ALIGNMENT);
+#else
+    memory = posix_memalign(&memory, ALIGNMENT, (size_t)bytes) == 0 ? memory : NULL;
+#endif
+    return memory ? device_address(memset(memory, GARBAGE, (size_t)bytes)) : NULL;
+}
+
+void located_release(void *block) {
+#ifdef _WIN32
+    _aligned_free(host_address(block));
+#else
+    free(host_address(block));
+#endif
+}
+
 static nmst_status located_allocate(void *context, i64 bytes, void **buffer) {
     (void)context;
-    void *memory = NULL;
-    if (bytes > borrowed->facts.largest_block || posix_memalign(&memory, ALIGNMENT, (size_t)bytes) != 0) {
+    *buffer = bytes > borrowed->facts.largest_block ? NULL : located_block(bytes);
+    if (!*buffer) {
         return FAIL(NMST_ERROR_MEMORY, "the located driver is out of memory");
     }
-    *buffer = device_address(memset(memory, GARBAGE, (size_t)bytes));
     return NMST_OK;
 }
 
 static void located_free(void *context, void *buffer) {
     (void)context;
-    free(host_address(buffer));
+    located_release(buffer);
 }
 
 static nmst_status located_check_pointer(void *context, const void *pointer) {
@@ -127,25 +140,22 @@ static nmst_status located_launch(void *context, void *queue, const gpu_launch *
     return status;
 }
 
-__attribute__((constructor)) static void link_real_driver(void) {
-    linked_driver = real_driver;
-}
-
 /* Programs are loaded by OpenCL's own calls, and so come from the same caches. */
 void located_install(void) {
-    linked_driver = opencl_driver;
-    linked_driver.discover = located_discover;
-    linked_driver.start = located_start;
-    linked_driver.allocate = located_allocate;
-    linked_driver.free = located_free;
-    linked_driver.check_pointer = located_check_pointer;
-    linked_driver.follow = located_follow;
-    linked_driver.upload = located_upload;
-    linked_driver.download = located_download;
-    linked_driver.fill = located_fill;
-    linked_driver.launch = located_launch;
+    located_driver = opencl_driver;
+    located_driver.discover = located_discover;
+    located_driver.start = located_start;
+    located_driver.allocate = located_allocate;
+    located_driver.free = located_free;
+    located_driver.check_pointer = located_check_pointer;
+    located_driver.follow = located_follow;
+    located_driver.upload = located_upload;
+    located_driver.download = located_download;
+    located_driver.fill = located_fill;
+    located_driver.launch = located_launch;
+    gpu_replace_cuda(&located_driver);
 }
 
 bool located_is_installed(void) {
-    return linked_driver.discover == located_discover;
+    return located_driver.discover == located_discover;
 }

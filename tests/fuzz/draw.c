@@ -292,13 +292,13 @@ static int count_down(const nmst_progress *progress) {
 
 static int lend(nmst_block *asked) {
     EXPECT(located_is_installed() && asked->location == 0 && asked->bytes % 256 == 0);
-    asked->memory = device_address(aligned_alloc(256, (size_t)asked->bytes));
+    asked->memory = located_block(asked->bytes);
     return 0;
 }
 
 static void take_back(void *memory, void *data) {
     EXPECT(!data);
-    free(host_address(memory));
+    located_release(memory);
 }
 
 const nmst_call_options *draw_call(void) {

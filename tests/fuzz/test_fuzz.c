@@ -10,19 +10,17 @@ enum {
     USUAL_CASES = 500
 };
 
-/* NOLINTBEGIN(concurrency-mt-unsafe): no other thread is at work while the environment changes */
 static void draw_environment(void) {
     static const char *const filters[] = {"auto", "auto", "off", "float32", "int16", "int8"};
     static const char *const rooms[] = {"", "", "", "100000"};
     static const char *const sets[] = {"", "generic", "avx2"};
     bool has_vectors = isa_best() != ISA_GENERIC;
     i64 set = has_vectors ? draw_below(3) : 1;
-    setenv("NEARMOST_ISA", sets[set], 1);
+    set_variable("NEARMOST_ISA", sets[set]);
     /* Generic code has no integer products. */
-    setenv("NEARMOST_FILTER", filters[draw_below(set == 1 ? 4 : 6)], 1);
-    setenv("NEARMOST_INDEX_MEMORY", rooms[draw_below(4)], 1);
+    set_variable("NEARMOST_FILTER", filters[draw_below(set == 1 ? 4 : 6)]);
+    set_variable("NEARMOST_INDEX_MEMORY", rooms[draw_below(4)]);
 }
-/* NOLINTEND(concurrency-mt-unsafe) */
 
 static void fuzz_settings(const char *name) {
     const nmst_device_info empty = NMST_DEVICE_INFO_INIT;

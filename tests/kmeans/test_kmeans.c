@@ -221,12 +221,11 @@ static void fail_batch(const char *device_name, nmst_metric metric) {
     fit_free(&self.all);
 }
 
-/* NOLINTBEGIN(concurrency-mt-unsafe): no other thread is at work while the environment changes */
 int main(int count, char **arguments) {
     const char *name = device_or_skip(count, arguments);
     bool is_cpu = strcmp(name, "cpu") == 0;
 
-    setenv("NEARMOST_FILTER", "float32", 1);
+    set_variable("NEARMOST_FILTER", "float32");
     fit dense = fit_new(name, NMST_FLOAT32, 140, 19, 5);
     EXPECT_OK(fit_run(&dense));
     fit_verify(&dense);
@@ -234,7 +233,7 @@ int main(int count, char **arguments) {
         fail_fit(&dense);
     }
     fit_free(&dense);
-    unsetenv("NEARMOST_FILTER");
+    set_variable("NEARMOST_FILTER", "");
 
     fit small = fit_new(name, NMST_FLOAT64, 24, 2, is_cpu ? 6 : 2);
     small.options.weights = &small.weights;
@@ -280,4 +279,3 @@ int main(int count, char **arguments) {
     }
     return 0;
 }
-/* NOLINTEND(concurrency-mt-unsafe) */

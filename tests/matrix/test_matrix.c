@@ -48,7 +48,7 @@ static matrix matrix_new(const char *device, matrix_case shape) {
                                        : new_array(shape.type, shape.m, self.y.rows);
     self.options.device = device;
     self.options.squared = shape.form == SQUARED;
-    EXPECT(setenv("NEARMOST_FILTER", shape.filter, 1) == 0);
+    set_variable("NEARMOST_FILTER", shape.filter);
     return self;
 }
 

@@ -49,13 +49,11 @@ static const struct {
     {{NMST_FLOAT64, FILTERED_POINTS, 1, 5, 400, false, false}, 1e-15, INFINITY, false},
 };
 
-/* NOLINTBEGIN(concurrency-mt-unsafe): no other thread is at work while the environment changes */
 static void choose_filter(const char *name, const char *filter) {
     if (strcmp(name, "cpu") != 0) {
-        setenv("NEARMOST_FILTER", filter, 1);
+        set_variable("NEARMOST_FILTER", filter);
     }
 }
-/* NOLINTEND(concurrency-mt-unsafe) */
 
 /* A GPU would otherwise scan all of these. */
 static trial trial_of(const char *name, nmst_method method, search_case shape) {

@@ -1,11 +1,16 @@
 /* Stands in for each driver that the build could not include, and says why. */
+#include "base/os.h"
 #include "gpu/driver.h"
 
 #if !HAVE_CUDA
 static nmst_status cuda_absent(gpu_facts *found, int *count) {
     (void)found;
     *count = 0;
+#ifdef OS_CUDA_LIBRARY
     return FAIL(NMST_ERROR_DEVICE, "this build has no CUDA kernels; install the CUDA toolkit (nvcc) and build again");
+#else
+    return FAIL(NMST_ERROR_DEVICE, "this build has no CUDA kernels, as this system has no CUDA");
+#endif
 }
 
 const gpu_driver cuda_driver = {.discover = cuda_absent};

@@ -127,8 +127,7 @@ static void add_devices(cl_platform_id platform, bool gpus, gpu_facts *found, in
 
 static nmst_status opencl_discover(gpu_facts *found, int *count) {
     static const char *const names[] = {FUNCTIONS(SYMBOL_NAME) NULL};
-    TRY(symbols_load(OS_OPENCL_LIBRARY, "ocl-icd-libopencl1 and an OpenCL driver, such as pocl-opencl-icd", names,
-                     &api));
+    TRY(symbols_load(OS_OPENCL_LIBRARY, OS_OPENCL_REMEDY, names, &api));
     cl_platform_id platforms[MOST_PLATFORMS];
     cl_uint listed = 0;
     if (api.clGetPlatformIDs(MOST_PLATFORMS, platforms, &listed) != CL_SUCCESS) {

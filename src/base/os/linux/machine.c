@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/os.h"
+#include "base/os/linux/quota.h"
 
 enum {
     LINE_SIZE = 1024
@@ -122,11 +123,6 @@ i64 os_cores(void) {
 #endif
     i64 online = sysconf(_SC_NPROCESSORS_ONLN);
     return MIN(own_quota.cores, MAX(online, 1));
-}
-
-char *const *os_environment(void) {
-    static char *const none[] = {NULL};
-    return environ ? environ : none;
 }
 
 void os_processor_model(char *model, size_t size) {

@@ -7,6 +7,12 @@
 
 #include "base/os.h"
 
+#ifdef __APPLE__
+#define HOME_CACHE "/Library/Caches"
+#else
+#define HOME_CACHE "/.cache"
+#endif
+
 bool os_can_load_libraries(void) {
     return dlsym(RTLD_DEFAULT, "malloc") != NULL;
 }
@@ -20,11 +26,9 @@ void *os_library_symbol(void *library, const char *name) {
 }
 
 bool os_cache_path(const char *name, char path[OS_PATH_SIZE]) {
-    const char *cache = getenv("XDG_CACHE_HOME");
-    bool is_named = cache && *cache;
-    const char *root = is_named ? cache : getenv("HOME");
-    return root && *root &&
-           snprintf(path, OS_PATH_SIZE, "%s%s/nearmost/%s", root, is_named ? "" : "/.cache", name) < OS_PATH_SIZE;
+    const char *cache = os_variable("XDG_CACHE_HOME");
+    const char *root = cache ? cache : os_variable("HOME");
+    return root && snprintf(path, OS_PATH_SIZE, "%s%s/nearmost/%s", root, cache ? "" : HOME_CACHE, name) < OS_PATH_SIZE;
 }
 
 FILE *os_file_open(const char *path) {
