@@ -9,6 +9,13 @@ nmst_status owned_allocate(owned_array *self, call *owner, int location, nmst_ty
     return self->home->arrays->allocate(self->home, owner, array_bytes(&self->array), &self->array.data, &self->handle);
 }
 
+nmst_status owned_copy(owned_array *self, call *owner, int location, nmst_array *rows) {
+    TRY(owned_allocate(self, owner, location, rows->type, rows->rows, rows->columns));
+    TRY(device_copy(owner, rows, &self->array));
+    *rows = self->array;
+    return NMST_OK;
+}
+
 nmst_status owned_units(owned_array *self, call *owner, const nmst_array *rows) {
     i64 first_invalid = -1;
     TRY(owned_allocate(self, owner, rows->location, NMST_FLOAT64, rows->rows, rows->columns));

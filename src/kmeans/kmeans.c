@@ -131,13 +131,12 @@ static nmst_status check_values(const kmeans_task *task, const nmst_array *point
 static nmst_status fit(const planned_fit *self, kmeans_task task, owned_array *found, owned_array *staged) {
     call *owner = task.owner;
     const nmst_array *centres = self->centres;
-    const nmst_array *init = task.options.init;
+    nmst_array init = task.options.init ? *task.options.init : (nmst_array){.location = NMST_HOST};
     TRY(check_values(&task, self->batch.points));
     TRY(owned_allocate(found, owner, NMST_HOST, centres->type, centres->rows, centres->columns));
-    if (init && init->location != NMST_HOST) {
-        TRY(owned_allocate(staged, owner, NMST_HOST, init->type, init->rows, init->columns));
-        TRY(device_copy(owner, init, &staged->array));
-        task.options.init = &staged->array;
+    if (init.location != NMST_HOST) {
+        TRY(owned_copy(staged, owner, NMST_HOST, &init));
+        task.options.init = &init;
     }
     kmeans_batch batch = self->batch;
     batch.task = &task;
@@ -158,7 +157,7 @@ static nmst_status run_on(void *context, device *on) {
     return status;
 }
 
-/* The caller's results are as far apart as the first is long. */
+/* The `size` of the caller's first result is also the stride of the others. */
 static nmst_status run(kmeans_task *task, const nmst_array *points, const nmst_array *centres, const nmst_array *labels,
                        nmst_kmeans_result *results) {
     TRY(find_device(task, points, centres, labels));

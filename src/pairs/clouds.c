@@ -23,12 +23,7 @@ typedef struct {
 
 static nmst_status bring_to_host(call *owner, const nmst_array *array, owned_array *copy, nmst_array *local) {
     *local = *array;
-    if (array->location == NMST_HOST || array_size(array) == 0) {
-        return NMST_OK;
-    }
-    TRY(owned_allocate(copy, owner, NMST_HOST, array->type, array->rows, array->columns));
-    *local = copy->array;
-    return device_copy(owner, array, local);
+    return array->location == NMST_HOST || array_size(array) == 0 ? NMST_OK : owned_copy(copy, owner, NMST_HOST, local);
 }
 
 static nmst_status read_cells(given_cells *self, call *owner, const nmst_pairs_options *options, i64 clouds) {

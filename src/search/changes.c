@@ -152,9 +152,8 @@ static nmst_status add_rows(nmst_index *self, call *owner, const nmst_array *poi
     }
     segment added = {0};
     owned_array rows = {0};
-    nmst_status status =
-        owned_allocate(&rows, owner, self->points.array.location, points->type, points->rows, points->columns);
-    status = status == NMST_OK ? device_copy(owner, points, &rows.array) : status;
+    nmst_array given = *points;
+    nmst_status status = owned_copy(&rows, owner, self->points.array.location, &given);
     status = status == NMST_OK ? index_make_like(self->segments->rows, owner, &rows, true, &added.rows) : status;
     owned_free(&rows);
     TRY(status);

@@ -33,13 +33,6 @@ static nmst_status check_arguments(const point_set *points, const nmst_index_opt
     return NMST_OK;
 }
 
-static nmst_status take_copy(call *owner, nmst_array *array, owned_array *copy) {
-    TRY(owned_allocate(copy, owner, array->location, array->type, array->rows, array->columns));
-    TRY(device_copy(owner, array, &copy->array));
-    *array = copy->array;
-    return NMST_OK;
-}
-
 /* Leaves the index with no period if every axis is open. */
 static nmst_status read_period(nmst_index *index, const nmst_array *period) {
     int d = index->points.d;
@@ -131,10 +124,10 @@ static nmst_status fill_index(nmst_index *index, call *owner, const point_set *p
         TRY(index_validate(index, owner));
     }
     if (options->copy && (!points->are_places || points_are_degrees(points))) {
-        TRY(take_copy(owner, &index->points.array, index->copies));
+        TRY(owned_copy(index->copies, owner, points->array.location, &index->points.array));
     }
     if (options->copy && points_are_degrees(points)) {
-        TRY(take_copy(owner, &index->points.latitudes, index->copies + 1));
+        TRY(owned_copy(index->copies + 1, owner, points->latitudes.location, &index->points.latitudes));
     }
     index->given = index->points.array;
     return wrap_points(index, owner);
