@@ -80,14 +80,15 @@ static nmst_status relocate(const kmeans_task *task, const nmst_array *farthest,
         }
     }
     i64 full = 0;
-    while (full + 1 < centres->rows && shifts[full] == SHIFT_OF_EMPTY) {
+    while (full < centres->rows && shifts[full] == SHIFT_OF_EMPTY) {
         full++;
     }
-    /* Once every row is on a centre, the spare centres become copies, which n_distinct does not count. */
+    /* Once every row is on a centre, the spare centres become copies, which n_distinct does not count. With the
+     * cosine, all may be empty, and then they stay. */
     for (i64 centre = 0; centre < centres->rows; centre++) {
         if (shifts[centre] == SHIFT_OF_EMPTY) {
             shifts[centre] = 0;
-            if (!is_any_placed) {
+            if (!is_any_placed && full < centres->rows) {
                 kmeans_copy_row(centres, full, centres, centre);
             }
         }

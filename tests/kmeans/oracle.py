@@ -62,7 +62,7 @@ def _refill(points, weights, labels, centers, is_empty, is_cosine):
         if not (abs(row - centers[~is_empty]) <= 2.0**-50 * abs(row) + slack).all(axis=1).any():
             first = is_empty.argmax()
             centers[first], is_empty[first], took = row, False, True
-    if not took:
+    if not took and not is_empty.all():
         centers[is_empty] = centers[is_empty.argmin()]
     return took
 

@@ -159,6 +159,12 @@ def test_opposite_rows_have_no_mean():
     assert (found.centers.tolist(), found.inertia) == ([[1, 0]], 2)
 
 
+def test_centres_stay_when_every_mean_underflows():
+    points = np.array([np.ones(16), -np.ones(16)])
+    found = nearmost.kmeans(points, 2, init=points, weights=[5e-324] * 2, metric="cosine")
+    assert (found.centers.tolist(), found.labels.tolist()) == (points.tolist(), [0, 1])
+
+
 @pytest.mark.parametrize("d", [2, 16])
 def test_ten_thousand_clusters(device, random, d):
     points = shapes.gaussian(random, 80_000 if d == 2 else 12_000, d)
