@@ -3,8 +3,6 @@
  * few centres are chosen, or few are left to choose, a round takes just one. */
 #include "kmeans/seeding.h"
 
-#include <stdlib.h>
-
 #include "base/memory.h"
 #include "kmeans/pass.h"
 
@@ -18,11 +16,6 @@ enum {
 _Static_assert(MOST_WANTED *TRIALS_PER_CENTRE <= MOST_TRIALS, "a round's trials fit");
 
 typedef struct {
-    i64 gain;
-    u32 trial;
-} ranked_trial;
-
-typedef struct {
     const seeding_engine *engine;
     seeder *state;
     u64 stream;
@@ -30,7 +23,7 @@ typedef struct {
     i64 drawn;
     seeding_draw draws[MOST_TRIALS];
     seeding_trial trials[MOST_TRIALS];
-    ranked_trial ranks[MOST_TRIALS];
+    ranked_row ranks[MOST_TRIALS];
     u32 listed[MOST_LISTED];
     u8 are_rivals[MOST_LISTED * MOST_LISTED];
     double tile_sums[];
@@ -71,22 +64,14 @@ static void draw_along(seeding *self, const double *terms, double total, int cou
     }
 }
 
-static int compare_ranks(const void *left, const void *right) {
-    const ranked_trial *a = left;
-    const ranked_trial *b = right;
-    if (a->gain != b->gain) {
-        return a->gain > b->gain ? -1 : 1;
-    }
-    return (a->trial > b->trial) - (a->trial < b->trial);
-}
-
+/* A gain has fewer bits than a float64. */
 static void list_best(seeding *self, int trials, int count) {
     for (int trial = 0; trial < trials; trial++) {
-        self->ranks[trial] = (ranked_trial){self->trials[trial].gain, (u32)trial};
+        self->ranks[trial] = (ranked_row){.key = (double)self->trials[trial].gain, .row = trial};
     }
-    qsort(self->ranks, (size_t)trials, sizeof(ranked_trial), compare_ranks);
+    ranking_sort(self->ranks, trials);
     for (int i = 0; i < count; i++) {
-        self->listed[i] = self->ranks[i].trial;
+        self->listed[i] = (u32)self->ranks[i].row;
     }
 }
 
