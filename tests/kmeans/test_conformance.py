@@ -183,6 +183,19 @@ def cancelling(random, d):
     return np.concatenate([points, -points[:90] * (abs(points[:90]) > 1e-200)]), points[:1], {}
 
 
+def spanning(random, d, bits, top):
+    """Terms of both signs that span so many bits below 2**top, with some halfway between a limb's units."""
+    exponents = top - random.integers(bits - 52, size=(200, d))
+    points = random.choice([-1, 1], (200, d)) * np.ldexp(random.integers(2**52, 2**53, (200, d)), exponents - 53)
+    points[:40] = np.ldexp(random.choice([-3, -1, 1, 3], (40, d)), top - bits + random.integers(bits - 1, size=(40, d)))
+    return points, points[40:43], {"max_iter": 3, "weights": np.full(200, 2.0 ** (top - 1))}
+
+
+def test_sums_of_any_width(agrees):
+    for bits, top in [(64, 0), (96, 0), (150, 0), (192, 0), (200, 0), (64, -510), (96, 330)]:
+        agrees(spanning, 11, bits, top)
+
+
 def test_scales(agrees):
     for d in (2, 18):
         for scale, init_scale in [(1e-160,) * 2, (1e-170,) * 2, (1e-310,) * 2, (1e150,) * 2, (1, 1e150), (1e30, 1e-30)]:

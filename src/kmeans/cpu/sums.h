@@ -1,4 +1,8 @@
-/* Moves a row from one centre's superaccumulators to another's: see math/exact_sum.h. */
+/* Moves a row from one centre's superaccumulators to another's: see math/exact_sum.h.
+ *
+ * A term is cut into limbs from the top down, by floating-point additions. Adding a limb's rounder leaves the nearest
+ * whole number of that limb's units in the low bits of the sum, and the remainder is exact. The pieces may differ in
+ * sign, unlike exact_split's, but have the same total and keep to the same bound. */
 #ifndef KMEANS_CPU_SUMS_H
 #define KMEANS_CPU_SUMS_H
 
@@ -7,71 +11,128 @@
 #include "cpu/simd/measure.h"
 #include "kmeans/cpu/state.h"
 
-/* Up to this many limbs, vector code updates them all. With more, it is quicker to touch only a term's own three. */
 enum {
-    MOST_SWEPT_LIMBS = 5
+    MOST_SWEPT_LIMBS = 6 /* with more, it is quicker to touch only a term's own three */
 };
 
-typedef u64 limb_vec __attribute__((vector_size(sizeof(vec))));
-typedef i64 signed_limb_vec __attribute__((vector_size(sizeof(vec))));
+/* Two centres' sums. `from` is NULL for a row that had no label. */
+typedef struct {
+    i64 *to;
+    i64 *from;
+    i64 stride;
+    sum_format format;
+} sum_move;
 
-/* exact_add for LANES adjacent columns. `flip` is all ones to take the terms away. */
-INLINE void add_lanes(i64 *limbs, i64 stride, sum_format format, vec terms, u64 flip) {
-    limb_vec bits = (limb_vec)terms;
-    limb_vec field = bits >> 52 & 2047;
-    limb_vec is_subnormal = (limb_vec)(field == 0);
-    limb_vec mantissa = (bits & (((u64)1 << 52) - 1)) | (~is_subnormal & (u64)1 << 52);
-    limb_vec negative = (0 - (bits >> 63)) ^ flip;
-    signed_limb_vec offset = (signed_limb_vec)(field - is_subnormal) + (LOWEST_EXPONENT - 1 - format.lowest);
-    for (i64 j = 0; j < format.limbs; j++, offset -= LIMB_BITS) {
-        limb_vec up = mantissa << (limb_vec)(offset & 63) & (limb_vec)((offset & ~63) == 0);
-        limb_vec down = mantissa >> (limb_vec)(-offset & 63) & (limb_vec)((-offset & ~63) == 0);
-        limb_vec sums;
-        memcpy(&sums, limbs + j * stride, sizeof sums);
-        sums += (((up | down) & LIMB_MASK) ^ negative) - negative;
-        memcpy(limbs + j * stride, &sums, sizeof sums);
+/* 1.5 × 2⁵² of the limb's units. It is finite, since the format holds a weight, and none is above 2⁵⁰⁰. */
+INLINE double limb_rounder(sum_format format, i32 limb) {
+    return double_of_bits((u64)(format.lowest + LIMB_BITS * limb + 52 + 1023) << 52 | (u64)1 << 51);
+}
+
+INLINE void add_pieces(i64 *limbs, long_vec pieces) {
+    long_vec sums;
+    memcpy(&sums, limbs, sizeof sums);
+    sums += pieces;
+    memcpy(limbs, &sums, sizeof sums);
+}
+
+/* The terms of LANES adjacent columns. */
+INLINE void sweep_terms(sum_move move, i64 column, vec terms) {
+    for (i32 limb = move.format.limbs - 1; limb >= 0; limb--) {
+        vec rounder = vec_splat(limb_rounder(move.format, limb));
+        vec rounded = terms + rounder;
+        long_vec pieces = (long_vec)rounded - (long_vec)rounder;
+        terms -= rounded - rounder;
+        add_pieces(move.to + limb * move.stride + column, pieces);
+        if (move.from) {
+            add_pieces(move.from + limb * move.stride + column, -pieces);
+        }
     }
 }
 
-/* `terms` is w·x, and then w. */
-static void add_terms(const cpu_clustering *self, sum_copy copy, i64 centre, const double *terms, bool takes_away) {
-    sum_format format = self->base.job.format;
-    i64 columns = self->d + 1;
-    i64 *limbs = copy.limbs + cluster_sum_count(centre, self->d, format);
-    while (self->copies < self->workers &&
+INLINE void sweep_term(sum_move move, i64 column, double term) {
+    for (i32 limb = move.format.limbs - 1; limb >= 0; limb--) {
+        double rounder = limb_rounder(move.format, limb);
+        double rounded = term + rounder;
+        i64 piece = (i64)bits_of_double(rounded) - (i64)bits_of_double(rounder);
+        term -= rounded - rounder;
+        move.to[limb * move.stride + column] += piece;
+        if (move.from) {
+            move.from[limb * move.stride + column] -= piece;
+        }
+    }
+}
+
+/* A constant number of limbs keeps their rounders in registers. */
+INLINE void sweep_row(sum_move move, row_view x, double weight, i64 d, i32 limbs) {
+    move.format.limbs = limbs;
+    i64 axis = 0;
+    for (; axis + LANES <= d; axis += LANES) {
+        sweep_terms(move, axis, weight * row_load(x, axis));
+    }
+    for (; axis < d; axis++) {
+        sweep_term(move, axis, weight * row_value(x, axis));
+    }
+    sweep_term(move, d, weight);
+}
+
+INLINE void move_terms(sum_move move, row_view x, double weight, i64 d) {
+    i32 limbs = move.format.limbs;
+    if (limbs > MOST_SWEPT_LIMBS) {
+        for (i64 column = 0; column <= d; column++) {
+            double term = column < d ? weight * row_value(x, column) : weight;
+            exact_add(move.to + column, move.stride, move.format.lowest, term);
+            if (move.from) {
+                exact_add(move.from + column, move.stride, move.format.lowest, -term);
+            }
+        }
+    } else if (limbs == 2) {
+        sweep_row(move, x, weight, d, 2);
+    } else if (limbs == 3) {
+        sweep_row(move, x, weight, d, 3);
+    } else {
+        sweep_row(move, x, weight, d, limbs);
+    }
+}
+
+INLINE void lock_sums(sum_copy copy, i32 centre) {
+    while (centre != NO_LABEL &&
            atomic_exchange_explicit(copy.flags + centre, SUMS_LOCKED, memory_order_acquire) == SUMS_LOCKED) {
         os_yield();
     }
-    i64 column = 0;
-    for (; LANES > 2 && format.limbs <= MOST_SWEPT_LIMBS && column + LANES <= columns; column += LANES) {
-        add_lanes(limbs + column, columns, format, vec_load(terms + column), 0 - (u64)takes_away);
+}
+
+INLINE void release_sums(sum_copy copy, i32 centre) {
+    if (centre != NO_LABEL) {
+        atomic_store_explicit(copy.flags + centre, SUMS_CHANGED, memory_order_release);
     }
-    for (; column < columns; column++) {
-        exact_add(limbs + column, columns, format.lowest, takes_away ? -terms[column] : terms[column]);
+}
+
+/* Every worker locks the lower centre first, so no two can wait for each other. */
+static void move_row(const cpu_clustering *self, i64 row, i32 from, i32 to, int worker) {
+    const cluster_job *job = &self->base.job;
+    bool is_shared = self->copies < self->workers;
+    sum_copy copy = sum_copy_at(self, is_shared ? worker % self->copies : worker);
+    i64 each = cluster_sum_count(1, self->d, job->format);
+    sum_move move = {copy.limbs + to * each, from == NO_LABEL ? NULL : copy.limbs + from * each, self->d + 1,
+                     job->format};
+    row_view x = row_at(&job->points, row, worker_row(self, worker));
+    if (is_shared) {
+        lock_sums(copy, MIN(from, to));
+        lock_sums(copy, MAX(from, to));
     }
-    atomic_store_explicit(copy.flags + centre, SUMS_CHANGED, memory_order_release);
+    move_terms(move, x, weight_at(&job->weights, row), self->d);
+    release_sums(copy, from);
+    release_sums(copy, to);
 }
 
 /* Gives the row its label, and returns whether that is new. Overwrites the worker's row. */
 INLINE bool relabel(const cpu_clustering *self, i64 row, i32 label, int worker) {
     i32 before = self->labels[row];
-    if (label == before) {
-        return false;
+    if (label != before) {
+        self->labels[row] = label;
+        move_row(self, row, before, label, worker);
     }
-    self->labels[row] = label;
-    double weight = weight_at(&self->base.job.weights, row);
-    double *terms = worker_row(self, worker);
-    row_view x = row_at(&self->base.job.points, row, terms);
-    for (i64 axis = 0, d = self->d; axis < d; axis++) {
-        terms[axis] = weight * row_value(x, axis);
-    }
-    terms[self->d] = weight;
-    sum_copy copy = sum_copy_at(self, worker % self->copies);
-    add_terms(self, copy, label, terms, false);
-    if (before != NO_LABEL) {
-        add_terms(self, copy, before, terms, true);
-    }
-    return true;
+    return label != before;
 }
 
 #endif
