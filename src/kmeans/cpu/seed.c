@@ -38,7 +38,7 @@ static void transpose_task(void *context, i64 first_tile, i64 end_tile, int work
     for (i64 row = first_tile * SEEDING_TILE; row < end_tile * SEEDING_TILE; row++) {
         row_view x = row_at(rows, MIN(row, rows->rows - 1), seeder_room(self, worker));
         for (i64 axis = 0; axis < d; axis++) {
-            self->octets[(row / 8 * d + axis) * 8 + row % 8] = row_value(x, axis);
+            self->strips[(row / STRIP_ROWS * d + axis) * STRIP_ROWS + row % STRIP_ROWS] = row_value(x, axis);
         }
     }
 }
@@ -81,12 +81,12 @@ static nmst_status attempt(seeder *state, const seeding_draw *draws, int count, 
                                       seeder_room(self, 0));
     }
     for (int worker = 0; worker < self->workers; worker++) {
-        memset(seeder_gains(self, worker), 0, (size_t)count * sizeof(double));
+        memset(seeder_gains(self, worker), 0, (size_t)count * sizeof(i64));
     }
     TRY(over_tiles(self, count, try_task));
     for (int worker = 0; worker < self->workers; worker++) {
         for (int i = 0; i < count; i++) {
-            trials[i].gain += (i64)seeder_gains(self, worker)[i];
+            trials[i].gain += seeder_gains(self, worker)[i];
         }
     }
     return NMST_OK;
@@ -144,8 +144,8 @@ static i64 lay_out(cpu_seeder *self, u8 *block) {
         self->terms = carve(&all, rows, sizeof(float));
         self->trial_panels = carve(&all, (trials + MOST_TILE_ROWS) * words, sizeof(word));
         self->row_panels = carve(&all, rows * words, sizeof(word));
-    } else if (self->way == SEED_BY_OCTETS) {
-        self->octets = carve(&all, rows * self->d, sizeof(double));
+    } else if (self->way == SEED_BY_STRIPS) {
+        self->strips = carve(&all, rows * self->d, sizeof(double));
     }
     return all.used;
 }
@@ -155,9 +155,9 @@ static nmst_status plan(cpu_seeder *self) {
     int d = self->d = (int)job->rows.columns;
     bool is_short = d <= ALWAYS_DIRECT_AXES || (d <= MOST_DIRECT_AXES && job->k * d <= MOST_DIRECT_TERMS);
     TRY(cpu_cluster_arithmetic(d, FILTER_INT8, !is_short && job->k >= FEWEST_FILTERED_CENTRES, &self->arithmetic));
-    self->way = self->arithmetic.has_filter ? SEED_BY_FILTER : d <= MOST_DIRECT_AXES ? SEED_BY_OCTETS : SEED_BY_PAIRS;
+    self->way = self->arithmetic.has_filter ? SEED_BY_FILTER : d <= MOST_DIRECT_AXES ? SEED_BY_STRIPS : SEED_BY_PAIRS;
     self->tiles = divide_up(job->rows.rows, SEEDING_TILE);
-    self->worker_bytes = packing_padded(job->most_trials) * (i64)sizeof(double) + packing_scratch_bytes(d);
+    self->worker_bytes = packing_padded(job->most_trials) * (i64)sizeof(i64) + packing_scratch_bytes(d);
     self->workers = (int)MAX(1, MIN(self->base.owner->threads, self->tiles / tile_step(self, job->most_trials) / 2));
     return NMST_OK;
 }

@@ -6,13 +6,14 @@
 #include "kmeans/seeder.h"
 
 enum {
+    STRIP_ROWS = 32,
     MARK_BITS = 32,
     TILE_MARKS = SEEDING_TILE / MARK_BITS
 };
 
 typedef enum {
     SEED_BY_PAIRS,  /* measures every pair, one at a time */
-    SEED_BY_OCTETS, /* measures every pair, for eight rows at once */
+    SEED_BY_STRIPS, /* measures every pair, for a strip of rows at once */
     SEED_BY_FILTER  /* measures the pairs that a coarse product leaves */
 } seeding_way;
 
@@ -35,8 +36,8 @@ struct cpu_seeder {
     double *gaps;
     double *trials;
     double *trial_gaps;
-    u32 *marks;     /* for each tile and trial, a bit for each row; by octets, one word that is not 0 if any is */
-    double *octets; /* the rows in eights, axis by axis */
+    u32 *marks;     /* for each tile and trial, a bit for each row; by strips, one word that is not 0 if any is */
+    double *strips; /* the rows in strips, axis by axis */
     double *frame;
     float *terms;
     word *trial_panels;
@@ -44,16 +45,16 @@ struct cpu_seeder {
 };
 
 /* A worker's scratch is a gain for each trial, and then room for a row or for packing. */
-INLINE double *seeder_gains(const cpu_seeder *self, int worker) {
-    return (double *)(self->scratch + worker * self->worker_bytes);
+INLINE i64 *seeder_gains(const cpu_seeder *self, int worker) {
+    return (i64 *)(self->scratch + worker * self->worker_bytes);
 }
 
 INLINE double *seeder_room(const cpu_seeder *self, int worker) {
-    return seeder_gains(self, worker) + packing_padded(self->base.job.most_trials);
+    return (double *)(seeder_gains(self, worker) + packing_padded(self->base.job.most_trials));
 }
 
 INLINE i64 seeder_mark_words(const cpu_seeder *self) {
-    return self->way == SEED_BY_OCTETS ? 1 : TILE_MARKS;
+    return self->way == SEED_BY_STRIPS ? 1 : TILE_MARKS;
 }
 
 INLINE u32 *seeder_marks(const cpu_seeder *self, i64 tile_number, i64 trial) {

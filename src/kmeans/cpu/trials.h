@@ -7,38 +7,47 @@
 #include "cpu/simd/measure.h"
 #include "kmeans/cpu/seed.h"
 
+enum {
+    HELD_OCTETS = LANES / 2 /* that are measured at once, in four vectors */
+};
+
 _Static_assert(MARK_BITS % TILE_COLUMNS == 0, "a panel's marks lie in one word");
 
 INLINE i64 tile_rows(const cpu_seeder *self, i64 tile_number) {
     return MIN(SEEDING_TILE, self->base.job.rows.rows - tile_number * SEEDING_TILE);
 }
 
-INLINE octet octet_from_trial(const cpu_seeder *self, i64 trial, i64 first_row, int d) {
-    octet some;
-    measure_octets(self->trials + trial * d, (const u8 *)(self->octets + first_row * d), 8, d, WIDE_POINTS, 1, &some);
-    return some;
+/* D from a trial to the STRIP_ROWS rows from `first_row` on. */
+INLINE void measure_strip(const cpu_seeder *self, i64 trial, i64 first_row, int d, octet *distances) {
+    for (i64 i = 0; i < STRIP_ROWS / 8; i += HELD_OCTETS) {
+        measure_octets(self->trials + trial * d, (const u8 *)(self->strips + first_row * d + 8 * i), STRIP_ROWS, d,
+                       WIDE_POINTS, HELD_OCTETS, distances + i);
+    }
 }
 
-/* seeding_gain, for eight rows at once. */
-INLINE void try_by_octets(const cpu_seeder *self, i64 tile_number, double *gains, int d) {
+/* seeding_gain, for a vector of rows at once. Adding the rounder leaves a gain in the low bits, where it is summed. */
+INLINE void try_by_strips(const cpu_seeder *self, i64 tile_number, i64 *gains, int d) {
     double scale = self->scale;
     for (i64 trial = 0; trial < self->trial_count; trial++) {
-        vec total = {0};
-        vec most = {0};
-        for (i64 row = tile_number * SEEDING_TILE; row < (tile_number + 1) * SEEDING_TILE; row += 8) {
-            octet distances = octet_from_trial(self, trial, row, d);
-            for (i64 i = 0; i < OCTET_VECS; i++) {
+        long_vec total = {0};
+        long_vec any = {0};
+        for (i64 row = tile_number * SEEDING_TILE; row < (tile_number + 1) * SEEDING_TILE; row += STRIP_ROWS) {
+            octet distances[STRIP_ROWS / 8];
+            measure_strip(self, trial, row, d, distances);
+            UNROLLED for (i64 i = 0; i < STRIP_ROWS / LANES; i++) {
                 vec gaps = vec_load(self->gaps + row + i * LANES);
-                vec saved = gaps - vec_min(distances.part[i], gaps);
-                total +=
-                    (vec_load(self->weights + row + i * LANES) * saved * scale * scale + GAIN_ROUNDER) - GAIN_ROUNDER;
-                most = vec_max(most, saved);
+                vec saved = gaps - vec_min(distances[i / OCTET_VECS].part[i % OCTET_VECS], gaps);
+                vec gain = vec_load(self->weights + row + i * LANES) * saved * scale * scale + GAIN_ROUNDER;
+                total += (long_vec)gain - (long_vec)vec_splat(GAIN_ROUNDER);
+                any |= (long_vec)saved;
             }
         }
+        u32 is_marked = 0;
         for (int lane = 0; lane < LANES; lane++) {
             gains[trial] += total[lane];
+            is_marked |= any[lane] != 0;
         }
-        *seeder_marks(self, tile_number, trial) = vec_least(-most) < 0;
+        *seeder_marks(self, tile_number, trial) = is_marked;
     }
 }
 
@@ -78,7 +87,7 @@ INLINE double measure_trial(const cpu_seeder *self, i64 trial, i64 row, double *
 }
 
 /* Measures the marked pairs, and unmarks those that gain nothing. */
-INLINE void try_marked(const cpu_seeder *self, i64 tile_number, double *gains, double *spare) {
+INLINE void try_marked(const cpu_seeder *self, i64 tile_number, i64 *gains, double *spare) {
     u32 *marks = seeder_marks(self, tile_number, 0);
     for (i64 at = 0; at < TILE_MARKS; at++) {
         u32 any = 0;
@@ -93,15 +102,15 @@ INLINE void try_marked(const cpu_seeder *self, i64 tile_number, double *gains, d
         for (u32 bits = marks[at]; bits; bits &= bits - 1) {
             i64 row = tile_number * SEEDING_TILE + at % TILE_MARKS * MARK_BITS + __builtin_ctz(bits);
             double distance = measure_trial(self, at / TILE_MARKS, row, spare);
-            gains[at / TILE_MARKS] += seeding_gain(self->weights[row], self->gaps[row], distance, self->scale);
+            gains[at / TILE_MARKS] += (i64)seeding_gain(self->weights[row], self->gaps[row], distance, self->scale);
             marks[at] ^= distance < self->gaps[row] ? 0 : bits & -bits;
         }
     }
 }
 
 static void try_tile(const cpu_seeder *self, i64 tile_number, int worker) {
-    if (self->way == SEED_BY_OCTETS) {
-        WITH_AXES(self->d, try_by_octets, self, tile_number, seeder_gains(self, worker));
+    if (self->way == SEED_BY_STRIPS) {
+        WITH_AXES(self->d, try_by_strips, self, tile_number, seeder_gains(self, worker));
         return;
     }
     if (self->way == SEED_BY_FILTER) {
@@ -113,15 +122,16 @@ static void try_tile(const cpu_seeder *self, i64 tile_number, int worker) {
 }
 
 /* This and the next return whether a gap may have changed. */
-INLINE bool lower_by_octets(const cpu_seeder *self, i64 tile_number, i64 trial, int d) {
+INLINE bool lower_by_strips(const cpu_seeder *self, i64 tile_number, i64 trial, int d) {
     if (self->winners && !*seeder_marks(self, tile_number, trial)) {
         return false;
     }
-    for (i64 row = tile_number * SEEDING_TILE; row < (tile_number + 1) * SEEDING_TILE; row += 8) {
-        octet distances = octet_from_trial(self, trial, row, d);
-        for (i64 i = 0; i < OCTET_VECS; i++) {
+    for (i64 row = tile_number * SEEDING_TILE; row < (tile_number + 1) * SEEDING_TILE; row += STRIP_ROWS) {
+        octet distances[STRIP_ROWS / 8];
+        measure_strip(self, trial, row, d, distances);
+        UNROLLED for (i64 i = 0; i < STRIP_ROWS / LANES; i++) {
             double *gaps = self->gaps + row + i * LANES;
-            vec_store(gaps, vec_min(distances.part[i], vec_load(gaps)));
+            vec_store(gaps, vec_min(distances[i / OCTET_VECS].part[i % OCTET_VECS], vec_load(gaps)));
         }
     }
     return true;
@@ -167,7 +177,7 @@ static void lower_tile(const cpu_seeder *self, i64 tile_number, int worker) {
     bool is_changed = false;
     for (int i = 0; i < self->winner_count; i++) {
         i64 trial = self->winners ? self->winners[i] : 0;
-        is_changed |= self->way == SEED_BY_OCTETS ? WITH_AXES(self->d, lower_by_octets, self, tile_number, trial)
+        is_changed |= self->way == SEED_BY_STRIPS ? WITH_AXES(self->d, lower_by_strips, self, tile_number, trial)
                                                   : lower_marked(self, tile_number, trial, seeder_room(self, worker));
     }
     if (is_changed) {
