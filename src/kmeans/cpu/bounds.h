@@ -23,37 +23,75 @@ INLINE bool bounds_hold(row_bounds bounds, const centre_drift *drift) {
     return is_surely_nearer(bounds.upper, MAX(bounds.lower, beyond));
 }
 
-/* Loosens the bounds by the centres' shifts, and lists the rows whose label may change, counted from `first`. */
-INLINE int list_doubtful(const cpu_clustering *self, i64 first, i64 count, u8 *doubtful) {
-    _Static_assert(ASSIGN_ROWS <= 256, "a row's position fits in a byte");
-    i32 *labels = self->labels + first;
+/* A bit for each row of a block. Lists are made from this in a loop of their own, since a store whose place depends on
+ * long arithmetic would hold up the loads that follow it. */
+typedef struct {
+    u64 words[ASSIGN_ROWS / 64];
+} row_set;
+
+_Static_assert(ASSIGN_ROWS % 64 == 0 && ASSIGN_ROWS <= 256, "a block fills its words, and a position fits in a byte");
+
+INLINE int list_rows(const row_set *set, u8 *positions) {
     int listed = 0;
-    if (!self->has_labels) {
-        for (; listed < count; listed++) {
-            labels[listed] = NO_LABEL;
-            doubtful[listed] = (u8)listed;
+    for (int at = 0; at < ASSIGN_ROWS / 64; at++) {
+        for (u64 bits = set->words[at]; bits; bits &= bits - 1) {
+            positions[listed++] = (u8)(64 * at + __builtin_ctzll(bits));
         }
-        return listed;
-    }
-    row_bounds *bounds = self->bounds + first;
-    const centre_drift *drifts = self->drifts;
-    for (i64 i = 0; i < count; i++) {
-        const centre_drift *drift = drifts + labels[i];
-        double upper = (bounds[i].upper + drift->own) * (1 + BOUND_ROUNDING);
-        double nearby = bound_beyond(bounds[i].lower, drift->others);
-        double distant = bound_beyond(drift->reach, upper);
-        row_bounds loosened = {upper, MIN(nearby, distant)};
-        bounds[i] = loosened;
-        doubtful[listed] = (u8)i;
-        listed += !bounds_hold(loosened, drift);
     }
     return listed;
 }
 
-/* Resets the upper bound from `own`, the row's D to its centre, and returns whether that proves the label unchanged. */
-INLINE bool tighten(const cpu_clustering *self, i64 row, double own) {
-    self->bounds[row].upper = distance_above(own);
-    return bounds_hold(self->bounds[row], self->drifts + self->labels[row]);
+/* Loosens the bounds by the centres' shifts, and lists the rows whose label may change, counted from `first`. */
+INLINE int list_doubtful(const cpu_clustering *self, i64 first, i64 count, u8 *doubtful) {
+    i32 *labels = self->labels + first;
+    if (!self->has_labels) {
+        for (i64 i = 0; i < count; i++) {
+            labels[i] = NO_LABEL;
+            doubtful[i] = (u8)i;
+        }
+        return (int)count;
+    }
+    row_bounds *bounds = self->bounds + first;
+    const centre_drift *drifts = self->drifts;
+    row_set found = {0};
+    for (i64 start = 0; start < count; start += 64) {
+        u64 bits = 0;
+        for (i64 i = start; i < MIN(start + 64, count); i++) {
+            const centre_drift *drift = drifts + labels[i];
+            double upper = (bounds[i].upper + drift->own) * (1 + BOUND_ROUNDING);
+            double nearby = bound_beyond(bounds[i].lower, drift->others);
+            double distant = bound_beyond(drift->reach, upper);
+            row_bounds loosened = {upper, MIN(nearby, distant)};
+            bounds[i] = loosened;
+            bits |= (u64)!bounds_hold(loosened, drift) << (i - start);
+        }
+        found.words[start / 64] = bits;
+    }
+    return list_rows(&found, doubtful);
+}
+
+/* Drops from a list the rows that a tightened upper bound settles. `own` is each listed row's D to its centre, and is
+ * shortened too. */
+INLINE int drop_settled(const cpu_clustering *self, i64 first, u8 *doubtful, double *own, int count) {
+    row_bounds *bounds = self->bounds + first;
+    const i32 *labels = self->labels + first;
+    row_set open = {0};
+    for (int start = 0; start < count; start += 64) {
+        u64 bits = 0;
+        for (int i = start; i < MIN(start + 64, count); i++) {
+            row_bounds tightened = {distance_above(own[i]), bounds[doubtful[i]].lower};
+            bounds[doubtful[i]] = tightened;
+            bits |= (u64)!bounds_hold(tightened, self->drifts + labels[doubtful[i]]) << (i - start);
+        }
+        open.words[start / 64] = bits;
+    }
+    u8 positions[ASSIGN_ROWS];
+    int kept = list_rows(&open, positions);
+    for (int i = 0; i < kept; i++) {
+        doubtful[i] = doubtful[positions[i]];
+        own[i] = own[positions[i]];
+    }
+    return kept;
 }
 
 #endif

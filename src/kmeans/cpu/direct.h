@@ -101,26 +101,20 @@ INLINE const double *load_row(const nmst_array *points, i64 row, int d, double f
     return few;
 }
 
-/* Drops the rows that a tightened upper bound settles. The loop has no branch to mispredict, so the loads overlap. */
-INLINE int drop_settled(const cpu_clustering *self, i64 first, u8 *doubtful, int listed, double *spare, int d) {
-    const nmst_array points = self->base.job.points;
-    int kept = 0;
-    for (int i = 0; i < listed; i++) {
-        double few[REFERENCE_SUMS] = {0};
-        i64 row = first + doubtful[i];
-        double own = measure_centre(self, load_row(&points, row, d, few, spare), self->labels[row], d);
-        doubtful[kept] = (u8)(row - first);
-        kept += !tighten(self, row, own);
-    }
-    return kept;
-}
-
 INLINE i64 assign_directly(const cpu_clustering *self, i64 first, i64 count, int worker, int d) {
     const nmst_array points = self->base.job.points;
     double *spare = worker_row(self, worker);
     u8 doubtful[ASSIGN_ROWS] = {0};
     int listed = list_doubtful(self, first, count, doubtful);
-    listed = self->has_labels ? drop_settled(self, first, doubtful, listed, spare, d) : listed;
+    double own[ASSIGN_ROWS];
+    if (self->has_labels) {
+        for (int i = 0; i < listed; i++) {
+            double few[REFERENCE_SUMS] = {0};
+            i64 row = first + doubtful[i];
+            own[i] = measure_centre(self, load_row(&points, row, d, few, spare), self->labels[row], d);
+        }
+        listed = drop_settled(self, first, doubtful, own, listed);
+    }
     i64 moved = 0;
     i32 label = 0; /* the previous row's label is a fair first guess for a row with none */
     for (int i = 0; i < listed; i++) {
