@@ -9,7 +9,8 @@ enum {
     USUAL_ITERATIONS = 40,
     USUAL_REFINING_RUNS = 4,
     HELD_ROW_BYTES = 64, /* what holding a clustering takes for each row, and then for each of its values */
-    HELD_VALUE_BYTES = 16
+    HELD_VALUE_BYTES = 16,
+    SPARE_BYTES = 1 << 19 /* for the engine's scratch */
 };
 
 /* Whether one state may hold several clouds, so that they share each launch and each wait. */
@@ -37,6 +38,24 @@ static nmst_array clouds_of(const nmst_array *array, i64 rows, i64 first, i64 co
     return array ? array_rows(array, first * rows, count * rows) : (nmst_array){0};
 }
 
+/* About the most that holding one cloud takes, for each of its rows. */
+static i64 held_row_bytes(const kmeans_task *task) {
+    i64 sum_bytes = cluster_sum_count(task->shape.k, task->shape.d, exact_full_format()) * (i64)sizeof(i64);
+    return HELD_ROW_BYTES + HELD_VALUE_BYTES * task->shape.d + (kmeans_loop_bytes(task) + 2 * sum_bytes) / task->n;
+}
+
+/* The CPU reads each row many times, and rows that lie far apart, or by columns, make poor use of its caches. The
+ * cosine has a packed copy anyway. */
+static nmst_status pack_if_roomy(const kmeans_task *task, nmst_array *points, owned_array *copy) {
+    call *owner = task->owner;
+    if (task->seeder->kind != ENGINE_CPU || task->shape.has_unit_rows || array_is_packed(points) ||
+        task->n * held_row_bytes(task) + array_bytes(points) > owner->memory - SPARE_BYTES) {
+        return NMST_OK;
+    }
+    owner->memory -= array_bytes(points);
+    return owned_copy(copy, owner, NMST_HOST, points);
+}
+
 static nmst_status fit_clouds(const kmeans_batch *batch, call *owner, i64 first, i64 count) {
     kmeans_task task = *batch->task;
     task.owner = owner;
@@ -58,8 +77,12 @@ static nmst_status fit_clouds(const kmeans_batch *batch, call *owner, i64 first,
     task.points = (pass_callback){source_pass, &source};
     task.rows = &source.points;
     void *centres = array_at(&batch->centres, first * task.shape.k, 0);
+    owned_array packed = {0};
     nmst_status status = source_open(&source);
-    return source_close(&source, status == NMST_OK ? kmeans_loop(&task, centres, batch->results + first) : status);
+    status = status == NMST_OK ? pack_if_roomy(&task, &source.points, &packed) : status;
+    status = source_close(&source, status == NMST_OK ? kmeans_loop(&task, centres, batch->results + first) : status);
+    owned_free(&packed);
+    return status;
 }
 
 static nmst_status fit_cloud(void *context, call *part, i64 cloud) {
@@ -98,11 +121,8 @@ nmst_status kmeans_fit_batch(const kmeans_batch *batch) {
     }
     cloud_set rows = {{batch->clouds, task->n}, NULL};
     cloud_set progress = {{batch->clouds, 1}, NULL};
-    i64 row_bytes = HELD_ROW_BYTES + HELD_VALUE_BYTES * task->shape.d;
-    i64 centre_bytes = kmeans_loop_bytes(task) +
-                       2 * cluster_sum_count(task->shape.k, task->shape.d, exact_full_format()) * (i64)sizeof(i64);
-    cloud_loop loop = {task->seeder, &rows,        &progress, (int)task->shape.d, row_bytes + centre_bytes / task->n,
-                       fit_cloud,    (void *)batch};
+    cloud_loop loop = {task->seeder,         &rows,     &progress,    (int)task->shape.d,
+                       held_row_bytes(task), fit_cloud, (void *)batch};
     TRY(each_cloud_run(task->owner, &loop));
     return call_report(task->owner, batch->clouds);
 }

@@ -248,6 +248,13 @@ int main(int count, char **arguments) {
     }
     fit_free(&small);
 
+    /* The CPU packs rows that lie apart. */
+    fit apart = fit_new("cpu", NMST_FLOAT32, 48, 9, 3);
+    apart.points.rows = apart.labels.rows = 24;
+    apart.points.row_stride *= 2;
+    fail_fit(&apart);
+    fit_free(&apart);
+
     fail_batch(name, NMST_METRIC_EUCLIDEAN);
     if (is_cpu) {
         fail_batch(name, NMST_METRIC_COSINE);
