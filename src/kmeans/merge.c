@@ -7,7 +7,7 @@
 #include "kmeans/centres.h"
 #include "search/query.h"
 
-#define FEWEST_GPU_TERMS 1e9
+#define FEWEST_GPU_TERMS 1e9 /* in the search among the centres */
 
 enum {
     NEIGHBOURS = 4 /* that a centre may be joined to */
@@ -38,8 +38,8 @@ i64 kmeans_merge_bytes(const pass_header *shape) {
     return shape->k * (NEIGHBOURS * (i64)sizeof(joining) + 1) + shape->d * (i64)sizeof(double);
 }
 
-/* Like the seeding, the search is outside the memory limit. A mean may lie just past the valid range, and is skipped.
- */
+/* Like the seeding, the search is outside the memory limit. A mean may lie just past the valid range of coordinates,
+ * and then has no neighbours. */
 static nmst_status find_neighbours(const merger *self) {
     const kmeans_task *task = self->task;
     i64 count = self->centres.rows;
@@ -72,6 +72,7 @@ static double other_share(const merger *self, joining pair) {
     return total > 0 ? self->weights[pair.other] / total : 0;
 }
 
+/* A missing neighbour keeps its infinite cost, and becomes the next centre, so that every sweep can join some pair. */
 static void rank_joinings(const merger *self) {
     i64 count = self->centres.rows;
     for (i64 i = 0; i < count * NEIGHBOURS; i++) {

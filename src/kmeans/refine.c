@@ -21,9 +21,9 @@ typedef struct {
     lloyd *run;
     lloyd grown;
     nmst_array best;
-    double least; /* its inertia */
+    double least; /* the inertia of `best` */
     u64 stream;
-    ranking *worst; /* its clusters of greatest error, in order */
+    ranking *worst; /* the clusters of `best` with the most inertia, in order */
     i64 *tallies;
     double *weights;
     double *row;

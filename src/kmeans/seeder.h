@@ -6,7 +6,7 @@
 #include "device/device.h"
 #include "math/seeding.h"
 
-/* The sample's size is fixed by the seed's promise, so no memory limit binds. */
+/* A seed must give the same centres under any memory limit, so none binds the sample. */
 typedef struct {
     nmst_array rows;       /* valid, of any type and strides; on the host or at the device's location */
     const double *weights; /* scaled so that no potential overflows */

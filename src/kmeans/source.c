@@ -30,7 +30,7 @@ nmst_status source_close(kmeans_source *self, nmst_status status) {
 
 /* ---- Reading the rows ------------------------------------------------------------------------------------------ */
 
-/* For the cosine, it only has the shape of the rows. */
+/* For the cosine, the points have the shape and type of the unit rows, and load_job supplies their data. */
 static cluster_job job_of(const pass *self, i64 first, i64 count) {
     const kmeans_source *source = self->source;
     const pass_header *header = self->header;
@@ -66,7 +66,7 @@ static nmst_status load_job(const pass *self, i64 first, i64 count, cluster_job 
     return NMST_OK;
 }
 
-/* Host arrays are not worth sending to a GPU for this. */
+/* The exponents that the exact sums must hold. Host arrays are not worth sending to a GPU for this. */
 static nmst_status find_range(const pass *self) {
     const kmeans_source *source = self->source;
     i64 n = source->points.rows;
@@ -237,7 +237,7 @@ static nmst_status run_clustering(const pass *self) {
 
 nmst_status source_pass(void *source, const pass_header *header, const void *payload, void *result) {
     pass self = {source, header, payload, result};
-    /* An engine's own update makes no unit vectors. */
+    /* A held clustering is updated by its engine, which cannot make the means into unit vectors. */
     bool may_hold = self.source->is_whole && !header->has_unit_centres;
     if (self.source->points.rows == 0 || (header->kind == PASS_HOLD && !may_hold)) {
         return NMST_OK;

@@ -83,6 +83,7 @@ static nmst_status sample_by_weight(start *self) {
     return status;
 }
 
+/* By a power of two, so that the heaviest is about 1, or less where the distances are huge. */
 static void scale_weights(const start *self, double largest_coordinate) {
     double heaviest = 0;
     for (i64 i = 0; i < self->count; i++) {
@@ -145,7 +146,7 @@ static nmst_status choose_greedily(start *self, nmst_array *room) {
     device *home = NULL;
     TRY(take_sample(self, &sample));
     TRY(apply_metric(self, &sample));
-    if (sample.type == NMST_FLOAT64) {
+    if (sample.type == NMST_FLOAT64 && !self->header.has_unit_rows) { /* no other rows can be huge */
         TRY(validate_rows(task->owner, &sample, "points", NMST_INVALID_RAISE, &found));
     }
     scale_weights(self, found.largest);
@@ -158,7 +159,7 @@ static nmst_status choose_greedily(start *self, nmst_array *room) {
                       : NMST_ERROR_MEMORY;
 }
 
-/* The last row stands in for any that are missing. */
+/* If too few rows have weight, the last one fills the remaining centres. */
 static nmst_status copy_rows(call *owner, const nmst_array *rows, const nmst_array *centres) {
     if (rows->type == centres->type && rows->rows == centres->rows) {
         return array_pack(owner, rows, 0, array_size(rows), centres->data);

@@ -245,15 +245,15 @@ static void assign_task(void *context, i64 first, i64 end, int worker) {
     }
 }
 
-/* Once too many pairs have passed int8, the state turns to the finer filter for good. */
-static bool refine(cpu_clustering *self) {
+/* Once too many pairs have passed int8, the state turns to the finer filter for good. Returns whether it just did. */
+static bool review_coarse(cpu_clustering *self) {
     i64 pairs = self->packed.kind == PRODUCT_INT8_VNNI ? 2 * MEASURE_PAIRS : MEASURE_PAIRS;
     i64 allowed = 1 + self->base.job.k * self->d / (pairs * (self->d + MEASURE_AXES));
-    bool went_badly = self->may_refine && self->measured > allowed * MAX(self->scored, self->base.job.k);
+    bool went_badly = self->may_turn_finer && self->measured > allowed * MAX(self->scored, self->base.job.k);
     self->scored = self->measured = 0;
     if (went_badly) {
         self->packed = self->finer;
-        self->is_coarse = self->may_refine = self->is_packed = false;
+        self->is_coarse = self->may_turn_finer = self->is_packed = false;
     }
     return went_badly;
 }
@@ -280,15 +280,15 @@ nmst_status cpu_cluster_assign(clustering *state, i64 *moved) {
     if (self->is_across) {
         review_across(self);
     }
-    refine(self);
+    review_coarse(self);
     TRY(self->has_filter ? pack_all(self) : arrange_octets(self));
     TRY(self->is_across ? cpu_cluster_round_across(self) : NMST_OK);
     self->moved = 0;
     i64 done = 0;
-    if (self->may_refine && !self->has_labels) {
+    if (self->may_turn_finer && !self->has_labels) {
         done = MIN(n, divide_up(n, (i64)TRIAL_DIVISOR * ASSIGN_ROWS) * ASSIGN_ROWS);
         TRY(assign_rows(self, 0, done));
-        TRY(refine(self) ? pack_all(self) : NMST_OK);
+        TRY(review_coarse(self) ? pack_all(self) : NMST_OK);
     }
     TRY(assign_rows(self, done, n));
     attempt_notes *notes = &state->owner->explanation.notes;

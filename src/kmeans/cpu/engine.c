@@ -16,11 +16,11 @@ enum {
 typedef struct {
     const nmst_array *points;
     const nmst_array *weights;
-    _Atomic i64 least; /* the high halves of magnitudes; this one of those that are not 0, inverted */
-    _Atomic i64 most;
+    _Atomic i64 least; /* the high 32 bits of the least magnitude but 0, negated so that it too is a maximum */
+    _Atomic i64 most;  /* the high 32 bits of the greatest */
 } range_job;
 
-/* The lowest bit is set, so that the smallest subnormal numbers differ from 0. */
+/* Any low bit sets the last of the high ones, so that the smallest subnormal numbers differ from 0. */
 static void widen(range_job *job, const double *terms, i64 count) {
     u32 least = 0;
     u32 most = 0;

@@ -62,7 +62,7 @@ static nmst_status plan_filter(cpu_clustering *self) {
     cluster_arithmetic first;
     TRY(cpu_cluster_arithmetic(self->d, is_long ? FILTER_INT8 : FILTER_INT16, true, &first));
     self->is_coarse = product_values_per_word(first.packed.kind) == 4;
-    self->may_refine = first.packed.kind != self->finer.kind;
+    self->may_turn_finer = first.packed.kind != self->finer.kind;
     self->packed = self->is_coarse ? first.packed : self->finer;
     if (self->is_coarse) {
         self->packed.bound.balance = TELLING_BALANCE;
@@ -70,14 +70,14 @@ static nmst_status plan_filter(cpu_clustering *self) {
     return NMST_OK;
 }
 
-/* A tile's columns are two vectors of float32. */
+/* Compares the vector operations for each row. A tile has as many columns as two vectors have lanes. */
 static bool across_pays(const cluster_arithmetic *chosen, i64 k, int d) {
     i64 steps = k * (d + ACROSS_CENTRE_STEPS) * 2 / chosen->filter->tile_columns;
     return chosen->is_free && k > 1 && d <= MOST_SHORT_COLUMNS &&
            steps <= (d > MOST_DIRECT_AXES ? FILTERED_ROW_STEPS : DIRECT_ROW_STEPS);
 }
 
-/* A part with fewer rows never needs more memory for the rest. */
+/* Planning for fewer rows never takes more fixed memory, so the cost of the whole job covers any part of it. */
 static nmst_status plan(cpu_clustering *self, call *owner, const cluster_job *job) {
     int d = (int)job->points.columns;
     i64 k = job->k;

@@ -15,7 +15,7 @@ enum {
     NO_LABEL = -1
 };
 
-/* On true distances, and never NaN: to a row's own centre, and to every other. */
+/* Hamerly bounds on a row's true distances: above that to its own centre, and below that to any other. Never NaN. */
 typedef struct {
     double upper;
     double lower;
@@ -45,12 +45,12 @@ typedef struct {
     int workers;
     int copies; /* of the sums. Workers that share one take its locks. */
     bool has_filter;
-    bool is_across; /* for now. It may turn direct, and so has the memory for that too. */
+    bool is_across; /* assigns by across.h. It may turn to direct.h, and so has the memory for that too. */
     bool has_lists;
     bool has_labels;
     bool is_packed;
-    bool is_coarse;  /* the product is int8, with the terms of coarse.h */
-    bool may_refine; /* to `finer`, which the memory has room for */
+    bool is_coarse;      /* the product is int8, with the terms of coarse.h */
+    bool may_turn_finer; /* the memory has room for `finer` too */
     packing packed;
     packing finer;
     filter_bound bound; /* of thresholds */
@@ -124,7 +124,7 @@ INLINE float *across_row(const cpu_clustering *self, i64 row) {
      : (d) == 4 ? function(__VA_ARGS__, 4)                                                                             \
                 : function(__VA_ARGS__, d))
 
-/* A true distance lies between these two, of its reference. */
+/* The true distance of a pair lies between these two functions of its reference D. */
 INLINE double distance_above(double squared) {
     return sqrt(squared) * (1 + 2 * REFERENCE_ERROR) + 0x1p-519;
 }
@@ -159,7 +159,6 @@ struct cluster_kernels {
 
 ISA_DECLARE(cluster_kernels, clusters);
 
-/* The kernels, and the product that NEARMOST_FILTER names; else `usual`, if the caller finds that it pays. */
 typedef struct {
     const cluster_kernels *kernels;
     const filter_kernels *filter;
@@ -168,6 +167,8 @@ typedef struct {
     packing packed;
 } cluster_arithmetic;
 
+/* The filter is the one that NEARMOST_FILTER names. If that names none, it is `usual` where the caller finds that a
+ * filter `pays`. */
 nmst_status cpu_cluster_arithmetic(int d, filter_kind usual, bool pays, cluster_arithmetic *chosen);
 
 double cpu_cluster_seconds(const device *on, int threads, const cluster_workload *work);
