@@ -13,7 +13,7 @@ NATIVE := CMakeLists.txt $(shell find cmake include src python/compiled -type f)
 STYLED := $(shell find include src python/compiled tests examples -name '*.[ch]' -o -name '*.c[lu]')
 
 .PHONY: demo test test-address test-thread test-oclgrind release-check test-install test-aarch64 test-oldest test-peers
-.PHONY: dist bench lint format interface c-tests clean
+.PHONY: test-flushing dist bench lint format interface c-tests clean
 
 demo: .venv/built .venv/with-all
 	$(BIN)/nearmost devices
@@ -29,7 +29,7 @@ test-address test-thread: test-%: .venv/build-tools
 test-oclgrind: c-tests
 	.ci/oclgrind build/package
 
-release-check: test-install test-aarch64 test-oldest test-peers
+release-check: test-install test-aarch64 test-flushing test-oldest test-peers
 
 test-install: .venv/packaging
 	tests/install/c.sh
@@ -37,6 +37,9 @@ test-install: .venv/packaging
 
 test-aarch64: c-tests
 	tests/install/aarch64.sh build/package
+
+test-flushing: .venv/built .venv/with-test
+	$(BIN)/pytest -q --require opencl --flushing tests/device/test_lesser_opencl.py
 
 test-oldest: .venv/built
 	tests/install/oldest.sh $(OLDEST_PYTHON)

@@ -27,6 +27,7 @@ os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
 def pytest_addoption(parser):
     parser.addoption("--require", action="append", default=[], choices=BACKENDS, help="fail rather than skip this")
     parser.addoption("--huge", action="store_true", help="also run the tests that need about 60 GB")
+    parser.addoption("--flushing", action="store_true", help="run every job on an OpenCL device that flushes")
 
 
 def pytest_runtest_setup(item):

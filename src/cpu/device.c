@@ -40,4 +40,4 @@ static bool cpu_is_listed(void) {
     return true;
 }
 
-const backend cpu_backend = {"cpu", cpu_list, cpu_is_listed};
+const backend cpu_backend = {"cpu", cpu_list, cpu_is_listed, NULL};

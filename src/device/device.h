@@ -93,6 +93,7 @@ typedef struct {
     const char *name;
     nmst_status (*list)(device *const **devices, int *count);
     bool (*is_listed)(void); /* so that listing starts nothing */
+    const char *left_out;    /* once listed: the devices that cannot serve, with the reasons. May be NULL or empty. */
 } backend;
 
 extern const backend cpu_backend;

@@ -23,8 +23,9 @@ static nmst_status find_in(const backend *family, const char *name, device **fou
             return NMST_OK;
         }
     }
-    return FAIL(NMST_ERROR_DEVICE, "%s is not available: the last device of its kind is %s", name,
-                devices[count - 1]->name);
+    const char *left_out = family->left_out ? family->left_out : "";
+    return FAIL(NMST_ERROR_DEVICE, "%s is not available: the last device of its kind is %s%s%s", name,
+                devices[count - 1]->name, *left_out ? "; left out: " : "", left_out);
 }
 
 static bool is_number_suffix(const char *text) {

@@ -99,5 +99,5 @@ static bool opencl_is_listed(void) {
     return opencl.is_listed;
 }
 
-const backend cuda_backend = {"cuda", list_cuda, cuda_is_listed};
-const backend opencl_backend = {"opencl", list_opencl, opencl_is_listed};
+const backend cuda_backend = {"cuda", list_cuda, cuda_is_listed, NULL};
+const backend opencl_backend = {"opencl", list_opencl, opencl_is_listed, opencl.problem};

@@ -55,7 +55,8 @@ typedef struct {
 } gpu_launch;
 
 typedef struct {
-    /* Called once. Finds at least one usable device, or fails with the reason. */
+    /* Called once. Finds at least one usable device, or fails with the reason. OpenCL's also leaves a message when it
+     * succeeds, which names the devices that it left out, and why. */
     nmst_status (*discover)(gpu_facts *found, int *count);
     /* Called before any of the rest, by one thread at a time, until it succeeds. */
     nmst_status (*start)(void *context);

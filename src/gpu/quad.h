@@ -11,6 +11,10 @@ typedef double real;
 #define REAL_EPSILON DBL_EPSILON
 #define REAL_MIN DBL_MIN
 #define REAL_MAX DBL_MAX
+#define double_of_real(value) (value)
+#define real_of_double(value) (value)
+#define real_least fmin
+#define real_most fmax
 #define real_of_tag(tag) double_of_bits(tag)
 #define tag_of_real(lane) ((u32)bits_of_double(lane))
 #else
@@ -18,6 +22,10 @@ typedef float real;
 #define REAL_EPSILON FLT_EPSILON
 #define REAL_MIN FLT_MIN
 #define REAL_MAX FLT_MAX
+#define double_of_real double_of_float
+#define real_of_double float_of_double
+#define real_least float_least
+#define real_most float_most
 #define real_of_tag(tag) float_of_bits(tag)
 #define tag_of_real(lane) bits_of_float(lane)
 #endif
@@ -53,8 +61,8 @@ INLINE quad_range range_empty(void) {
 INLINE void range_grow(quad_range *range, quad low, quad high) {
     UNROLL
     for (int lane = 0; lane < 4; lane++) {
-        range->low.lane[lane] = fmin(range->low.lane[lane], low.lane[lane]);
-        range->high.lane[lane] = fmax(range->high.lane[lane], high.lane[lane]);
+        range->low.lane[lane] = real_least(range->low.lane[lane], low.lane[lane]);
+        range->high.lane[lane] = real_most(range->high.lane[lane], high.lane[lane]);
     }
 }
 

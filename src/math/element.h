@@ -87,7 +87,7 @@ INLINE double double_of_half(u32 half_bits) {
 /* The exact value, or infinity for an integer beyond 2^53. */
 INLINE double element_load(GLOBAL const u8 *at, int type) {
     if (type == TYPE_FLOAT32) {
-        return ELEMENT(float, at);
+        return double_of_float(ELEMENT(float, at));
     }
     if (type == TYPE_FLOAT64) {
         return ELEMENT(double, at);
@@ -96,7 +96,7 @@ INLINE double element_load(GLOBAL const u8 *at, int type) {
     case TYPE_FLOAT16:
         return double_of_half(ELEMENT(u16, at));
     case TYPE_BFLOAT16:
-        return float_of_bits((u32)ELEMENT(u16, at) << 16);
+        return double_of_float(float_of_bits((u32)ELEMENT(u16, at) << 16));
     case TYPE_BOOL:
         return *at != 0;
     case TYPE_INT8:
@@ -129,7 +129,7 @@ INLINE bool coordinate_is_valid(double value) {
 /* Rounds once to float32 or float64. */
 INLINE void element_store_real(GLOBAL u8 *at, int type, double value) {
     if (type == TYPE_FLOAT32) {
-        ELEMENT(float, at) = (float)value;
+        ELEMENT(float, at) = float_of_double(value);
     } else {
         ELEMENT(double, at) = value;
     }

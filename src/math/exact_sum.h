@@ -165,7 +165,7 @@ INLINE double exact_mean(double sum, double weight, int type) {
     double most = type == TYPE_FLOAT32 ? 0x1.fffffep127 : 2 * LARGEST_COORDINATE;
     double mean = sum / weight;
     mean = MAX(-most, MIN(mean, most));
-    return type == TYPE_FLOAT32 ? (double)(float)mean : mean;
+    return type == TYPE_FLOAT32 ? double_of_float(float_of_double(mean)) : mean;
 }
 
 #define SHIFT_OF_EMPTY (-1.0)

@@ -47,7 +47,7 @@ INLINE float filter_threshold(filter_bound bound, float query_term, double limit
  * shortened to keep within E. */
 
 #define LEAST_AIMED_NORM 0x1p-900
-#define INNER_UNDERFLOW 0x1p-60
+#define INNER_UNDERFLOW (FLUSHES_FLOAT32 ? 0x1p-54 : 0x1p-60)
 
 /* How one query is brought to the filter. */
 typedef struct {

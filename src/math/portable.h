@@ -84,6 +84,59 @@ INLINE float float_of_bits(u32 bits) {
     return both.value;
 }
 
+/* The driver sets this for an OpenCL device whose float32 arithmetic may take a subnormal for 0. A caller's coordinates
+ * and results must then pass through the functions below, which are exact on any device, and never through a cast:
+ * see "Devices that flush" in docs/bounds.md. */
+#ifndef FLUSHES_FLOAT32
+#define FLUSHES_FLOAT32 0
+#endif
+
+#if FLUSHES_FLOAT32
+
+#define FLOAT_SIGN 0x80000000U
+
+INLINE double double_of_float(float value) {
+    u32 bits = bits_of_float(value);
+    if (bits & bits_of_float(INFINITY)) {
+        return value;
+    }
+    return (double)(bits & ~FLOAT_SIGN) * (bits & FLOAT_SIGN ? -0x1p-149 : 0x1p-149);
+}
+
+INLINE float float_of_double(double value) {
+    if (fabs(value) < 0x1p-126) {
+        return float_of_bits((u32)rint(fabs(value) * 0x1p149) | ((u32)(bits_of_double(value) >> 32) & FLOAT_SIGN));
+    }
+    return (float)value;
+}
+
+INLINE bool float_is_zero(float value) {
+    return !(bits_of_float(value) & ~FLOAT_SIGN);
+}
+
+INLINE u32 float_rank(float value) {
+    return bits_of_float(value) ^ (bits_of_float(value) & FLOAT_SIGN ? ~0U : FLOAT_SIGN);
+}
+
+/* These two take no NaN. */
+INLINE float float_least(float a, float b) {
+    return float_of_bits(float_rank(a) < float_rank(b) ? bits_of_float(a) : bits_of_float(b));
+}
+
+INLINE float float_most(float a, float b) {
+    return float_of_bits(float_rank(a) > float_rank(b) ? bits_of_float(a) : bits_of_float(b));
+}
+
+#else
+
+#define double_of_float(value) ((double)(value))
+#define float_of_double(value) ((float)(value))
+#define float_is_zero(value) ((value) == 0)
+#define float_least fmin
+#define float_most fmax
+
+#endif
+
 INLINE i64 divide_up(i64 count, i64 size) {
     return (count + size - 1) / size;
 }

@@ -57,5 +57,6 @@ UNUSED(clCreateCommandQueue) UNUSED(clReleaseCommandQueue) UNUSED(clFinish) UNUS
 UNUSED(clEnqueueWriteBuffer) UNUSED(clEnqueueReadBuffer) UNUSED(clEnqueueFillBuffer) UNUSED(clCreateProgramWithSource)
 UNUSED(clCreateProgramWithBinary) UNUSED(clBuildProgram) UNUSED(clGetProgramInfo) UNUSED(clGetProgramBuildInfo)
 UNUSED(clReleaseProgram) UNUSED(clCreateKernel) UNUSED(clSetKernelArg) UNUSED(clEnqueueNDRangeKernel)
+UNUSED(clGetPlatformInfo)
     /* clang-format on */
     /* NOLINTEND */

@@ -46,7 +46,7 @@ INLINE u64 gap_of(double distance) {
 INLINE void add_quad(double *sums, quad x, quad y) {
     UNROLL
     for (int lane = 0; lane < 4; lane++) {
-        sums[lane] = reference_add(sums[lane], x.lane[lane], y.lane[lane]);
+        sums[lane] = reference_add(sums[lane], double_of_real(x.lane[lane]), double_of_real(y.lane[lane]));
     }
 }
 
@@ -95,8 +95,8 @@ INLINE u64 gap_to_box(choice chosen, row_source boxes, u32 leaf, int type, bool 
         double x = coordinate_of(chosen.point, 0, axis, type);
         double low = coordinate_of(boxes, leaf, 2 * axis, type);
         double high = coordinate_of(boxes, leaf, 2 * axis + 1, type);
-        double nearest =
-            type == TYPE_FLOAT32 ? fmin(fmax((float)x, (float)low), (float)high) : fmin(fmax(x, low), high);
+        double nearest = type == TYPE_FLOAT32 && !FLUSHES_FLOAT32 ? fmin(fmax((float)x, (float)low), (float)high)
+                                                                  : fmin(fmax(x, low), high);
         double sum = reference_add(total, x, nearest);
         total = i < chosen.d ? sum : total;
     }

@@ -2,6 +2,7 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/memory.h"
 #include "gpu/arguments.h"
@@ -11,7 +12,7 @@
 
 /* clang-format off */
 #define FUNCTIONS(X) \
-    X(clGetPlatformIDs) X(clGetDeviceIDs) X(clGetDeviceInfo) X(clCreateContext) X(clCreateBuffer) \
+    X(clGetPlatformIDs) X(clGetPlatformInfo) X(clGetDeviceIDs) X(clGetDeviceInfo) X(clCreateContext) X(clCreateBuffer) \
     X(clReleaseMemObject) X(clEnqueueMapBuffer) X(clEnqueueUnmapMemObject) X(clCreateCommandQueue) \
     X(clReleaseCommandQueue) X(clFinish) X(clFlush) X(clEnqueueWriteBuffer) X(clEnqueueReadBuffer) \
     X(clEnqueueFillBuffer) X(clCreateProgramWithSource) X(clCreateProgramWithBinary) X(clBuildProgram) \
@@ -60,19 +61,44 @@ static const char *device_text(cl_device_id device, cl_device_info property, cha
     return text;
 }
 
-static const char *shortcoming(cl_device_id device) {
+/* Mesa 25.0.7 drops stores that only a copy of their struct reads, and so gives wrong answers; 26.1.6 does not. Its
+ * software device also makes the loads of a branch that no thread takes, and so crashes on an absent buffer. */
+static const char *mesa_shortcoming(cl_platform_id platform, cl_device_id device) {
+    char text[TEXT_SIZE] = "";
+    api.clGetPlatformInfo(platform, CL_PLATFORM_NAME, TEXT_SIZE - 1, text, NULL);
+    if (strcmp(text, "rusticl") != 0) {
+        return NULL;
+    }
+    if (strstr(device_text(device, CL_DEVICE_NAME, text), "llvmpipe")) {
+        return "is Mesa's software device, which crashes on some kernels";
+    }
+    device_text(device, CL_DRIVER_VERSION, text);
+    i64 version = 0;
+    char *rest = text;
+    for (int part = 0; part < 3; part++, rest += *rest == '.') {
+        version = 100 * version + strtol(rest, &rest, 10);
+    }
+    return version < 260106 ? "needs Mesa 26.1.6 or later, since older ones miscompile some kernels" : NULL;
+}
+
+static const char *shortcoming(cl_platform_id platform, cl_device_id device) {
     if (!device_number(device, CL_DEVICE_DOUBLE_FP_CONFIG)) {
         return "has no float64";
     }
-    if (!(device_number(device, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_DENORM)) {
-        return "flushes small float32 values to zero";
+    if (!(device_number(device, CL_DEVICE_DOUBLE_FP_CONFIG) & CL_FP_DENORM)) {
+        return "flushes small float64 values to zero";
     }
     if (!device_number(device, CL_DEVICE_AVAILABLE) || !device_number(device, CL_DEVICE_COMPILER_AVAILABLE)) {
         return "is busy or has no compiler";
     }
     bool roomy = device_number(device, CL_DEVICE_MAX_WORK_GROUP_SIZE) >= GROUP_SIZE &&
                  device_number(device, CL_DEVICE_LOCAL_MEM_SIZE) >= FEWEST_LOCAL_BYTES;
-    return roomy ? NULL : "has too small work-groups";
+    return roomy ? mesa_shortcoming(platform, device) : "has too small work-groups";
+}
+
+static const char *build_options(cl_device_id device) {
+    bool keeps_subnormals = device_number(device, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_DENORM;
+    return keeps_subnormals ? BUILD_OPTIONS : BUILD_OPTIONS " -DFLUSHES_FLOAT32=1";
 }
 
 /* Only NVIDIA's driver tells whether there is a watchdog, so any other GPU is taken to have one. */
@@ -108,9 +134,14 @@ static void add_devices(cl_platform_id platform, bool gpus, gpu_facts *found, in
         cl_device_id device = devices[i];
         u64 type = device_number(device, CL_DEVICE_TYPE);
         bool is_gpu = (type & CL_DEVICE_TYPE_GPU) && !(type & CL_DEVICE_TYPE_CPU);
-        if (shortcoming(device)) {
-            message_set("%s %s", device_text(device, CL_DEVICE_NAME, name), shortcoming(device));
-        } else if (is_gpu == gpus) {
+        if (is_gpu != gpus) {
+            continue;
+        }
+        const char *reason = shortcoming(platform, device);
+        if (reason) {
+            message_set("%s%s%s %s", nmst_message(), *nmst_message() ? "; " : "",
+                        device_text(device, CL_DEVICE_NAME, name), reason);
+        } else {
             contexts[*count].device = device;
             gpu_facts *facts = found + *count;
             *facts = (gpu_facts){.context = contexts + (*count)++,
@@ -133,12 +164,15 @@ static nmst_status opencl_discover(gpu_facts *found, int *count) {
     if (api.clGetPlatformIDs(MOST_PLATFORMS, platforms, &listed) != CL_SUCCESS) {
         listed = 0;
     }
-    message_set("no OpenCL device was found; install your GPU's OpenCL driver, or pocl-opencl-icd");
+    message_set("%s", "");
     *count = 0;
     for (int gpus = 1; gpus >= 0; gpus--) {
         for (cl_uint i = 0; i < MIN(listed, MOST_PLATFORMS); i++) {
             add_devices(platforms[i], gpus, found, count);
         }
+    }
+    if (!*count && !*nmst_message()) {
+        message_set("no OpenCL device was found; install your GPU's OpenCL driver, or pocl-opencl-icd");
     }
     return *count ? NMST_OK : NMST_ERROR_DEVICE;
 }
@@ -227,7 +261,7 @@ static nmst_status opencl_fill(void *context, void *queue, void *buffer, u32 wor
 
 static u64 cache_key(cl_device_id device, const char *source) {
     static const cl_device_info identity[] = {CL_DEVICE_NAME, CL_DEVICE_VERSION, CL_DRIVER_VERSION};
-    u64 key = disk_cache_hash(0, BUILD_OPTIONS, sizeof BUILD_OPTIONS);
+    u64 key = disk_cache_hash(0, build_options(device), strlen(build_options(device)));
     for (size_t i = 0; i < sizeof identity / sizeof identity[0]; i++) {
         char text[TEXT_SIZE];
         key = disk_cache_hash(key, device_text(device, identity[i], text), TEXT_SIZE);
@@ -241,7 +275,8 @@ static cl_program load_cached(const opencl_context *self, u64 key) {
     cl_program program =
         binary ? api.clCreateProgramWithBinary(self->context, 1, &self->device, &size, &binary, NULL, NULL) : NULL;
     memory_free((void *)binary);
-    if (program && api.clBuildProgram(program, 1, &self->device, BUILD_OPTIONS, NULL, NULL) != CL_SUCCESS) {
+    if (program &&
+        api.clBuildProgram(program, 1, &self->device, build_options(self->device), NULL, NULL) != CL_SUCCESS) {
         api.clReleaseProgram(program);
         return NULL;
     }
@@ -282,7 +317,7 @@ static nmst_status opencl_load(void *context, const gpu_program *program, void *
     cl_int result = CL_SUCCESS;
     cl_program built = api.clCreateProgramWithSource(self->context, 1, &source, NULL, &result);
     TRY(checked(result, "read the kernels"));
-    result = api.clBuildProgram(built, 1, &self->device, BUILD_OPTIONS, NULL, NULL);
+    result = api.clBuildProgram(built, 1, &self->device, build_options(self->device), NULL, NULL);
     if (result != CL_SUCCESS) {
         return explain_build(self, built, program->name, result);
     }

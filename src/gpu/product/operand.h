@@ -59,7 +59,7 @@ INLINE float_chunk read_chunk(round_arguments round, GLOBAL const u8 *row, doubl
         float_chunk narrow = ((GLOBAL const float_chunk *)row)[chunk];
         UNROLL
         for (u32 i = 0; i < CHUNK_COLUMNS; i++) {
-            values.value[i] = narrow.value[i];
+            values.value[i] = double_of_float(narrow.value[i]);
         }
     } else {
         UNROLL

@@ -29,7 +29,7 @@ pack_records(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL const
             int axis = 4 * part + lane;
             double x = axis < pack.d ? source_coordinate(pack, point, axis) : 0;
             valid &= coordinate_is_valid(x);
-            values.lane[lane] = (real)x;
+            values.lane[lane] = real_of_double(x);
         }
         if (part == pack.quads - 1) {
             values.lane[3] = real_of_tag((u32)row | (valid ? 0 : INVALID_ROW));
@@ -53,7 +53,7 @@ INLINE double decode_reach(u32 word) {
 
 INLINE double anchor_of(order_arguments order, GLOBAL const quad *records, GLOBAL const u32 *anchors, u32 run,
                         int axis) {
-    return order.round_number ? records[(i64)anchors[run] * order.quads + axis / 4].lane[axis % 4] : 0;
+    return order.round_number ? double_of_real(records[(i64)anchors[run] * order.quads + axis / 4].lane[axis % 4]) : 0;
 }
 
 INLINE u32 run_of(order_arguments order, GLOBAL const u32 *runs, u32 item) {
@@ -67,8 +67,8 @@ INLINE void report_range(order_arguments order, GLOBAL const quad *records, GLOB
     for (int lane = 0; lane < 4; lane++) {
         if (4 * part + lane < order.d) {
             double anchor = anchor_of(order, records, anchors, run, 4 * part + lane);
-            u32 below = encode_reach(anchor - range.low.lane[lane]);
-            u32 above = encode_reach(range.high.lane[lane] - anchor);
+            u32 below = encode_reach(anchor - double_of_real(range.low.lane[lane]));
+            u32 above = encode_reach(double_of_real(range.high.lane[lane]) - anchor);
             if (is_shared) {
                 atomic_max(&shared[2 * lane], below);
                 atomic_max(&shared[2 * lane + 1], above);
@@ -196,7 +196,7 @@ make_keys(order_arguments order, GLOBAL const quad *RESTRICT records, GLOBAL u32
         for (int lane = 0; lane < 4; lane++) {
             if (4 * part + lane < order.d) {
                 i64 entry = (i64)run * order.d + 4 * part + lane;
-                u32 cell = curve_cell(axes + entry, values.lane[lane]);
+                u32 cell = curve_cell(axes + entry, double_of_real(values.lane[lane]));
                 key |= spread_cell(cell, spreads + entry, (u32)axes[entry].key_bits);
             }
         }

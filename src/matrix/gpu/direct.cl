@@ -45,15 +45,17 @@ INLINE bool stage_rows(matrix_arguments matrix, row_source rows, int type, int a
     for (u32 i = 0; i < row_count / step; i++) {
         u32 row = MIN(rows.first + i * step + thread_number() / STAGED_COLUMNS, rows.count - 1);
         GLOBAL const u8 *at = rows.values + layout_offset(rows.layout, row, axis);
-        values[i] = type == TYPE_FLOAT32 ? ELEMENT(float, at) : (real)element_load(at, type);
+        values[i] = type == TYPE_FLOAT32 && !(WIDE && FLUSHES_FLOAT32) ? ELEMENT(float, at)
+                                                                       : real_of_double(element_load(at, type));
     }
     UNROLL
     for (u32 i = 0; i < row_count / step; i++) {
         u32 row = i * step + thread_number() / STAGED_COLUMNS;
         u32 position = row_count == PASS_ROWS ? row : row % WARP_SIZE * HELD_COLUMNS + row / WARP_SIZE;
         real scaled = WIDE ? values[i] : values[i] * (real)matrix.scale;
-        bool is_in_range = WIDE ? coordinate_is_valid(scaled)
-                                : values[i] == 0 || (fabs(scaled) >= NARROW_LEAST && fabs(scaled) <= NARROW_MOST);
+        bool is_in_range =
+            WIDE ? coordinate_is_valid(scaled)
+                 : float_is_zero(values[i]) || (fabs(scaled) >= NARROW_LEAST && fabs(scaled) <= NARROW_MOST);
         fits &= is_in_range;
         staged[position / 4].lane[position % 4] = WIDE && !is_in_range ? NAN : scaled;
     }
@@ -120,7 +122,7 @@ INLINE void write_block(matrix_arguments matrix, int form, const held_block *tot
             real value = finish_entry(matrix, form, totals->at[i][j]);
             if (span_holds(span, own_column + j * WARP_SIZE)) {
                 element_store_real(span_at(matrix, span, own_column + j * WARP_SIZE),
-                                   WIDE ? matrix.out.type : TYPE_FLOAT32, value);
+                                   WIDE ? matrix.out.type : TYPE_FLOAT32, double_of_real(value));
             }
         }
     }

@@ -40,6 +40,12 @@ INLINE bool tile_is_unused(matrix_arguments matrix, u32 first_row, u32 first_col
 
 /* Turns a scaled squared distance into an entry. The factor is applied twice, since its square may not fit float32. */
 INLINE float finish_narrow(matrix_arguments matrix, int form, float scaled) {
+#if FLUSHES_FLOAT32
+    if (form != FORM_RBF && scaled * matrix.factor * matrix.factor < 2 * FLT_MIN) {
+        double factor = matrix.factor;
+        return float_of_double(form == FORM_PLAIN ? rough_sqrt(scaled) * factor : scaled * factor * factor);
+    }
+#endif
     if (form == FORM_PLAIN) {
         return rough_sqrt(scaled) * matrix.factor;
     }

@@ -62,7 +62,8 @@ INLINE void stage(IN_LOCAL double_pair *staged, GLOBAL const u8 *tiles, bool wid
     UNROLL
     for (u32 i = 0; i < most / DIRECT_GROUP; i++) {
         i64 element = first + MIN(i * DIRECT_GROUP + thread_number(), count - 1);
-        values[i] = wide ? ((GLOBAL const double *)tiles)[element] : ((GLOBAL const float *)tiles)[element];
+        values[i] =
+            wide ? ((GLOBAL const double *)tiles)[element] : double_of_float(((GLOBAL const float *)tiles)[element]);
     }
     UNROLL
     for (u32 i = 0; i < most / DIRECT_GROUP; i++) {

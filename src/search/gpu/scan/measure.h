@@ -191,12 +191,12 @@ INLINE double exact_sum(const scanner *self, scan_arguments scan, u32 query, u32
     for (; at_once > 1 && axis + step - REFERENCE_SUMS < d; axis += step, own += step, other += step) {
         UNROLL
         for (int i = 0; i < step; i += REFERENCE_SUMS) {
-            sum = reference_add(sum, own[i], other[i]);
+            sum = reference_add(sum, double_of_real(own[i]), double_of_real(other[i]));
         }
     }
     NO_UNROLL
     for (int i = 0; axis + i < d; i += REFERENCE_SUMS) {
-        sum = reference_add(sum, own[i], other[i]);
+        sum = reference_add(sum, double_of_real(own[i]), double_of_real(other[i]));
     }
     return sum;
 }

@@ -78,7 +78,7 @@ INLINE target_part target_load(const query_point *query, GLOBAL const quad *targ
         seen->high_tag = quad_tag(y.high);
         UNROLL
         for (int lane = 0; lane < 4; lane++) {
-            y.nearest.lane[lane] = fmin(fmax(x.lane[lane], y.low.lane[lane]), y.high.lane[lane]);
+            y.nearest.lane[lane] = real_least(real_most(x.lane[lane], y.low.lane[lane]), y.high.lane[lane]);
         }
     }
     return y;
@@ -99,9 +99,11 @@ INLINE real rough_way(const query_point *query, const target_part *y, target_kin
 
 /* The reference's difference on one axis, or for a box a bound on it. Its sign means nothing. */
 INLINE double exact_way(const query_point *query, const target_part *y, target_kind kind, int part, int lane) {
-    double x = query_part(query, part).lane[lane];
-    double least = x - y->nearest.lane[lane];
-    double most = kind == TO_POINT ? fabs(least) : fmax(x - y->low.lane[lane], y->high.lane[lane] - x);
+    double x = double_of_real(query_part(query, part).lane[lane]);
+    double least = x - double_of_real(y->nearest.lane[lane]);
+    double most = kind == TO_POINT
+                      ? fabs(least)
+                      : fmax(x - double_of_real(y->low.lane[lane]), double_of_real(y->high.lane[lane]) - x);
     double straight = kind == TO_FAR_CORNER ? most : least;
     if (!PERIODIC) {
         return straight;
@@ -160,7 +162,7 @@ INLINE real rough_slack(const query_point *query) {
 }
 
 INLINE real rough_underflow(const query_point *query) {
-    return (real)(4 * query_quads(query)) * REAL_MIN;
+    return (real)((FLUSHES_FLOAT32 ? 8 : 4) * query_quads(query)) * REAL_MIN;
 }
 
 INLINE real rough_ceiling(const query_point *query, real distance) {
