@@ -10,27 +10,10 @@
 #define LEAST_STEP 0x1p-40F
 #define LEAST_VALUE 0x1p-60F
 
-typedef float four_floats __attribute__((vector_size(16)));
-
 typedef struct {
     float step;
     float term;
 } row_header;
-
-/* Lane i of the result sums the lanes that are i modulo 4. */
-INLINE four_floats floats_fold(float_vec all) {
-    four_floats parts[FLOAT_LANES / 4];
-    memcpy(parts, &all, sizeof all);
-    for (int i = 1; i < FLOAT_LANES / 4; i++) {
-        parts[0] += parts[i];
-    }
-    return parts[0];
-}
-
-INLINE float floats_total(float_vec all) {
-    four_floats sums = floats_fold(all);
-    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
-}
 
 INLINE bool is_aimed(const packing *self, tile_side side) {
     return self->bound.length > 0 && side == SIDE_ROWS;

@@ -26,6 +26,23 @@ INLINE float_vec floats_splat(float value) {
     return value - (float_vec){0};
 }
 
+typedef float four_floats __attribute__((vector_size(16)));
+
+/* Lane i of the result sums the lanes that are i modulo 4. */
+INLINE four_floats floats_fold(float_vec all) {
+    four_floats parts[FLOAT_LANES / 4];
+    memcpy(parts, &all, sizeof all);
+    for (int i = 1; i < FLOAT_LANES / 4; i++) {
+        parts[0] += parts[i];
+    }
+    return parts[0];
+}
+
+INLINE float floats_total(float_vec all) {
+    four_floats sums = floats_fold(all);
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
 #if defined(__AVX512F__)
 #include "cpu/simd/words_avx512.h"
 #elif defined(__AVX2__)

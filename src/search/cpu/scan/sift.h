@@ -84,17 +84,6 @@ INLINE float_vec centred_values(row_view row, const sieve *narrow, i64 axis) {
     return floats_load(values);
 }
 
-typedef float four_floats __attribute__((vector_size(4 * sizeof(float))));
-
-INLINE float floats_total(float_vec all) {
-    four_floats parts[FLOAT_LANES / 4];
-    memcpy(parts, &all, sizeof all);
-    for (i64 i = 1; i < FLOAT_LANES / 4; i++) {
-        parts[0] += parts[i];
-    }
-    return (parts[0][0] + parts[0][2]) + (parts[0][1] + parts[0][3]);
-}
-
 /* Returns its squared norm. */
 INLINE float centre_row(row_view row, const sieve *narrow, i64 d, float *pieces) {
     float_vec sums = {0};
