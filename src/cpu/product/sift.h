@@ -37,6 +37,15 @@ __attribute__((noinline)) static void add_segment(const packing *self, const wor
 
 INLINE tile panel_sums(const packing *self, const word *rows, const word *columns, product_kind kind) {
 #if HAS_INTEGER_PRODUCTS
+    if (kind == PRODUCT_INT8 && self->depth <= SEGMENT_WORDS) {
+        tile only = segment_sums(self, rows, columns, 0, self->depth, kind);
+        UNROLLED for (i64 row = 0; row < TILE_ROWS; row++) {
+            UNROLLED for (i64 part = 0; part < TILE_VECS; part++) {
+                only.sums[row][part] = (float_vec)words_add_halves(only.sums[row][part]);
+            }
+        }
+        return only;
+    }
     if (kind == PRODUCT_INT8) {
         tile total;
         i64 segment = 0;
