@@ -203,6 +203,27 @@ def test_scales(agrees):
         agrees(cancelling, d)
 
 
+def narrow_ties(random, d, scale):
+    """Ties that float32 sums get wrong, and at some scales underflow or overflow."""
+    points, init, _ = near_ties(random, d, "float32", 0)
+    return points * np.float32(scale), init * np.float32(scale), {"max_iter": 2}
+
+
+def test_float32_scales(agrees):
+    for scale in (2.0**-140, 2.0**-72, 2.0**-42, 1, 2.0**62, 2.0**120):
+        agrees(narrow_ties, 43, scale)
+
+
+def ordered_centres(random):
+    """Along a walk, each centre is nearer than the last to the rows at its end."""
+    points = np.cumsum(random.normal(size=(1200, 12)) + 1, axis=0, dtype=np.float32)
+    return points, points[:1100:2], {"max_iter": 3}
+
+
+def test_centres_in_order(agrees):
+    agrees(ordered_centres)
+
+
 def typed(random, dtype, d):
     values = random.random((300, d)) < 0.5 if dtype == "bool" else random.random((300, d)) * 120
     points = values.astype(need("ml_dtypes").bfloat16 if dtype == "bfloat16" else dtype)

@@ -16,6 +16,12 @@ INLINE u32 floats_at_most(float_vec a, float_vec b) {
     return (u32)_mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_LE_OQ));
 }
 
+INLINE u32 floats_strike(float_vec *all, float_vec least) {
+    float_vec chosen = _mm256_cmp_ps(least, *all, _CMP_LE_OQ);
+    *all = _mm256_or_ps(*all, chosen);
+    return (u32)_mm256_movemask_ps(chosen);
+}
+
 INLINE float_vec words_multiply_add(float_vec a, float_vec b, float_vec sums, product_kind kind) {
     float_vec pairs;
     if (kind == PRODUCT_FLOAT32) {

@@ -16,6 +16,12 @@ INLINE u32 floats_at_most(float_vec a, float_vec b) {
     return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ);
 }
 
+INLINE u32 floats_strike(float_vec *all, float_vec least) {
+    __mmask16 chosen = _mm512_cmp_ps_mask(least, *all, _CMP_LE_OQ);
+    *all = _mm512_mask_mov_ps(*all, chosen, floats_splat(NAN));
+    return chosen;
+}
+
 INLINE float_vec words_multiply_add(float_vec a, float_vec b, float_vec sums, product_kind kind) {
     float_vec pairs;
     if (kind == PRODUCT_FLOAT32) {

@@ -20,6 +20,13 @@ INLINE u32 floats_at_most(float_vec a, float_vec b) {
     return (u32)(bits[0] | bits[1] | bits[2] | bits[3]);
 }
 
+/* The same for `least` ≤ `all`, and makes those lanes NaN. */
+INLINE u32 floats_strike(float_vec *all, float_vec least) {
+    u32 bits = floats_at_most(least, *all);
+    *all = (float_vec)((int_vec)*all | (least <= *all));
+    return bits;
+}
+
 /* Adds to each word of `sums` the products of the values in the same words of a and b. Integer sums wrap. In int8,
  * a is unsigned. */
 INLINE float_vec words_multiply_add(float_vec a, float_vec b, float_vec sums, product_kind kind) {

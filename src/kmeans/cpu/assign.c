@@ -41,6 +41,9 @@ static void pack_centres_task(void *context, i64 first, i64 end, int worker) {
     const cpu_clustering *self = context;
     nmst_array centres = nmst_host_array(self->centres, NMST_FLOAT64, self->base.job.k, self->d);
     pack_side(self, &centres, first, end, SIDE_COLUMNS, worker);
+    for (i64 i = first * self->d; self->slack > 0 && i < end * self->d; i++) {
+        self->narrow_centres[i] = (float)self->centres[i];
+    }
 }
 
 /* The mean logarithms, which outliers hardly move, of a sample's norms and residuals. */

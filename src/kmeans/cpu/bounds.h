@@ -70,8 +70,8 @@ INLINE int list_doubtful(const cpu_clustering *self, i64 first, i64 count, u8 *d
     return list_rows(&found, doubtful);
 }
 
-/* Drops from a list the rows that a tightened upper bound settles. `own` is each listed row's D to its centre, and is
- * shortened too. */
+/* Drops from a list the rows that a tightened upper bound settles. `own` estimates each listed row's D to its centre,
+ * and is shortened too. */
 INLINE int drop_settled(const cpu_clustering *self, i64 first, u8 *doubtful, double *own, int count) {
     row_bounds *bounds = self->bounds + first;
     const i32 *labels = self->labels + first;
@@ -79,7 +79,7 @@ INLINE int drop_settled(const cpu_clustering *self, i64 first, u8 *doubtful, dou
     for (int start = 0; start < count; start += 64) {
         u64 bits = 0;
         for (int i = start; i < MIN(start + 64, count); i++) {
-            row_bounds tightened = {distance_above(own[i]), bounds[doubtful[i]].lower};
+            row_bounds tightened = {distance_above(estimate_above(self, own[i])), bounds[doubtful[i]].lower};
             bounds[doubtful[i]] = tightened;
             bits |= (u64)!bounds_hold(tightened, self->drifts + labels[doubtful[i]]) << (i - start);
         }

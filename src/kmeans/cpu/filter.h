@@ -1,12 +1,18 @@
-/* Assignment behind the filter of math/filter.h. A row's distance to its old centre, or else to the centre that scores
- * best, sets its threshold. Other centres that reach the threshold get the reference distance, and the best score among
- * the rest gives the row's Hamerly lower bound. */
+/* Assignment behind the filter of math/filter.h. A row's distance to its old centre sets its threshold. Other centres
+ * that reach the threshold are measured, and the best score among the rest gives the row's Hamerly lower bound. */
 #ifndef KMEANS_CPU_FILTER_H
 #define KMEANS_CPU_FILTER_H
 
 #include "cpu/product/sift.h"
 #include "kmeans/cpu/bounds.h"
+#include "kmeans/cpu/estimate.h"
 #include "kmeans/cpu/sums.h"
+
+enum {
+    LINE_WORDS = MOST_SCORES / 64,
+    FEW_PASSING = 6, /* with more, a row's best score is measured first, in case that raises the threshold */
+    MOST_WAITING = 256
+};
 
 _Static_assert(ASSIGN_ROWS % TILE_ROWS == 0, "blocks start at panels");
 
@@ -17,22 +23,30 @@ typedef struct {
     int count;
     u8 rows[ASSIGN_ROWS]; /* counted from `first` */
     i32 labels[ASSIGN_ROWS];
-    double best[ASSIGN_ROWS];   /* D to that centre */
-    double second[ASSIGN_ROWS]; /* the least D of the others that were measured */
+    double best[ASSIGN_ROWS];   /* the estimate of D to that centre */
+    double second[ASSIGN_ROWS]; /* the least estimate of the others that were measured */
     float terms[ASSIGN_ROWS];
     float thresholds[ASSIGN_ROWS];
     float rest[ASSIGN_ROWS]; /* the best score of the centres that were not measured */
     i64 measured;
 } contests;
 
-/* Consecutive contests that were scored together, against `width` centres from `start` on. */
+/* Centres that passed, and wait to be measured. */
 typedef struct {
-    int first;
     int count;
+    struct {
+        u64 bits; /* not 0 */
+        i32 first_centre;
+        i32 contest;
+    } sets[MOST_WAITING];
+} waiting_list;
+
+/* One contest's scores against `width` centres, from `start` on. */
+typedef struct {
+    const float *scores;
     i64 start;
     i64 width;
-    float *lines[TILE_ROWS];
-} scored_panel;
+} score_line;
 
 /* Memory that will soon be read, and is fetched a little at a time while a product keeps the arithmetic busy. */
 typedef struct {
@@ -84,129 +98,106 @@ INLINE float floats_most(float_vec all) {
     return all[0];
 }
 
-INLINE float best_score(const float *scores, i64 count) {
-    float_vec low = floats_load(scores);
-    float_vec high = floats_load(scores + FLOAT_LANES);
-    for (i64 i = TILE_COLUMNS; i < count; i += TILE_COLUMNS) {
-        low = floats_max(low, floats_load(scores + i));
-        high = floats_max(high, floats_load(scores + i + FLOAT_LANES));
+/* Sets a bit for each score that reaches the threshold, and returns the best of the others. */
+INLINE float split_scores(score_line line, float threshold, u8 *passing) {
+    float_vec least = floats_splat(threshold);
+    float_vec rest[TILE_VECS] = {floats_splat(-INFINITY), floats_splat(-INFINITY)};
+    for (i64 first = 0; first < line.width; first += TILE_COLUMNS) {
+        u32 bits = 0;
+        UNROLLED for (i64 part = 0; part < TILE_VECS; part++) {
+            float_vec some = floats_load(line.scores + first + part * FLOAT_LANES);
+            bits |= floats_strike(&some, least) << part * FLOAT_LANES;
+            rest[part] = floats_max(some, rest[part]);
+        }
+        memcpy(passing + (u64)first / 8, &bits, TILE_COLUMNS / 8);
     }
-    return floats_most(floats_max(low, high));
+    return floats_most(floats_max(rest[0], rest[1]));
 }
 
-/* A bit for each of up to 64 scores that is at least `least`. */
-INLINE u64 scores_reaching(const float *scores, i64 count, float least) {
-    u64 bits = 0;
-    UNROLLED for (i64 i = 0; i < 64; i += FLOAT_LANES) {
-        bits |= i < count ? (u64)floats_at_most(floats_splat(least), floats_load(scores + i)) << i : 0;
+INLINE i32 best_scoring(score_line line) {
+    float_vec best = floats_load(line.scores);
+    for (i64 first = FLOAT_LANES; first < line.width; first += FLOAT_LANES) {
+        best = floats_max(best, floats_load(line.scores + first));
     }
-    return bits;
-}
-
-/* The position of a score that is there. It looks at them all, to spare a mispredicted branch. */
-INLINE i64 find_score(const float *scores, i64 count, float best) {
-    i64 position = 0;
-    for (i64 start = 0; start < count; start += 64) {
-        u64 bits = scores_reaching(scores + start, count - start, best);
-        i64 found = start + __builtin_ctzll(bits | (u64)1 << 63);
-        position = MAX(position, found & -(i64)(bits != 0));
+    best = floats_splat(floats_most(best));
+    for (i64 first = 0;; first += FLOAT_LANES) {
+        u32 bits = floats_at_most(best, floats_load(line.scores + first));
+        if (bits) {
+            return (i32)(line.start + first + __builtin_ctz(bits));
+        }
     }
-    return position;
 }
 
-INLINE double measure_row(const cpu_clustering *self, i64 row, i32 centre, double *spare) {
-    return measure(row_at(&self->base.job.points, row, spare), wide_row(self->centres + (i64)centre * self->d),
-                   self->d);
-}
-
-INLINE void offer_centre(const cpu_clustering *self, contests *all, int at, i32 centre, double distance) {
+/* The centre is not the contest's present one. */
+INLINE void offer_centre(const cpu_clustering *self, contests *all, int at, i32 centre, double *spare) {
+    row_view x = row_at(&self->base.job.points, all->first + all->rows[at], spare);
+    double distance = estimate_distance(self, x, centre);
     double best = all->best[at];
+    if (estimates_overlap(self, distance, best)) {
+        distance = measure_distance(self, x, centre);
+        best = measure_distance(self, x, all->labels[at]);
+    }
     i32 wins = (distance < best) | ((distance == best) & (centre < all->labels[at]));
     all->labels[at] += (centre - all->labels[at]) & -wins;
     all->best[at] = MIN(distance, best);
     all->second[at] = MIN(all->second[at], MAX(distance, best));
-    all->thresholds[at] = filter_threshold(self->bound, all->terms[at], all->best[at]);
     all->measured++;
 }
 
-/* Finds the best score of each listed row, and keeps in the list those for which it reaches the threshold. */
-INLINE int keep_passing(const contests *all, const scored_panel *panel, int *listed, int count, float *most) {
-    u32 passing = 0;
-    for (int i = 0; i < count; i++) {
-        float best = best_score(panel->lines[listed[i]], panel->width);
-        passing |= (u32)(best >= all->thresholds[panel->first + listed[i]]) << listed[i];
-        most[listed[i]] = best;
-    }
-    int kept = 0;
-    for (; passing; passing &= passing - 1) {
-        listed[kept++] = __builtin_ctz(passing);
-    }
-    return kept;
-}
-
-/* Measures the centre that scores best for each listed row, and strikes that score out. */
-INLINE void measure_best(const cpu_clustering *self, contests *all, const scored_panel *panel, const int *listed,
-                         int count, const float *most, double *spare) {
-    i32 centres[TILE_ROWS];
-    double distances[TILE_ROWS];
-    for (int i = 0; i < count; i++) {
-        i64 position = find_score(panel->lines[listed[i]], panel->width, most[listed[i]]);
-        panel->lines[listed[i]][position] = -INFINITY;
-        centres[i] = (i32)(panel->start + position);
-    }
-    for (int i = 0; i < count; i++) {
-        distances[i] = measure_row(self, all->first + all->rows[panel->first + listed[i]], centres[i], spare);
-    }
-    for (int i = 0; i < count; i++) {
-        offer_centre(self, all, panel->first + listed[i], centres[i], distances[i]);
+/* Each sweep takes one centre from each set, so that no branch depends on how many a set has. */
+static void measure_waiting(const cpu_clustering *self, contests *all, waiting_list *waiting, double *spare) {
+    while (waiting->count) {
+        int count = waiting->count;
+        int kept = 0;
+        for (int i = 0; i < count; i++) {
+            u64 bits = waiting->sets[i].bits;
+            offer_centre(self, all, waiting->sets[i].contest, waiting->sets[i].first_centre + __builtin_ctzll(bits),
+                         spare);
+            waiting->sets[kept] = waiting->sets[i];
+            waiting->sets[kept].bits = bits & (bits - 1);
+            kept += (bits & (bits - 1)) != 0;
+        }
+        waiting->count = kept;
     }
 }
 
-/* The same, for all of one row's scores that reach its threshold. Returns the best of the others. */
-INLINE float measure_passing(const cpu_clustering *self, contests *all, const scored_panel *panel, int row,
-                             double *spare) {
-    int at = panel->first + row;
-    float *scores = panel->lines[row];
-    row_view x = row_at(&self->base.job.points, all->first + all->rows[at], spare);
-    for (i64 start = 0; start < panel->width; start += 64) {
-        for (u64 bits = scores_reaching(scores + start, panel->width - start, all->thresholds[at]); bits;
-             bits &= bits - 1) {
-            i64 position = start + __builtin_ctzll(bits);
-            i64 centre = panel->start + position;
-            if (scores[position] >= all->thresholds[at]) {
-                scores[position] = -INFINITY;
-                offer_centre(self, all, at, (i32)centre,
-                             measure(x, wide_row(self->centres + centre * self->d), self->d));
-            }
+INLINE float threshold_of(const cpu_clustering *self, const contests *all, int at) {
+    return filter_threshold(self->bound, all->terms[at], estimate_above(self, all->best[at]));
+}
+
+/* Lists the centres that pass, but for the contest's present one, and returns how many they are. */
+INLINE int list_passing(contests *all, int at, score_line line, waiting_list *waiting, float *rest) {
+    u64 passing[LINE_WORDS] = {0};
+    *rest = split_scores(line, all->thresholds[at], (u8 *)passing);
+    int count = 0;
+    for (i64 first = 0; first < line.width; first += 64) {
+        u64 own = (u64)(all->labels[at] - line.start - first);
+        u64 bits = passing[first / 64] & ~((u64)(own < 64) << own % 64);
+        waiting->sets[waiting->count].bits = bits;
+        waiting->sets[waiting->count].first_centre = (i32)(line.start + first);
+        waiting->sets[waiting->count].contest = at;
+        waiting->count += bits != 0;
+        count += __builtin_popcountll(bits);
+    }
+    return count;
+}
+
+INLINE void judge_line(const cpu_clustering *self, contests *all, int at, score_line line, waiting_list *waiting,
+                       double *spare) {
+    int listed = waiting->count;
+    float rest = 0;
+    if (all->labels[at] == NO_LABEL || list_passing(all, at, line, waiting, &rest) > FEW_PASSING) {
+        i32 best = best_scoring(line);
+        if (best != all->labels[at]) {
+            offer_centre(self, all, at, best, spare);
+            all->thresholds[at] = threshold_of(self, all, at);
+            waiting->count = listed;
+            list_passing(all, at, line, waiting, &rest);
         }
     }
-    return best_score(scores, panel->width);
-}
-
-/* Few rows have more than BEST_FIRST centres to measure, and finding each of many by a search would be slow. */
-INLINE void judge_panel(const cpu_clustering *self, contests *all, const scored_panel *panel, double *spare) {
-    enum {
-        BEST_FIRST = 2
-    };
-    int listed[TILE_ROWS];
-    float most[TILE_ROWS];
-    for (int row = 0; row < panel->count; row++) {
-        i64 own = self->labels[all->first + all->rows[panel->first + row]] - panel->start;
-        if ((u64)own < (u64)panel->width) {
-            panel->lines[row][own] = -INFINITY;
-        }
-        listed[row] = row;
-    }
-    int count = keep_passing(all, panel, listed, panel->count, most);
-    for (int round = 0; round < BEST_FIRST && count; round++) {
-        measure_best(self, all, panel, listed, count, most, spare);
-        count = keep_passing(all, panel, listed, count, most);
-    }
-    for (int i = 0; i < count; i++) {
-        most[listed[i]] = measure_passing(self, all, panel, listed[i], spare);
-    }
-    for (int row = 0; row < panel->count; row++) {
-        all->rest[panel->first + row] = MAX(all->rest[panel->first + row], most[row]);
+    all->rest[at] = MAX(all->rest[at], rest);
+    if (waiting->count > MOST_WAITING - LINE_WORDS) {
+        measure_waiting(self, all, waiting, spare);
     }
 }
 
@@ -242,6 +233,7 @@ INLINE void judge_all(const cpu_clustering *self, contests *all, i64 count, int 
     };
     i64 k = self->base.job.k;
     i64 words = self->packed.row_words;
+    double *spare = worker_row(self, worker);
     float *scores = worker_room(self, worker);
     word *panels = self->row_panels + all->first * words;
     bool gathers = all->count * (k + GATHER_CENTRES) < count * k;
@@ -250,19 +242,22 @@ INLINE void judge_all(const cpu_clustering *self, contests *all, i64 count, int 
         panels = (word *)(scores + MOST_TILE_ROWS * self->span);
         gather_panels(self, all, panels);
     }
+    waiting_list waiting;
+    waiting.count = 0;
     for (i64 start = 0; start < k; start += self->span) {
-        scored_panel panel = {.start = start,
-                              .width = divide_up(MIN(self->span, k - start), TILE_COLUMNS) * TILE_COLUMNS};
-        for (int at = 0; at < all->count;) {
-            i64 top = (i64)((gathers ? at : all->rows[at]) / TILE_ROWS) * TILE_ROWS;
-            for (panel.first = at; at < all->count && (gathers ? at : all->rows[at]) < top + TILE_ROWS; at++) {
-                panel.lines[at - panel.first] = scores + ((gathers ? at : all->rows[at]) - top) * panel.width;
-            }
-            panel.count = at - panel.first;
-            score(&self->packed, panels + top * words, self->centre_panels + start * words, panel.width, scores,
-                  &ahead);
-            judge_panel(self, all, &panel, worker_row(self, worker));
+        i64 width = divide_up(MIN(self->span, k - start), TILE_COLUMNS) * TILE_COLUMNS;
+        for (int at = 0; at < all->count; at++) {
+            all->thresholds[at] = threshold_of(self, all, at);
         }
+        for (int at = 0, top = -TILE_ROWS; at < all->count; at++) {
+            int position = gathers ? at : all->rows[at];
+            if (position >= top + TILE_ROWS) {
+                top = position / TILE_ROWS * TILE_ROWS;
+                score(&self->packed, panels + top * words, self->centre_panels + start * words, width, scores, &ahead);
+            }
+            judge_line(self, all, at, (score_line){scores + (position - top) * width, start, width}, &waiting, spare);
+        }
+        measure_waiting(self, all, &waiting, spare);
     }
 }
 
@@ -275,14 +270,13 @@ INLINE void measure_own(const cpu_clustering *self, contests *all, double *spare
     for (int i = 0; i < listed; i++) {
         i64 row = all->first + all->rows[i];
         prefetch_point(&self->base.job.points, all->first + all->rows[MIN(i + AHEAD, listed - 1)]);
-        all->best[i] = measure_row(self, row, self->labels[row], spare);
+        all->best[i] = estimate_distance(self, row_at(&self->base.job.points, row, spare), self->labels[row]);
     }
     all->count = drop_settled(self, all->first, all->rows, all->best, listed);
 }
 
 INLINE void open_contests(const cpu_clustering *self, contests *all) {
     int count = all->count;
-    filter_bound bound = self->bound;
     bool has_labels = self->has_labels;
     for (int i = 0; i < count; i++) {
         i64 row = all->first + all->rows[i];
@@ -294,7 +288,6 @@ INLINE void open_contests(const cpu_clustering *self, contests *all) {
     for (int i = 0; i < count; i++) {
         all->best[i] = has_labels ? all->best[i] : INFINITY;
         all->second[i] = INFINITY;
-        all->thresholds[i] = filter_threshold(bound, all->terms[i], all->best[i]);
         all->rest[i] = -INFINITY;
     }
 }
@@ -313,7 +306,8 @@ INLINE void set_bounds(const cpu_clustering *self, const contests *all) {
     row_bounds found[ASSIGN_ROWS];
     for (int i = 0; i < all->count; i++) {
         double rest = least_of_rest(bound, all->terms[i], all->rest[i]);
-        found[i] = (row_bounds){distance_above(all->best[i]), distance_below(MIN(all->second[i], rest))};
+        double second = estimate_below(self, all->second[i]);
+        found[i] = (row_bounds){distance_above(estimate_above(self, all->best[i])), distance_below(MIN(second, rest))};
     }
     for (int i = 0; i < all->count; i++) {
         self->bounds[all->first + all->rows[i]] = found[i];

@@ -58,6 +58,10 @@ static nmst_status plan_filter(cpu_clustering *self) {
     if (product_values_per_word(self->finer.kind) == 2) {
         self->finer.bound.balance = INT16_BALANCE;
     }
+    const nmst_array *points = &self->base.job.points;
+    if (points->type == NMST_FLOAT32 && rows_are_read_in_place(points) && self->base.job.centre_type == NMST_FLOAT32) {
+        self->slack = (self->d + 8) * 0x1p-23;
+    }
     bool is_long = self->d >= FEWEST_COARSE_AXES && k * self->d >= FEWEST_COARSE_TERMS;
     cluster_arithmetic first;
     TRY(cpu_cluster_arithmetic(self->d, is_long ? FILTER_INT8 : FILTER_INT16, true, &first));
@@ -123,6 +127,7 @@ static i64 lay_out(cpu_clustering *self, u8 *block, i64 rows) {
         self->frame = carve(&all, d, sizeof(double));
         self->centre_panels = carve(&all, (k + MOST_TILE_COLUMNS) * self->finer.row_words, sizeof(word));
         self->row_panels = carve(&all, (rows + MOST_TILE_ROWS) * self->finer.row_words, sizeof(word));
+        self->narrow_centres = carve(&all, self->slack > 0 ? k * d : 0, sizeof(float));
         self->norms = carve(&all, self->is_coarse ? rows + k : 0, sizeof(row_norms));
     } else {
         self->octets = carve(&all, divide_up(k, 8) * 8 * d, sizeof(double));

@@ -55,6 +55,7 @@ typedef struct {
     packing finer;
     filter_bound bound; /* of thresholds */
     coarse_balances balances;
+    double slack; /* the relative error of estimate.h; 0 where it gives the reference */
     double across_scale;
     float across_underflow;
     i64 span; /* centres whose panels stay in the cache */
@@ -68,7 +69,8 @@ typedef struct {
     u8 *sums;
     double *frame;
     double *centres;
-    double *assigned; /* the centres that the bounds speak of */
+    float *narrow_centres; /* where there is slack */
+    double *assigned;      /* the centres that the bounds speak of */
     centre_drift *drifts;
     double *octets; /* without a filter: centres in eights, axis by axis, and padded with infinity */
     centre_list *lists;
@@ -131,6 +133,15 @@ INLINE double distance_above(double squared) {
 
 INLINE double distance_below(double squared) {
     return sqrt(squared) * (1 - 2 * REFERENCE_ERROR) - 0x1p-519;
+}
+
+/* The reference lies between these two functions of its estimate. */
+INLINE double estimate_above(const cpu_clustering *self, double estimate) {
+    return estimate * (1 + self->slack);
+}
+
+INLINE double estimate_below(const cpu_clustering *self, double estimate) {
+    return estimate * (1 - self->slack);
 }
 
 /* Whether the references are certain to be in this order too, with no tie. */
