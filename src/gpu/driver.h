@@ -1,5 +1,5 @@
 /* All that the GPU engine asks of CUDA or OpenCL: memory, copies and launches. Work in a queue runs in order, and is
- * complete only after `finish`. Any thread may make any call, but a queue serves one thread at a time. */
+ * complete only after a wait. Any thread may make any call, but a queue serves one thread at a time. */
 #ifndef GPU_DRIVER_H
 #define GPU_DRIVER_H
 
@@ -78,6 +78,9 @@ typedef struct {
     void *(*queue_of_stream)(void *stream);
     bool (*is_capturing)(void *context, void *stream);
     nmst_status (*finish)(void *context, void *queue);
+    /* A marker is an event that follows the work now in a queue. Waiting for it frees it. */
+    nmst_status (*mark)(void *context, void *queue, void **marker);
+    nmst_status (*wait_for)(void *context, void *marker);
 
     nmst_status (*upload)(void *context, void *queue, void *buffer, i64 offset, const void *host, i64 bytes);
     nmst_status (*download)(void *context, void *queue, void *buffer, i64 offset, void *host, i64 bytes);

@@ -1,6 +1,8 @@
 /* The pinned memory has two halves. While the device copies one, the host's threads fill or empty the other. */
 #include "gpu/transfer.h"
 
+#include <string.h>
+
 enum {
     MOST_HALF_BYTES = 16 << 20,
     PAGE_BYTES = 4096
@@ -143,6 +145,32 @@ void transfer_deliver_from(gpu_queue *self, gpu_view view, i64 start, const nmst
                                         pinned_half(self, arrived / step));
         }
         queue_wait(self);
+    }
+}
+
+gpu_report transfer_report_begin(gpu_queue *self, void *buffer, void *host, i64 bytes) {
+    const gpu_device *target = self->device;
+    gpu_report report = {NULL, host, bytes};
+    if (bytes > half_bytes(self) || !pinned_half(self, 0)) {
+        queue_read(self, buffer, host, bytes);
+        return report;
+    }
+    void *marker = NULL;
+    self->status = target->driver->download(target->facts.context, self->stream, buffer, 0, self->own.pinned, bytes);
+    if (self->status == NMST_OK) {
+        self->status = target->driver->mark(target->facts.context, self->stream, &marker);
+    }
+    report.marker = self->status == NMST_OK ? marker : NULL;
+    return report;
+}
+
+void transfer_report_end(gpu_queue *self, gpu_report report) {
+    if (report.marker) {
+        queue_fail(self, self->device->driver->wait_for(self->device->facts.context, report.marker));
+        memcpy(report.host, self->own.pinned, (size_t)report.bytes);
+    }
+    if (self->status != NMST_OK) {
+        memset(report.host, 0, (size_t)report.bytes);
     }
 }
 

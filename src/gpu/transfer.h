@@ -13,6 +13,16 @@ void transfer_deliver(gpu_queue *self, gpu_view view, const nmst_array *array);
 /* The same, from element `start` of the buffer on. */
 void transfer_deliver_from(gpu_queue *self, gpu_view view, i64 start, const nmst_array *array);
 
+/* A read-back in two steps, as queue_read. Work that is queued between them need not finish, and may not transfer. */
+typedef struct {
+    void *marker;
+    void *host;
+    i64 bytes;
+} gpu_report;
+
+gpu_report transfer_report_begin(gpu_queue *self, void *buffer, void *host, i64 bytes);
+void transfer_report_end(gpu_queue *self, gpu_report report);
+
 /* Points [first, first + count), for a kernel that reads them through source.h. */
 typedef struct {
     void *values;

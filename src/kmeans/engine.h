@@ -30,6 +30,7 @@ INLINE i64 cluster_sum_count(i64 k, i64 d, sum_format format) {
 typedef struct {
     call *owner;
     cluster_job job;
+    bool will_go_on; /* the caller's hint to `assign`: an update and another assignment are likely to follow */
 } clustering;
 
 /* The size of a fit, for an estimate. */

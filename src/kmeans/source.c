@@ -136,6 +136,7 @@ static nmst_status run_on_state(const pass *self, i64 first, void *result) {
         source->is_assigned = false;
         return clusters->rest(state, self->payload);
     }
+    state->will_go_on = kind == PASS_STEP;
     TRY(assign(self, &moved));
     if (kind == PASS_TALLY) {
         return pass_visit_rows(self, state, first, rows);

@@ -58,5 +58,6 @@ UNUSED(clEnqueueWriteBuffer) UNUSED(clEnqueueReadBuffer) UNUSED(clEnqueueFillBuf
 UNUSED(clCreateProgramWithBinary) UNUSED(clBuildProgram) UNUSED(clGetProgramInfo) UNUSED(clGetProgramBuildInfo)
 UNUSED(clReleaseProgram) UNUSED(clCreateKernel) UNUSED(clSetKernelArg) UNUSED(clEnqueueNDRangeKernel)
 UNUSED(clGetPlatformInfo)
+UNUSED(clEnqueueMarkerWithWaitList) UNUSED(clWaitForEvents) UNUSED(clReleaseEvent)
     /* clang-format on */
     /* NOLINTEND */

@@ -23,7 +23,7 @@ def assert_as_alone(points, k, device, **options):
 
 
 @pytest.mark.parametrize(
-    ("n", "d", "k"), [(1, 1, 1), (1030, 4, 9), (300, 7, 270), (800, 12, 16), (520, 32, 8), (90, 33, 5)]
+    ("n", "d", "k"), [(1, 1, 1), (1030, 4, 9), (300, 7, 270), (800, 12, 16), (520, 32, 8), (290, 21, 33), (90, 33, 5)]
 )
 def test_sizes(device, random, n, d, k):
     points = shapes.gaussian(random, 3 * n, d).reshape(3, n, d)
@@ -52,8 +52,9 @@ def test_ties_and_scales(device, random):
         points, init, _ = map(np.stack, zip(*(near_ties(random, 16, dtype, offset) for _ in range(2)), strict=True))
         assert_as_alone(points, 48, device, init=init, max_iter=0)
     scales = [(1e-310,) * 2, (1e-22,) * 2, (1e-15,) * 2, (1e19,) * 2, (1e150,) * 2, (1, 1e150), (1e30, 1e-30)]
-    points, init, _ = map(np.stack, zip(*(scaled(random, 3, *pair) for pair in scales), strict=True))
-    assert_as_alone(points, 35, device, init=init, max_iter=2)
+    for d in 3, 5:  # tensor cores take only the longer rows
+        points, init, _ = map(np.stack, zip(*(scaled(random, d, *pair) for pair in scales), strict=True))
+        assert_as_alone(points, 35, device, init=init, max_iter=2)
 
 
 @pytest.mark.parametrize("options", [{"refine": True}, {"metric": "cosine"}])

@@ -14,7 +14,7 @@
     X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuEventCreate) X(cuEventRecord) \
     X(cuEventDestroy) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemsetD32Async) X(cuModuleLoadData) \
     X(cuModuleGetFunction) X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuLaunchKernel) X(cuMemGetInfo) \
-    X(cuStreamIsCapturing)
+    X(cuStreamIsCapturing) X(cuEventSynchronize)
 /* clang-format on */
 
 enum {
@@ -171,12 +171,22 @@ static void cuda_destroy_queue(void *context, void *queue) {
     (void)INSIDE(context, api.cuStreamDestroy(queue));
 }
 
+static CUresult record_event(CUstream stream, CUevent *event) {
+    CUresult result = api.cuEventCreate(event, CU_EVENT_DISABLE_TIMING);
+    if (result == CUDA_SUCCESS) {
+        result = api.cuEventRecord(*event, stream);
+        if (result != CUDA_SUCCESS) {
+            api.cuEventDestroy(*event);
+        }
+    }
+    return result;
+}
+
 static CUresult wait_for_stream(CUstream queue, CUstream stream) {
     CUevent event = NULL;
-    CUresult result = api.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
+    CUresult result = record_event(stream, &event);
     if (result == CUDA_SUCCESS) {
-        result = api.cuEventRecord(event, stream);
-        result = result == CUDA_SUCCESS ? api.cuStreamWaitEvent(queue, event, 0) : result;
+        result = api.cuStreamWaitEvent(queue, event, 0);
         api.cuEventDestroy(event);
     }
     return result;
@@ -199,6 +209,16 @@ static bool cuda_is_capturing(void *context, void *stream) {
 
 static nmst_status cuda_finish(void *context, void *queue) {
     return checked(INSIDE(context, api.cuStreamSynchronize(queue)), "finish its work");
+}
+
+static nmst_status cuda_mark(void *context, void *queue, void **marker) {
+    return checked(INSIDE(context, record_event(queue, (CUevent *)marker)), "record an event");
+}
+
+static nmst_status cuda_wait_for(void *context, void *marker) {
+    CUresult result = INSIDE(context, api.cuEventSynchronize(marker));
+    (void)INSIDE(context, api.cuEventDestroy(marker));
+    return checked(result, "finish its work");
 }
 
 static nmst_status cuda_upload(void *context, void *queue, void *buffer, i64 offset, const void *host, i64 bytes) {
@@ -261,6 +281,8 @@ const gpu_driver cuda_driver = {.discover = cuda_discover,
                                 .queue_of_stream = cuda_queue_of_stream,
                                 .is_capturing = cuda_is_capturing,
                                 .finish = cuda_finish,
+                                .mark = cuda_mark,
+                                .wait_for = cuda_wait_for,
                                 .upload = cuda_upload,
                                 .download = cuda_download,
                                 .fill = cuda_fill,

@@ -17,7 +17,7 @@
     X(clReleaseCommandQueue) X(clFinish) X(clFlush) X(clEnqueueWriteBuffer) X(clEnqueueReadBuffer) \
     X(clEnqueueFillBuffer) X(clCreateProgramWithSource) X(clCreateProgramWithBinary) X(clBuildProgram) \
     X(clGetProgramInfo) X(clGetProgramBuildInfo) X(clReleaseProgram) X(clCreateKernel) X(clSetKernelArg) \
-    X(clEnqueueNDRangeKernel)
+    X(clEnqueueNDRangeKernel) X(clEnqueueMarkerWithWaitList) X(clWaitForEvents) X(clReleaseEvent)
 /* clang-format on */
 
 #define BUILD_OPTIONS "-cl-std=CL1.2 -w"
@@ -234,6 +234,18 @@ static nmst_status opencl_finish(void *context, void *queue) {
     return checked(api.clFinish(queue), "finish its work");
 }
 
+static nmst_status opencl_mark(void *context, void *queue, void **marker) {
+    (void)context;
+    return checked(api.clEnqueueMarkerWithWaitList(queue, 0, NULL, (cl_event *)marker), "record an event");
+}
+
+static nmst_status opencl_wait_for(void *context, void *marker) {
+    (void)context;
+    cl_int result = api.clWaitForEvents(1, (cl_event *)&marker);
+    api.clReleaseEvent(marker);
+    return checked(result, "finish its work");
+}
+
 /* A queue may hold its work back until it is flushed, and the host counts on overlapping with it. */
 static nmst_status submitted(void *queue, cl_int result, const char *action) {
     return checked(result == CL_SUCCESS ? api.clFlush(queue) : result, action);
@@ -362,6 +374,8 @@ const gpu_driver opencl_driver = {.discover = opencl_discover,
                                   .create_queue = opencl_create_queue,
                                   .destroy_queue = opencl_destroy_queue,
                                   .finish = opencl_finish,
+                                  .mark = opencl_mark,
+                                  .wait_for = opencl_wait_for,
                                   .upload = opencl_upload,
                                   .download = opencl_download,
                                   .fill = opencl_fill,

@@ -43,7 +43,7 @@ nmst_status cpu_cluster_round_across(cpu_clustering *self) {
     }
     for (i64 centre = 0; centre < job->k; centre++) {
         float *values = self->across_centres + centre * (d + 1);
-        values[d] = -short_term(round_row(self, wide_row(self->centres + centre * d), values, 1));
+        values[d] = -short_term(SHORT_ERROR, round_row(self, wide_row(self->centres + centre * d), values, 1));
     }
     return NMST_OK;
 }

@@ -62,7 +62,7 @@ INLINE void judge_lanes(const cpu_clustering *self, const float *rows, i32 *labe
     }
     UNROLLED for (i64 i = 0; i < HELD_VECS; i++) {
         float_vec norms = floats_load(rows + (i64)d * ACROSS_ROWS + i * FLOAT_LANES);
-        float_vec margins = SHORT_MARGIN(norms, -contests[i].best);
+        float_vec margins = SHORT_MARGIN(SHORT_ERROR, norms, -contests[i].best);
         margins = floats_max(margins, -margins) + self->across_underflow;
         int_vec is_settled = (contests[i].best - contests[i].second > margins) & (norms < LARGEST_SHORT_NORM);
         floats_store(labels + i * FLOAT_LANES, (float_vec)((k - 1 - contests[i].later) | ~is_settled));

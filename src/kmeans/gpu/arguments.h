@@ -12,11 +12,16 @@
 #define MOST_SLICE_TILES 4 /* tiles of centres in a slice: thread_report has bits for no more strips */
 #define MOST_ROW_PAIRS 64
 #define RUN_ENTRIES 32
-#define RUN_COLUMNS 2 /* columns that one thread sums */
+#define ENTRIES_IN_FLIGHT 4
+#define RUN_COLUMNS 2        /* columns that one thread sums */
+#define NARROW_RUN_COLUMNS 4 /* the same, in apply_narrow_moves */
+#define MOST_NARROW_LIMBS 3
 #define ORDER_THREADS 32
 #define MOST_GAIN_COPIES 32 /* of each trial's gain, to lessen contention on the atomics */
 #define MOST_CLOUD_HELD_ROWS 4
 #define CLOUD_STRIP 8
+#define SPLIT_STRIP 32 /* this and the next are for split.cu */
+#define SPLIT_WARP_ROWS 32
 
 enum {
     COUNT_MOVED,
@@ -49,36 +54,43 @@ typedef struct {
     u32 cloud_rows;
     u32 cloud_centres;
     i32 d;
-    u32 row_threads; /* a power of two */
-    u32 is_listed;   /* whether a list names the rows */
-    u32 copies;      /* buckets for each centre: see sums.cl */
-    u32 is_aligned;  /* the rows are float32, in whole fours on 16-byte boundaries */
+    u32 row_threads;    /* a power of two */
+    u32 is_listed;      /* whether a list names the rows */
+    u32 copies;         /* buckets for each centre: see sums.cl */
+    u32 is_aligned;     /* the rows are float32, in whole fours on 16-byte boundaries */
+    u32 is_split;       /* the clouds' centres are staged for split.cu */
+    u32 centre_threads; /* of move_centres: a power of two */
 } cluster_arguments;
 
 /* These five say how clouds.cl lays out its work. Rows are padded to a width. */
-INLINE int cloud_width(int d) {
-    return d <= 4 ? 4 : d <= 8 ? 8 : d <= 16 ? 16 : MOST_SHORT_COLUMNS;
+INLINE int cloud_width(int d, bool is_split) {
+    return d > 16 ? MOST_SHORT_COLUMNS : d > 8 || is_split ? 16 : d > 4 ? 8 : 4;
 }
 
 INLINE int cloud_held_rows(int width) {
     return width <= 8 ? MOST_CLOUD_HELD_ROWS : width <= 16 ? 3 : 2;
 }
 
-INLINE i64 cloud_groups(u32 rows, int d) {
-    return divide_up(rows, (i64)GROUP_SIZE * cloud_held_rows(cloud_width(d)));
+INLINE i64 cloud_groups(u32 rows, int width, bool is_split) {
+    return divide_up(rows, is_split ? GROUP_SIZE / WARP_SIZE * SPLIT_WARP_ROWS : GROUP_SIZE * cloud_held_rows(width));
 }
 
-INLINE u32 cloud_padded_centres(u32 k) {
-    return (k + CLOUD_STRIP - 1) / CLOUD_STRIP * CLOUD_STRIP;
+INLINE u32 cloud_padded_centres(u32 k, bool is_split) {
+    u32 strip = is_split ? SPLIT_STRIP : CLOUD_STRIP;
+    return (k + strip - 1) / strip * strip;
 }
 
 /* A cloud's origin, then its centres' terms, then their negated values. */
-INLINE i64 cloud_staged_floats(u32 k, int d) {
-    return cloud_width(d) + (i64)cloud_padded_centres(k) * (1 + cloud_width(d));
+INLINE i64 cloud_staged_floats(u32 k, int width, bool is_split) {
+    return width + (i64)cloud_padded_centres(k, is_split) * (1 + width);
 }
 
 INLINE int run_threads(int d) {
     return d / RUN_COLUMNS + 1;
+}
+
+INLINE u32 narrow_run_threads(int d) {
+    return (u32)(d + NARROW_RUN_COLUMNS - 1) / NARROW_RUN_COLUMNS;
 }
 
 /* The norms of a row and of its rounding error, both rounded up. */

@@ -6,26 +6,19 @@
  * least of both cross, and the second best is the second least of either. settle_rows measures the rows for which those
  * two are too close. */
 #include "gpu/measure.h"
-#include "kmeans/gpu/arguments.h"
+#include "kmeans/gpu/clouds.h"
 
 #define TILE_CENTRES 256
-
-typedef struct __attribute__((aligned(16))) {
-    float at[4];
-} float_four;
-
-INLINE float centred(GLOBAL const u8 *at, int type, float origin) {
-    return type == TYPE_FLOAT32 ? ELEMENT(float, at) - origin : (float)(element_load(at, type) - origin);
-}
 
 /* A group takes a cloud. Any origin is right, and the mean of some centres keeps the norms small. */
 KERNEL(GROUP_SIZE)
 stage_centres(cluster_arguments cluster, GLOBAL const u8 *RESTRICT centres, GLOBAL float *RESTRICT staged) {
     LOCAL float origin[MOST_SHORT_COLUMNS];
     const u32 k = cluster.cloud_centres;
-    const int width = cloud_width(cluster.d);
+    const int width = cloud_width(cluster.d, cluster.is_split);
+    const u32 padded = cloud_padded_centres(k, cluster.is_split);
     centres += layout_offset(cluster.centres, (i64)group_number() * k, 0);
-    staged += group_number() * cloud_staged_floats(k, cluster.d);
+    staged += group_number() * cloud_staged_floats(k, width, cluster.is_split);
     if (thread_number() < (u32)width) {
         float mean = 0;
         u32 count = MIN(k, WARP_SIZE);
@@ -38,32 +31,25 @@ stage_centres(cluster_arguments cluster, GLOBAL const u8 *RESTRICT centres, GLOB
     }
     group_sync();
     GLOBAL float *terms = staged + width;
-    for (u32 centre = thread_number(); centre < cloud_padded_centres(k); centre += GROUP_SIZE) {
-        GLOBAL float *values = terms + cloud_padded_centres(k) + (i64)centre * width;
+    for (u32 centre = thread_number(); centre < padded; centre += GROUP_SIZE) {
+        GLOBAL float_four *values = (GLOBAL float_four *)(terms + padded + (i64)centre * width);
         float norm = 0;
-        for (int axis = 0; axis < width; axis++) {
-            float value = centre < k && axis < cluster.d
-                              /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): other threads wrote it. */
-                              ? centred(centres + layout_offset(cluster.centres, centre, axis), cluster.centres.type,
-                                        origin[axis])
-                              : 0;
-            values[axis] = -short_value(value);
-            norm = fma(value, value, norm);
+        for (int first = 0; first < width; first += 4) {
+            float_four some;
+            UNROLL
+            for (int axis = first; axis < first + 4; axis++) {
+                float value = centre < k && axis < cluster.d
+                                  /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): other threads wrote it. */
+                                  ? centred(centres + layout_offset(cluster.centres, centre, axis),
+                                            cluster.centres.type, origin[axis])
+                                  : 0;
+                some.at[axis - first] = -short_value(value);
+                norm = fma(value, value, norm);
+            }
+            values[first / 4] = cluster.is_split ? split_four(some) : some;
         }
-        terms[centre] = centre >= k ? INFINITY : short_term(norm);
+        terms[centre] = centre >= k ? INFINITY : short_term(cluster.is_split ? SPLIT_ERROR : SHORT_ERROR, norm);
     }
-}
-
-typedef struct {
-    float best;
-    float second;
-    u32 where;
-} least_two;
-
-INLINE void offer(least_two *least, float score, u32 where) {
-    least->where = score < least->best ? where : least->where;
-    least->second = fmin(least->second, fmax(least->best, score));
-    least->best = fmin(least->best, score);
 }
 
 typedef struct {
@@ -74,21 +60,12 @@ typedef struct {
 
 INLINE void load_row(cluster_arguments cluster, GLOBAL const u8 *row, GLOBAL const float *origin, int width,
                      held_row *own) {
-    if (cluster.is_aligned) {
+    UNROLL
+    for (int axis = 0; axis < width; axis += 4) {
+        float_four some = centred_four(cluster, row, origin, axis);
         UNROLL
-        for (int axis = 0; axis < width; axis += 4) {
-            float_four some = ((GLOBAL const float_four *)row)[MIN(axis, cluster.d - 4) / 4];
-            UNROLL
-            for (int j = 0; j < 4; j++) {
-                own->x[axis + j] = axis < cluster.d ? some.at[j] - origin[axis + j] : 0;
-            }
-        }
-    } else {
-        UNROLL
-        for (int axis = 0; axis < width; axis++) {
-            own->x[axis] = axis < cluster.d ? centred(row + layout_offset(cluster.points, 0, axis), cluster.points.type,
-                                                      origin[axis])
-                                            : 0;
+        for (int j = 0; j < 4; j++) {
+            own->x[axis + j] = some.at[j];
         }
     }
     UNROLL
@@ -138,21 +115,19 @@ INLINE u32 decide(const held_row *own, int width) {
     for (int axis = 0; axis < width; axis++) {
         norm = fma(own->x[axis], own->x[axis], norm);
     }
-    u32 centre = own->strips.where + across.where;
-    float margin = fabs(SHORT_MARGIN(norm, across.best)) + SHORT_UNDERFLOW;
-    return norm < LARGEST_SHORT_NORM && fmin(across.second, own->strips.second) - across.best > margin ? centre
-                                                                                                       : NO_INDEX;
+    bool is_decided = fmin(across.second, own->strips.second) - across.best > margin_of(SHORT_ERROR, norm, across.best);
+    return is_decided ? own->strips.where + across.where : NO_INDEX;
 }
 
 INLINE void score_rows(cluster_arguments cluster, GLOBAL const u8 *points, GLOBAL const float *staged,
-                       GLOBAL const u8 *is_resting, GLOBAL u32 *counts, GLOBAL u32 *undecided, GLOBAL u32 *fresh,
+                       GLOBAL const u8 *is_resting, GLOBAL u32 *counts, GLOBAL row_pair *undecided, GLOBAL u32 *fresh,
                        int width, IN_LOCAL float_four *values, IN_LOCAL float_four *terms) {
-    const u32 groups = (u32)cloud_groups(cluster.cloud_rows, width);
+    const u32 groups = (u32)cloud_groups(cluster.cloud_rows, width, false);
     const u32 cloud = group_number() / groups;
     const u32 first_row = group_number() % groups * GROUP_SIZE * cloud_held_rows(width) + thread_number();
-    const u32 padded = cloud_padded_centres(cluster.cloud_centres);
+    const u32 padded = cloud_padded_centres(cluster.cloud_centres, false);
     const u32 end = is_resting[cloud] ? 0 : padded;
-    staged += cloud * cloud_staged_floats(cluster.cloud_centres, width);
+    staged += cloud * cloud_staged_floats(cluster.cloud_centres, width, false);
     held_row rows[MOST_CLOUD_HELD_ROWS];
     UNROLL
     for (int i = 0; i < cloud_held_rows(width); i++) {
@@ -181,11 +156,8 @@ INLINE void score_rows(cluster_arguments cluster, GLOBAL const u8 *points, GLOBA
         u32 row = cloud * cluster.cloud_rows + first_row + i * GROUP_SIZE;
         u32 centre = decide(rows + i, width);
         if (end && first_row + i * GROUP_SIZE < cluster.cloud_rows) {
-            if (centre == NO_INDEX) {
-                undecided[atomic_add(counts + COUNT_UNDECIDED, 1U)] = row;
-            } else {
-                fresh[row] = cloud * cluster.cloud_centres + centre;
-            }
+            report_row(row, centre != NO_INDEX, cloud * cluster.cloud_centres + centre, EVERY_LANE, counts, undecided,
+                       fresh);
         }
     }
 }
@@ -194,7 +166,7 @@ INLINE void score_rows(cluster_arguments cluster, GLOBAL const u8 *points, GLOBA
     DENSE_KERNEL(GROUP_SIZE, 2)                                                                                        \
     score_rows_##width(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points,                                    \
                        GLOBAL const float *RESTRICT staged, GLOBAL const u8 *RESTRICT is_resting, GLOBAL u32 *counts,  \
-                       GLOBAL u32 *RESTRICT undecided, GLOBAL u32 *RESTRICT fresh) {                                   \
+                       GLOBAL row_pair *RESTRICT undecided, GLOBAL u32 *RESTRICT fresh) {                              \
         LOCAL float_four values[TILE_CENTRES * (width) / 4];                                                           \
         LOCAL float_four terms[TILE_CENTRES / 4];                                                                      \
         score_rows(cluster, points, staged, is_resting, counts, undecided, fresh, width, values, terms);               \
@@ -205,22 +177,23 @@ SCORE_ROWS(8)
 SCORE_ROWS(16)
 SCORE_ROWS(32)
 
-/* A warp measures one undecided row against all its cloud's centres. */
+/* A warp measures one undecided row against those of its cloud's centres that may be nearest. */
 KERNEL(GROUP_SIZE)
 settle_rows(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT centres,
-            GLOBAL const u32 *RESTRICT counts, GLOBAL const u32 *RESTRICT undecided, GLOBAL u32 *RESTRICT fresh) {
+            GLOBAL const u32 *RESTRICT counts, GLOBAL const row_pair *RESTRICT undecided, GLOBAL u32 *RESTRICT fresh) {
     LOCAL u64 keys[GROUP_SIZE];
     LOCAL u32 nearest[GROUP_SIZE];
     const u32 step = GROUP_SIZE / WARP_SIZE;
     const u32 count = counts[COUNT_UNDECIDED];
     for (i64 first = (i64)group_number() * step; first < count; first += (i64)group_count() * step) {
         u32 i = (u32)first + thread_number() / WARP_SIZE;
-        u32 row = undecided[MIN(i, count - 1)];
+        row_pair entry = undecided[MIN(i, count - 1)];
+        u32 row = entry.row;
         u32 start = row / cluster.cloud_rows * cluster.cloud_centres;
         u64 least = metric_key(INFINITY);
         u32 best = NO_INDEX;
-        for (u32 centre = start + thread_number() % WARP_SIZE; centre < start + cluster.cloud_centres;
-             centre += WARP_SIZE) {
+        u32 end = entry.centre >> thread_number() % WARP_SIZE & 1 ? start + cluster.cloud_centres : 0;
+        for (u32 centre = start + thread_number() % WARP_SIZE; centre < end; centre += WARP_SIZE) {
             u64 key =
                 metric_key(measure_alone(points, cluster.points, row, centres, cluster.centres, centre, cluster.d));
             best = reference_precedes(key, centre, least, best) ? centre : best;

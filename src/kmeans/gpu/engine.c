@@ -62,7 +62,7 @@ static double seconds_of(const device *on, int threads, const cluster_workload *
 
 /* Where a cloud's own iteration would spend longer on launches and waits than a float32 product takes. */
 static bool takes_clouds(const device *on, i64 n, i64 k, i64 d) {
-    double seconds = (double)n * (double)k * pair_seconds(on, gpu_costs.product.plain, cloud_width((int)d));
+    double seconds = (double)n * (double)k * pair_seconds(on, gpu_costs.product.plain, cloud_width((int)d, false));
     return d <= MOST_SHORT_COLUMNS &&
            (seconds < cost_seconds(on, gpu_costs.kmeans.iteration) || n * k < FEWEST_LONE_PAIRS);
 }
@@ -124,6 +124,7 @@ static nmst_status open_state(device *target, call *owner, const cluster_job *jo
     self->arguments.cloud_rows = (u32)(points.count / job->clouds);
     self->arguments.cloud_centres = (u32)job->k;
     self->arguments.copies = (u32)bucket_copies(job);
+    self->arguments.centre_threads = (u32)MIN(MAX(1 << bit_length((u32)points.d - 1), REFERENCE_SUMS), GROUP_SIZE);
     self->report = (iteration_report *)(self + 1);
     self->is_active = (u8 *)self->report + report_bytes(job);
     self->weights = weights.buffer;
@@ -165,6 +166,12 @@ static nmst_status get_centres(clustering *state, void *centres) {
     return self->work.status;
 }
 
+/* A weight of 1 is within the format, so its lowest place is from 1 down to 2⁻⁹⁵, and far from any subnormal. */
+static bool has_narrow_sums(const cluster_arguments *arguments) {
+    return arguments->points.type == TYPE_FLOAT32 && !arguments->weights.present &&
+           arguments->format.limbs <= MOST_NARROW_LIMBS;
+}
+
 /* Brings the labels and sums up to the fresh labels. */
 static void move_rows(gpu_clustering *self) {
     gpu_queue *work = &self->work;
@@ -174,19 +181,30 @@ static void move_rows(gpu_clustering *self) {
     gpu_scan_rows(work, self->buckets, 2, arguments.k * arguments.copies, self->counts);
     LAUNCH(work, per_item("kmeans_sums", "sort_moves", arguments.count), arguments, self->fresh, self->labels,
            self->buckets, self->ranks, self->counts, self->entries);
-    i64 items = divide_up(arguments.count, RUN_ENTRIES) * run_threads(arguments.d);
-    LAUNCH(work, gpu_cluster_strided(work, "kmeans_sums", "apply_moves", items), arguments, self->points.values,
-           self->weights, self->counts, self->entries, self->buckets, self->sums);
+    i64 runs = divide_up(arguments.count, RUN_ENTRIES);
+    if (has_narrow_sums(&arguments)) {
+        const char *kernel = arguments.format.limbs <= 2 ? "apply_narrow_moves_2" : "apply_narrow_moves_3";
+        LAUNCH(work, gpu_cluster_strided(work, "kmeans_narrow_sums", kernel, runs * narrow_run_threads(arguments.d)),
+               arguments, self->points.values, self->counts, self->entries, self->sums);
+    } else {
+        LAUNCH(work, gpu_cluster_strided(work, "kmeans_sums", "apply_moves", runs * run_threads(arguments.d)),
+               arguments, self->points.values, self->weights, self->counts, self->entries, self->sums);
+    }
 }
 
-/* Does an update's work, but keeps the centres as they are. */
-static void find_next(gpu_clustering *self) {
-    LAUNCH(&self->work, per_group("kmeans_sums", "move_centres", self->arguments.k), self->arguments, self->sums,
-           self->centres, self->next_centres, self->counts);
+/* Does an update's work, but keeps the centres as they are. While the report is on its way, and the host reads it, the
+ * device goes on with what the next assignment needs. */
+static void find_next(gpu_clustering *self, bool may_look_ahead) {
+    gpu_queue *work = &self->work;
+    cluster_arguments arguments = self->arguments;
+    LAUNCH(work, per_item("kmeans_sums", "move_centres", (i64)arguments.k * arguments.centre_threads), arguments,
+           self->sums, self->centres, self->next_centres, self->buckets, self->counts);
+    gpu_report report = transfer_report_begin(work, self->counts, self->report, report_bytes(&self->base.job));
     if (self->way) {
         self->way->prepare(self, self->next_centres);
     }
-    queue_read(&self->work, self->counts, self->report, report_bytes(&self->base.job));
+    self->is_ahead = may_look_ahead && self->way->look_ahead && self->way->look_ahead(self);
+    transfer_report_end(work, report);
     self->is_prepared = false;
     self->has_next = true;
     self->moved_centres = -1;
@@ -203,13 +221,15 @@ static nmst_status assign(clustering *state, i64 *moved) {
     if (self->way) {
         if (!self->is_prepared) {
             self->way->prepare(self, self->centres);
+            self->is_ahead = false;
         }
         self->way->label(self);
         move_rows(self);
-        find_next(self);
+        find_next(self, state->will_go_on && !self->had_failures);
         *moved = self->report->counts[COUNT_MOVED];
         failed = self->report->counts[COUNT_FAILED];
         notes->unfiltered += failed;
+        self->had_failures = failed > 0;
     }
     bool has_product = self->way && self->way != &gpu_label_by_links;
     notes->method = has_product ? "product" : self->way ? "links" : "direct";
@@ -219,7 +239,7 @@ static nmst_status assign(clustering *state, i64 *moved) {
     if (failed > 0) {
         gpu_label_directly(self, failed);
         move_rows(self);
-        find_next(self);
+        find_next(self, false);
         *moved += self->report->counts[COUNT_MOVED];
     }
     return self->work.status;
@@ -229,7 +249,7 @@ static nmst_status update(clustering *state, double *shifts) {
     gpu_clustering *self = (gpu_clustering *)state;
     bool is_assigned = self->has_next;
     if (!is_assigned) {
-        find_next(self);
+        find_next(self, false);
     }
     void *previous = self->centres;
     self->centres = self->next_centres;

@@ -29,4 +29,4 @@ static void label(gpu_clustering *self) {
            self->points.values, own.positions, own.links, self->counts, self->failures, self->fresh);
 }
 
-const labelling gpu_label_by_links = {add_cost, open_links, prepare, label};
+const labelling gpu_label_by_links = {add_cost, open_links, prepare, label, NULL};

@@ -152,7 +152,8 @@ static void prepare(gpu_clustering *self, void *values) {
 typedef struct {
     assign_arguments assign;
     program_name program;
-    double unpaused; /* seconds */
+    double unpaused;  /* seconds */
+    bool is_launched; /* the next product, by look_ahead */
 } scoring;
 
 /* Fills the reports for `count` of the operand's rows, from `first` on. */
@@ -167,9 +168,13 @@ static void score(gpu_clustering *self, scoring *run, sized_operand rows, i64 fi
     assign->first = (u32)first;
     assign->product = gpu_product_of(work, count, assign->k, depth_of(self), 1);
     assign->product.slices = slice_count(assign->k);
-    LAUNCH(work, gpu_product_call(work, self->loop, "kmeans_assign", "score_centres", assign->product, &run->program),
-           *assign, rows.values, centres.values, centres.terms, rows.sizes, centres.sizes, self->product.reports,
-           self->counts);
+    kernel_call kernel =
+        gpu_product_call(work, self->loop, "kmeans_assign", "score_centres", assign->product, &run->program);
+    if (!run->is_launched) {
+        LAUNCH(work, kernel, *assign, rows.values, centres.values, centres.terms, rows.sizes, centres.sizes,
+               self->product.reports, self->counts);
+    }
+    run->is_launched = false;
 }
 
 static void label_batch(gpu_clustering *self, scoring *run, sized_operand rows, i64 first, i64 count) {
@@ -275,7 +280,7 @@ static void label(gpu_clustering *self) {
     if (self->moved_centres == 0) {
         return;
     }
-    if (self->moved_centres < 0 || !skipping_pays(self, self->moved_centres)) {
+    if (self->is_ahead || self->moved_centres < 0 || !skipping_pays(self, self->moved_centres)) {
         self->product.active_count = 0;
     } else {
         if (!self->product.ceilings) {
@@ -289,7 +294,17 @@ static void label(gpu_clustering *self) {
             return;
         }
     }
-    label_all(self, &(scoring){.assign = bounds_of(self)});
+    label_all(self, &(scoring){.assign = bounds_of(self), .is_launched = self->is_ahead});
 }
 
-const labelling gpu_label_by_product = {add_cost, open_product, prepare, label};
+/* While most centres move, the next assignment is likely to be a whole one too. */
+static bool look_ahead(gpu_clustering *self) {
+    if (self->moved_centres <= 0 || skipping_pays(self, self->moved_centres)) {
+        return false;
+    }
+    i64 count = MIN(batch_size(self), self->arguments.count);
+    score(self, &(scoring){.assign = bounds_of(self)}, self->product.points, 0, count, self->product.centres);
+    return true;
+}
+
+const labelling gpu_label_by_product = {add_cost, open_product, prepare, label, look_ahead};

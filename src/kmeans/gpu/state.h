@@ -15,6 +15,9 @@ typedef struct {
     /* Does all that depends only on these centres. */
     void (*prepare)(gpu_clustering *self, void *centres);
     void (*label)(gpu_clustering *self);
+    /* Follows `prepare`, and may launch a first part of `label` that changes no label. Says whether it did. May be
+     * NULL. */
+    bool (*look_ahead)(gpu_clustering *self);
 } labelling;
 
 extern const labelling gpu_label_by_links;
@@ -68,7 +71,9 @@ struct gpu_clustering {
     void *weights;
     void *centres;
     void *next_centres;
-    bool is_prepared;  /* for `centres` */
+    bool is_prepared; /* for `centres` */
+    bool is_ahead;    /* the way has begun to label for the centres that it last prepared */
+    bool had_failures;
     bool has_next;     /* `next_centres`, the way and `report` are ready for an update */
     i64 moved_centres; /* since the last assignment, by the shifts in `report`; or -1 if they do not tell */
     u8 *is_active;     /* the host's copy, for each centre */
@@ -79,8 +84,8 @@ struct gpu_clustering {
     void *fresh;
     void *failures;
     void *buckets;
-    void *ranks; /* or, between assignments, a distance for each row */
-    void *entries;
+    void *ranks;   /* or, between assignments, a distance for each row */
+    void *entries; /* or, while clouds are labelled, their undecided rows */
     cloud_buffers clouds;
     link_buffers links;
     product_buffers product;

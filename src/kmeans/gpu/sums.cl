@@ -7,7 +7,6 @@
 #include "kmeans/gpu/arguments.h"
 
 #define NO_LABEL NO_INDEX
-#define ENTRIES_IN_FLIGHT 4
 #define HELD_LIMBS 4
 
 INLINE double weight_of(cluster_arguments cluster, GLOBAL const u8 *weights, i64 row) {
@@ -138,11 +137,7 @@ INLINE void hold_term(cluster_arguments cluster, held_sum *sum, exact_parts term
     for (int i = 0; i < HELD_LIMBS; i++) {
         if (i < cluster.format.limbs) {
             u32 down = (u32)(cluster.format.lowest + LIMB_BITS * i - term.exponent);
-            u32 piece = is_usual(cluster)
-                            ? (down + LIMB_BITS < 64 ? (u32)(term.mantissa << LIMB_BITS >> (down + LIMB_BITS)) : 0)
-                        : down < 64         ? (u32)(term.mantissa >> down)
-                        : -down < LIMB_BITS ? (u32)term.mantissa << -down
-                                            : 0;
+            u32 piece = down < 64 ? (u32)(term.mantissa >> down) : -down < LIMB_BITS ? (u32)term.mantissa << -down : 0;
             sum->limbs[i] += term.is_negative ? -(i64)piece : (i64)piece;
         }
     }
@@ -216,46 +211,41 @@ INLINE void add_run(cluster_arguments cluster, GLOBAL const u8 *points, GLOBAL c
     flush_portion(cluster, &own, sums);
 }
 
-/* run_threads(d) threads divide the columns of each run of entries. They also zero the buckets for the next time. */
+/* run_threads(d) threads divide the columns of each run of entries. */
 KERNEL(GROUP_SIZE)
 apply_moves(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT weights,
-            GLOBAL const u32 *RESTRICT counts, GLOBAL const row_pair *RESTRICT entries, GLOBAL u32 *RESTRICT buckets,
-            GLOBAL i64 *sums) {
+            GLOBAL const u32 *RESTRICT counts, GLOBAL const row_pair *RESTRICT entries, GLOBAL i64 *sums) {
     bool is_held = cluster.format.limbs <= HELD_LIMBS;
     u32 count = counts[COUNT_MOVED] + counts[COUNT_LEFT];
     for (i64 i = item_number(); i < divide_up(count, RUN_ENTRIES) * run_threads(cluster.d); i += item_count()) {
         u32 first = (u32)(i / run_threads(cluster.d)) * RUN_ENTRIES;
         int thread = (int)(i % run_threads(cluster.d));
-        if (is_held && is_usual(cluster)) {
-            add_run(as_usual(cluster), points, weights, entries, first, counts[COUNT_MOVED], count, thread, true, sums);
-        } else {
-            add_run(cluster, points, weights, entries, first, counts[COUNT_MOVED], count, thread, is_held, sums);
-        }
-    }
-    for (i64 i = item_number(); i < 2 * (i64)cluster.k * cluster.copies; i += item_count()) {
-        buckets[i] = 0;
+        add_run(cluster, points, weights, entries, first, counts[COUNT_MOVED], count, thread, is_held, sums);
     }
 }
 
-/* A group computes one new centre, with a thread for each column. Its first REFERENCE_SUMS threads also accumulate the
- * centre's shift. */
+/* A team of `centre_threads` computes one new centre, with a thread for each column. Its first REFERENCE_SUMS threads
+ * also accumulate the centre's shift. The kernel ends an iteration, and so zeroes the buckets for the next. */
 KERNEL(GROUP_SIZE)
 move_centres(cluster_arguments cluster, GLOBAL const i64 *RESTRICT sums, GLOBAL const u8 *RESTRICT centres,
-             GLOBAL u8 *RESTRICT next, GLOBAL iteration_report *RESTRICT report) {
+             GLOBAL u8 *RESTRICT next, GLOBAL u32 *RESTRICT buckets, GLOBAL iteration_report *RESTRICT report) {
     LOCAL double steps[GROUP_SIZE];
-    LOCAL u32 differs;
-    i64 stride = cluster.d + 1;
-    GLOBAL const i64 *own = sums + group_number() * stride * cluster.format.limbs;
-    double weight = exact_round(own + cluster.d, stride, cluster.format);
+    LOCAL u32 differs[GROUP_SIZE / REFERENCE_SUMS];
+    const u32 member = thread_number() & (cluster.centre_threads - 1);
+    const u32 team = thread_number() >> lowest_bit(cluster.centre_threads);
+    const i64 centre = item_number() >> lowest_bit(cluster.centre_threads);
+    const i64 stride = cluster.d + 1;
+    GLOBAL const i64 *own = sums + centre * stride * cluster.format.limbs;
+    double weight = centre < cluster.k ? exact_round(own + cluster.d, stride, cluster.format) : 0;
     double shift = 0;
-    if (thread_number() == 0) {
-        differs = 0;
+    if (member == 0) {
+        differs[team] = 0;
     }
-    for (int first = 0; first < cluster.d; first += GROUP_SIZE) {
-        int column = first + (int)thread_number();
+    for (int first = 0; first < cluster.d; first += (int)cluster.centre_threads) {
+        int column = first + (int)member;
         double step = 0;
-        if (column < cluster.d) {
-            i64 position = layout_offset(cluster.centres, group_number(), column);
+        if (column < cluster.d && centre < cluster.k) {
+            i64 position = layout_offset(cluster.centres, centre, column);
             double old = element_load(centres + position, cluster.centres.type);
             double mean = weight == 0 ? old
                                       : exact_mean(exact_round(own + column, stride, cluster.format), weight,
@@ -266,19 +256,22 @@ move_centres(cluster_arguments cluster, GLOBAL const i64 *RESTRICT sums, GLOBAL 
         steps[thread_number()] = step;
         group_sync();
         if (step != 0) {
-            atomic_or(&differs, 1U);
+            atomic_or(differs + team, 1U);
         }
-        for (u32 i = thread_number(); thread_number() < REFERENCE_SUMS && i < GROUP_SIZE; i += REFERENCE_SUMS) {
-            shift = reference_add(shift, steps[i], 0);
+        for (u32 i = 0; member < REFERENCE_SUMS && i < cluster.centre_threads; i += REFERENCE_SUMS) {
+            shift = reference_add(shift, steps[thread_number() + i], 0);
         }
         group_sync();
     }
     steps[thread_number()] = shift;
     group_sync();
-    if (thread_number() == 0) {
-        ((GLOBAL double *)(report + 1))[group_number()] =
+    if (member == 0 && centre < cluster.k) {
+        ((GLOBAL double *)(report + 1))[centre] =
             /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): other threads wrote the steps. */
-            weight == 0 ? SHIFT_OF_EMPTY : exact_shift(measure_total(steps), differs);
+            weight == 0 ? SHIFT_OF_EMPTY : exact_shift(measure_total(steps), differs[team]);
+    }
+    for (i64 i = item_number(); i < 2 * (i64)cluster.k * cluster.copies; i += item_count()) {
+        buckets[i] = 0;
     }
 }
 
