@@ -97,7 +97,7 @@ nmst_status nmst_threads_set(int64_t threads) {
 }
 
 const char *filter_name(filter_kind kind) {
-    static const char *const names[] = {"auto", "off", "float32", "int16", "int8", "mma", "wgmma", "scan"};
+    static const char *const names[] = {"auto", "off", "float32", "int16", "int8", "mma", "wgmma", "mma-int8", "scan"};
     return names[kind];
 }
 
@@ -109,5 +109,6 @@ nmst_status settings_filter(filter_kind *kind) {
         }
     }
     return FAIL(NMST_ERROR_VALUE,
-                "NEARMOST_FILTER must be auto, off, float32, int16, int8, mma, wgmma or scan, not '%s'", text);
+                "NEARMOST_FILTER must be auto, off, float32, int16, int8, mma, wgmma, mma-int8 or scan, not '%s'",
+                text);
 }

@@ -34,11 +34,12 @@ typedef enum {
     FILTER_BEST,
     FILTER_OFF,
     FILTER_FLOAT32,
-    FILTER_INT16, /* these two are the CPU's, and the second is Hopper's too */
+    FILTER_INT16, /* these two are the CPU's, and the second is CUDA's too */
     FILTER_INT8,
-    FILTER_MMA, /* and these two CUDA's */
+    FILTER_MMA, /* and these three CUDA's */
     FILTER_WGMMA,
-    FILTER_SCAN /* no product, but the scan */
+    FILTER_MMA_INT8, /* FILTER_INT8 in the loop of FILTER_MMA, even on Hopper */
+    FILTER_SCAN      /* no product, but the scan */
 } filter_kind;
 
 const char *filter_name(filter_kind kind);

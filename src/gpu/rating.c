@@ -35,6 +35,17 @@ static const struct {
     {101, {.float32 = 128, .float64 = 2, .tensor = 512}},
 };
 
+/* Turing's small chips have capability 7.5 too. Only their names tell them apart. */
+static bool lacks_tensor_cores(const gpu_facts *facts) {
+    static const char *const models[] = {"GTX",  "MX",   "30HX",  "T400",  "T500",
+                                         "T550", "T600", "T1000", "T1200", "T2000"};
+    bool is_named = false;
+    for (size_t i = 0; i < sizeof models / sizeof models[0]; i++) {
+        is_named |= strstr(facts->model, models[i]) != NULL;
+    }
+    return is_named && facts->architecture == 75;
+}
+
 static unit_width nvidia_width(const gpu_facts *facts) {
     size_t row = sizeof nvidia_units / sizeof nvidia_units[0] - 1;
     while (nvidia_units[row].architecture > facts->architecture) {
@@ -43,8 +54,9 @@ static unit_width nvidia_width(const gpu_facts *facts) {
     unit_width width = nvidia_units[row].width;
     /* A GeForce card accumulates in float32 at half the rate. */
     width.tensor /= strstr(facts->model, "GeForce") ? 2 : 1;
-    if (facts->capability == 0) {
-        width.tensor = width.wide_tensor = 0; /* OpenCL cannot reach them */
+    /* OpenCL cannot reach them. */
+    if (facts->capability == 0 || lacks_tensor_cores(facts)) {
+        width.tensor = width.wide_tensor = 0;
     }
     return width;
 }

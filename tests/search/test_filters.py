@@ -22,13 +22,13 @@ BUILDS = {
     "avx2": KINDS,
     "avx512": KINDS,
     "opencl": ["float32"],
-    "cuda": ["float32", "mma", "wgmma", "int8"],
+    "cuda": ["float32", "mma", "wgmma", "int8", "mma-int8"],
 }
 
 
 @pytest.fixture(params=[f"{name}-{kind}" for name, kinds in BUILDS.items() for kind in kinds])
 def backend(request, monkeypatch):
-    name, kind = request.param.split("-")
+    name, kind = request.param.split("-", 1)
     device = select(name, request, monkeypatch)
     monkeypatch.setenv("NEARMOST_FILTER", kind)
     try:

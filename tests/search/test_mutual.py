@@ -16,12 +16,13 @@ KINDS = [
     "cuda-mma",
     "cuda-wgmma",
     "cuda-int8",
+    "cuda-mma-int8",
 ]
 
 
 @pytest.fixture(params=KINDS)
 def backend(request, monkeypatch):
-    name, kind = request.param.split("-")
+    name, kind = request.param.split("-", 1)
     monkeypatch.setenv("NEARMOST_FILTER", kind)
     return select(name, request, monkeypatch)
 

@@ -16,8 +16,10 @@
 #define STEP_COLUMNS 16 /* a depth, the GEMM's K, is a multiple of this */
 #define ROUND_ROWS 32   /* rows that one group rounds */
 
-#define MMA_STAGES(capability) ((capability) >= 80 ? 3 : 2)
+/* The ring takes what an epilogue leaves of the local memory that every card of a kind gives a group. */
+#define MMA_LOCAL_BYTES(capability) (((capability) >= 80 ? 99 : 64) << 10)
 #define MMA_STAGE_BYTES (24 << 10)
+#define MMA_STAGES(capability, epilogue_bytes) ((MMA_LOCAL_BYTES(capability) - (epilogue_bytes)) / MMA_STAGE_BYTES)
 #define MOST_COLUMN_THREADS 16 /* threads that hold the same row of a product */
 #define WGMMA_COLUMN_THREADS 4
 #define WGMMA_GROUP 384
@@ -81,8 +83,8 @@ typedef struct {
     u32 column_tiles;
     u32 slices; /* a group takes one tile of rows through one slice of the columns */
     u32 depth;
-    u32 blocks; /* a row is this many blocks of `depth` columns, each with its own sum */
-    u32 unused;
+    u32 blocks;         /* a row is this many blocks of `depth` columns, each with its own sum */
+    u32 epilogue_bytes; /* of local memory */
 } product_arguments;
 
 /* A permutation: position p of an operand holds row p × step mod count, so that its first tiles are a fair sample. */

@@ -6,7 +6,7 @@ static bool has_loop(const gpu_device *target, filter_kind loop) {
     if (loop == FILTER_WGMMA) {
         return capability == 90 && gpu_has_program("probe_wgmma");
     }
-    return capability >= 75 && gpu_has_program("probe_mma");
+    return capability >= 75 && target->facts.local_bytes >= MMA_LOCAL_BYTES(capability) && gpu_has_program("probe_mma");
 }
 
 filter_kind gpu_product_loop(gpu_queue *work, bool *is_forced) {
@@ -14,13 +14,16 @@ filter_kind gpu_product_loop(gpu_queue *work, bool *is_forced) {
     if (work->status == NMST_OK) {
         work->status = settings_filter(&wanted);
     }
+    wanted = wanted == FILTER_MMA_INT8 ? FILTER_MMA : wanted;
     bool names_tensor = work->device->facts.capability > 0 && (wanted == FILTER_MMA || wanted == FILTER_WGMMA);
     *is_forced = wanted == FILTER_FLOAT32 || names_tensor;
     if (work->status != NMST_OK || wanted == FILTER_OFF || wanted == FILTER_FLOAT32) {
         return work->status == NMST_OK ? wanted : FILTER_OFF;
     }
     for (filter_kind loop = FILTER_WGMMA; loop >= FILTER_MMA; loop--) {
-        if ((!names_tensor || loop == wanted) && has_loop(work->device, loop) && gpu_probe_passes(work, loop)) {
+        /* A card of capability 7.5 with no tensor cores runs the loop too, but slowly. */
+        bool is_wanted = names_tensor ? loop == wanted : work->device->base.rates.tensor > 0;
+        if (is_wanted && has_loop(work->device, loop) && gpu_probe_passes(work, loop)) {
             return loop;
         }
     }

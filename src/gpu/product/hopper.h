@@ -88,12 +88,6 @@ INLINE void products_wait_but_last(void) {
     asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
 }
 
-/* Sums of int8 are integers, kept in the bits of floats. */
-#if COARSE
-#define SUM(value) "+r"((u32 &)value)
-#else
-#define SUM(value) "+f"(value)
-#endif
 #define SUMS_4(s, j) SUM(s[0][j]), SUM(s[0][(j) + 1]), SUM(s[1][j]), SUM(s[1][(j) + 1])
 #define SUMS_16(s, j) SUMS_4(s, j), SUMS_4(s, (j) + 2), SUMS_4(s, (j) + 4), SUMS_4(s, (j) + 6)
 #define SUMS_64(s, j) SUMS_16(s, j), SUMS_16(s, (j) + 8), SUMS_16(s, (j) + 16), SUMS_16(s, (j) + 24)

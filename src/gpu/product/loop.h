@@ -18,7 +18,7 @@
 #define LOOP_MMA 1
 #define LOOP_WGMMA 2
 
-/* Whether the operands are int8. Only LOOP_WGMMA can take them. */
+/* Whether the operands are int8. Only tensor cores can take them. */
 #ifndef COARSE
 #define COARSE 0
 #endif
@@ -30,6 +30,11 @@ typedef float product_term;
 #else
 #define KEEPS_TERMS 0
 typedef term_chunk product_term;
+#endif
+
+/* The local memory that a kernel file's epilogue declares. Its launch must say the same. */
+#ifndef EPILOGUE_LOCAL_BYTES
+#define EPILOGUE_LOCAL_BYTES 0
 #endif
 
 #define BAND_TILES 32 /* even, for the pairs of LOOP_WGMMA */
@@ -106,6 +111,12 @@ INLINE product_part product_part_at(product_arguments product, u32 panel, u32 of
 
 /* `terms` starts at the part's first column. */
 INLINE void take_terms(held_sums *sums, GLOBAL const product_term *terms);
+INLINE void take_steps(held_sums *sums, product_operands operands, u32 row_tile);
+
+/* `sum` holds the bits of an integer. */
+INLINE float coarse_score(float sum, float row_step, float column_step, float term) {
+    return fma((float)(i32)bits_of_float(sum) * column_step, row_step, -term);
+}
 
 #if LOOP == LOOP_WGMMA
 #include "gpu/product/wgmma.h"
@@ -129,6 +140,15 @@ INLINE void take_terms(held_sums *sums, GLOBAL const product_term *terms) {
         }
 #endif
     }
+}
+
+INLINE void take_steps(held_sums *sums, product_operands operands, u32 row_tile) {
+#if COARSE
+    UNROLL
+    for (u32 i = 0; i < HELD_ROWS; i++) {
+        sums->steps[i] = float_of_bits(operands.row_terms[row_tile * LEFT_ROWS + held_row(i)].pairs[3]);
+    }
+#endif
 }
 
 /* Two dependency chains, so that one's latency hides the other's. */

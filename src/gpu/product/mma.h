@@ -1,5 +1,7 @@
-/* The main loop on mma.sync, from Turing on. A group is 2 × 4 warps with 64 × 64 accumulators each. From Ampere on,
- * cp.async fills the next stages of shared memory while they multiply this one. */
+/* The main loop on mma.sync, from Turing on. A group is 2 × 4 warps with 64 × 64 accumulators each.
+ *
+ * It is a software pipeline at two levels. From Ampere on, cp.async fills the later stages of a ring in shared memory.
+ * And each batch of products runs while ldmatrix loads the fragments of the next, across the barrier too. */
 #include "gpu/product/ptx.h"
 
 #define PRODUCT_KERNEL DENSE_KERNEL(GROUP_SIZE, 1)
@@ -8,11 +10,17 @@
 #define COLUMN_THREADS MOST_COLUMN_THREADS
 #define WARP_SIDE 64
 #define STAGE_CHUNKS 4
-#define STAGES MMA_STAGES(__CUDA_ARCH__ / 10)
+#define STAGES MMA_STAGES(__CUDA_ARCH__ / 10, EPILOGUE_LOCAL_BYTES)
+#if COARSE
+#define STEP_KIND "k32.row.col.s32.s8.s8.s32"
+#else
+#define STEP_KIND "k16.row.col.f32.f16.f16.f32"
+#endif
 
 struct held_sums {
     float at[HELD_ROWS][HELD_COLUMNS];
     float terms[HELD_COLUMNS];
+    float steps[HELD_ROWS];
 };
 
 typedef struct {
@@ -24,6 +32,7 @@ typedef struct {
     product_stage stages[STAGES];
 } product_workspace;
 static_assert(sizeof(product_stage) == MMA_STAGE_BYTES, "the launch must give enough local memory");
+static_assert(STAGES >= 2, "the epilogue must leave room for a ring");
 
 #define PRODUCT_WORKSPACE(name) product_workspace &name = *(product_workspace *)sized_local
 
@@ -55,114 +64,215 @@ INLINE void load_matrices(u32 *words, const half_chunk *row) {
                  : "memory");
 }
 
-/* A warp's 64 rows for one step of the product: two chunks, as 8 × 8 fragments. */
+/* 32 rows for one step of the product: two chunks, as 8 × 8 fragments. */
 typedef struct {
-    u32 words[2][WARP_SIDE / 8];
-} warp_fragments;
+    u32 words[2][WARP_SIZE / 8];
+} fragments;
 
-INLINE warp_fragments load_fragments(const half_chunk *first, u32 tile_rows) {
-    warp_fragments all;
-    UNROLL
-    for (u32 i = 0; i < 4; i++) {
-        load_matrices(all.words[i / 2] + i % 2 * 4,
-                      first + i / 2 * tile_rows + i % 2 * WARP_SIZE + thread_number() % WARP_SIZE);
-    }
+INLINE fragments load_fragments(const half_chunk *first, u32 tile_rows) {
+    fragments some;
+    load_matrices(some.words[0], first + thread_number() % WARP_SIZE);
+    load_matrices(some.words[1], first + tile_rows + thread_number() % WARP_SIZE);
+    return some;
+}
+
+typedef struct {
+    fragments halves[2];
+} row_fragments;
+
+INLINE row_fragments load_rows(const product_stage *stage, u32 step) {
+    const half_chunk *first = stage->left + 2 * step * LEFT_ROWS + warp_row();
+    row_fragments all = {{load_fragments(first, LEFT_ROWS), load_fragments(first + WARP_SIZE, LEFT_ROWS)}};
     return all;
 }
 
-/* Adds to held rows i and i + 1, and columns 2j and 2j + 1. */
-INLINE void multiply_fragments(held_sums *sums, const warp_fragments *x, const warp_fragments *y, u32 i, u32 j) {
-    float *upper = sums->at[i] + 2 * j;
-    float *lower = sums->at[i + 1] + 2 * j;
+INLINE fragments load_columns(const product_stage *stage, u32 step, u32 half) {
+    return load_fragments(stage->right + 2 * step * RIGHT_ROWS + warp_column() + half * WARP_SIZE, RIGHT_ROWS);
+}
+
+/* Adds to two columns of two held rows, from the fragments i and i + 1 of x, and j of y. */
+INLINE void multiply_fragments(float *upper, float *lower, const fragments *x, const fragments *y, u32 i, u32 j) {
 #if __CUDA_ARCH__ >= 800
-    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
-        "{%0, %1, %2, %3};"
-        : "+f"(upper[0]), "+f"(upper[1]), "+f"(lower[0]), "+f"(lower[1])
-        : "r"(x->words[0][i]), "r"(x->words[0][i + 1]), "r"(x->words[1][i]), "r"(x->words[1][i + 1]),
-          "r"(y->words[0][j]), "r"(y->words[1][j]));
+    asm volatile("mma.sync.aligned.m16n8" STEP_KIND " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : SUM(upper[0]), SUM(upper[1]), SUM(lower[0]), SUM(lower[1])
+                 : "r"(x->words[0][i]), "r"(x->words[0][i + 1]), "r"(x->words[1][i]), "r"(x->words[1][i + 1]),
+                   "r"(y->words[0][j]), "r"(y->words[1][j]));
+#elif COARSE
+    UNROLL
+    for (u32 part = 0; part < 4; part++) {
+        float *sums = part % 2 ? lower : upper;
+        asm volatile("mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};"
+                     : SUM(sums[0]), SUM(sums[1])
+                     : "r"(x->words[part / 2][i + part % 2]), "r"(y->words[part / 2][j]));
+    }
 #else
     UNROLL
     for (u32 chunk = 0; chunk < 2; chunk++) {
-        asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-            : "+f"(upper[0]), "+f"(upper[1]), "+f"(lower[0]), "+f"(lower[1])
+        asm volatile(
+            "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+            : SUM(upper[0]), SUM(upper[1]), SUM(lower[0]), SUM(lower[1])
             : "r"(x->words[chunk][i]), "r"(x->words[chunk][i + 1]), "r"(y->words[chunk][j]));
     }
 #endif
 }
 
-INLINE void multiply_stage(held_sums *sums, const product_stage *stage, u32 chunks) {
+/* All the warp's rows by one half of its columns. */
+INLINE void multiply_half(held_sums *sums, const row_fragments *x, const fragments *y, u32 half) {
     UNROLL
-    for (u32 chunk = 0; chunk < STAGE_CHUNKS; chunk += 2) {
-        if (chunk < chunks) {
-            warp_fragments x = load_fragments(stage->left + chunk * LEFT_ROWS + warp_row(), LEFT_ROWS);
-            warp_fragments y = load_fragments(stage->right + chunk * RIGHT_ROWS + warp_column(), RIGHT_ROWS);
-            UNROLL
-            for (u32 pair = 0; pair < HELD_ROWS * HELD_COLUMNS / 4; pair++) {
-                multiply_fragments(sums, &x, &y, pair / (HELD_COLUMNS / 2) * 2, pair % (HELD_COLUMNS / 2));
-            }
-        }
+    for (u32 pair = 0; pair < HELD_ROWS * HELD_COLUMNS / 8; pair++) {
+        u32 i = pair / 4 * 2;
+        u32 j = half * (HELD_COLUMNS / 2) + pair % 4 * 2;
+        multiply_fragments(sums->at[i] + j, sums->at[i + 1] + j, x->halves + i / 4, y, i % 4, pair % 4);
     }
+}
+
+/* The next stage to copy. Pointers are this thread's own. */
+typedef struct {
+    const half_chunk *left; /* at the start of the tile */
+    const half_chunk *right;
+    u32 left_chunk;
+    u32 left_stages; /* that must still copy their left rows */
+    u32 chunks;      /* that are left of the panel, or 0 after the last */
+    u32 panels;      /* after this one */
+} copy_cursor;
+
+/* If a panel's stages divide the ring's, a stage always gets the same left chunks, and need not copy them again. */
+INLINE copy_cursor first_copy(product_arguments product, product_operands operands, product_item item) {
+    u32 chunks = product.depth / CHUNK_COLUMNS;
+    bool keeps_left = product_blocks(product) == 1 && STAGES % ((chunks + STAGE_CHUNKS - 1) / STAGE_CHUNKS) == 0;
+    copy_cursor next = {left_panel(product, operands, item.row_tile, item.first_panel) + thread_number(),
+                        right_panel(product, operands, item.first_panel) + thread_number(),
+                        0,
+                        keeps_left ? STAGES : NO_INDEX,
+                        item.first_panel < item.end_panel ? chunks : 0,
+                        item.end_panel - item.first_panel - 1};
+    return next;
 }
 
 INLINE void copy_chunks(half_chunk *to, const half_chunk *from, u32 tile_rows, u32 chunks) {
     UNROLL
     for (u32 first = 0; first < STAGE_CHUNKS * tile_rows; first += GROUP_SIZE) {
-        if (first < chunks * tile_rows) {
-            copy_start(to + first + thread_number(), from + first + thread_number());
+        copy_start_if(first / tile_rows / 2 * 2 < chunks, to + first + thread_number(), from + first);
+    }
+}
+
+INLINE void copy_stage(copy_cursor *next, product_arguments product, product_stage *stage) {
+    u32 panel_chunks = product.depth / CHUNK_COLUMNS;
+    u32 chunks = MIN(next->chunks, STAGE_CHUNKS);
+    copy_chunks(stage->left, next->left + next->left_chunk * LEFT_ROWS, LEFT_ROWS, next->left_stages ? chunks : 0);
+    copy_chunks(stage->right, next->right, RIGHT_ROWS, chunks);
+    copies_commit();
+    next->left_stages -= next->left_stages > 0;
+    next->left_chunk =
+        next->left_chunk + chunks < panel_chunks * product_blocks(product) ? next->left_chunk + chunks : 0;
+    next->right += chunks * RIGHT_ROWS;
+    bool goes_on = next->chunks == chunks && chunks > 0 && next->panels > 0;
+    next->chunks = goes_on ? panel_chunks : next->chunks - chunks;
+    next->panels -= goes_on;
+}
+
+typedef struct {
+    copy_cursor next;
+    u32 slot;
+    row_fragments x; /* these two are the first of the stage in that slot */
+    fragments y;
+} pipeline;
+
+/* Once every warp has its last fragments of this stage, starts to load those of the next, and refills this one. */
+INLINE void advance(pipeline *self, product_arguments product, product_workspace *shared) {
+    product_stage *spent = shared->stages + self->slot;
+    self->slot = self->slot + 1 < STAGES ? self->slot + 1 : 0;
+    COPIES_WAIT_BUT(STAGES - 2);
+    group_sync();
+    self->x = load_rows(shared->stages + self->slot, 0);
+    self->y = load_columns(shared->stages + self->slot, 0, 0);
+    copy_stage(&self->next, product, spent);
+}
+
+/* A panel's last stage may have only one step. */
+INLINE void multiply_stage(held_sums *sums, pipeline *self, product_arguments product, product_workspace *shared,
+                           bool is_whole) {
+    const product_stage *stage = shared->stages + self->slot;
+    row_fragments x = self->x;
+    fragments y = load_columns(stage, 0, 1);
+    multiply_half(sums, &x, &self->y, 0);
+    if (is_whole) {
+        row_fragments later_x = load_rows(stage, 1);
+        fragments later_y = load_columns(stage, 1, 0);
+        multiply_half(sums, &x, &y, 1);
+        x = later_x;
+        y = load_columns(stage, 1, 1);
+        multiply_half(sums, &x, &later_y, 0);
+    }
+    advance(self, product, shared);
+    multiply_half(sums, &x, &y, 1);
+}
+
+/* Each lane fetches the terms of two of its warp's columns while the products run. */
+typedef struct {
+    uint2 words[2];
+} lane_terms;
+
+INLINE lane_terms fetch_terms(const product_term *terms) {
+    terms += warp_column() + thread_number() % WARP_SIZE * 2;
+    lane_terms own = {{load_early((const uint2 *)terms + COARSE), {0, 0}}};
+    if (!KEEPS_TERMS) {
+        own.words[1] = load_early((const uint2 *)(terms + 1) + COARSE);
+    }
+    return own;
+}
+
+INLINE float lane_term(lane_terms own, u32 which) {
+    uint2 words = own.words[KEEPS_TERMS ? 0 : which];
+    term_chunk split = {{words.x, words.y}};
+    return KEEPS_TERMS ? float_of_bits(which ? words.y : words.x) : COARSE ? float_of_bits(words.x) : term_value(split);
+}
+
+INLINE void share_terms(held_sums *sums, lane_terms own) {
+    UNROLL
+    for (u32 j = 0; j < HELD_COLUMNS; j++) {
+        int holder = (int)(j / 2 * 4 + thread_number() % 4);
+        float term = sums->terms[j] = __shfl_sync(~0U, lane_term(own, j % 2), holder);
+        float step = COARSE ? __shfl_sync(~0U, float_of_bits(own.words[j % 2].y), holder) : 0;
+        UNROLL
+        for (u32 i = 0; i < HELD_ROWS && !KEEPS_TERMS; i++) {
+            sums->at[i][j] = COARSE ? coarse_score(sums->at[i][j], sums->steps[i], step, term) : sums->at[i][j] - term;
         }
     }
-}
-
-/* The next stage to copy. */
-typedef struct {
-    const half_chunk *left;
-    const half_chunk *right;
-    u32 panel;
-    u32 chunks; /* left to copy of the panel */
-    u32 slot;
-} copy_cursor;
-
-INLINE u32 next_slot(u32 slot) {
-    return slot + 1 < STAGES ? slot + 1 : 0;
-}
-
-INLINE void copy_stage(copy_cursor *next, product_arguments product, product_operands operands, product_item item,
-                       product_workspace *shared) {
-    if (next->chunks == 0 && next->panel < item.end_panel) {
-        next->left = left_panel(product, operands, item.row_tile, next->panel);
-        next->right = right_panel(product, operands, next->panel++);
-        next->chunks = product.depth / CHUNK_COLUMNS;
-    }
-    copy_chunks(shared->stages[next->slot].left, next->left, LEFT_ROWS, next->chunks);
-    copy_chunks(shared->stages[next->slot].right, next->right, RIGHT_ROWS, next->chunks);
-    copies_commit();
-    next->left += STAGE_CHUNKS * LEFT_ROWS;
-    next->right += STAGE_CHUNKS * RIGHT_ROWS;
-    next->chunks -= MIN(next->chunks, STAGE_CHUNKS);
-    next->slot = next_slot(next->slot);
 }
 
 INLINE void run_product(product_arguments product, product_operands operands, product_workspace *shared,
                         epilogue *results) {
     product_item item = product_item_at(product, group_number());
-    copy_cursor next = {NULL, NULL, item.first_panel, 0, 0};
-    for (u32 stage = 1; stage < STAGES; stage++) {
-        copy_stage(&next, product, operands, item, shared);
+    pipeline ring = {first_copy(product, operands, item), 0};
+    for (u32 slot = 0; slot < STAGES; slot++) {
+        copy_stage(&ring.next, product, shared->stages + slot);
     }
-    u32 chunks = product.depth / CHUNK_COLUMNS;
-    u32 slot = 0;
+    held_sums sums;
     epilogue_begin(results, item.row_tile * LEFT_ROWS);
+    take_steps(&sums, operands, item.row_tile);
+    COPIES_WAIT_BUT(STAGES - 1);
+    group_sync();
+    ring.x = load_rows(shared->stages, 0);
+    ring.y = load_columns(shared->stages, 0, 0);
     for (u32 panel = item.first_panel; panel < item.end_panel; panel++) {
-        held_sums sums = {{{0}}};
-        for (u32 chunk = 0; chunk < chunks; chunk += STAGE_CHUNKS, slot = next_slot(slot)) {
-            COPIES_WAIT_BUT(STAGES - 2);
-            group_sync();
-            copy_stage(&next, product, operands, item, shared);
-            multiply_stage(&sums, shared->stages + slot, chunks - chunk);
-        }
         product_part part = product_part_at(product, panel, 0);
-        take_terms(&sums, operands.terms + part.first_column);
+        lane_terms terms = fetch_terms(operands.terms + part.first_column);
+        UNROLL
+        for (u32 i = 0; i < HELD_ROWS * HELD_COLUMNS; i++) {
+            sums.at[i / HELD_COLUMNS][i % HELD_COLUMNS] = 0;
+        }
+        u32 chunks = product.depth / CHUNK_COLUMNS;
+        NO_UNROLL
+        for (; chunks >= STAGE_CHUNKS; chunks -= STAGE_CHUNKS) {
+            multiply_stage(&sums, &ring, product, shared, true);
+        }
+        if (chunks > 0) {
+            multiply_stage(&sums, &ring, product, shared, false);
+        }
+        share_terms(&sums, terms);
         epilogue_take(results, &sums, part);
+        warp_sync();
     }
     epilogue_end(results, item.slice);
 }

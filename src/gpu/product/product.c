@@ -61,7 +61,9 @@ kernel_call gpu_product_call(const gpu_queue *work, filter_kind loop, const char
     snprintf(program->name, sizeof program->name, "%s_%s", file, loop_name(loop));
     i64 items = divide_up(product.row_count, LEFT_ROWS) * product.slices;
     if (loop != FILTER_WGMMA) {
-        size_t bytes = loop == FILTER_MMA ? MMA_STAGES(work->device->facts.capability) * MMA_STAGE_BYTES : 0;
+        size_t bytes = loop == FILTER_MMA ? (size_t)MMA_STAGES(work->device->facts.capability, product.epilogue_bytes) *
+                                                MMA_STAGE_BYTES
+                                          : 0;
         return (kernel_call){program->name, kernel, items * GROUP_SIZE, GROUP_SIZE, bytes};
     }
     i64 groups = 2 * MIN(divide_up(items, 2), MAX(work->device->facts.units / 2, 1));

@@ -21,12 +21,41 @@ INLINE u32 shuffle_bits(u32 bits) {
     return bits;
 }
 
+/* An accumulator, as an operand. Sums of int8 are integers, kept in the bits of floats. */
+#if COARSE
+#define SUM(value) "+r"((u32 &)value)
+#else
+#define SUM(value) "+f"(value)
+#endif
+
+/* The compiler cannot put this load off until its value is needed. */
+INLINE uint2 load_early(const uint2 *from) {
+    uint2 value;
+    asm volatile("ld.global.nc.v2.u32 {%0, %1}, [%2];" : "=r"(value.x), "=r"(value.y) : "l"(from));
+    return value;
+}
+
 /* Starts an asynchronous copy of 16 bytes to shared memory. Before Ampere, it is synchronous. */
 INLINE void copy_start(void *to, const void *from) {
 #if __CUDA_ARCH__ >= 800
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(local_address(to)), "l"(from) : "memory");
 #else
     *(uint4 *)to = *(const uint4 *)from;
+#endif
+}
+
+/* The same with no branch, which would keep other instructions from overlapping it. */
+INLINE void copy_start_if(bool is_wanted, void *to, const void *from) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile(
+        "{ .reg .pred wanted; setp.ne.b32 wanted, %2, 0; @wanted cp.async.cg.shared.global [%0], [%1], 16; }" ::"r"(
+            local_address(to)),
+        "l"(from), "r"((u32)is_wanted)
+        : "memory");
+#else
+    if (is_wanted) {
+        copy_start(to, from);
+    }
 #endif
 }
 

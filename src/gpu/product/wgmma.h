@@ -154,8 +154,7 @@ INLINE void scale_sums(held_sums *sums, const term_chunk *terms) {
         float2 term_and_step = *(const float2 *)(terms[held_column(j)].pairs + 2);
         UNROLL
         for (u32 i = 0; i < HELD_ROWS; i++) {
-            float sum = (float)(i32)bits_of_float(sums->at[i][j]);
-            sums->at[i][j] = fma(sum * term_and_step.y, sums->steps[i], -term_and_step.x);
+            sums->at[i][j] = coarse_score(sums->at[i][j], sums->steps[i], term_and_step.y, term_and_step.x);
         }
     }
 }
@@ -210,10 +209,7 @@ INLINE void multiply_items(product_arguments product, product_operands operands,
         bool is_wanted = item.row_tile < product_row_tiles(product);
         if (is_wanted) {
             epilogue_begin(results, item.row_tile * LEFT_ROWS);
-            UNROLL
-            for (u32 i = 0; COARSE && i < HELD_ROWS; i++) {
-                sums.steps[i] = float_of_bits(operands.row_terms[item.row_tile * LEFT_ROWS + held_row(i)].pairs[3]);
-            }
+            take_steps(&sums, operands, item.row_tile);
         }
         for (u32 panel = item.first_panel; panel < item.end_panel; panel++) {
             multiply_panel(&sums, product, shared, &cursor, warpgroup);

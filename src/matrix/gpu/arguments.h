@@ -8,7 +8,9 @@
 #define MATRIX_TILE 128
 /* A doubt is an entry that cancellation may have spoiled. A tile with more than this is recomputed as a whole. */
 #define MOST_DOUBTS 512
-#define FEW_COLUMNS 4        /* up to here, a leaner build of the direct kernel serves */
+#define FEW_COLUMNS 4     /* up to here, a leaner build of the direct kernel serves */
+#define TURNED_COLUMNS 64 /* a warp of split.cu transposes 8 rows of this many */
+#define TURNING_BYTES (GROUP_SIZE / WARP_SIZE * 8 * TURNED_COLUMNS * 4)
 #define WIDE_CHUNK_COLUMNS 8 /* columns in a chunk of a float64 operand */
 
 /* The buffer `marks` holds these two totals, three arrays with a word for each tile, and then each tile's doubts. The

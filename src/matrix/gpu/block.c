@@ -121,6 +121,7 @@ static void multiply(gpu_queue *work, const matrix_plan *plan, matrix_arguments 
                      const matrix_side *y, void *marks, void *out) {
     program_name program;
     arguments.product = gpu_product_of(work, arguments.rows, arguments.columns, plan->depth, plan->blocks);
+    arguments.product.epilogue_bytes = TURNING_BYTES;
     kernel_call kernel = per_group("matrix_centred", "multiply_rows", 2 * (i64)arguments.tile_count);
     if (plan->method == MATRIX_SPLIT) {
         kernel = gpu_product_call(work, plan->loop, "matrix_split", kernel.name, arguments.product, &program);

@@ -4,13 +4,14 @@
  * An entry that is small beside its rows' norms has lost digits to cancellation, and is listed as a doubt. Long rows
  * are multiplied in blocks, whose sums are carried in thread-private memory and added there, with rounding where tensor
  * cores would truncate. */
-#define KEEPS_TERMS 1
-#include "gpu/product/loop.h"
 #include "matrix/gpu/entries.h"
+
+#define KEEPS_TERMS 1
+#define EPILOGUE_LOCAL_BYTES TURNING_BYTES
+#include "gpu/product/loop.h"
 
 #define HELD_COUNT (HELD_ROWS * HELD_COLUMNS)
 #define STRIP_COLUMNS MIN(HELD_COLUMNS, 32) /* all in one tile */
-#define TURNED_COLUMNS 64
 #define SECTOR_BYTES 32
 
 struct epilogue {
@@ -170,6 +171,7 @@ multiply_rows(matrix_arguments matrix, const half_chunk *RESTRICT x, const half_
               const float *RESTRICT x_norms, const float *RESTRICT y_norms, u32 *marks, u8 *RESTRICT out) {
     PRODUCT_WORKSPACE(shared);
     LOCAL __align__(16) float scratch[GROUP_SIZE / WARP_SIZE][8 * TURNED_COLUMNS];
+    static_assert(sizeof scratch == EPILOGUE_LOCAL_BYTES, "the ring must leave this room");
     product_operands operands = {x, y, y_norms};
     /* An offset that the compiler cannot know to be 0 keeps this out of the registers. */
     float4 carried[HELD_COUNT / 4 + 1];

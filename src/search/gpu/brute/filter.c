@@ -71,7 +71,8 @@ void gpu_filter_build(gpu_queue *work, const point_set *points, gpu_structure *b
     bool is_forced = false;
     filter_kind loop = gpu_product_loop(work, &is_forced);
     filter_kind wanted = FILTER_BEST;
-    filter->is_coarse = loop == FILTER_WGMMA && settings_filter(&wanted) == NMST_OK && wanted == FILTER_INT8;
+    filter->is_coarse = loop >= FILTER_MMA && settings_filter(&wanted) == NMST_OK &&
+                        (wanted == FILTER_INT8 || wanted == FILTER_MMA_INT8);
     is_forced |= filter->is_coarse;
     if (loop == FILTER_OFF || !may_filter(points) || (points->count < FEWEST_POINTS && !is_forced)) {
         return;

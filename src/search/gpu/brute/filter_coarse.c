@@ -56,10 +56,7 @@ static void earn_copy(gpu_search *self, const gpu_structure *built) {
 }
 
 double gpu_coarse_allowance(gpu_search *self, const gpu_structure *built) {
-    if (built->filter.loop != FILTER_WGMMA || collects_balls(self)) {
-        return 0;
-    }
-    if (built->filter.is_forced && !built->filter.is_coarse) {
+    if (built->filter.loop < FILTER_MMA || collects_balls(self)) {
         return 0;
     }
     const device *on = &self->shared.device->base;
@@ -68,10 +65,10 @@ double gpu_coarse_allowance(gpu_search *self, const gpu_structure *built) {
     double saved = (double)built->count * d / on->rates.bandwidth;
     bool pays =
         allowance >= LEAST_ALLOWANCE && d >= FEWEST_COPY_COLUMNS && saved >= cost_seconds(on, gpu_costs.call) / 2;
-    if ((pays || built->filter.is_forced) && self->query_count < FEWEST_QUERIES && !self->mask) {
+    if ((pays || built->filter.is_coarse) && self->query_count < FEWEST_QUERIES && !self->mask) {
         earn_copy(self, built);
     }
-    if (built->filter.is_forced) {
+    if (built->filter.is_coarse) {
         return INFINITY;
     }
     bool is_kept = pays && reads_copy(self, built) && (self->query_count <= LEFT_ROWS || d >= FEWEST_COLUMNS);

@@ -143,8 +143,10 @@ coarsen_thresholds(decide_arguments decide, const float *RESTRICT maxima, const 
         listed += maxima[i] >= least_listed;
         measured += maxima[i] >= least_measured;
     }
-    listed = __reduce_add_sync(~0U, listed);
-    measured = __reduce_add_sync(~0U, measured);
+    for (int gap = 1; gap < WARP_SIZE; gap *= 2) {
+        listed += __shfl_xor_sync(~0U, listed, gap);
+        measured += __shfl_xor_sync(~0U, measured, gap);
+    }
     if (thread_number() % WARP_SIZE == 0) {
         float guess = float_below(coarse_term - (1 + COARSE_BALANCE) * reach);
         if (is_inner(decide)) {
