@@ -97,6 +97,7 @@ const gpu_cost_table gpu_costs = {
     .scan =
         {
             .call = {.seconds = 30e-6},
+            .pass = {.seconds = 5e-6},
             .narrow_step = {.float32 = 3},
             .wide_term = {.float64 = 4},
             .reading = {.bytes = 2},

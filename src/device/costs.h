@@ -116,6 +116,7 @@ typedef struct {
     } brute;
     struct {
         step_cost call;
+        step_cost pass;        /* the launch of each after the first */
         step_cost narrow_step; /* one instruction of one thread */
         step_cost wide_term;   /* on top of that, for an axis of a pair in float64 */
         step_cost reading;     /* of a query's coordinate */

@@ -23,7 +23,7 @@ def scan(request, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("k", [1, 4, 5, 16, 17, 64, 65, 128, 129, 256])
+@pytest.mark.parametrize("k", [1, 4, 5, 16, 17, 64, 65, 128, 129, 256, 257, 700])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_each_size_of_team(scan, k, dtype, random):
     points = random.random((12 * k + 70, 3)).astype(dtype)
@@ -42,10 +42,17 @@ def test_points_in_order_of_distance(scan, order, k):
     scan(np.arange(2500, dtype=np.float32)[::order, None], -np.arange(9, dtype=np.float32)[:, None], k)
 
 
-@pytest.mark.parametrize("k", [1, 12])
+@pytest.mark.parametrize("k", [1, 12, 300])
 @pytest.mark.parametrize("scale", [1, 1e-30, 1e30], ids=["near ties", "underflow", "overflow"])
 def test_what_float32_cannot_tell_apart(scan, k, scale, random):
     scan(shapes.sphere(random, 600, 5) * np.float32(scale), np.zeros((32, 5), np.float32), k)
+
+
+@pytest.mark.parametrize("max_distance", [np.inf, 2, 1])
+def test_ties_and_short_lists_across_passes(scan, max_distance, random):
+    points = random.integers(0, 3, (900, 3)).astype("f4")
+    scan(points, points[:9], 800, max_distance=max_distance)
+    scan(points[:600], points[:9], 1000, max_distance=max_distance, mask=random.random(600) < 0.4)
 
 
 def test_few_points_and_many_queries(scan, random):

@@ -34,7 +34,8 @@ static const search_case tree_cases[] = {{NMST_FLOAT32, 40, 40, 3, 5, false, tru
 
 static const search_case scanned_cases[] = {{NMST_FLOAT32, 150, 3, 3, 1, false, false},
                                             {NMST_FLOAT32, 40, 40, 20, 2, true, true},
-                                            {NMST_FLOAT64, 140, 2, 2, 5, false, false}};
+                                            {NMST_FLOAT64, 140, 2, 2, 5, false, false},
+                                            {NMST_FLOAT32, 260, 1, 2, 258, true, false}};
 
 /* Oclgrind is slow to build a tree or to sort a long row, so there are few of either. */
 static const struct {

@@ -180,7 +180,7 @@ def test_what_cannot_be_captured_leaves_the_capture_sound(clouds):
     on_device = offsets.cuda()
     with torch.cuda.graph(graph):
         for call in (
-            lambda: operators.knn(x, k=300),
+            lambda: operators.knn(x.repeat(8, 1), k=4097),
             lambda: operators.knn(x, offsets=offsets),
             lambda: operators.knn(x, offsets=on_device),
             lambda: operators.knn_graph(x, 3),

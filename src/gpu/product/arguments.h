@@ -23,6 +23,7 @@
 #define MOST_COLUMN_THREADS 16 /* threads that hold the same row of a product */
 #define WGMMA_COLUMN_THREADS 4
 #define WGMMA_GROUP 384
+#define WGMMA_RING_COLUMNS 256
 #define WGMMA_LOCAL_BYTES (209 << 10)
 
 typedef struct __attribute__((aligned(16))) {
@@ -84,7 +85,8 @@ typedef struct {
     u32 slices; /* a group takes one tile of rows through one slice of the columns */
     u32 depth;
     u32 blocks;         /* a row is this many blocks of `depth` columns, each with its own sum */
-    u32 epilogue_bytes; /* of local memory */
+    u16 epilogue_bytes; /* of local memory */
+    u16 is_folded;      /* see multiply_highs in wgmma.h */
 } product_arguments;
 
 /* A permutation: position p of an operand holds row p × step mod count, so that its first tiles are a fair sample. */
@@ -101,7 +103,8 @@ typedef struct {
     u32 blocks;
     u32 is_aligned; /* the rows are float32, packed, and on 16-byte boundaries */
     u32 is_clamped; /* to float16's range, so that no row is too large */
-    u32 unused;
+    u16 pairs_chunks; /* these two are for split_rows */
+    u16 is_folded;
     u32 is_aimed; /* the rows are the queries of an inner product */
 } round_arguments;
 

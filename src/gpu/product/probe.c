@@ -22,14 +22,16 @@ typedef struct {
     float products[LEFT_ROWS][RIGHT_ROWS];
     double values[LEFT_ROWS][MOST_DEPTH];
     double norms[LEFT_ROWS];
+    u32 gap;
 } probe;
 
 /* A quarter of the rows have mixed signs, so that their sums cancel. */
-static u16 probe_value(u32 row, u32 column) {
+static u16 probe_value(u32 row, u32 column, u32 gap) {
+    bool is_large = column == 0 || column == gap;
     u32 hash = (u32)((row * MOST_DEPTH + column + 1) * 0x9E3779B97F4A7C15U >> 40);
-    u32 exponent = LARGE_EXPONENT - (column < 2 ? 0 : row / 4 % 16);
+    u32 exponent = LARGE_EXPONENT - (is_large ? 0 : row / 4 % 16);
     u32 sign = row % 4 == 3 ? hash >> 12 & 1 : 0;
-    return (u16)(sign << 15 | exponent << 10 | (row % 4 == 0 && column >= 2 ? 1023 : hash & 1023));
+    return (u16)(sign << 15 | exponent << 10 | (row % 4 == 0 && !is_large ? 1023 : hash & 1023));
 }
 
 static i64 operand_position(i64 row, i64 column, i64 tile_rows) {
@@ -40,10 +42,10 @@ static void fill_operands(probe *self, u32 depth) {
     for (u32 row = 0; row < LEFT_ROWS; row++) {
         double norm = 0;
         for (u32 column = 0; column < depth; column++) {
-            u16 bits = probe_value(row, column);
+            u16 bits = probe_value(row, column, self->gap);
             self->left[operand_position(row, column, LEFT_ROWS)] = bits;
-            self->right[operand_position(row, column ^ 1, RIGHT_ROWS)] = bits;
-            self->right[operand_position(RIGHT_ROWS - 1 - row, column ^ 1, RIGHT_ROWS)] = bits;
+            self->right[operand_position(row, column ^ self->gap, RIGHT_ROWS)] = bits;
+            self->right[operand_position(RIGHT_ROWS - 1 - row, column ^ self->gap, RIGHT_ROWS)] = bits;
             self->values[row][column] = double_of_half(bits);
             norm += double_of_half(bits) * double_of_half(bits);
         }
@@ -63,7 +65,7 @@ static bool products_are_right(const probe *self, u32 depth) {
             if (j <= i) {
                 double exact = 0;
                 for (u32 column = 0; column < depth; column++) {
-                    exact += self->values[i][column] * self->values[j][column ^ 1];
+                    exact += self->values[i][column] * self->values[j][column ^ self->gap];
                 }
                 right &= fabs(found - exact) <= product_error(depth) * self->norms[i] * self->norms[j];
             }
@@ -74,6 +76,7 @@ static bool products_are_right(const probe *self, u32 depth) {
 
 static bool passes_at(gpu_queue *work, filter_kind loop, probe *self, u32 depth) {
     int block_count = work->block_count;
+    self->gap = gpu_pair_gap(loop);
     fill_operands(self, depth);
     void *left = queue_upload(work, self->left, sizeof self->left);
     void *right = queue_upload(work, self->right, sizeof self->right);

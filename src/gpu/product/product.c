@@ -53,7 +53,7 @@ product_arguments gpu_product_of(const gpu_queue *work, i64 rows, i64 columns, u
     i64 even = MIN(divide_up(units * ITEMS_PER_UNIT, row_tiles), tiles / FEWEST_SLICE_TILES);
     i64 cached = divide_up(tiles * RIGHT_ROWS * depth * blocks * 2, MOST_SLICE_BYTES);
     i64 slices = MIN(tiles, MAX(MAX(even, cached), divide_up(units, row_tiles)));
-    return (product_arguments){(u32)rows, (u32)tiles, (u32)slices, depth, blocks, 0};
+    return (product_arguments){(u32)rows, (u32)tiles, (u32)slices, depth, blocks, 0, false};
 }
 
 kernel_call gpu_product_call(const gpu_queue *work, filter_kind loop, const char *file, const char *kernel,

@@ -35,6 +35,11 @@ INLINE const char *gpu_loop_arithmetic(filter_kind loop) {
 /* The loop that NEARMOST_FILTER names, else the fastest that passes its self-test. FILTER_OFF after a failure. */
 filter_kind gpu_product_loop(gpu_queue *work, bool *is_forced);
 
+/* Swapping two columns this far apart, on both sides, changes no bit of a product. The self-test checks that. */
+INLINE u32 gpu_pair_gap(filter_kind loop) {
+    return loop == FILTER_WGMMA ? CHUNK_COLUMNS : 1;
+}
+
 /* Whether a tensor-core loop keeps to the bound on its sums, and to symmetry. Tested once for each device. */
 bool gpu_probe_passes(gpu_queue *work, filter_kind loop);
 

@@ -14,7 +14,7 @@
 #define COLUMN_THREADS WGMMA_COLUMN_THREADS
 #define MULTIPLIERS (2 * WARPGROUP_SIZE)
 #define STAGE_CHUNKS 8
-#define STAGES 4
+#define STAGES (WGMMA_RING_COLUMNS / CHUNK_COLUMNS / STAGE_CHUNKS)
 #define FEWEST_PAIRED_TILES 8    /* from here on, repeating an odd tile costs little */
 #define MINUS_HALVES 0xBF00BF00U /* -0.5 twice, in bfloat16: the step reads each term twice */
 
@@ -123,12 +123,16 @@ INLINE void release_stage(ring_cursor cursor) {
 /* Ping-pong scheduling: where a panel fits the ring, the warpgroups take turns, so that one's epilogue overlaps the
  * other's products. The shortest products are not worth waiting for. */
 INLINE bool takes_turns(product_arguments product) {
-    return product.depth >= STAGE_CHUNKS * CHUNK_COLUMNS && product.depth <= STAGES * STAGE_CHUNKS * CHUNK_COLUMNS;
+    return product.depth >= STAGE_CHUNKS * CHUNK_COLUMNS && product.depth <= WGMMA_RING_COLUMNS;
+}
+
+INLINE u32 own_left(ring_cursor cursor, u32 warpgroup) {
+    return SLOT_AT(cursor, left) + warpgroup * (LEFT_ROWS / 2 * (u32)sizeof(half_chunk));
 }
 
 /* `chunks` is how many are left of the panel. */
 INLINE void multiply_stage(held_sums *sums, ring_cursor cursor, u32 warpgroup, u32 chunks, bool is_first) {
-    u64 left = describe_rows(SLOT_AT(cursor, left) + warpgroup * (LEFT_ROWS / 2 * (u32)sizeof(half_chunk)), LEFT_ROWS);
+    u64 left = describe_rows(own_left(cursor, warpgroup), LEFT_ROWS);
     u64 right = describe_rows(SLOT_AT(cursor, right), RIGHT_ROWS);
     if (chunks >= STAGE_CHUNKS) {
         products_begin();
@@ -147,6 +151,27 @@ INLINE void multiply_stage(held_sums *sums, ring_cursor cursor, u32 warpgroup, u
     }
 }
 
+/* A folded panel fits the ring, and its chunks alternate: the low and the high halves of some values on the left, and
+ * the high and the low on the right. A second pass over its stages multiplies the high halves, and frees all but the
+ * last. */
+INLINE void multiply_highs(held_sums *sums, ring_cursor cursor, u32 warpgroup, u32 chunks) {
+    NO_UNROLL
+    for (u32 chunk = 0; chunk < chunks; chunk += 4) {
+        ring_cursor own = cursor;
+        own.stage += chunk / STAGE_CHUNKS;
+        u64 left = describe_rows(own_left(own, warpgroup), 2 * LEFT_ROWS) + (chunk % STAGE_CHUNKS + 1) * LEFT_ROWS;
+        u64 right = describe_rows(SLOT_AT(own, right), 2 * RIGHT_ROWS) + chunk % STAGE_CHUNKS * RIGHT_ROWS;
+        products_begin();
+        product_start(sums->at, left, right, true);
+        products_commit();
+        if (chunk > 0 && chunk % STAGE_CHUNKS == 0) {
+            products_wait_but_last();
+            own.stage--;
+            release_stage(own);
+        }
+    }
+}
+
 /* Turns the sums of int8 products into scores. */
 INLINE void scale_sums(held_sums *sums, const term_chunk *terms) {
     UNROLL
@@ -161,6 +186,8 @@ INLINE void scale_sums(held_sums *sums, const term_chunk *terms) {
 
 INLINE void multiply_panel(held_sums *sums, product_arguments product, product_workspace *shared, ring_cursor *cursor,
                            u32 warpgroup) {
+    const bool is_folded = KEEPS_TERMS && product.is_folded;
+    const ring_cursor first = *cursor;
     barrier_wait(SLOT_AT(*cursor, filled), cursor->stage / STAGES % 2);
     if (takes_turns(product)) {
         turn_wait(warpgroup);
@@ -172,8 +199,13 @@ INLINE void multiply_panel(held_sums *sums, product_arguments product, product_w
         cursor->stage++;
         barrier_wait(SLOT_AT(*cursor, filled), cursor->stage / STAGES % 2);
         multiply_stage(sums, *cursor, warpgroup, chunks - STAGE_CHUNKS, false);
-        products_wait_but_last();
-        release_stage(before);
+        if (!is_folded) {
+            products_wait_but_last();
+            release_stage(before);
+        }
+    }
+    if (is_folded) {
+        multiply_highs(sums, first, warpgroup, product.depth / CHUNK_COLUMNS);
     }
     if (!KEEPS_TERMS && !COARSE) {
         products_begin();

@@ -24,7 +24,8 @@ static void plan_split(matrix_plan *plan, i64 d, int capability) {
     plan->blocks = (u32)divide_up(d, MOST_BLOCK_COLUMNS / coarseness);
     u32 columns = product_depth(divide_up(d, plan->blocks));
     double error = 5e-7 + 2.6e-8 * coarseness * columns + 3e-8 * plan->blocks;
-    plan->depth = 3 * columns;
+    plan->is_folded = plan->loop == FILTER_WGMMA && 2 * columns <= WGMMA_RING_COLUMNS;
+    plan->depth = (plan->is_folded ? 2 : 3) * columns;
     plan->arguments.doubt_fraction = error / (error + SPLIT_BUDGET);
     plan->arguments.doubt_floor = SPLIT_FLOOR * (double)d;
 }
@@ -60,7 +61,7 @@ double gpu_matrix_pair_seconds(const device *on, const matrix_job *job, const ma
     double d = (double)job->x.columns;
     double writing = element_size(job->out.type) * cost_seconds(on, gpu_costs.matrix.byte);
     if (plan->method == MATRIX_SPLIT) {
-        return writing + gpu_product_seconds(on, plan->loop, (double)plan->blocks * plan->depth);
+        return writing + gpu_product_seconds(on, plan->loop, 3 * d);
     }
     if (plan->method == MATRIX_WIDE) {
         return writing + d * cost_seconds(on, gpu_costs.matrix.wide_product_term);
@@ -108,6 +109,8 @@ matrix_side gpu_matrix_side(gpu_queue *work, const matrix_plan *plan, const nmst
             gpu_round_arguments(&side.rows, (filter_bound){.scale = plan->arguments.scale}, tile_rows);
         round.depth = plan->depth;
         round.blocks = plan->blocks;
+        round.pairs_chunks = gpu_pair_gap(plan->loop) == CHUNK_COLUMNS;
+        round.is_folded = plan->is_folded;
         side.operand = queue_allocate(work, positions * operand_row_bytes(plan));
         side.norms = queue_allocate(work, positions * (i64)sizeof(double));
         const char *kernel = plan->method == MATRIX_WIDE ? "centre_rows" : "split_rows";
@@ -122,6 +125,7 @@ static void multiply(gpu_queue *work, const matrix_plan *plan, matrix_arguments 
     program_name program;
     arguments.product = gpu_product_of(work, arguments.rows, arguments.columns, plan->depth, plan->blocks);
     arguments.product.epilogue_bytes = TURNING_BYTES;
+    arguments.product.is_folded = plan->is_folded;
     kernel_call kernel = per_group("matrix_centred", "multiply_rows", 2 * (i64)arguments.tile_count);
     if (plan->method == MATRIX_SPLIT) {
         kernel = gpu_product_call(work, plan->loop, "matrix_split", kernel.name, arguments.product, &program);

@@ -17,6 +17,7 @@ typedef struct {
     filter_kind loop;
     bool is_wide; /* direct differences are in float64 */
     bool refuses_invalid;
+    bool is_folded;
     u32 depth;
     u32 blocks;
     void *centre;

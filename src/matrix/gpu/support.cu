@@ -22,10 +22,10 @@ INLINE u32 position_of_column(u32 column) {
     return (column & ~14U) | (column & 12) >> 1 | (column & 2) << 2;
 }
 
-/* Splits each value into a high and a low float16, so that one product gives low·high + high·low + high·high. The first
- * two thirds of a block are pairs: (low, high) on the left, and (high, low) on the right. The last third is the high
- * halves. So the small terms come first, and an entry sums the same pairs as its transpose. A row too large to split
- * gets an infinite norm. */
+/* Splits each value into a high and a low float16, so that one product gives low·high + high·low + high·high. A block
+ * starts with pairs, of values or of whole chunks: (low, high) on the left, and (high, low) on the right. The high halves
+ * follow again, unless it is folded. So the small terms come first, and each step of an entry sums the same pairs as that
+ * of its transpose. A row too large to split gets an infinite norm. */
 KERNEL(GROUP_SIZE)
 split_rows(round_arguments round, const u8 *RESTRICT source, const double_chunk *RESTRICT centre,
            half_chunk *RESTRICT operand, float *RESTRICT norms) {
@@ -33,24 +33,33 @@ split_rows(round_arguments round, const u8 *RESTRICT source, const double_chunk 
     const u8 *row = own_row(round, source);
     bool is_left = round.pack.tile_rows == LEFT_ROWS;
     u32 position = is_left ? own_position() : position_of_column(own_position());
-    u32 third = round.depth / CHUNK_COLUMNS / 3;
+    u32 parts = round.is_folded ? 2 : 3;
+    u32 part_chunks = round.depth / CHUNK_COLUMNS / parts;
     row_summary own = {0, 0, 0};
-    for (u32 chunk = thread_number() % ROW_THREADS; chunk < round.blocks * third; chunk += ROW_THREADS) {
+    for (u32 chunk = thread_number() % ROW_THREADS; chunk < round.blocks * part_chunks; chunk += ROW_THREADS) {
         float_chunk values = read_chunk(round, row, 1, centre, chunk, &own.flags);
         half_chunk pairs[2];
         half_chunk highs = {{0}};
+        half_chunk lows = {{0}};
         UNROLL
         for (u32 i = 0; i < CHUNK_COLUMNS; i++) {
             u32 high = half_of(values.value[i]);
             u32 low = half_of(values.value[i] - float_of_half((u16)high));
             pairs[i / 4].pairs[i % 4] = is_left ? low | high << 16 : high | low << 16;
             highs.pairs[i / 2] |= high << i % 2 * 16;
+            lows.pairs[i / 2] |= low << i % 2 * 16;
             own.norm = fma((double)values.value[i], (double)values.value[i], own.norm);
         }
-        u32 block_start = chunk / third * 3 * third;
-        operand[chunk_at(round, position, block_start + chunk % third * 2)] = pairs[0];
-        operand[chunk_at(round, position, block_start + chunk % third * 2 + 1)] = pairs[1];
-        operand[chunk_at(round, position, block_start + 2 * third + chunk % third)] = highs;
+        if (round.pairs_chunks) {
+            pairs[0] = is_left ? lows : highs;
+            pairs[1] = is_left ? highs : lows;
+        }
+        u32 block_start = chunk / part_chunks * parts * part_chunks;
+        operand[chunk_at(round, position, block_start + chunk % part_chunks * 2)] = pairs[0];
+        operand[chunk_at(round, position, block_start + chunk % part_chunks * 2 + 1)] = pairs[1];
+        if (!round.is_folded) {
+            operand[chunk_at(round, position, block_start + 2 * part_chunks + chunk % part_chunks)] = highs;
+        }
     }
     row_summary all = summarise_row(round, own, shared);
     if (thread_number() % ROW_THREADS == 0) {

@@ -11,6 +11,9 @@
 #define MOST_SHORT_AXES 4
 #define NEAREST_TEAM 16 /* of nearest.cl */
 #define FEWEST_MINIMA 16
+#define LEAST_PASSING_TEAM 64 /* from here on, a k beyond the team's size is found in several passes */
+#define MOST_SCAN_NEIGHBORS 4096
+#define LAST_BYTES 16 /* of the neighbour that one pass hands to the next */
 #define MOST_SCAN_DIMENSIONS 4096
 #define SCAN_LOCAL_BYTES (48 << 10)
 
@@ -23,7 +26,9 @@ typedef struct {
     i64 origin;
     u32 minima; /* for each query: a power of two, from twice k to a list's room */
     u32 refuses_invalid;
-    u64 is_packed; /* both sides' rows are, in the type of the rough distances */
+    u32 is_packed;  /* both sides' rows are, in the type of the rough distances */
+    u16 first_rank; /* of this pass, whose own k and columns `search` has */
+    u16 has_next;
 } scan_arguments;
 
 #endif

@@ -12,6 +12,7 @@ enum {
     STAGING_STEPS = 7, /* for a value */
     STAGE_STEPS = 60,
     CHUNK_STEPS = 230,
+    DROPPING_STEPS = 250, /* in each chunk of a later pass */
     LISTING_STEPS = 400,
     LOWERING_STEPS = 500,
     RANKING_STEPS = 3,      /* for a pair of minima or entries */
@@ -27,6 +28,10 @@ static int team_queries(int team) {
     return GROUP_SIZE / (team == NEAREST ? NEAREST_TEAM : team) * HELD_QUERIES;
 }
 
+static i64 pass_count(int team, search_goal goal, double k) {
+    return goal == GOAL_BEST && team >= LEAST_PASSING_TEAM ? divide_up(MAX((i64)k, 1), team) : 1;
+}
+
 /* Fewer are quicker to rank, but leave more for the reference, which long rows make dear. */
 static u32 minima_of(int team, double k, int d) {
     u32 wanted = (u32)(d <= MOST_SHORT_AXES ? 1.5 * k : 2 * k);
@@ -36,15 +41,15 @@ static u32 minima_of(int team, double k, int d) {
 /* NEARMOST_FILTER may ask for a particular product instead, or for the direct kernel. */
 bool gpu_can_scan(const device *on, const search_request *request, bool *is_forced) {
     filter_kind wanted = FILTER_BEST;
-    bool can = points_metric(&request->points) == METRIC_EUCLIDEAN && request->k <= GROUP_SIZE &&
+    bool can = points_metric(&request->points) == METRIC_EUCLIDEAN && request->k <= MOST_SCAN_NEIGHBORS &&
                request->points.d <= MOST_SCAN_DIMENSIONS && on->local_bytes >= SCAN_LOCAL_BYTES &&
                settings_filter(&wanted) == NMST_OK;
     *is_forced = wanted == FILTER_SCAN;
     return can && (wanted == FILTER_BEST || *is_forced);
 }
 
-/* Of one thread, for one cloud. */
-static double cloud_steps(const workload *work, int team, double k, double *terms) {
+/* Of one thread, for one cloud and the average pass. */
+static double cloud_steps(const workload *work, int team, double k, double passes, double *terms) {
     double d = work->points->d;
     double queries = team_queries(team);
     double chunk = GROUP_SIZE * HELD_QUERIES * HELD_POINTS / queries;
@@ -63,20 +68,23 @@ static double cloud_steps(const workload *work, int team, double k, double *term
     double lowerings = k > 1 ? 1 + fmin(chunks, 1 + log(chunks) / log(growth)) : 0;
     double lowering = LOWERING_STEPS + LISTING_STEPS + queries * minima * minima * RANKING_STEPS / GROUP_SIZE;
     double listing = LISTING_STEPS * fmin(chunks, (1 + log(chunks)) * k * fmax(1, (double)WARP_SIZE / team));
-    return 2 * *terms + staging + chunks * CHUNK_STEPS + listing + lowerings * lowering;
+    double chunk_steps = CHUNK_STEPS + DROPPING_STEPS * (passes - 1) / passes;
+    return 2 * *terms + staging + chunks * chunk_steps + listing + lowerings * lowering;
 }
 
 /* That one group takes, on a multiprocessor that is kept busy. */
 static double group_seconds(const device *on, const workload *work, int team) {
-    double k = work->goal == GOAL_BEST ? work->k : 1;
+    double passes = (double)pass_count(team, work->goal, work->k);
+    double k = work->goal == GOAL_BEST ? work->k / passes : 1;
     double clouds = ceil(fmin(team_queries(team), work->m) / fmax(work->all.queries, 1));
     double terms = 0;
-    double exact_terms = team_queries(team) * work->k * work->points->d / GROUP_SIZE;
+    double measured = work->goal == GOAL_COUNT ? 0 : work->k / passes;
+    double exact_terms = team_queries(team) * measured * work->points->d / GROUP_SIZE;
     double ranking = team_queries(team) * k * k * 2 * RANKING_STEPS / GROUP_SIZE;
     double exact_steps = work->goal == GOAL_BEST ? EXACT_STEPS : BALL_EXACT_STEPS;
-    double steps = clouds * cloud_steps(work, team, k, &terms) + exact_terms * exact_steps + ranking + GROUP_STEPS;
+    double steps = clouds * cloud_steps(work, team, k, passes, &terms) + exact_terms * exact_steps + ranking + GROUP_STEPS;
     double wide_terms = points_are_wide(work->points) ? clouds * terms : exact_terms;
-    return GROUP_SIZE * on->units *
+    return passes * GROUP_SIZE * on->units *
            (steps * cost_seconds(on, gpu_costs.scan.narrow_step) +
             wide_terms * cost_seconds(on, gpu_costs.scan.wide_term));
 }
@@ -86,7 +94,8 @@ static bool team_serves(const device *on, int team, const workload *work) {
     if (team == NEAREST) {
         return work->goal == GOAL_BEST && work->k == 1 && work->points->d <= MOST_SHORT_AXES && !work->leaves_some_out;
     }
-    return (on->is_gpu || team == NEAREST_TEAM || team == GROUP_SIZE) && (work->goal != GOAL_BEST || team >= work->k);
+    bool has_room = work->goal != GOAL_BEST || team >= work->k || team >= LEAST_PASSING_TEAM;
+    return has_room && (on->is_gpu || team == NEAREST_TEAM || team == GROUP_SIZE);
 }
 
 /* Returns the team that is fastest, and its time. */
@@ -97,7 +106,8 @@ static int best_team(const device *on, const workload *work, double *seconds) {
     *seconds = INFINITY;
     for (const int *team = teams; team < teams + sizeof teams / sizeof teams[0]; team++) {
         double rounds = fmax(work->m / team_queries(*team) * heaviest_share / on->units, gpu_costs.scan.fill);
-        double own = team_serves(on, *team, work) ? rounds * group_seconds(on, work, *team) : INFINITY;
+        double launches = (double)(pass_count(*team, work->goal, work->k) - 1) * cost_seconds(on, gpu_costs.scan.pass);
+        double own = team_serves(on, *team, work) ? launches + rounds * group_seconds(on, work, *team) : INFINITY;
         best = own < *seconds ? *team : best;
         *seconds = fmin(own, *seconds);
     }
@@ -140,6 +150,31 @@ static void prepare(gpu_search *self, const gpu_structure *built) {
     double seconds = 0;
     self->team = best_team(built->base.kind.device, &work, &seconds);
     self->point_starts = transfer_starts(&self->shared, &request->points.clouds);
+    self->base.cost.row_bytes += pass_count(self->team, request->goal, work.k) > 1 ? 2 * LAST_BYTES : 0;
+}
+
+static void launch_passes(const gpu_search *self, const gpu_structure *built, gpu_flight *flight, scan_arguments scan,
+                          void *queries) {
+    gpu_queue *work = &flight->work;
+    char program[NAME_BYTES];
+    snprintf(program, sizeof program, "scan_%s_%d", is_wide(built, scan.queries.type) ? "wide" : "narrow", self->team);
+    kernel_call kernel = per_group(program, "scan_points", divide_up(flight->batch.count, team_queries(self->team)));
+    i64 k = scan.search.k;
+    i64 passes = pass_count(self->team, self->base.request.goal, (double)k);
+    void *lasts[2] = {NULL, NULL};
+    for (i64 i = 0; i < MIN(passes - 1, 2); i++) {
+        lasts[i] = queue_allocate(work, flight->batch.count * LAST_BYTES);
+    }
+    for (i64 pass = 0; pass < passes; pass++) {
+        scan.first_rank = (u16)(k * pass / passes);
+        scan.has_next = pass + 1 < passes;
+        scan.search.k = (u32)(k * (pass + 1) / passes) - scan.first_rank;
+        scan.search.columns = scan.has_next ? scan.search.k : flight->arguments.columns - scan.first_rank;
+        scan.minima = minima_of(self->team, scan.search.k, scan.search.d);
+        LAUNCH(work, kernel, scan, built->rows.values, queries, self->point_starts, self->query_starts, self->mask,
+               flight->invalid_flag, flight->distances.buffer, flight->indices.buffer, lasts[(pass + 1) % 2],
+               lasts[pass % 2], BALL_BUFFERS(flight->balls));
+    }
 }
 
 static void launch(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
@@ -153,24 +188,19 @@ static void launch(const gpu_search *self, const gpu_structure *built, gpu_fligh
                            .point_clouds = clouds_or_one(&request->points.clouds, request->points.count),
                            .query_clouds = clouds_or_one(&request->query_clouds, batch->origin + batch->count),
                            .origin = batch->origin,
-                           .minima = minima_of(self->team, (double)request->k, request->points.d),
                            .refuses_invalid = request->refuses_invalid};
     flight->invalid_flag = request->refuses_invalid ? queue_flag(work) : NULL;
     bool wide = is_wide(built, scan.queries.type);
     scan.is_packed = is_packed(scan.points, wide) && is_packed(scan.queries, wide);
     self->base.owner->explanation.notes.arithmetic = wide ? "float64" : "float32";
-    i64 groups = divide_up(batch->count, team_queries(self->team));
-    if (self->team == NEAREST) {
-        LAUNCH(work, per_group(wide ? "scan_wide_nearest" : "scan_narrow_nearest", "scan_nearest", groups), scan,
-               built->rows.values, queries.values, self->point_starts, self->query_starts, flight->invalid_flag,
-               flight->distances.buffer, flight->indices.buffer);
+    if (self->team != NEAREST) {
+        launch_passes(self, built, flight, scan, queries.values);
         return;
     }
-    char program[NAME_BYTES];
-    snprintf(program, sizeof program, "scan_%s_%d", wide ? "wide" : "narrow", self->team);
-    LAUNCH(work, per_group(program, "scan_points", groups), scan, built->rows.values, queries.values,
-           self->point_starts, self->query_starts, self->mask, flight->invalid_flag, flight->distances.buffer,
-           flight->indices.buffer, BALL_BUFFERS(flight->balls));
+    i64 groups = divide_up(batch->count, team_queries(NEAREST));
+    LAUNCH(work, per_group(wide ? "scan_wide_nearest" : "scan_narrow_nearest", "scan_nearest", groups), scan,
+           built->rows.values, queries.values, self->point_starts, self->query_starts, flight->invalid_flag,
+           flight->distances.buffer, flight->indices.buffer);
 }
 
 static void finish(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {

@@ -3,7 +3,9 @@
  *
  * A group takes QUERIES queries through the points of their clouds, a chunk at a time. Rough distances come from direct
  * differences, in registers. Those within a query's reject go to its list, and the reject is lowered when a list
- * overflows. Only what is left at the end needs the reference distance, unless ties fill a list. */
+ * overflows. Only what is left at the end needs the reference distance, unless ties fill a list.
+ *
+ * A large k takes several launches, each of which finds the neighbours that follow the last one's. */
 #include "search/gpu/scan/lists.h"
 
 INLINE float least_pending(const scanner *self, u32 i) {
@@ -45,17 +47,63 @@ INLINE void leave_out(scanner *self, search_arguments search, GLOBAL const u8 *m
     }
 }
 
-/* Drops the pending pairs that the reference puts beyond the bound. In a search by radius, the rest are the answer. */
+INLINE u32 pending_within(const scanner *self, u32 i, float most) {
+    u32 pairs = 0;
+    UNROLL
+    for (u32 j = 0; j < HELD_POINTS; j++) {
+        pairs |= self->pending[i][j] <= most ? 1U << (i * HELD_POINTS + j) : 0;
+    }
+    return pairs;
+}
+
+/* The pending pairs that are surely nearer than an exact distance, given the scan_ceiling of that. */
+INLINE u32 pending_below(const scanner *self, int d, u32 i, float ceiling) {
+    u32 pairs = 0;
+    UNROLL
+    for (u32 j = 0; j < HELD_POINTS; j++) {
+        pairs |= scan_ceiling(d, scan_ceiling(d, self->pending[i][j])) < ceiling ? 1U << (i * HELD_POINTS + j) : 0;
+    }
+    return pairs;
+}
+
+/* Drops the pending pairs that earlier passes have given: those up to each query's last neighbour. */
+INLINE void drop_given(scanner *self, scan_arguments scan, GLOBAL const neighbor *lasts, u32 count) {
+    u32 dropped = 0;
+    u32 close = 0;
+    UNROLL
+    for (u32 i = 0; i < HELD_QUERIES; i++) {
+        float ceiling = scan_ceiling(scan.search.d, (float)metric_of_key(lasts[MIN(own_query(i), count - 1)].distance));
+        dropped |= pending_below(self, scan.search.d, i, ceiling);
+        close |= pending_within(self, i, ceiling);
+    }
+    for (close &= ~dropped; close; close &= close - 1) {
+        u32 pair = lowest_bit(close);
+        u32 query = own_query(pair / HELD_POINTS);
+        u32 point = own_point(self, pair % HELD_POINTS);
+        neighbor item = {exact_key(self, scan, query, point), point};
+        dropped |= (u32)!neighbor_precedes(lasts[query], item) << pair;
+    }
+    drop_pending(self, dropped);
+}
+
+/* Drops the pending pairs that the reference puts beyond the bound. In a search by radius, the rest are the answer, and
+ * a count needs the reference only at the ball's edge. */
 INLINE void sift_exactly(scanner *self, scan_arguments scan, u32 first_query, BALL_PARAMETERS) {
     (void)limits;
     IN_LOCAL workspace *shared = self->shared;
     u32 passed = 0;
-    UNROLL
-    for (u32 pair = 0; pair < HELD_QUERIES * HELD_POINTS; pair++) {
-        u32 i = pair / HELD_POINTS;
-        passed |= self->pending[i][pair % HELD_POINTS] <= float_of_bits(shared->rejects[own_query(i)]) ? 1U << pair : 0;
-    }
     u32 dropped = 0;
+    UNROLL
+    for (u32 i = 0; i < HELD_QUERIES; i++) {
+        float reject = float_of_bits(shared->rejects[own_query(i)]);
+        u32 own = pending_within(self, i, reject);
+        u32 inside = own && scan.search.is_ball && !scan.search.is_fill ? pending_below(self, scan.search.d, i, reject) : 0;
+        if (inside) {
+            atomic_add(found + first_query + own_query(i), (u32)count_ones(inside));
+        }
+        passed |= own & ~inside;
+        dropped |= inside;
+    }
     for (; passed; passed &= passed - 1) {
         u32 pair = lowest_bit(passed);
         u32 query = own_query(pair / HELD_POINTS);
@@ -169,10 +217,12 @@ INLINE void start_lists(IN_LOCAL workspace *shared, search_arguments search, GLO
 }
 
 INLINE void write_lists(scanner *self, scan_arguments scan, u32 first_query, u32 count, GLOBAL u8 *distances,
-                        GLOBAL u8 *indices) {
+                        GLOBAL u8 *indices, GLOBAL neighbor *next_lasts) {
     IN_LOCAL workspace *shared = self->shared;
     search_arguments search = scan.search;
-    neighbor none = {0, NO_INDEX};
+    neighbor none = {metric_key(INFINITY), NO_INDEX};
+    const u32 first_rank = HAS_PASSES ? scan.first_rank : 0;
+    const bool has_next = HAS_PASSES && scan.has_next;
     drop_pending(self, ~0U);
     if (worth_syncing(search.k > 1)) {
         lower_rejects(self, scan, search.k > 1);
@@ -185,15 +235,21 @@ INLINE void write_lists(scanner *self, scan_arguments scan, u32 first_query, u32
             neighbor own = list_entry(shared, query, item % longest);
             u32 rank = rank_in_list(shared, query, own);
             if (rank < search.k) {
-                write_neighbor(search, distances, indices, first_query + query, rank,
+                write_neighbor(search, distances, indices, first_query + query, first_rank + rank,
                                own.distance <= metric_key(search.limit) ? own : none);
+            }
+            if (has_next && rank + 1 == search.k) {
+                next_lasts[first_query + query] = own;
             }
         }
     }
     for (u32 query = own_query(0); query < MIN(own_query(HELD_QUERIES), count); query++) {
         for (i64 rank = MIN(shared->counts[query], search.k) + thread_here() % TEAM; rank < search.columns;
              rank += TEAM) {
-            write_neighbor(search, distances, indices, first_query + query, rank, none);
+            write_neighbor(search, distances, indices, first_query + query, first_rank + rank, none);
+            if (has_next && rank + 1 == search.k) {
+                next_lasts[first_query + query] = none;
+            }
         }
     }
 }
@@ -202,7 +258,8 @@ DENSE_KERNEL(GROUP_SIZE, WIDE ? 2 : 3)
 scan_points(scan_arguments scan, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT queries,
             GLOBAL const i64 *RESTRICT point_starts, GLOBAL const i64 *RESTRICT query_starts,
             GLOBAL const u8 *RESTRICT mask, GLOBAL u32 *invalid_flag, GLOBAL u8 *RESTRICT distances,
-            GLOBAL u8 *RESTRICT indices, BALL_PARAMETERS) {
+            GLOBAL u8 *RESTRICT indices, GLOBAL const neighbor *RESTRICT lasts, GLOBAL neighbor *RESTRICT next_lasts,
+            BALL_PARAMETERS) {
     LOCAL workspace shared;
     search_arguments search = scan.search;
     u32 first_query = group_number() * QUERIES;
@@ -222,12 +279,15 @@ scan_points(scan_arguments scan, GLOBAL const u8 *RESTRICT points, GLOBAL const 
             row_range rest = rows_from(scan, points, scan.points, self.first_point, turn.end_point - self.first_point);
             are_valid &= measure_chunk(&self, search.d, rest, asking);
             leave_out(&self, search, mask, first_query, turn);
+            if (HAS_PASSES && scan.first_rank > 0) {
+                drop_given(&self, scan, lasts + first_query, count);
+            }
             take_chunk(&self, scan, needs_reject, first_query, limits, starts, found, slots);
             needs_reject = false;
             self.first_point += CHUNK;
         } while (self.first_point < turn.end_point);
     } while (turn.high < count);
-    write_lists(&self, scan, first_query, search.is_ball ? 0 : count, distances, indices);
+    write_lists(&self, scan, first_query, search.is_ball ? 0 : count, distances, indices, next_lasts);
     if (!are_valid && scan.refuses_invalid) {
         *invalid_flag = 1;
     }

@@ -13,6 +13,7 @@
 #define CHUNK (TEAM * HELD_POINTS)
 #define ROOM (TEAM * ROOM_PER_THREAD)
 #define ENTRIES (QUERIES * ROOM)
+#define HAS_PASSES (TEAM >= LEAST_PASSING_TEAM)
 #define USUAL_TYPE (WIDE ? TYPE_FLOAT64 : TYPE_FLOAT32)
 
 /* Long rows are staged a chunk and a few axes at a time. Short ones are staged whole, and several chunks at once. */
