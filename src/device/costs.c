@@ -65,72 +65,74 @@ const cpu_cost_table cpu_costs =
         .cells = {.point = {.seconds = 30e-9}, .query = {.seconds = 200e-9}, .neighbor = {.seconds = 12e-9}},
 };
 
-const gpu_cost_table gpu_costs = {
-    .call = {.seconds = 250e-6},
-    .setup = {.seconds = 110e-6},
-    .transfer = {.seconds = 50e-6},
-    .tree =
-        {
-            .sorting = {.seconds = 50e-6},
-            .build = {.row = {.bytes = 40}, .coordinate = {.float32 = 3000, .bytes = 150}},
-            .query = {.row = {.float32 = 1200, .bytes = 60}},
-            .neighbor = {.float32 = 2000, .float64 = 180},
-            .visit = {.term = {.float32 = 80}},
-            .long_rows = 2.4,
-            .uncached = 1.7,
-            .cached_bytes = 40e6,
-            .crowding = 28,
-            .fill = 500,
-        },
-    .brute =
-        {
-            .rounding = {.bytes = 16},
-            .reading = {.bytes = 2.5},
-            .query = {.float32 = 540e3},
-            .ranking = {.float32 = 7},
-            .survivor = {.pair = {.float32 = 18e3}, .term = {.float64 = 8, .bytes = 4}},
-            .direct = {.pair = {.float32 = 175}, .term = {.float32 = 6, .float64 = 5}},
-            .neighbor = {.float32 = 16e3},
-            .merging = {.seconds = 120e-6},
-            .fill = 160,
-        },
-    .scan =
-        {
-            .call = {.seconds = 30e-6},
-            .pass = {.seconds = 5e-6},
-            .narrow_step = {.float32 = 3},
-            .wide_term = {.float64 = 4},
-            .reading = {.bytes = 2},
-            .fill = 2.7,
-        },
-    .product =
-        {
-            .plain = {.pair = {.float32 = 69}, .term = {.float32 = 3}},
-            .mma = {.pair = {.float32 = 11}, .term = {.tensor = 3.5}},
-            .wgmma = {.pair = {.float32 = 11}, .term = {.tensor = 2}},
-        },
-    .matrix =
-        {
-            .byte = {.bytes = 1.1},
-            .narrow_term = {.float32 = 5},
-            .wide_term = {.float64 = 5},
-            .wide_product_term = {.wide_tensor = 2.9},
-        },
-    .kmeans =
-        {
-            .iteration = {.seconds = 150e-6},
-            .screening = {.seconds = 60e-6},
-            .seeding_round = {.seconds = 150e-6},
-            .seeding_term = {.float32 = 40, .float64 = 6},
-            .row = {.row = {.float32 = 1000, .float64 = 100}, .coordinate = {.float64 = 20, .bytes = 4}},
-        },
-    .farthest =
-        {
-            .choice = {.seconds = 0.6e-6},
-            .launch = {.seconds = 4e-6},
-            .term = {.float32 = 60, .float64 = 8},
-        },
-    .cells = {.point = {.bytes = 600}, .query = {.float32 = 10e3}, .neighbor = {.float32 = 1500, .float64 = 50}},
+const gpu_cost_table gpu_costs =
+    {
+        .call = {.seconds = 250e-6},
+        .setup = {.seconds = 110e-6},
+        .transfer = {.seconds = 50e-6},
+        .tree =
+            {
+                .sorting = {.seconds = 50e-6},
+                .build = {.row = {.bytes = 40}, .coordinate = {.float32 = 3000, .bytes = 150}},
+                .query = {.row = {.float32 = 1200, .bytes = 60}},
+                .neighbor = {.float32 = 2000, .float64 = 180},
+                .visit = {.term = {.float32 = 80}},
+                .long_rows = 2.4,
+                .uncached = 1.7,
+                .cached_bytes = 40e6,
+                .crowding = 28,
+                .fill = 500,
+            },
+        .brute =
+            {
+                .rounding = {.bytes = 16},
+                .reading = {.bytes = 2.5},
+                .query = {.float32 = 540e3},
+                .ranking = {.float32 = 7},
+                .survivor = {.pair = {.float32 = 18e3}, .term = {.float64 = 8, .bytes = 4}},
+                .direct = {.pair = {.float32 = 175}, .term = {.float32 = 6, .float64 = 5}},
+                .tested = {.pair = {.float32 = 175}, .term = {.float32 = 8}},
+                .neighbor = {.float32 = 16e3},
+                .merging = {.seconds = 120e-6},
+                .fill = 160,
+            },
+        .scan =
+            {
+                .call = {.seconds = 30e-6},
+                .pass = {.seconds = 5e-6},
+                .narrow_step = {.float32 = 3},
+                .wide_term = {.float64 = 4},
+                .reading = {.bytes = 2},
+                .fill = 2.7,
+            },
+        .product =
+            {
+                .plain = {.pair = {.float32 = 69}, .term = {.float32 = 3}},
+                .mma = {.pair = {.float32 = 11}, .term = {.tensor = 3.5}},
+                .wgmma = {.pair = {.float32 = 11}, .term = {.tensor = 2}},
+            },
+        .matrix =
+            {
+                .byte = {.bytes = 1.1},
+                .narrow_term = {.float32 = 5},
+                .wide_term = {.float64 = 5},
+                .wide_product_term = {.wide_tensor = 2.9},
+            },
+        .kmeans =
+            {
+                .iteration = {.seconds = 150e-6},
+                .screening = {.seconds = 60e-6},
+                .seeding_round = {.seconds = 150e-6},
+                .seeding_term = {.float32 = 40, .float64 = 6},
+                .row = {.row = {.float32 = 1000, .float64 = 100}, .coordinate = {.float64 = 20, .bytes = 4}},
+            },
+        .farthest =
+            {
+                .choice = {.seconds = 0.6e-6},
+                .launch = {.seconds = 4e-6},
+                .term = {.float32 = 60, .float64 = 8},
+            },
+        .cells = {.point = {.bytes = 600}, .query = {.float32 = 10e3}, .neighbor = {.float32 = 1500, .float64 = 50}},
 };
 
 /* A device is never asked for a rate that it lacks. */

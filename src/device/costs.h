@@ -110,6 +110,7 @@ typedef struct {
         step_cost ranking; /* what a pair adds to the product, where the k best are wanted */
         pair_cost survivor;
         pair_cost direct;
+        pair_cost tested; /* the same, where the first test settles nearly all */
         step_cost neighbor;
         step_cost merging; /* the launches that the direct kernel adds */
         double fill;

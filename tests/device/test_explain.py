@@ -28,7 +28,8 @@ def test_each_job_is_explained(device, random):
     for call in calls:
         assert call.keys() == KEYS
         assert call["device"].startswith(device)
-        assert call["arithmetic"] == ("float32" if (call["job"], device) == ("kmeans", "cpu") else "float64")
+        is_narrow = call["job"] == "kmeans" if device == "cpu" else call["job"] not in ("matrix", "kmeans")
+        assert call["arithmetic"] == ("float32" if is_narrow else "float64")
         assert call["fallbacks"] == []
         assert call["seconds"] > 0
 

@@ -103,6 +103,12 @@ def test_the_faster_card_comes_first_and_the_other_follows(explained):
     ]
 
 
+@pytest.mark.parametrize("model", ["NVIDIA GeForce GTX 1660 Ti", "NVIDIA T1000"])
+def test_not_every_turing_card_has_tensor_cores(explained, model):
+    cards = [T4.replace("Tesla T4", model), T4.replace("1590", "1000")]
+    assert tried(*explained(cards, "search(200_000, 512)"))[0] == "cuda:1"
+
+
 def test_a_sound_card_serves_when_the_first_is_broken(explained):
     calls = explained(
         [H100, T4], *["matrix(2000, 768, 'f4')"] * 2, failure="context", threads=1, MOCK_FREE="8000000000"

@@ -101,8 +101,8 @@ typedef struct {
     row_shuffle shuffle;
     u32 depth;
     u32 blocks;
-    u32 is_aligned; /* the rows are float32, packed, and on 16-byte boundaries */
-    u32 is_clamped; /* to float16's range, so that no row is too large */
+    u32 is_aligned;   /* the rows are float32, packed, and on 16-byte boundaries */
+    u32 is_clamped;   /* to float16's range, so that no row is too large */
     u16 pairs_chunks; /* these two are for split_rows */
     u16 is_folded;
     u32 is_aimed; /* the rows are the queries of an inner product */

@@ -23,9 +23,9 @@ INLINE u32 position_of_column(u32 column) {
 }
 
 /* Splits each value into a high and a low float16, so that one product gives low·high + high·low + high·high. A block
- * starts with pairs, of values or of whole chunks: (low, high) on the left, and (high, low) on the right. The high halves
- * follow again, unless it is folded. So the small terms come first, and each step of an entry sums the same pairs as that
- * of its transpose. A row too large to split gets an infinite norm. */
+ * starts with pairs, of values or of whole chunks: (low, high) on the left, and (high, low) on the right. The high
+ * halves follow again, unless it is folded. So the small terms come first, and each step of an entry sums the same
+ * pairs as that of its transpose. A row too large to split gets an infinite norm. */
 KERNEL(GROUP_SIZE)
 split_rows(round_arguments round, const u8 *RESTRICT source, const double_chunk *RESTRICT centre,
            half_chunk *RESTRICT operand, float *RESTRICT norms) {

@@ -22,11 +22,18 @@ INLINE u32 team_capacity(u32 k) {
 #define TILE_COLUMNS 32 /* columns that one group packs */
 #define MERGE_FAN 16
 
-/* The column of a packed tile that holds an axis: see search/gpu/brute/direct.cl. */
+/* The column of a packed tile that holds an axis: see search/gpu/brute/tile.h. */
 INLINE int packed_column(int d, int axis) {
     int sum = axis % REFERENCE_SUMS;
     return sum * (d / REFERENCE_SUMS) + MIN(sum, d % REFERENCE_SUMS) + axis / REFERENCE_SUMS;
 }
+
+typedef struct {
+    i64 count; /* values */
+    i32 d;
+    u16 tile_rows;
+    u16 has_origin;
+} shade_arguments;
 
 typedef struct {
     u32 count; /* points */
@@ -36,6 +43,18 @@ typedef struct {
     u32 level_size;
     u32 cloud_depth; /* splits this shallow lie between the clouds of a batch */
 } build_arguments;
+
+typedef struct {
+    u32 leaf_count;
+    u32 unused;
+    double spread; /* of a float64 tree's points */
+} build_report;
+
+typedef struct {
+    build_arguments tree;
+    double scale;
+    i64 count; /* records */
+} shadow_arguments;
 
 /* The subtree that holds one cloud of a batch. */
 typedef struct __attribute__((aligned(8))) {
@@ -57,6 +76,7 @@ typedef struct {
     layout mask;
     i64 columns;
     double limit;
+    double squared_scale; /* of shadows */
     u32 query_count;
     u32 point_count;
     u32 first_own; /* the row number of query 0 in a search of the points themselves, or NO_INDEX */
@@ -77,7 +97,9 @@ typedef struct {
     u32 is_ball;
     u32 is_forest; /* whether each query has the tree of its own cloud */
     numbering numbering;
-    float wrap_slack; /* see "Periodic boxes" in docs/bounds.md */
+    float wrap_slack; /* for these two, see "Periodic boxes" in docs/bounds.md */
+    float wrap_blur;
+    u32 unused;
 } search_arguments;
 
 #define WRAP_BALANCE 0x1p-10F

@@ -1,12 +1,15 @@
 /* The search engine of GPUs. Batches alternate between two queues, so that one batch's kernels run while
  * the next is uploaded and the last is downloaded. */
+#include <float.h>
+
 #include "base/memory.h"
 #include "gpu/sort/order.h"
 #include "search/gpu/search.h"
 
-/* Points whose squared distances float32 resolves. Outside, nearly every test would fall to the exact formula. */
+/* Points whose squared distances float32 resolves. Others need shadows, which are scaled. */
 #define NARROW_LEAST 0x1p-32
 #define NARROW_MOST 0x1p60
+#define LARGEST_WRAP 0x1p99 /* beyond, a shadow may be clamped */
 
 enum {
     SMALL_ALLOCATIONS = 16 << 10,
@@ -36,16 +39,24 @@ static search_cost gpu_estimate(const device *on, nmst_method method, const work
                          own.call + cost_seconds(on, gpu_costs.call) + work->m * own.query, own.query};
 }
 
-/* A tree's first test has queries and points in one type. Brute force widens both as it reads them. */
+/* A tree has queries and points in one type. Brute force widens both as it reads them. */
 static bool gpu_needs_wide(nmst_method method, const survey *points, const point_set *queries) {
     bool in_range = points->largest == 0 || (points->largest >= NARROW_LEAST && points->largest <= NARROW_MOST);
     return method == NMST_METHOD_TREE && (points_are_wide(queries) || !in_range);
 }
 
+float gpu_wrap_blur(const point_set *points, double scale) {
+    double length = 0;
+    for (int axis = 0; points->period && axis < points->d; axis++) {
+        length = hypot(length, points->period[axis] < INFINITY ? points->period[axis] : 0);
+    }
+    return length * scale < LARGEST_WRAP ? (float)(3 * FLT_EPSILON * length * scale) : INFINITY;
+}
+
 static i64 gpu_point_bytes(structure_kind kind, const point_set *points) {
-    i64 own = kind.method == NMST_METHOD_TREE
-                  ? gpu_order_row_bytes(points->d, kind.wide) + 2 * record_size(points->d, kind.wide)
-                  : product_depth(points->d) * (i64)2 + (i64)sizeof(term_chunk);
+    i64 record_bytes = record_size(points->d, false) + (kind.wide ? record_size(points->d, true) : 0);
+    i64 own = kind.method == NMST_METHOD_TREE ? gpu_order_row_bytes(points->d, kind.wide) + 2 * record_bytes
+                                              : product_depth(points->d) * (i64)2 + (i64)sizeof(term_chunk);
     return (transfer_point_bytes(points) + own) * 17 / 16;
 }
 
@@ -57,6 +68,8 @@ static void gpu_release(structure *built) {
     gpu_give_block(target, self->lowest);
     gpu_give_block(target, self->parents);
     gpu_give_block(target, self->roots);
+    gpu_give_block(target, self->shadow_points);
+    gpu_give_block(target, self->shadow_boxes);
     gpu_give_block(target, self->extras);
     gpu_give_block(target, self->filter.centre);
     gpu_give_block(target, self->filter.operand);

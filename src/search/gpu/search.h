@@ -38,7 +38,10 @@ typedef struct {
     gpu_block boxes;
     gpu_block lowest;
     gpu_block parents;
-    gpu_block roots; /* of a batch */
+    gpu_block roots;         /* of a batch */
+    gpu_block shadow_points; /* these three, to one in float64 */
+    gpu_block shadow_boxes;
+    double shadow_scale;
 
     gpu_source rows; /* and these to brute force, of which a scan is a kind */
     gpu_block extras;
@@ -71,7 +74,8 @@ typedef struct {
     void *failure_count; /* of the queries that a first attempt has left */
     void *failures;
 
-    gpu_order order; /* of the queries, for a tree */
+    gpu_order order;     /* of the queries, for a tree */
+    void *rough_queries; /* their records, or the shadows of those */
 
     gpu_source queries; /* these belong to brute force */
     bool is_coarse;
@@ -135,8 +139,13 @@ bool gpu_can_scan(const device *on, const search_request *request, bool *is_forc
 void gpu_hold_rows(gpu_queue *work, const point_set *points, gpu_structure *built);
 
 void gpu_tree_build(gpu_queue *work, const point_set *points, gpu_structure *built);
+/* The shadows of some float64 records, in the frame of a tree: a temporary, unless a block is given to keep them. */
+void *gpu_tree_shadows(gpu_queue *work, const gpu_structure *built, int d, void *records, i64 count, gpu_block *kept);
 nmst_status gpu_count_visits(const structure *tree, call *owner, const point_set *queries, const double *limits,
                              i64 *visits);
+
+/* What periods add to the blur of shadows that have this scale. */
+float gpu_wrap_blur(const point_set *points, double scale);
 
 INLINE bool collects_balls(const gpu_search *self) {
     return self->base.request.goal != GOAL_BEST;

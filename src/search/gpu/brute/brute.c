@@ -1,6 +1,7 @@
 #include "search/gpu/brute/brute.h"
 
-#define RETRY_PASSES 3.0 /* what further passes usually add for a query that the filter failed */
+#define RETRY_PASSES 3.0           /* what further passes usually add for a query that the filter failed */
+#define UNTESTED_PER_NEIGHBOR 64.0 /* points that the direct kernel measures in float64, while limits are loose */
 
 void gpu_hold_rows(gpu_queue *work, const point_set *points, gpu_structure *built) {
     built->count = (u32)points->count;
@@ -60,6 +61,8 @@ static search_cost estimate(const device *on, const workload *work) {
         return (search_cost){filtered.setup, reading, filtered.query + work->unfiltered * failure};
     }
     double waiting = cost_seconds(on, gpu_costs.brute.merging) + heap * gpu_costs.brute.fill * on->units;
+    double tested = work->points->metric == METRIC_INNER ? 0 : fmax(0, n - work->k * UNTESTED_PER_NEIGHBOR);
+    direct -= tested * (pair_seconds(on, gpu_costs.brute.direct, d) - pair_seconds(on, gpu_costs.brute.tested, d));
     return (search_cost){0, reading + waiting, direct};
 }
 

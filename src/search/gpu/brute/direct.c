@@ -21,13 +21,30 @@ static void pack_tiles(gpu_queue *work, gpu_source source, void *list, int tile_
     LAUNCH(work, per_group("direct", "pack_tiles", groups), source.pack, source.values, source.extras, list, tiles);
 }
 
+/* A search's first test reads shadows, which float32 points need not have. */
+static bool shades_points(const search_arguments *arguments) {
+    return arguments->wide && arguments->form != FORM_SIGNED;
+}
+
+static i64 run_bytes(const search_arguments *arguments, i64 count) {
+    return tile_bytes(count, arguments->d, TILE_POINTS, arguments->wide) +
+           (shades_points(arguments) ? tile_bytes(count, arguments->d, TILE_POINTS, false) : 0);
+}
+
+static void shade_tiles(gpu_queue *work, const search_arguments *arguments, i64 rows, int tile_rows, void *tiles,
+                        void *queries, void *shadows) {
+    shade_arguments shade = {divide_up(rows, tile_rows) * tile_rows * arguments->d, arguments->d, (u16)tile_rows,
+                             (u16)arguments->wide};
+    LAUNCH(work, per_item("direct", "shade_tiles", shade.count), shade, tiles, queries, shadows);
+}
+
 static i64 budget(const gpu_search *self) {
     return self->base.owner->memory / MEMORY_DIVISOR;
 }
 
 static i64 run_points(const gpu_search *self) {
     const search_arguments *arguments = &self->arguments;
-    i64 tiles = MIN(budget(self), MOST_RUN_BYTES) / tile_bytes(1, arguments->d, TILE_POINTS, arguments->wide);
+    i64 tiles = MIN(budget(self), MOST_RUN_BYTES) / run_bytes(arguments, 1);
     return MIN(MAX(tiles, 1) * TILE_POINTS, MAX(arguments->point_count, 1));
 }
 
@@ -42,6 +59,7 @@ static void send_periods(gpu_search *self) {
     for (int axis = 0; axis < points->d; axis++) {
         packed[packed_column(points->d, axis)] = points->period[axis];
     }
+    self->arguments.wrap_blur = gpu_wrap_blur(points, 1);
     self->periods = queue_upload(&self->shared, packed, bytes);
     memory_free(packed);
 }
@@ -51,9 +69,10 @@ void gpu_direct_prepare(gpu_search *self) {
     if (self->base.request.points.period) {
         send_periods(self);
     }
-    self->base.cost.row_bytes += (i64)d * 8 + (i64)self->arguments.k * SLOT_BYTES;
-    self->base.cost.fixed_bytes += budget(self) + tile_bytes(1, d, TILE_QUERIES, true) +
-                                   tile_bytes(run_points(self), d, TILE_POINTS, self->arguments.wide);
+    i64 query_bytes = d * (i64)(sizeof(double) + sizeof(float));
+    self->base.cost.row_bytes += query_bytes + (i64)self->arguments.k * SLOT_BYTES;
+    self->base.cost.fixed_bytes +=
+        budget(self) + TILE_QUERIES * query_bytes + run_bytes(&self->arguments, run_points(self));
 }
 
 static u32 slice_count(const gpu_search *self, const search_arguments *arguments) {
@@ -78,6 +97,10 @@ static void scan_runs(const gpu_search *self, const gpu_structure *built, gpu_fl
     gpu_queue *work = &flight->work;
     i64 length = launch_points(self, &arguments);
     void *points = queue_allocate(work, tile_bytes(length, arguments.d, TILE_POINTS, arguments.wide));
+    void *shadow_points =
+        shades_points(&arguments) ? queue_allocate(work, tile_bytes(length, arguments.d, TILE_POINTS, false)) : points;
+    void *shadow_queries = queue_allocate(work, tile_bytes(arguments.query_count, arguments.d, TILE_QUERIES, false));
+    shade_tiles(work, &arguments, arguments.query_count, TILE_QUERIES, queries, queries, shadow_queries);
     i64 groups = divide_up(arguments.query_count, TILE_QUERIES) * arguments.slices;
     static const char *const programs[][2] = {
         {"direct", "direct_ball"}, {"direct_periodic", "direct_periodic_ball"}, {"direct_inner", "direct_inner_ball"}};
@@ -89,15 +112,18 @@ static void scan_runs(const gpu_search *self, const gpu_structure *built, gpu_fl
         run.pack.count = arguments.point_count = (u32)MIN(length, built->count - first);
         arguments.first_point = (u32)first;
         pack_tiles(work, run, NULL, TILE_POINTS, arguments.wide, points);
+        if (shades_points(&arguments)) {
+            shade_tiles(work, &arguments, run.pack.count, TILE_POINTS, points, queries, shadow_points);
+        }
         if (first > 0) {
             queue_pause(work);
         }
         if (collects_balls(self)) {
-            LAUNCH(work, scan, arguments, points, queries, list, self->mask, self->periods,
-                   BALL_BUFFERS(flight->balls));
+            LAUNCH(work, scan, arguments, points, queries, shadow_points, shadow_queries, self->periods, list,
+                   self->mask, BALL_BUFFERS(flight->balls));
         } else {
-            LAUNCH(work, scan, arguments, points, queries, list, self->mask, self->periods, heap_distances,
-                   heap_indices);
+            LAUNCH(work, scan, arguments, points, queries, shadow_points, shadow_queries, self->periods, list,
+                   self->mask, heap_distances, heap_indices);
         }
     }
 }

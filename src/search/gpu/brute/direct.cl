@@ -1,29 +1,16 @@
-/* Direct brute force, in the reference arithmetic throughout, so that its time does not depend on the data.
+/* Direct brute force: every pair, by its differences, in a time that the data cannot raise above float64's.
  *
- * A group takes one tile of queries through one slice of the points, staged in shared memory, and each of its threads
- * holds 4 × 4 pairs. Pairs under their query's limit are posted to shared memory, where one thread for each query
- * collects them. Heaps are numbered slice × queries + query, and carry over from one launch's points to the next. In a
- * search by radius, all slices add to the same ball.
- *
- * Tiles are packed column by column, with the columns grouped by the reference's accumulators: 0, 8, 16, ..., then 1,
- * 9, 17, ... A pair then needs only one running sum and one total. Periods come in the same order. */
+ * A group takes one tile of queries through one slice of the points. tile.h posts the pairs under their query's limit
+ * to shared memory, where one thread for each query collects them. Heaps are numbered slice × queries + query, and
+ * carry over from one launch's points to the next. In a search by radius, all slices add to the same ball. */
 #ifndef STORE
 #define STORE STORE_GLOBAL
 #endif
 #include "gpu/source.h"
 #include "search/gpu/ball.h"
+#include "search/gpu/brute/tile.h"
 
 #define KEY_FORM (METRIC == METRIC_INNER ? FORM_SIGNED : FORM_SQUARED)
-#define STAGED_COLUMNS 16
-#define HELD 4
-#define POINT_THREADS (TILE_POINTS / HELD)
-#define PASS_WORDS (TILE_POINTS / 32)
-
-/* Up to REFERENCE_SUMS columns, the reference is one plain sum. */
-INLINE int sum_length(int d, int sum) {
-    return d <= REFERENCE_SUMS ? d : (d - sum + REFERENCE_SUMS - 1) / REFERENCE_SUMS;
-}
-
 /* A group packs TILE_COLUMNS columns of one tile. An invalid or missing value becomes NaN, which passes no test. */
 KERNEL(GROUP_SIZE)
 pack_tiles(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL const u8 *RESTRICT extras,
@@ -44,93 +31,14 @@ pack_tiles(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL const u
     }
 }
 
-typedef struct __attribute__((aligned(16))) {
-    double value[2];
-} double_pair;
-
-typedef struct {
-    double_pair queries[STAGED_COLUMNS * TILE_QUERIES / 2];
-    double_pair points[STAGED_COLUMNS * TILE_POINTS / 2];
-    double passed[TILE_POINTS][TILE_QUERIES];
-    double limits[TILE_QUERIES];
-    u32 passed_bits[PASS_WORDS][TILE_QUERIES];
-} workspace;
-
-/* Copies `count` ≤ `most` values from element `first`. All the loads start before the first store. */
-INLINE void stage(IN_LOCAL double_pair *staged, GLOBAL const u8 *tiles, bool wide, i64 first, u32 count, u32 most) {
-    double values[STAGED_COLUMNS * TILE_POINTS / DIRECT_GROUP];
-    UNROLL
-    for (u32 i = 0; i < most / DIRECT_GROUP; i++) {
-        i64 element = first + MIN(i * DIRECT_GROUP + thread_number(), count - 1);
-        values[i] =
-            wide ? ((GLOBAL const double *)tiles)[element] : double_of_float(((GLOBAL const float *)tiles)[element]);
-    }
-    UNROLL
-    for (u32 i = 0; i < most / DIRECT_GROUP; i++) {
-        staged[(i * DIRECT_GROUP + thread_number()) / 2].value[thread_number() % 2] = values[i];
-    }
-}
-
-/* A thread's points are two pairs, half a tile apart, which avoids bank conflicts in a warp's loads. */
-INLINE u32 held_point(u32 i) {
-    return thread_number() % POINT_THREADS * 2 + i % 2 + i / 2 * (TILE_POINTS / 2);
-}
-
-INLINE u32 held_query(u32 i) {
-    return thread_number() / POINT_THREADS * HELD + i;
-}
-
-typedef struct {
-    double sums[HELD][HELD];
-    double totals[HELD][HELD];
-    int sum;
-    int remaining; /* columns left in the current accumulator */
-} pair_block;
-
-INLINE void add_columns(pair_block *pairs, IN_LOCAL const workspace *shared, GLOBAL const double *periods, int d,
-                        int first, int count) {
-    for (int column = 0; column < count;) {
-        int stretch = MIN(pairs->remaining, count - column);
-        for (int end = column + stretch; column < end; column++) {
-            double_pair x[HELD / 2];
-            double_pair y[HELD / 2];
-            double period = PERIODIC ? periods[first + column] : 0;
-            UNROLL
-            for (u32 i = 0; i < HELD / 2; i++) {
-                x[i] = shared->queries[(column * TILE_QUERIES + held_query(2 * i)) / 2];
-                y[i] = shared->points[(column * TILE_POINTS + held_point(2 * i)) / 2];
-            }
-            UNROLL
-            for (u32 i = 0; i < HELD * HELD; i++) {
-                u32 q = i / HELD;
-                u32 p = i % HELD;
-                double from = x[q / 2].value[q % 2];
-                double to = y[p / 2].value[p % 2];
-                pairs->sums[q][p] = metric_add(METRIC, pairs->sums[q][p], from, to, period);
-            }
-        }
-        pairs->remaining -= stretch;
-        if (pairs->remaining == 0) {
-            UNROLL
-            for (u32 i = 0; i < HELD * HELD; i++) {
-                pairs->totals[i / HELD][i % HELD] += pairs->sums[i / HELD][i % HELD];
-                pairs->sums[i / HELD][i % HELD] = 0;
-            }
-            pairs->remaining = sum_length(d, ++pairs->sum);
-        }
-    }
-}
-
-INLINE void post_passed(const pair_block *pairs, IN_LOCAL workspace *shared) {
-    UNROLL
-    for (u32 i = 0; i < HELD * HELD; i++) {
-        u32 query = held_query(i / HELD);
-        u32 point = held_point(i % HELD);
-        double distance = metric_finish(METRIC, pairs->totals[i / HELD][i % HELD]);
-        if (distance < shared->limits[query]) {
-            shared->passed[point][query] = distance;
-            atomic_or(&shared->passed_bits[point / 32][query], 1U << point % 32);
-        }
+/* A thread makes the shadow of one value in some tiles. Only float64 points need an origin: the first query. */
+KERNEL(GROUP_SIZE)
+shade_tiles(shade_arguments shade, GLOBAL const double *tiles, GLOBAL const double *queries,
+            GLOBAL float *RESTRICT shadows) {
+    i64 element = item_number();
+    if (element < shade.count) {
+        double origin = shade.has_origin ? queries[element / shade.tile_rows % shade.d * TILE_QUERIES] : 0;
+        shadows[element] = shadow_of(tiles[element], isnan(origin) ? 0 : origin, 1);
     }
 }
 
@@ -159,37 +67,6 @@ INLINE assignment assignment_of(search_arguments search) {
     task.first_tile = point_tiles * task.slice / search.slices;
     task.end_tile = point_tiles * (task.slice + 1) / search.slices;
     return task;
-}
-
-INLINE void open_posts(IN_LOCAL workspace *shared, double limit) {
-    if (thread_number() < TILE_QUERIES) {
-        shared->limits[thread_number()] = limit;
-        for (u32 word = 0; word < PASS_WORDS; word++) {
-            shared->passed_bits[word][thread_number()] = 0;
-        }
-    }
-}
-
-/* Posts the pairs of one tile of points that are below their queries' limits. */
-INLINE void measure_tile(search_arguments search, GLOBAL const u8 *points, GLOBAL const u8 *queries,
-                         GLOBAL const double *periods, u32 query_tile, i64 tile, IN_LOCAL workspace *shared) {
-    bool has_queries = query_tile * TILE_QUERIES + held_query(0) < search.query_count;
-    pair_block pairs = {{{0}}, {{0}}, 0, sum_length(search.d, 0)};
-    for (int first = 0; first < search.d; first += STAGED_COLUMNS) {
-        int count = MIN(STAGED_COLUMNS, search.d - first);
-        stage(shared->points, points, search.wide, (tile * search.d + first) * TILE_POINTS, count * TILE_POINTS,
-              STAGED_COLUMNS * TILE_POINTS);
-        stage(shared->queries, queries, true, ((i64)query_tile * search.d + first) * TILE_QUERIES, count * TILE_QUERIES,
-              STAGED_COLUMNS * TILE_QUERIES);
-        group_sync();
-        if (has_queries) {
-            add_columns(&pairs, shared, periods, search.d, first, count);
-            if (first + count == search.d) {
-                post_passed(&pairs, shared);
-            }
-        }
-        group_sync();
-    }
 }
 
 INLINE u32 claim_posts(IN_LOCAL workspace *shared, u32 word) {
@@ -224,16 +101,16 @@ INLINE void gather_passed(ball_list ball, IN_LOCAL workspace *shared, search_arg
 }
 
 KERNEL(DIRECT_GROUP)
-scan_balls(search_arguments search, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT queries,
-           GLOBAL const u32 *RESTRICT list, GLOBAL const u8 *RESTRICT mask, GLOBAL const double *RESTRICT periods,
+scan_balls(search_arguments search, TILE_PARAMETERS, GLOBAL const u32 *RESTRICT list, GLOBAL const u8 *RESTRICT mask,
            BALL_PARAMETERS) {
     LOCAL workspace shared;
     assignment task = assignment_of(search);
     u32 row = batch_row(search, list, MIN(task.query, search.query_count - 1));
     ball_list ball = ball_open(search, starts, slots, row);
     open_posts(&shared, metric_of_key_in(KEY_FORM, metric_key_in(KEY_FORM, ball_limit(search, limits, row)) + 1));
+    tile_measurer measurer = {TILE_ARGUMENTS, &shared, task.query_tile, 0, 1};
     for (i64 tile = task.first_tile; tile < task.end_tile; tile++) {
-        measure_tile(search, points, queries, periods, task.query_tile, tile, &shared);
+        measure_tile(&measurer, search, tile);
         if (task.collects) {
             gather_passed(ball, &shared, search, mask, found, search.first_point + (u32)tile * TILE_POINTS);
         }
@@ -258,7 +135,7 @@ INLINE void take_passed(best_list *best, IN_LOCAL workspace *shared, search_argu
             }
         }
     }
-    shared->limits[thread_number()] = strict_limit(best);
+    set_limit(shared, strict_limit(best));
 }
 
 INLINE best_list heap_of(search_arguments search, GLOBAL u64 *distances, GLOBAL u32 *indices, u32 slice, u32 query) {
@@ -272,8 +149,7 @@ INLINE void best_resume(best_list *best) {
 }
 
 KERNEL(DIRECT_GROUP)
-scan_tiles(search_arguments search, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT queries,
-           GLOBAL const u32 *RESTRICT list, GLOBAL const u8 *RESTRICT mask, GLOBAL const double *RESTRICT periods,
+scan_tiles(search_arguments search, TILE_PARAMETERS, GLOBAL const u32 *RESTRICT list, GLOBAL const u8 *RESTRICT mask,
            GLOBAL u64 *heap_distances, GLOBAL u32 *heap_indices) {
     LOCAL workspace shared;
     assignment task = assignment_of(search);
@@ -282,8 +158,9 @@ scan_tiles(search_arguments search, GLOBAL const u8 *RESTRICT points, GLOBAL con
         best_resume(&best);
     }
     open_posts(&shared, strict_limit(&best));
+    tile_measurer measurer = {TILE_ARGUMENTS, &shared, task.query_tile, search.first_point == 0, 1};
     for (i64 tile = task.first_tile; tile < task.end_tile; tile++) {
-        measure_tile(search, points, queries, periods, task.query_tile, tile, &shared);
+        measure_tile(&measurer, search, tile);
         if (task.collects) {
             take_passed(&best, &shared, search, mask, batch_row(search, list, task.query),
                         search.first_point + (u32)tile * TILE_POINTS);

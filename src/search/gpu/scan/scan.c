@@ -82,7 +82,8 @@ static double group_seconds(const device *on, const workload *work, int team) {
     double exact_terms = team_queries(team) * measured * work->points->d / GROUP_SIZE;
     double ranking = team_queries(team) * k * k * 2 * RANKING_STEPS / GROUP_SIZE;
     double exact_steps = work->goal == GOAL_BEST ? EXACT_STEPS : BALL_EXACT_STEPS;
-    double steps = clouds * cloud_steps(work, team, k, passes, &terms) + exact_terms * exact_steps + ranking + GROUP_STEPS;
+    double steps =
+        clouds * cloud_steps(work, team, k, passes, &terms) + exact_terms * exact_steps + ranking + GROUP_STEPS;
     double wide_terms = points_are_wide(work->points) ? clouds * terms : exact_terms;
     return passes * GROUP_SIZE * on->units *
            (steps * cost_seconds(on, gpu_costs.scan.narrow_step) +

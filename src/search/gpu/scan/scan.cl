@@ -97,7 +97,8 @@ INLINE void sift_exactly(scanner *self, scan_arguments scan, u32 first_query, BA
     for (u32 i = 0; i < HELD_QUERIES; i++) {
         float reject = float_of_bits(shared->rejects[own_query(i)]);
         u32 own = pending_within(self, i, reject);
-        u32 inside = own && scan.search.is_ball && !scan.search.is_fill ? pending_below(self, scan.search.d, i, reject) : 0;
+        u32 inside =
+            own && scan.search.is_ball && !scan.search.is_fill ? pending_below(self, scan.search.d, i, reject) : 0;
         if (inside) {
             atomic_add(found + first_query + own_query(i), (u32)count_ones(inside));
         }

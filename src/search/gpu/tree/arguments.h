@@ -8,7 +8,7 @@
 #define GATHER_GROUP 128
 #define LEAF_THREADS 8 /* that read one leaf together; no team has fewer */
 
-/* Rough distances are compared by grade: the leading 32 bits of their own type. This is one, but for its low bits,
+/* Rough distances are compared by grade: see grades.h. This is one, but for its low bits,
  * which count the points of a leaf. */
 typedef struct __attribute__((aligned(8))) {
     u32 grade;

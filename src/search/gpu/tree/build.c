@@ -2,19 +2,27 @@
 #include "gpu/sort/order.h"
 #include "search/gpu/search.h"
 
+#define LARGEST_SCALE 450 /* as a power of two; beyond, a shadow would show what underflows in the reference */
+
 static const char *build_program(bool wide) {
     return wide ? "tree_build_wide" : "tree_build_narrow";
 }
 
-/* Returns the first position of each leaf, and sets their number. */
-static void *cut_leaves(gpu_queue *work, const gpu_order *order, build_arguments *tree) {
+/* Returns the first position of each leaf. Their number, and the scale of shadows, come back in one wait. */
+static void *cut_leaves(gpu_queue *work, const gpu_order *order, build_arguments *tree, gpu_structure *built) {
     u32 tiles = (u32)divide_up(tree->count, STRIP_TILE);
     void *cuts = queue_allocate(work, (i64)tiles * GROUP_SIZE);
     void *counts = queue_allocate(work, tiles * (i64)sizeof(u32));
-    void *total = queue_allocate(work, sizeof(u32));
+    void *total = queue_allocate(work, sizeof(build_report));
     LAUNCH(work, per_group(build_program(order->wide), "find_cuts", tiles), *tree, order->depths, cuts, counts);
     gpu_scan_rows(work, counts, 1, tiles, total);
-    queue_read(work, total, &tree->leaf_count, sizeof tree->leaf_count);
+    if (order->wide) {
+        LAUNCH(work, per_group(build_program(true), "measure_spread", 1), *tree, built->points.buffer, total);
+    }
+    build_report report = {0};
+    queue_read(work, total, &report, order->wide ? sizeof report : sizeof report.leaf_count);
+    tree->leaf_count = report.leaf_count;
+    built->shadow_scale = ldexp(1, report.spread > 0 ? MIN(-ilogb(report.spread), LARGEST_SCALE) : 0);
     void *starts = queue_allocate(work, (tree->leaf_count + 1) * (i64)sizeof(u32));
     LAUNCH(work, per_group(build_program(order->wide), "list_leaves", tiles), *tree, cuts, counts, starts);
     return starts;
@@ -34,7 +42,18 @@ static void *build_pyramid(gpu_queue *work, const gpu_order *order, build_argume
     return pyramid;
 }
 
+void *gpu_tree_shadows(gpu_queue *work, const gpu_structure *built, int d, void *records, i64 count, gpu_block *kept) {
+    i64 bytes = count * record_size(d, false);
+    void *shadows = kept ? queue_allocate_lasting(work, bytes, kept) : queue_allocate(work, bytes);
+    shadow_arguments cast = {{.count = built->count, .quads = record_quads(d)}, built->shadow_scale, count};
+    /* An empty tree has no origin, and any will do. */
+    LAUNCH(work, per_item(build_program(true), "cast_shadows", count), cast,
+           built->count ? built->points.buffer : records, records, shadows);
+    return shadows;
+}
+
 void gpu_tree_build(gpu_queue *work, const point_set *points, gpu_structure *built) {
+    built->shadow_scale = 1;
     gpu_order order = gpu_order_pack(work, points, 0, points->count, built->base.kind.wide);
     gpu_order_divide(work, &order, points->clouds.layout, transfer_starts(work, &points->clouds), 0);
     gpu_order_sort(work, &order, 0);
@@ -47,7 +66,7 @@ void gpu_tree_build(gpu_queue *work, const point_set *points, gpu_structure *bui
     void *sorted = queue_allocate_lasting(work, (tree.count + LEAF_POINTS) * record_bytes, &built->points);
     LAUNCH(work, per_item(program, "gather_points", tree.count + LEAF_POINTS), tree, order.records, order.ordered,
            sorted);
-    void *starts = cut_leaves(work, &order, &tree);
+    void *starts = cut_leaves(work, &order, &tree, built);
     void *pyramid = build_pyramid(work, &order, tree, sorted, starts);
 
     i64 box_count = 2 * (i64)tree.leaf_count;
@@ -67,6 +86,10 @@ void gpu_tree_build(gpu_queue *work, const point_set *points, gpu_structure *bui
     }
     built->count = tree.count;
     built->leaf_count = tree.leaf_count;
+    if (order.wide) {
+        gpu_tree_shadows(work, built, order.d, sorted, tree.count + LEAF_POINTS, &built->shadow_points);
+        gpu_tree_shadows(work, built, order.d, boxes, 2 * box_count, &built->shadow_boxes);
+    }
 }
 
 nmst_status gpu_count_visits(const structure *tree, call *owner, const point_set *queries, const double *limits,

@@ -9,6 +9,7 @@
  * leaves, whose entries hold a bounding box, tagged with the least split depth and the lowest row number. */
 #include "gpu/quad.h"
 #include "gpu/scan.h"
+#include "gpu/shadow.h"
 #include "search/gpu/arguments.h"
 
 /* The last point is repeated as padding. */
@@ -268,6 +269,53 @@ mask_boxes(search_arguments search, GLOBAL const quad *RESTRICT points, GLOBAL c
         box = parents[box / 2];
     }
 }
+
+#if WIDE
+
+INLINE GLOBAL const quad *shadow_origin(build_arguments tree, GLOBAL const quad *points) {
+    return points + (i64)(tree.count / 2) * tree.quads;
+}
+
+/* One thread finds a usual distance from the shadows' origin: that of a quartile, unless those are copies of it. */
+KERNEL(GROUP_SIZE)
+measure_spread(build_arguments tree, GLOBAL const quad *RESTRICT points, GLOBAL build_report *report) {
+    u32 positions[] = {tree.count / 4, tree.count - 1 - tree.count / 4, 0, tree.count - 1};
+    double spread = 0;
+    for (int i = 0; i < 4 && spread == 0 && item_number() == 0; i++) {
+        for (int axis = 0; axis < 4 * tree.quads - 1; axis++) {
+            spread = fmax(spread, fabs(points[(i64)positions[i] * tree.quads + axis / 4].lane[axis % 4] -
+                                       shadow_origin(tree, points)[axis / 4].lane[axis % 4]));
+        }
+    }
+    if (item_number() == 0) {
+        report->spread = spread;
+    }
+}
+
+typedef struct __attribute__((aligned(16))) {
+    float lane[4];
+} shadow_quad;
+
+/* One thread makes the shadow of one record: a point, a query or a box's corner. */
+KERNEL(GROUP_SIZE)
+cast_shadows(shadow_arguments cast, GLOBAL const quad *points, GLOBAL const quad *records,
+             GLOBAL shadow_quad *RESTRICT shadows) {
+    i64 first = item_number() * cast.tree.quads;
+    for (int part = 0; item_number() < cast.count && part < cast.tree.quads; part++) {
+        quad exact = records[first + part];
+        quad origin = shadow_origin(cast.tree, points)[part];
+        shadow_quad own;
+        UNROLL
+        for (int lane = 0; lane < 4; lane++) {
+            bool is_tag = lane == 3 && part == cast.tree.quads - 1;
+            own.lane[lane] =
+                is_tag ? float_of_bits(quad_tag(exact)) : shadow_of(exact.lane[lane], origin.lane[lane], cast.scale);
+        }
+        shadows[first + part] = own;
+    }
+}
+
+#endif
 
 INLINE bool box_is_reached(visit_arguments visit, GLOBAL const quad *box, GLOBAL const double *query,
                            GLOBAL const double *periods, real limit) {

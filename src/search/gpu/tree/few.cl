@@ -119,29 +119,27 @@ INLINE void publish(const collector *self, const walker *walk, IN_LOCAL group_an
 }
 
 /* Beyond the limit, or with no point, it has no index. */
-INLINE neighbor neighbor_at(search_arguments search, const query_point *query, GLOBAL const quad *points,
-                            u32 position) {
+INLINE neighbor neighbor_at(search_arguments search, const query_point *query, u32 position) {
     neighbor none = {metric_key(search.limit), NO_INDEX};
     if (position == NO_INDEX) {
         return none;
     }
-    GLOBAL const quad *point = points + (i64)position * query_quads(query);
+    GLOBAL const quad *point = point_at(query, position);
     neighbor item = {exact_distance(query, point, TO_POINT), record_tag(point, query_quads(query))};
     return neighbor_precedes(item, none) ? item : none;
 }
 
 /* Writes one slot of one thread's query, at its rank within its run of doubts. */
-INLINE void write_slot(search_arguments search, const query_point *query, GLOBAL const quad *points,
-                       IN_LOCAL const group_answers *shared, u32 owner, u32 slot, GLOBAL u8 *distances,
-                       GLOBAL u8 *indices) {
+INLINE void write_slot(search_arguments search, const query_point *query, IN_LOCAL const group_answers *shared,
+                       u32 owner, u32 slot, GLOBAL u8 *distances, GLOBAL u8 *indices) {
     u32 doubts = shared->doubts[owner];
-    neighbor item = neighbor_at(search, query, points, shared->positions[slot][owner]);
+    neighbor item = neighbor_at(search, query, shared->positions[slot][owner]);
     u32 rank = slot;
     if (doubts >> slot & 3) {
         rank = (u32)bit_length(~doubts & ((2U << slot) - 1)) - 1;
         NO_UNROLL
         for (u32 other = rank, end = slot + 1 + lowest_bit(~doubts >> (slot + 1)); other < end; other++) {
-            neighbor rival = neighbor_at(search, query, points, shared->positions[other][owner]);
+            neighbor rival = neighbor_at(search, query, shared->positions[other][owner]);
             rank += neighbor_precedes(rival, item) || (rival.index == item.index && other < slot);
         }
     }
@@ -184,10 +182,10 @@ find_few(selection_arguments job, WALK_PARAMETERS, GLOBAL u32 *failure_count, GL
     for (u32 owner = thread_number() - lane + (lane >> job.team_bits); owner / WARP_SIZE == thread_number() / WARP_SIZE;
          owner += WARP_SIZE >> job.team_bits) {
         if (shared.records[owner] != NO_INDEX) {
-            query_point query = query_load(search, queries, periods, shared.records[owner]);
+            query_point query = query_load(search, RECORD_ARGUMENTS, shared.records[owner]);
             NO_UNROLL
             for (u32 slot = lane & (size - 1); slot < search.k || shared.doubts[owner] >> slot; slot += size) {
-                write_slot(search, &query, points, &shared, owner, slot, distances, indices);
+                write_slot(search, &query, &shared, owner, slot, distances, indices);
             }
         }
     }

@@ -15,8 +15,8 @@ typedef struct {
     IN_LOCAL u32 *sums;
     IN_LOCAL u32 *listed;
     IN_LOCAL u32 *leaf_count;
-    real least;
-    real per_distance; /* buckets */
+    float least;
+    float per_distance; /* buckets */
 } team;
 
 /* A team within one warp need not wait for the others. */
@@ -55,7 +55,7 @@ INLINE team team_open(selection_arguments job, IN_LOCAL u64 *memory) {
 
 /* It never falls as the distance rises. */
 INLINE u32 bucket_of(const team *self, selection_arguments job, u64 key) {
-    float place = (float)(((real)metric_of_key(key) - self->least) * self->per_distance);
+    float place = (rough_of(&self->query, metric_of_key(key)) - self->least) * self->per_distance;
     return (u32)fmin(fmax(place, 0.0F), (float)(job.buckets - 1));
 }
 
@@ -73,14 +73,14 @@ INLINE void fetch_leaves(const team *self, selection_arguments job, walk_result 
 }
 
 /* LEAF_THREADS threads read a leaf. They go past its end, for which the points are padded. */
-INLINE void list_candidates(const team *self, selection_arguments job, u32 reject, GLOBAL const quad *points) {
+INLINE void list_candidates(const team *self, selection_arguments job, u32 reject) {
     int quads = query_quads(&self->query);
     u32 first = self->lane % LEAF_THREADS;
     u32 leaf_count = MIN(*self->leaf_count, job.capacity);
     NO_UNROLL
     for (u32 i = self->lane / LEAF_THREADS; i < leaf_count; i += self->size / LEAF_THREADS) {
         graded_box leaf = {(u32)self->list.distances[i], (u32)(self->list.distances[i] >> 32)};
-        GLOBAL const quad *own = points + ((i64)leaf.child + first) * quads;
+        GLOBAL const quad *own = point_at(&self->query, leaf.child + first);
         u32 passed = 0;
         UNROLL
         for (u32 step = 0; step < LEAF_POINTS; step += LEAF_THREADS) {
@@ -101,11 +101,11 @@ INLINE void list_candidates(const team *self, selection_arguments job, u32 rejec
 }
 
 /* What cannot be an answer becomes the list's bound, which sorts last. */
-INLINE void measure_candidates(const team *self, selection_arguments job, GLOBAL const quad *points, u32 count) {
+INLINE void measure_candidates(const team *self, selection_arguments job, u32 count) {
     u32 own_index = own_index_of(job.search, query_row(&self->query));
     NO_UNROLL
     for (u32 i = self->lane; i < count; i += self->size) {
-        GLOBAL const quad *point = points + (i64)self->list.indices[i] * query_quads(&self->query);
+        GLOBAL const quad *point = point_at(&self->query, self->list.indices[i]);
         neighbor item = {exact_distance(&self->query, point, TO_POINT), record_tag(point, query_quads(&self->query))};
         item = item.index != own_index && neighbor_precedes(item, self->list.bound) ? item : self->list.bound;
         heap_set(&self->list, i, item);
@@ -168,8 +168,7 @@ INLINE void rank_candidates(const team *self, selection_arguments job, u32 count
 }
 
 KERNEL(GATHER_GROUP)
-gather_neighbors(selection_arguments job, GLOBAL const quad *RESTRICT points, GLOBAL const double *RESTRICT periods,
-                 GLOBAL const quad *RESTRICT queries, GLOBAL const graded_box *RESTRICT leaves,
+gather_neighbors(selection_arguments job, RECORD_PARAMETERS, GLOBAL const graded_box *RESTRICT leaves,
                  GLOBAL const walk_result *RESTRICT results, GLOBAL u32 *failure_count, GLOBAL u32 *RESTRICT failures,
                  GLOBAL u8 *RESTRICT distances, GLOBAL u8 *RESTRICT indices SIZED_LOCAL_PARAMETER) {
     search_arguments search = job.search;
@@ -177,17 +176,17 @@ gather_neighbors(selection_arguments job, GLOBAL const quad *RESTRICT points, GL
     u32 position = (u32)MIN(wanted, (i64)search.query_count - 1);
     walk_result found = results[position];
     team self = team_open(job, sized_local);
-    self.query = query_load(search, queries, periods, found.record);
-    self.least = least_of_grade(MIN(found.least, found.reject));
-    self.per_distance = (real)job.buckets / (most_of_grade(found.reject) - self.least + REAL_MIN);
+    self.query = query_load(search, RECORD_ARGUMENTS, found.record);
+    self.least = rough_of_grade(MIN(found.least, found.reject));
+    self.per_distance = (float)job.buckets / (rough_of_grade(found.reject) - self.least + FLT_MIN);
     team_sync(job);
     fetch_leaves(&self, job, found, leaves + position);
     team_sync(job);
-    list_candidates(&self, job, found.reject, points);
+    list_candidates(&self, job, found.reject);
     team_sync(job);
     bool has_failed = found.leaf_count == NO_INDEX || MAX(*self.listed, *self.leaf_count) > job.capacity;
     u32 count = has_failed ? 0 : *self.listed;
-    measure_candidates(&self, job, points, count);
+    measure_candidates(&self, job, count);
     team_sync(job);
     sum_buckets(&self, job);
     team_sync(job);

@@ -1,5 +1,5 @@
-/* A grade is the leading 32 bits of a rough distance. Grades sort as distances do, and a step of one is nearly the same
- * ratio anywhere, so equal ranges of them make a logarithmic histogram. */
+/* A grade is the bits of a rough distance. Grades sort as distances do, and a step of one is nearly the same ratio
+ * anywhere, so equal ranges of them make a logarithmic histogram. */
 #ifndef SEARCH_GPU_TREE_GRADES_H
 #define SEARCH_GPU_TREE_GRADES_H
 
@@ -10,26 +10,17 @@
 
 #define COUNT_BITS 63U /* of a graded_box */
 
-#if WIDE
-#define OCTAVE (1U << 20)
-#define INFINITE_GRADE 0x7FF00000U
-#define grade_of(rough) ((u32)(bits_of_double(rough) >> 32))
-#define least_of_grade(grade) double_of_bits((u64)(grade) << 32)
-#else
 #define OCTAVE (1U << 23)
 #define INFINITE_GRADE 0x7F800000U
 #define grade_of(rough) bits_of_float(rough)
-#define least_of_grade(grade) float_of_bits(grade)
-#endif
 
-/* At least any distance of this grade. */
-INLINE real most_of_grade(u32 grade) {
-    return least_of_grade(MIN(grade + WIDE, INFINITE_GRADE));
+INLINE float rough_of_grade(u32 grade) {
+    return float_of_bits(MIN(grade, INFINITE_GRADE));
 }
 
 /* If k points have at most this grade, no neighbour's is above the result. */
 INLINE u32 reject_for(const query_point *query, u32 grade) {
-    return grade_of(rough_ceiling(query, exact_ceiling(query, most_of_grade(grade))));
+    return grade_of(rough_ceiling(query, exact_ceiling(query, rough_of_grade(grade))));
 }
 
 #endif

@@ -8,10 +8,9 @@
 
 /* The first buffers of a kernel that walks. */
 #define WALK_PARAMETERS                                                                                                \
-    GLOBAL const quad *RESTRICT points, GLOBAL const quad *RESTRICT boxes, GLOBAL const u32 *RESTRICT lowest,          \
-        GLOBAL const u8 *RESTRICT mask, GLOBAL const double *RESTRICT periods, GLOBAL const quad *RESTRICT queries,    \
+    RECORD_PARAMETERS, GLOBAL const u32 *RESTRICT lowest, GLOBAL const u8 *RESTRICT mask,                              \
         GLOBAL const u32 *RESTRICT ordered, GLOBAL const u32 *RESTRICT clouds, GLOBAL const cloud_root *RESTRICT roots
-#define WALK_ARGUMENTS points, boxes, lowest, mask, periods, queries, ordered, clouds, roots
+#define WALK_ARGUMENTS RECORD_ARGUMENTS, lowest, mask, ordered, clouds, roots
 
 /* The pixels of a grid need no sort. They go in bands of rows, column by column, so that a group has a square. */
 INLINE u32 record_at(search_arguments search, GLOBAL const u32 *ordered, u32 position) {

@@ -11,8 +11,6 @@
 #define STACK_SIZE 48
 
 typedef struct {
-    GLOBAL const quad *points;
-    GLOBAL const quad *boxes;
     u32 record;
     query_point query;
     u32 root;   /* 0 if there is nothing to find */
@@ -30,19 +28,15 @@ INLINE walker walker_start(search_arguments search, u32 position, WALK_PARAMETER
     (void)lowest;
     (void)mask;
     u32 record = record_at(search, ordered, position);
-    walker self = {points, boxes, record, query_load(search, queries, periods, record)};
+    walker self = {record, query_load(search, RECORD_ARGUMENTS, record)};
     self.root = query_is_valid(&self.query) ? root_of(search, clouds, roots, query_row(&self.query)).box : 0;
-    self.reject = self.limit = grade_of(rough_ceiling(&self.query, (real)search.limit));
+    self.reject = self.limit = grade_of(rough_ceiling(&self.query, rough_of(&self.query, search.limit)));
     return self;
-}
-
-INLINE GLOBAL const quad *box_at(const walker *self, u32 box) {
-    return self->boxes + 2 * (i64)box * query_quads(&self->query);
 }
 
 /* `count` gets the number of its points. */
 INLINE graded_box grade_box(const walker *self, u32 box, u32 *count) {
-    sighting seen = sight(&self->query, box_at(self, box), TO_BOX);
+    sighting seen = sight(&self->query, box_at(&self->query, box), TO_BOX);
     graded_box graded = {(grade_of(seen.rough) & ~COUNT_BITS) | MIN(seen.high_tag, LEAF_POINTS + 1U), seen.tag};
     *count = seen.high_tag;
     return graded;
@@ -62,8 +56,7 @@ INLINE u32 leaf_size(graded_box leaf) {
 
 /* A leaf's points may be read SCAN_STEP at a time, past its end, for the points are padded. */
 INLINE sighting sight_point(const walker *self, graded_box leaf, u32 number) {
-    int quads = query_quads(&self->query);
-    return sight(&self->query, self->points + (i64)leaf.child * quads + number * quads, TO_POINT);
+    return sight(&self->query, point_at(&self->query, leaf.child) + number * query_quads(&self->query), TO_POINT);
 }
 
 /* The grades of a small box near the query. */
@@ -93,8 +86,8 @@ INLINE home_box find_home(const walker *self, u32 wanted) {
         box = 2 * inside.child + goes_right;
         inside = goes_right ? right : left;
     }
-    home_box home = {inside.grade & ~COUNT_BITS, grade_of(sight(&self->query, box_at(self, box), TO_FAR_CORNER).rough),
-                     has_enough};
+    home_box home = {inside.grade & ~COUNT_BITS,
+                     grade_of(sight(&self->query, box_at(&self->query, box), TO_FAR_CORNER).rough), has_enough};
     return home;
 }
 

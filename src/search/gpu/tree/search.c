@@ -35,11 +35,11 @@ static i64 global_slots(const gpu_search *self) {
     return walk_of(self) == WALK_GLOBAL_TEAM ? team_capacity(self->arguments.k) : 0;
 }
 
-/* As distance.h reads them. See "Periodic boxes" in docs/bounds.md for the float32 ones. */
-static void send_periods(gpu_search *self, bool wide) {
+/* As distance.h reads them. See "Periodic boxes" in docs/bounds.md for the rough ones. */
+static void send_periods(gpu_search *self, const gpu_structure *built) {
     const point_set *points = &self->base.request.points;
     i64 lanes = 4 * (i64)record_quads(points->d);
-    i64 bytes = record_size(points->d, true) + record_size(points->d, wide);
+    i64 bytes = record_size(points->d, true) + record_size(points->d, false);
     double *exact = memory_allocate(bytes);
     if (!exact) {
         queue_fail(&self->shared, NMST_ERROR_MEMORY);
@@ -48,31 +48,33 @@ static void send_periods(gpu_search *self, bool wide) {
     double slack = 0;
     for (i64 axis = 0; axis < lanes; axis++) {
         double period = exact[axis] = axis < points->d ? points->period[axis] : INFINITY;
-        if (wide) {
-            exact[lanes + axis] = period;
-        } else if (period == INFINITY) {
-            ((float *)(exact + lanes))[axis] = INFINITY;
+        if (built->base.kind.wide || period == INFINITY) {
+            ((float *)(exact + lanes))[axis] = (float)(period * built->shadow_scale);
         } else {
             ((float *)(exact + lanes))[axis] = (float)fmin(period * (1 - 2 * FLT_EPSILON), FLT_MAX);
             slack += pow(4 * FLT_EPSILON * period, 2) / WRAP_BALANCE;
         }
     }
     self->arguments.wrap_slack = slack < FLT_MAX ? (float)slack : INFINITY;
+    self->arguments.wrap_blur = gpu_wrap_blur(points, built->shadow_scale);
     self->periods = queue_upload(&self->shared, exact, bytes);
     memory_free(exact);
 }
 
 static void prepare(gpu_search *self, const gpu_structure *built) {
     bool wide = built->base.kind.wide;
-    self->base.owner->explanation.notes.arithmetic = wide ? "float64" : "float32";
+    self->base.owner->explanation.notes.arithmetic = "float32";
+    self->arguments.squared_scale = built->shadow_scale * built->shadow_scale;
     self->arguments.quads = record_quads(self->arguments.d);
     self->arguments.leaf_count = built->leaf_count;
     self->lowest = built->lowest.buffer;
-    self->base.cost.row_bytes += gpu_order_row_bytes(self->arguments.d, wide);
+    self->base.cost.row_bytes +=
+        gpu_order_row_bytes(self->arguments.d, wide) + (wide ? record_size(self->arguments.d, false) : 0);
     if (self->base.request.points.period) {
-        send_periods(self, wide);
+        send_periods(self, built);
     }
-    self->base.cost.row_bytes += global_slots(self) * SLOT_BYTES + gpu_selection_row_bytes(self);
+    self->base.cost.row_bytes +=
+        global_slots(self) * SLOT_BYTES + (gpu_selects(self) ? gpu_selection_row_bytes(self) : 0);
     if (self->arguments.mask.present) {
         i64 box_count = 2 * (i64)built->leaf_count;
         self->lowest = queue_allocate(&self->shared, box_count * (i64)sizeof(u32));
@@ -105,9 +107,13 @@ static void order_queries(const gpu_search *self, const gpu_structure *built, gp
     arguments->is_forest = built->roots.buffer != NULL;
     if (self->is_own && batch->count == self->query_count && batch->count == built->count && !arguments->is_forest) {
         *queries = (gpu_order){.records = built->points.buffer};
+        flight->rough_queries = (built->base.kind.wide ? built->shadow_points : built->points).buffer;
         return;
     }
     *queries = gpu_order_pack(work, batch->queries, batch->first, batch->count, built->base.kind.wide);
+    flight->rough_queries = queries->wide
+                                ? gpu_tree_shadows(work, built, queries->d, queries->records, batch->count, NULL)
+                                : queries->records;
     gpu_order_divide(work, queries, self->base.request.query_clouds.layout, self->query_starts, batch->origin);
     arguments->is_listed = batch->count >= FEWEST_SORTED && !batch->queries->grid;
     if (batch->queries->grid) {
@@ -148,13 +154,13 @@ static void walk(const gpu_search *self, const gpu_structure *built, gpu_flight 
 
 static void launch(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
     order_queries(self, built, flight);
-    (gpu_selection_row_bytes(self) ? gpu_selection_launch : walk)(self, built, flight);
+    (gpu_selects(self) ? gpu_selection_launch : walk)(self, built, flight);
 }
 
 /* Walks exactly for the queries that selection has left. */
 static void finish(const gpu_search *self, const gpu_structure *built, gpu_flight *flight) {
     search_arguments *arguments = &flight->arguments;
-    if (!gpu_selection_row_bytes(self)) {
+    if (!gpu_selects(self)) {
         return;
     }
     queue_read(&flight->work, flight->failure_count, &arguments->query_count, sizeof arguments->query_count);
@@ -173,7 +179,7 @@ static search_cost estimate(const device *on, const workload *work) {
     bool is_tuned = work->goal == GOAL_BEST && !work->points->period;
     bool is_held = record_quads(work->points->d) <= (is_tuned ? MOST_HELD_QUADS : 1);
     double visit = pair_seconds(on, gpu_costs.tree.visit, d) * (is_held ? 1 : gpu_costs.tree.long_rows);
-    double bytes = (double)(work->points->count * record_size(work->points->d, points_are_wide(work->points)));
+    double bytes = (double)(work->points->count * record_size(work->points->d, false));
     visit *= record_quads(work->points->d) > 2 && bytes > gpu_costs.tree.cached_bytes ? gpu_costs.tree.uncached : 1;
     double listed = work->goal == GOAL_COUNT ? 0 : work->k;
     double walk = work->visited * visit + listed * cost_seconds(on, gpu_costs.tree.neighbor);

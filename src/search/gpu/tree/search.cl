@@ -16,23 +16,21 @@
 /* Left to itself, the compiler would spill a periodic walk's registers to fit more groups. */
 #if IS_TEAM
 #define WALK_KERNEL KERNEL(WARP_SIZE)
-#elif PERIODIC && (WIDE || QUADS == 0)
+#elif PERIODIC && (SHADOWED || QUADS == 0)
 #define WALK_KERNEL DENSE_KERNEL(WALK_GROUP, 8)
 #else
 #define WALK_KERNEL KERNEL(WALK_GROUP)
 #endif
 
 typedef struct {
-    GLOBAL const quad *points;
-    GLOBAL const quad *boxes;
     GLOBAL const u32 *lowest;
     GLOBAL const u8 *mask;
     u32 root;
     query_point query;
     u32 own_index;
     best_list best;
-    real reject;    /* a rough distance above this is surely beyond the bound */
-    real accept;    /* and one below this, surely within */
+    float reject;   /* a rough distance above this is surely beyond the bound */
+    float accept;   /* and one below this, surely within */
     u32 seed_start; /* the seed: the points that were offered before the walk */
     u32 seed_end;
     ball_list ball;
@@ -42,7 +40,7 @@ typedef struct {
 } walker;
 
 typedef struct __attribute__((aligned(8))) {
-    real rough;
+    float rough;
     u32 box;
 } pending;
 
@@ -52,25 +50,22 @@ typedef struct {
     u32 count;
 } contents;
 
-INLINE GLOBAL const quad *box_at(const walker *self, u32 box) {
-    return self->boxes + 2 * (i64)box * query_quads(&self->query);
-}
-
 INLINE contents box_contents(const walker *self, u32 box) {
     int quads = query_quads(&self->query);
-    contents inside = {record_tag(box_at(self, box), quads), record_tag(box_at(self, box) + quads, quads)};
+    contents inside = {record_tag(box_at(&self->query, box), quads),
+                       record_tag(box_at(&self->query, box) + quads, quads)};
     return inside;
 }
 
 INLINE void follow_bound(walker *self) {
-    real bound = (real)metric_of_key(self->best.bound.distance);
+    float bound = rough_of(&self->query, metric_of_key(self->best.bound.distance));
     self->reject = rough_ceiling(&self->query, bound);
     self->accept = rough_floor(&self->query, bound);
 }
 
 /* A lower bound on (distance, index) for the box's points. */
 INLINE neighbor box_bound(const walker *self, u32 box) {
-    neighbor bound = {exact_distance(&self->query, box_at(self, box), TO_BOX), self->lowest[box]};
+    neighbor bound = {exact_distance(&self->query, box_at(&self->query, box), TO_BOX), self->lowest[box]};
     return bound;
 }
 
@@ -96,8 +91,8 @@ INLINE bool is_wholly_within(const walker *self, u32 node) {
     bool is_within = true;
     NO_UNROLL
     for (u32 box = 2 * node; box < 2 * node + 2 && is_within; box++) {
-        is_within = sight(&self->query, box_at(self, box), TO_FAR_CORNER).rough <= self->reject &&
-                    exact_distance(&self->query, box_at(self, box), TO_FAR_CORNER) <= self->best.bound.distance;
+        is_within = sight(&self->query, box_at(&self->query, box), TO_FAR_CORNER).rough <= self->reject &&
+                    exact_distance(&self->query, box_at(&self->query, box), TO_FAR_CORNER) <= self->best.bound.distance;
     }
     return is_within;
 }
@@ -115,7 +110,7 @@ INLINE void keep_listed(walker *self, u32 count) {
 /* Each thread offers one point. The list is cut to k as soon as it has that many, and then whenever it is full. */
 INLINE void scan_points(walker *self, search_arguments search, u32 start, u32 count) {
     for (u32 i = thread_number(); i < count; i += TEAM_THREADS) {
-        GLOBAL const quad *point = self->points + ((i64)start + i) * query_quads(&self->query);
+        GLOBAL const quad *point = point_at(&self->query, start + i);
         neighbor item = {exact_distance(&self->query, point, TO_POINT), record_tag(point, query_quads(&self->query))};
         if (neighbor_precedes(item, self->best.bound) &&
             !is_left_out(search, self->mask, self->own_index, item.index)) {
@@ -152,20 +147,20 @@ INLINE void offer_point(walker *self, search_arguments search, GLOBAL const quad
  * rough test reads SCAN_STEP points at a time, for which the points are padded. */
 INLINE void scan_points(walker *self, search_arguments search, u32 start, u32 count) {
     int quads = query_quads(&self->query);
-    GLOBAL const quad *points = self->points + (i64)start * quads;
+    GLOBAL const quad *points = point_at(&self->query, start);
     u32 passed = 0;
     u32 sure = 0;
-    real least = INFINITY;
+    float least = INFINITY;
     for (u32 first = 0; first < count; first += SCAN_STEP) {
-        real rough[SCAN_STEP];
-        real step_least = least;
+        float rough[SCAN_STEP];
+        float step_least = least;
         UNROLL
         for (u32 i = 0; i < SCAN_STEP; i++) {
             rough[i] = sight(&self->query, points + (first + i) * quads, TO_POINT).rough;
             step_least = fmin(step_least, first + i < count ? rough[i] : step_least);
         }
         /* With one neighbour and nothing left out, the least rough distance is itself a bound. */
-        real reject = self->reject;
+        float reject = self->reject;
         if (STORE == STORE_SINGLE && !search.mask.present && search.first_own == NO_INDEX) {
             reject = fmin(reject, rough_ceiling(&self->query, rough_ceiling(&self->query, step_least)));
             passed = least > reject ? 0 : passed;
@@ -220,8 +215,8 @@ INLINE void branch_order(branch *fork, u32 node, bool right_first) {
 
 INLINE branch branch_at(const walker *self, u32 node) {
     branch fork;
-    fork.left = sight(&self->query, box_at(self, 2 * node), TO_BOX);
-    fork.right = sight(&self->query, box_at(self, 2 * node) + 2 * query_quads(&self->query), TO_BOX);
+    fork.left = sight(&self->query, box_at(&self->query, 2 * node), TO_BOX);
+    fork.right = sight(&self->query, box_at(&self->query, 2 * node) + 2 * query_quads(&self->query), TO_BOX);
     branch_order(&fork, node, fork.right.rough < fork.left.rough);
     return fork;
 }
@@ -246,7 +241,7 @@ INLINE contents enter_node(walker *self, search_arguments search, u32 node, pend
         return fork.inside;
     }
     /* The order of two boxes matters only to a bound that tightens. */
-    real clear = STORE == STORE_BALL ? self->accept : fmin(self->accept, rough_floor(&self->query, fork.second.rough));
+    float clear = STORE == STORE_BALL ? self->accept : fmin(self->accept, rough_floor(&self->query, fork.second.rough));
     bool is_close_call = fork.first.rough >= clear;
     if (fork.first.rough > self->reject) {
         fork.inside.count = 0;
@@ -297,11 +292,8 @@ INLINE void walk_tree(walker *self, search_arguments search) {
     }
 }
 
-INLINE walker walker_start(GLOBAL const quad *points, GLOBAL const quad *boxes, GLOBAL const u32 *lowest,
-                           GLOBAL const u8 *mask) {
+INLINE walker walker_start(GLOBAL const u32 *lowest, GLOBAL const u8 *mask) {
     walker self;
-    self.points = points;
-    self.boxes = boxes;
     self.lowest = lowest;
     self.mask = mask;
     return self;
@@ -319,8 +311,8 @@ search_balls(search_arguments search, WALK_PARAMETERS, BALL_PARAMETERS) {
     if (position >= search.query_count) {
         return;
     }
-    walker self = walker_start(points, boxes, lowest, mask);
-    self.query = query_load(search, queries, periods, record_at(search, ordered, position));
+    walker self = walker_start(lowest, mask);
+    self.query = query_load(search, RECORD_ARGUMENTS, record_at(search, ordered, position));
     u32 row = query_row(&self.query);
     self.root = root_of(search, clouds, roots, row).box;
     self.own_index = takes_whole(search) ? NO_INDEX : own_index_of(search, row);
@@ -404,7 +396,7 @@ search_tree(search_arguments search, WALK_PARAMETERS, GLOBAL u64 *heap_distances
             GLOBAL u8 *RESTRICT distances, GLOBAL u8 *RESTRICT indices SIZED_LOCAL_PARAMETER) {
     (void)heap_distances; /* only for a team's list in global memory */
     (void)heap_indices;
-    walker self = walker_start(points, boxes, lowest, mask);
+    walker self = walker_start(lowest, mask);
 #if IS_TEAM
     LOCAL u32 listed;
     if (thread_number() >= TEAM_THREADS) {
@@ -419,7 +411,7 @@ search_tree(search_arguments search, WALK_PARAMETERS, GLOBAL u64 *heap_distances
 #endif
     self.listed = &listed;
     keep_listed(&self, 0);
-    self.query = query_load(search, queries, periods, record_at(search, ordered, group_number()));
+    self.query = query_load(search, RECORD_ARGUMENTS, record_at(search, ordered, group_number()));
     u32 row = find_best(&self, search, clouds, roots);
     group_sort(&self.best, self.listed_count, TEAM_THREADS);
     self.best.k = MIN(self.listed_count, search.k);
@@ -433,7 +425,7 @@ search_tree(search_arguments search, WALK_PARAMETERS, GLOBAL u64 *heap_distances
     self.best = best_start(search, heap_distances, heap_indices, 0);
 #endif
     if (position < search.query_count) {
-        self.query = query_load(search, queries, periods, record_at(search, ordered, position));
+        self.query = query_load(search, RECORD_ARGUMENTS, record_at(search, ordered, position));
         /* NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): the build for k = 1 reads it */
         u32 row = find_best(&self, search, clouds, roots);
         if (STORE == STORE_LOCAL) {

@@ -55,19 +55,21 @@ static i64 local_bytes(selection_arguments job) {
     return (GATHER_GROUP >> job.team_bits) * (i64)team_words(job) * (i64)sizeof(u32);
 }
 
-i64 gpu_selection_row_bytes(const gpu_search *self) {
+static bool tallies(const gpu_search *self) {
     const search_arguments *arguments = &self->arguments;
-    if (collects_balls(self) || self->mask) {
-        return 0;
-    }
-    if (slots_of(self)) {
-        return sizeof(u32);
-    }
     selection_arguments job = job_of(self);
-    bool tallies = arguments->k >= FEWEST_NEIGHBORS && job.capacity <= MOST_CANDIDATES &&
-                   arguments->quads <= (self->periods ? 1 : MOST_HELD_QUADS) &&
-                   local_bytes(job) <= self->shared.device->facts.local_bytes - SPARE_LOCAL_BYTES;
-    return tallies ? (i64)(job.most_leaves * sizeof(graded_box) + sizeof(walk_result) + sizeof(u32)) : 0;
+    return arguments->k >= FEWEST_NEIGHBORS && job.capacity <= MOST_CANDIDATES &&
+           arguments->quads <= (self->periods ? 1 : MOST_HELD_QUADS) &&
+           local_bytes(job) <= self->shared.device->facts.local_bytes - SPARE_LOCAL_BYTES;
+}
+
+bool gpu_selects(const gpu_search *self) {
+    return !collects_balls(self) && !self->mask && (slots_of(self) || tallies(self));
+}
+
+i64 gpu_selection_row_bytes(const gpu_search *self) {
+    size_t notes = slots_of(self) ? 0 : job_of(self).most_leaves * sizeof(graded_box) + sizeof(walk_result);
+    return (i64)(notes + sizeof(u32));
 }
 
 static const char *program_of(const gpu_search *self, const char *step, int shape, char *name) {
@@ -97,6 +99,6 @@ void gpu_selection_launch(const gpu_search *self, const gpu_structure *built, gp
     LAUNCH(work, tally, job, WALK_BUFFERS(self, built, flight), leaves, results);
     kernel_call teams = {program_of(self, "gather", job.search.quads, program), "gather_neighbors",
                          count << job.team_bits, GATHER_GROUP, (size_t)local_bytes(job)};
-    LAUNCH(work, teams, job, built->points.buffer, self->periods, flight->order.records, leaves, results,
-           flight->failure_count, flight->failures, flight->distances.buffer, flight->indices.buffer);
+    LAUNCH(work, teams, job, RECORD_BUFFERS(self, built, flight), leaves, results, flight->failure_count,
+           flight->failures, flight->distances.buffer, flight->indices.buffer);
 }

@@ -11,12 +11,18 @@ enum {
     NAME_BYTES = 48
 };
 
-/* As a kernel's WALK_PARAMETERS. */
+/* As a kernel's RECORD_PARAMETERS and WALK_PARAMETERS. */
+#define RECORD_BUFFERS(search, built, flight)                                                                          \
+    ((built)->base.kind.wide ? (built)->shadow_points : (built)->points).buffer,                                       \
+        ((built)->base.kind.wide ? (built)->shadow_boxes : (built)->boxes).buffer, (flight)->rough_queries,            \
+        (built)->points.buffer, (built)->boxes.buffer, (flight)->order.records, (search)->periods
 #define WALK_BUFFERS(search, built, flight)                                                                            \
-    (built)->points.buffer, (built)->boxes.buffer, (search)->lowest, (search)->mask, (search)->periods,                \
-        (flight)->order.records, (flight)->order.ordered, (flight)->order.clouds, (built)->roots.buffer
+    RECORD_BUFFERS(search, built, flight), (search)->lowest, (search)->mask, (flight)->order.ordered,                  \
+        (flight)->order.clouds, (built)->roots.buffer
 
-/* The temporaries of one query. 0 if this search does not select. */
+bool gpu_selects(const gpu_search *self);
+
+/* The temporaries of one query. */
 i64 gpu_selection_row_bytes(const gpu_search *self);
 
 /* Lists the records of the queries that it cannot answer in the flight's failures. */
