@@ -14,9 +14,16 @@
 #define METRIC (PERIODIC ? METRIC_PERIODIC : METRIC_EUCLIDEAN)
 #endif
 
+/* Whether the device is an OpenCL CPU. */
+#if !defined(__CUDACC__) && (defined(__x86_64__) || defined(__aarch64__))
+#define ON_PROCESSOR 1
+#else
+#define ON_PROCESSOR 0
+#endif
+
 /* Unrolling keeps arrays in a GPU's registers. For an OpenCL CPU device it only makes compiling several times slower,
  * and each branch round a barrier doubles that time. So steps under worth_syncing must do no harm if it is false. */
-#if !defined(__CUDACC__) && (defined(__x86_64__) || defined(__aarch64__))
+#if ON_PROCESSOR
 #define UNROLL
 #define worth_syncing(condition) true
 #else

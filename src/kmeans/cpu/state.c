@@ -89,7 +89,7 @@ static nmst_status plan(cpu_clustering *self, call *owner, const cluster_job *jo
     TRY(cpu_cluster_arithmetic(d, FILTER_INT16, d > MOST_DIRECT_AXES && k >= FEWEST_FILTERED_CENTRES, &chosen));
     i64 across_bytes = (2 * (i64)ACROSS_ROWS + k) * (d + 1) * (i64)sizeof(float);
     bool is_across = across_pays(&chosen, k, d) && across_bytes <= owner->memory / 8;
-    *self = (cpu_clustering){.base = {owner, *job},
+    *self = (cpu_clustering){.base = {.owner = owner, .job = *job},
                              .kernels = chosen.kernels,
                              .filter = chosen.filter,
                              .d = d,

@@ -69,7 +69,7 @@ static bool takes_clouds(const device *on, i64 n, i64 k, i64 d) {
 
 /* Opens the queue, and chooses the way. */
 static void start(gpu_clustering *self, device *target, call *owner, const cluster_job *job) {
-    *self = (gpu_clustering){.base = {owner, *job}, .moved_centres = -1};
+    *self = (gpu_clustering){.base = {.owner = owner, .job = *job}, .moved_centres = -1};
     queue_open(&self->work, target, owner);
     self->loop = gpu_product_loop(&self->work, &self->is_forced);
     if (job->clouds > 1) {
@@ -203,7 +203,7 @@ static void find_next(gpu_clustering *self, bool may_look_ahead) {
     if (self->way) {
         self->way->prepare(self, self->next_centres);
     }
-    self->is_ahead = may_look_ahead && self->way->look_ahead && self->way->look_ahead(self);
+    self->is_ahead = may_look_ahead && self->way && self->way->look_ahead && self->way->look_ahead(self);
     transfer_report_end(work, report);
     self->is_prepared = false;
     self->has_next = true;

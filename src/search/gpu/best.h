@@ -105,7 +105,7 @@ INLINE void best_sort(const best_list *best) {
 
 /* An OpenCL CPU device gains nothing from a team, and takes minutes to compile barriers within a walk. So there a team
  * is the first thread of its group. */
-#if IS_TEAM && !defined(__CUDACC__) && (defined(__x86_64__) || defined(__aarch64__))
+#if IS_TEAM && ON_PROCESSOR
 #define TEAM_THREADS 1
 #define team_sync_all()
 #else

@@ -1,7 +1,5 @@
 /* The search engine of GPUs. Batches alternate between two queues, so that one batch's kernels run while
  * the next is uploaded and the last is downloaded. */
-#include <float.h>
-
 #include "base/memory.h"
 #include "gpu/sort/order.h"
 #include "search/gpu/search.h"
@@ -9,7 +7,6 @@
 /* Points whose squared distances float32 resolves. Others need shadows, which are scaled. */
 #define NARROW_LEAST 0x1p-32
 #define NARROW_MOST 0x1p60
-#define LARGEST_WRAP 0x1p99 /* beyond, a shadow may be clamped */
 
 enum {
     SMALL_ALLOCATIONS = 16 << 10,
@@ -43,14 +40,6 @@ static search_cost gpu_estimate(const device *on, nmst_method method, const work
 static bool gpu_needs_wide(nmst_method method, const survey *points, const point_set *queries) {
     bool in_range = points->largest == 0 || (points->largest >= NARROW_LEAST && points->largest <= NARROW_MOST);
     return method == NMST_METHOD_TREE && (points_are_wide(queries) || !in_range);
-}
-
-float gpu_wrap_blur(const point_set *points, double scale) {
-    double length = 0;
-    for (int axis = 0; points->period && axis < points->d; axis++) {
-        length = hypot(length, points->period[axis] < INFINITY ? points->period[axis] : 0);
-    }
-    return length * scale < LARGEST_WRAP ? (float)(3 * FLT_EPSILON * length * scale) : INFINITY;
 }
 
 static i64 gpu_point_bytes(structure_kind kind, const point_set *points) {

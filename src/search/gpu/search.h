@@ -2,6 +2,8 @@
 #ifndef SEARCH_GPU_SEARCH_H
 #define SEARCH_GPU_SEARCH_H
 
+#include <float.h>
+
 #include "gpu/product/product.h"
 #include "gpu/sort/order.h"
 #include "search/engine.h"
@@ -145,7 +147,14 @@ nmst_status gpu_count_visits(const structure *tree, call *owner, const point_set
                              i64 *visits);
 
 /* What periods add to the blur of shadows that have this scale. */
-float gpu_wrap_blur(const point_set *points, double scale);
+INLINE float gpu_wrap_blur(const point_set *points, double scale) {
+    const double largest = 0x1p99; /* beyond, a shadow may be clamped */
+    double length = 0;
+    for (int axis = 0; points->period && axis < points->d; axis++) {
+        length = hypot(length, points->period[axis] < INFINITY ? points->period[axis] : 0);
+    }
+    return length * scale < largest ? (float)(3 * FLT_EPSILON * length * scale) : INFINITY;
+}
 
 INLINE bool collects_balls(const gpu_search *self) {
     return self->base.request.goal != GOAL_BEST;

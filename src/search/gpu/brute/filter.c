@@ -146,6 +146,7 @@ static bool choose_plan(gpu_search *self, const gpu_structure *built, i64 k) {
         u32 capacity = (u32)ball_capacity(built->count);
         return adopt(self, built, (filter_plan){.capacity = capacity, .fine_capacity = capacity});
     }
+    gpu_coarse_earn_copy(self, built);
     return adopt(self, built, plan_of(self, built->count, k, gpu_coarse_allowance(self, built))) ||
            adopt(self, built, plan_of(self, built->count, k, 0));
 }

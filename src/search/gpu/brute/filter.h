@@ -87,7 +87,9 @@ INLINE double usual_candidates(const filter_plan *plan, const gpu_structure *bui
 }
 
 /* How many times as many candidates a main pass in int8 may let through, and still pay. 0 if it cannot. */
-double gpu_coarse_allowance(gpu_search *self, const gpu_structure *built);
+double gpu_coarse_allowance(const gpu_search *self, const gpu_structure *built);
+/* Counts a search of few queries towards a kept copy in int8, and makes that when it is due and there is room. */
+void gpu_coarse_earn_copy(gpu_search *self, const gpu_structure *built);
 
 /* The bytes of one row in int8, with its term and threshold. */
 i64 gpu_coarse_row_bytes(int d);

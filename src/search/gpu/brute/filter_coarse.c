@@ -35,8 +35,27 @@ static bool reads_copy(const gpu_search *self, const gpu_structure *built) {
     return !self->mask && built->filter.copy->is_ready;
 }
 
-/* Counts this search towards a copy, and makes that when it is due and there is room. */
-static void earn_copy(gpu_search *self, const gpu_structure *built) {
+static bool may_coarsen(const gpu_search *self, const gpu_structure *built) {
+    return built->filter.loop >= FILTER_MMA && !collects_balls(self);
+}
+
+static double usual_allowance(const gpu_search *self, const gpu_structure *built) {
+    double allowance = fmin(MOST_ALLOWANCE, built->count / POINTS_PER_MEASURED / self->arguments.k);
+    return allowance >= LEAST_ALLOWANCE ? allowance : 0;
+}
+
+static bool copy_pays(const gpu_search *self, const gpu_structure *built) {
+    const device *on = &self->shared.device->base;
+    double saved = (double)built->count * self->arguments.d / on->rates.bandwidth;
+    return usual_allowance(self, built) > 0 && self->arguments.d >= FEWEST_COPY_COLUMNS &&
+           saved >= cost_seconds(on, gpu_costs.call) / 2;
+}
+
+void gpu_coarse_earn_copy(gpu_search *self, const gpu_structure *built) {
+    if (!may_coarsen(self, built) || !(built->filter.is_coarse || copy_pays(self, built)) ||
+        self->query_count >= FEWEST_QUERIES || self->mask) {
+        return;
+    }
     gpu_queue *work = &self->shared;
     device *on = &work->device->base;
     gpu_coarse_copy *copy = built->filter.copy;
@@ -55,25 +74,16 @@ static void earn_copy(gpu_search *self, const gpu_structure *built) {
     }
 }
 
-double gpu_coarse_allowance(gpu_search *self, const gpu_structure *built) {
-    if (built->filter.loop < FILTER_MMA || collects_balls(self)) {
+double gpu_coarse_allowance(const gpu_search *self, const gpu_structure *built) {
+    if (!may_coarsen(self, built)) {
         return 0;
-    }
-    const device *on = &self->shared.device->base;
-    int d = self->arguments.d;
-    double allowance = fmin(MOST_ALLOWANCE, built->count / POINTS_PER_MEASURED / self->arguments.k);
-    double saved = (double)built->count * d / on->rates.bandwidth;
-    bool pays =
-        allowance >= LEAST_ALLOWANCE && d >= FEWEST_COPY_COLUMNS && saved >= cost_seconds(on, gpu_costs.call) / 2;
-    if ((pays || built->filter.is_coarse) && self->query_count < FEWEST_QUERIES && !self->mask) {
-        earn_copy(self, built);
     }
     if (built->filter.is_coarse) {
         return INFINITY;
     }
-    bool is_kept = pays && reads_copy(self, built) && (self->query_count <= LEFT_ROWS || d >= FEWEST_COLUMNS);
-    bool is_large = allowance >= LEAST_ALLOWANCE && d >= FEWEST_COLUMNS && self->query_count >= FEWEST_QUERIES;
-    return is_kept || is_large ? allowance : 0;
+    bool is_long = self->arguments.d >= FEWEST_COLUMNS;
+    bool is_kept = copy_pays(self, built) && reads_copy(self, built) && (self->query_count <= LEFT_ROWS || is_long);
+    return is_kept || (is_long && self->query_count >= FEWEST_QUERIES) ? usual_allowance(self, built) : 0;
 }
 
 void gpu_coarse_prepare(gpu_search *self, const gpu_structure *built) {
