@@ -89,18 +89,24 @@ WITH_WIDER_VECTORS static void scale_row(double *values, int d, double scale) {
     }
 }
 
-WITH_WIDER_VECTORS static double scale_of(const double *point, int d) {
+/* With no `y`, from the origin. */
+INLINE double distance_between(const double *x, const double *y, i64 d) {
     double sums[REFERENCE_SUMS] = {0};
-    int axis = 0;
+    i64 axis = 0;
     for (; axis + REFERENCE_SUMS <= d; axis += REFERENCE_SUMS) {
         for (int i = 0; i < REFERENCE_SUMS; i++) {
-            sums[i] = reference_add(sums[i], point[axis + i], 0);
+            sums[i] = reference_add(sums[i], x[axis + i], y ? y[axis + i] : 0);
         }
     }
-    double norm = 0;
+    double total = 0;
     for (int i = 0; i < REFERENCE_SUMS; i++) {
-        norm += axis + i < d ? reference_add(sums[i], point[axis + i], 0) : sums[i];
+        total += axis + i < d ? reference_add(sums[i], x[axis + i], y ? y[axis + i] : 0) : sums[i];
     }
+    return total;
+}
+
+WITH_WIDER_VECTORS static double scale_of(const double *point, int d) {
+    double norm = distance_between(point, NULL, d);
     return norm < LARGEST_COORDINATE || point_is_valid(point, d) ? metric_scale(norm) : NAN;
 }
 
@@ -141,18 +147,7 @@ void points_read(const point_set *points, i64 first, i64 count, double *values) 
 }
 
 double point_distance(const double *x, const double *y, i64 d) {
-    double sums[REFERENCE_SUMS] = {0};
-    i64 axis = 0;
-    for (; axis + REFERENCE_SUMS <= d; axis += REFERENCE_SUMS) {
-        for (int i = 0; i < REFERENCE_SUMS; i++) {
-            sums[i] = reference_add(sums[i], x[axis + i], y[axis + i]);
-        }
-    }
-    double total = 0;
-    for (int i = 0; i < REFERENCE_SUMS; i++) {
-        total += axis + i < d ? reference_add(sums[i], x[axis + i], y[axis + i]) : sums[i];
-    }
-    return total;
+    return distance_between(x, y, d);
 }
 
 WITH_WIDER_VECTORS static u64 hash_terms(const double *values, i64 first, i64 count) {
