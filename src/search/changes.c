@@ -22,21 +22,27 @@ static i64 rows_of(segment own) {
     return own.rows->points.count;
 }
 
+/* The shape, type and location of the parts' rows once they are joined. */
+static nmst_array joined_shape(const segment *parts, int count) {
+    const nmst_array *first = &parts->rows->given;
+    nmst_array all = {.type = first->type, .location = first->location, .columns = first->columns};
+    for (int i = 0; i < count; i++) {
+        all.rows += rows_of(parts[i]);
+        all.type = parts[i].rows->given.type == all.type ? all.type : NMST_FLOAT64;
+    }
+    return all;
+}
+
 /* Sets what a search reads of a changed index before it turns to the segments. */
 static void describe(nmst_index *self) {
     const nmst_index *first = self->segments->rows;
+    nmst_array all = joined_shape(self->segments, self->segment_count);
     self->device = first->device;
-    self->points =
-        (point_set){.array = {.type = first->given.type, .location = first->given.location, .columns = first->points.d},
-                    .metric = first->points.metric,
-                    .d = first->points.d,
-                    .period = first->points.period};
-    for (int i = 0; i < self->segment_count; i++) {
-        self->points.count += rows_of(self->segments[i]);
-        self->points.array.type =
-            self->segments[i].rows->given.type == self->points.array.type ? self->points.array.type : NMST_FLOAT64;
-    }
-    self->points.array.rows = self->points.count;
+    self->points = (point_set){.array = all,
+                               .metric = first->points.metric,
+                               .count = all.rows,
+                               .d = first->points.d,
+                               .period = first->points.period};
 }
 
 /* A changed index that equals `index`, and has room for one more segment. It must be destroyed whatever the status. */
@@ -70,11 +76,7 @@ static nmst_status widen(const nmst_index *part, call *owner, const nmst_array *
 }
 
 static nmst_status join_rows(const segment *parts, int count, call *owner, owned_array *joined) {
-    nmst_array all = parts->rows->given;
-    for (int i = 1; i < count; i++) {
-        all.rows += rows_of(parts[i]);
-        all.type = parts[i].rows->given.type == all.type ? all.type : NMST_FLOAT64;
-    }
+    nmst_array all = joined_shape(parts, count);
     TRY(owned_allocate(joined, owner, all.location, all.type, all.rows, all.columns));
     for (i64 i = 0, first = 0; i < count; first += rows_of(parts[i++])) {
         nmst_array some = array_rows(&joined->array, first, rows_of(parts[i]));
