@@ -139,23 +139,43 @@ static nmst_status run_within_memory(call *owner, const planned_job *job, foreca
     return status == NMST_ERROR_MEMORY ? FAIL(status, "%s", cause) : status;
 }
 
+static nmst_status run_on(call *owner, const planned_job *job, device *on) {
+    return run_within_memory(owner, job, (forecast){on, job->seconds ? job->seconds(job->context, on) : 0, 0});
+}
+
+/* Whether a job that ended so should try another device. If so, it notes why, and avoids a faulty GPU for a while. */
+static bool leaves(call *owner, device *on, nmst_status status) {
+    if (on->kind == ENGINE_CPU || (status != NMST_ERROR_DEVICE && status != NMST_ERROR_MEMORY)) {
+        return false;
+    }
+    explanation_fall_back(&owner->explanation, "left %s, because %s", on->name, nmst_message());
+    if (status == NMST_ERROR_DEVICE) {
+        on->avoided_until = (i64)os_clock() + AVOIDED_SECONDS;
+    }
+    return true;
+}
+
+nmst_status planner_resume(call *owner, const planned_job *job, device *chosen) {
+    nmst_status status = run_on(owner, job, chosen);
+    if (!leaves(owner, chosen, status)) {
+        return status;
+    }
+    TRY(device_at(NMST_HOST, &chosen));
+    return run_on(owner, job, chosen);
+}
+
 nmst_status planner_run(call *owner, const planned_job *job, device *serving) {
     if (serving) {
-        return run_within_memory(owner, job,
-                                 (forecast){serving, job->seconds ? job->seconds(job->context, serving) : 0, 0});
+        return run_on(owner, job, serving);
     }
     for (passed_over passed = {0};;) {
         forecast chosen = find_fastest(job, &passed, true);
         device *on = (device *)chosen.device;
         nmst_status status = device_check(on);
         status = status == NMST_OK ? run_within_memory(owner, job, chosen) : status;
-        if (on->kind == ENGINE_CPU || (status != NMST_ERROR_DEVICE && status != NMST_ERROR_MEMORY)) {
+        if (!leaves(owner, on, status)) {
             return status;
         }
-        explanation_fall_back(&owner->explanation, "left %s, because %s", on->name, nmst_message());
         passed.devices[passed.count++] = on;
-        if (status == NMST_ERROR_DEVICE) {
-            on->avoided_until = (i64)os_clock() + AVOIDED_SECONDS;
-        }
     }
 }

@@ -28,4 +28,7 @@ forecast planner_forecast(const planned_job *job);
  * memory tries again under a lower limit. */
 nmst_status planner_run(call *owner, const planned_job *job, device *serving);
 
+/* Runs a later job on the device that the planner chose for an earlier one; or on the CPU, if that device now fails. */
+nmst_status planner_resume(call *owner, const planned_job *job, device *chosen);
+
 #endif

@@ -168,13 +168,7 @@ static nmst_status write_pairs(writing *self) {
     const nmst_pairs *pairs = self->pairs;
     planned_job job = {"write pairs", self, NULL, write_on, false};
     device *on = pairs->list->device;
-    nmst_status status = planner_run(self->owner, &job, on);
-    if (pairs->may_move && on->kind == ENGINE_GPU && (status == NMST_ERROR_DEVICE || status == NMST_ERROR_MEMORY)) {
-        explanation_fall_back(&self->owner->explanation, "left %s, because %s", on->name, nmst_message());
-        TRY(device_at(NMST_HOST, &on));
-        return planner_run(self->owner, &job, on);
-    }
-    return status;
+    return pairs->may_move ? planner_resume(self->owner, &job, on) : planner_run(self->owner, &job, on);
 }
 
 static nmst_status take_output(const nmst_pairs *pairs, const nmst_array *given, const char *name, nmst_type type,
