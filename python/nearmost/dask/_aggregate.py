@@ -10,13 +10,13 @@ from dask.array.core import normalize_chunks
 
 from .. import geo
 from .._devices import Device, device_name
-from ..geo._aggregate import warn_of_flags
+from ..geo._aggregate import labelled_fill
 from ..geo._any_type import check_pixels
-from ..geo._cells import check_statistic, find_cells, grid_of, statistic_type
+from ..geo._cells import check_statistic, find_cells, grid_of
 from ..geo._geometry import Geometry, geometry, is_labelled
 from ..geo._labels import as_count, label_image
 from ..geo._totals import Part, Totals
-from ..geo._values import bare_values, masks_for, result_fill
+from ..geo._values import bare_values, masks_for
 from ._chunks import Array
 from ._exchange import Bag, deliver, received
 from ._graph import Layer, chunk_bytes, keys_of
@@ -112,9 +112,8 @@ def aggregate(
 
     if not is_labelled(data):
         return run(pixels.layout.arrange(data), fill_value)
-    warn_of_flags(data, how)
     arranged = pixels.layout.arrange(data.copy(deep=False, data=lazy(data, "data")), stays_lazy=True)
-    fill = None if how == "count" else result_fill(data, np.dtype(statistic_type(how, data.dtype.name)), fill_value)
+    fill = labelled_fill(data, how, fill_value)
     image = run(bare_values(arranged), fill)
     result = label_image(data, arranged, pixels, target, lambda: (masks_for(image).getdata(image), fill))
     return as_count(result) if how == "count" else result

@@ -20,9 +20,11 @@ from ._stream import every_step
 from ._values import bare_values, in_data_order, result_fill
 
 
-def warn_of_flags(data: Any, how: str) -> None:
+def labelled_fill(data: Any, how: str, fill_value: Any) -> Any:
+    """What stands for an empty cell in this statistic of a DataArray. It also warns of sums of flags."""
     if how in ("sum", "mean") and holds_flags(data):
         warn(f"data holds flags, and their {how} is no flag; compare them with the one you want first")
+    return None if how == "count" else result_fill(data, np.dtype(statistic_type(how, data.dtype.name)), fill_value)
 
 
 def aggregate_steps(source: Geometry, data: Any, grid: Grid, how: str, mask: Any, fill_value: Any, device: str) -> Any:
@@ -65,8 +67,7 @@ def aggregate(
     arranged, mask = pixels.layout.arrange(data), None if mask is None else pixels.layout.arrange_mask(mask)
     if not is_labelled(data):
         return aggregate_steps(pixels, arranged, grid_of(target), how, mask, fill_value, device_name(device))
-    warn_of_flags(data, how)
-    fill = None if how == "count" else result_fill(data, np.dtype(statistic_type(how, data.dtype.name)), fill_value)
+    fill = labelled_fill(data, how, fill_value)
     image = aggregate_steps(pixels, bare_values(arranged), grid_of(target), how, mask, fill, device_name(device))
     return in_data_order(
         image.data if np.ma.isMaskedArray(image) else image, data.dims, arranged.dims[: image.ndim - 2]
