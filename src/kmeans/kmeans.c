@@ -127,19 +127,30 @@ static nmst_status check_values(const kmeans_task *task, const nmst_array *point
     return options->init ? kmeans_check_rows(task->owner, options->init, &of_centres, "init", is_cosine) : NMST_OK;
 }
 
-/* The centres are found in `found`, and a GPU's `init` is read from `staged`. The caller frees both. */
+/* A batch's centres could outgrow the memory limit, so they are found in the caller's array where that is possible. A
+ * second try would need `init` again. */
+static bool is_found_in_place(const nmst_kmeans_options *options, const nmst_array *centres) {
+    return options->clouds > 1 && centres->location == NMST_HOST && array_is_packed(centres) &&
+           !(options->init && options->init->data == centres->data);
+}
+
+/* Otherwise they are found in `found`. A GPU's `init` is read from `staged`. The caller frees both. */
 static nmst_status fit(const planned_fit *self, kmeans_task task, owned_array *found, owned_array *staged) {
     call *owner = task.owner;
     const nmst_array *centres = self->centres;
     nmst_array init = task.options.init ? *task.options.init : (nmst_array){.location = NMST_HOST};
     TRY(check_values(&task, self->batch.points));
-    TRY(owned_allocate(found, owner, NMST_HOST, centres->type, centres->rows, centres->columns));
     if (init.location != NMST_HOST) {
         TRY(owned_copy(staged, owner, NMST_HOST, &init));
         task.options.init = &init;
     }
     kmeans_batch batch = self->batch;
     batch.task = &task;
+    if (is_found_in_place(&task.options, centres)) {
+        batch.centres = array_packed(centres, centres->data, NMST_HOST);
+        return kmeans_fit_batch(&batch);
+    }
+    TRY(owned_allocate(found, owner, NMST_HOST, centres->type, centres->rows, centres->columns));
     batch.centres = found->array;
     TRY(kmeans_fit_batch(&batch));
     return centres->location == NMST_HOST ? array_unpack(owner, centres, 0, array_size(centres), found->array.data)

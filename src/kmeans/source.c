@@ -224,6 +224,7 @@ static nmst_status run_clustering(const pass *self) {
         i64 part_rows = 0;
         TRY(plan_parts(self, &part_rows));
         if (part_rows < source->points.rows) {
+            owned_free(&source->units); /* an earlier pass may have made more than a part's */
             return is_hold ? NMST_OK : run_in_parts(self, part_rows);
         }
         TRY(open_state(self, 0, source->points.rows));

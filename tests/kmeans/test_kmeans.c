@@ -221,6 +221,40 @@ static void fail_batch(const char *device_name, nmst_metric metric) {
     fit_free(&self.all);
 }
 
+/* Under each limit, a fit is refused, or keeps to it and finds the same centres. */
+static void sweep_limits(fit *self, i64 least, i64 most) {
+    nmst_array expected = new_array(self->centres.type, self->centres.rows, self->centres.columns);
+    self->options.init = &self->init;
+    EXPECT_OK(nmst_kmeans(&self->points, &self->options, NULL, &expected, NULL, NULL));
+    nmst_status status = NMST_ERROR_MEMORY;
+    for (self->call.memory = least; self->call.memory <= most; self->call.memory += self->call.memory / 4) {
+        i64 held = memory_in_use();
+        memory_take_peak();
+        status = nmst_kmeans(&self->points, &self->options, &self->call, &self->centres, NULL, NULL);
+        EXPECT(status == NMST_OK || status == NMST_ERROR_MEMORY);
+        EXPECT(status != NMST_OK || memory_take_peak() - held <= self->call.memory);
+        EXPECT(status != NMST_OK || !memcmp(expected.data, self->centres.data, (size_t)array_bytes(&expected)));
+    }
+    EXPECT_OK(status);
+    free(expected.data);
+    fit_free(self);
+}
+
+static void keep_to_limits(void) {
+    fit many = fit_new("cpu", NMST_FLOAT32, 200 * 20, 16, 200 * 16);
+    many.options.clouds = 200;
+    sweep_limits(&many, 100000, 200000); /* less than all the centres take */
+
+    fit cosine = fit_new("cpu", NMST_FLOAT32, 1500, 20, 24);
+    cosine.options.metric = NMST_METRIC_COSINE;
+    sweep_limits(&cosine, 20000, 1000000);
+
+    fit apart = fit_new("cpu", NMST_FLOAT32, 2000, 20, 24);
+    apart.points.rows = 1000;
+    apart.points.row_stride *= 2;
+    sweep_limits(&apart, 20000, 2000000);
+}
+
 int main(int count, char **arguments) {
     const char *name = device_or_skip(count, arguments);
     bool is_cpu = strcmp(name, "cpu") == 0;
@@ -258,6 +292,7 @@ int main(int count, char **arguments) {
     fail_batch(name, NMST_METRIC_EUCLIDEAN);
     if (is_cpu) {
         fail_batch(name, NMST_METRIC_COSINE);
+        keep_to_limits();
     }
 
     fit few = fit_new(name, NMST_FLOAT32, 300, 3, 6);
