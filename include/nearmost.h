@@ -445,7 +445,7 @@ typedef struct nmst_kmeans_result {
     { sizeof(nmst_kmeans_result), 0.0, 0, 0 }
 
 /* Lloyd's algorithm with exact sums, where k is the number of rows of `centers`. One seed gives the same bits on every
- * device. Progress counts iterations. docs/kmeans.md states the rules.
+ * device. Progress counts iterations, or a batch's clouds. docs/kmeans.md states the rules.
  *
  * centers  NMST_FLOAT64; or NMST_FLOAT32, if points and init are float32 or have at most 16 bits. Packed, on a GPU.
  * labels   NMST_INT64 or NMST_INT32, one column: each point's nearest centre, and the first of a tie; or NULL
