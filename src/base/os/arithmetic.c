@@ -58,7 +58,8 @@ void os_save_arithmetic(os_arithmetic *saved) {
 void os_restore_arithmetic(const os_arithmetic *saved) {
     if (!saved->is_default) {
         fesetenv(&saved->whole);
-    } else if (read_flags() != saved->flags) {
+    }
+    if (read_flags() != saved->flags) { /* even then, since MinGW's fesetenv leaves MXCSR alone */
         write_flags(saved->flags);
     }
 }
