@@ -1,5 +1,7 @@
 /* What macOS says of the processor. It has neither affinities nor quotas. */
 #include <sys/sysctl.h>
+#undef MIN
+#undef MAX
 
 #include "base/os.h"
 
