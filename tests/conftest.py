@@ -2,6 +2,8 @@
 
 import os
 import pickle
+import sys
+import time
 import zlib
 from collections import Counter
 from functools import cache
@@ -19,6 +21,10 @@ BACKENDS = ["generic", "avx2", "avx512", "opencl", "cuda"]
 LOCATED = "opencl-located"
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("NEARMOST_TEST_DATA", ROOT.parent / "shared" / "data"))
+
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs the forks, signals or shell of POSIX")
+needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's own files or libraries")
+needs_windows = pytest.mark.skipif(sys.platform != "win32", reason="concerns only Windows")
 
 # Otherwise PoCL compiles each kernel a second time, which takes longer than the tests.
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
@@ -167,6 +173,13 @@ class _AnyNumpy(pickle.Unpickler):
 def unpickle(name):
     with (ROOT / "tests/stored" / name).open("rb") as file:
         return _AnyNumpy(file).load()
+
+
+def wait_for_removal(folder):
+    """Windows cannot remove a file that is in use, so there a process's scratch files go just after it."""
+    for _ in range(600 if sys.platform == "win32" else 0):
+        if any(folder.glob(".nearmost-*")):
+            time.sleep(0.1)
 
 
 def need(module):

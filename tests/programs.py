@@ -9,7 +9,7 @@ import pytest
 from nearmost import _binding
 from tests.conftest import ROOT
 
-HEADER = (ROOT / "include/nearmost.h").read_text()
+HEADER = (ROOT / "include/nearmost.h").read_text("utf-8")
 LIBRARY = Path(_binding.library._name).resolve()
 
 

@@ -1,6 +1,7 @@
 """CUDA arrays of libraries that nearmost does not know: their `__cuda_array_interface__`, and copies to the host."""
 
 import ctypes
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from ctypes import byref, c_int, c_size_t, c_uint64, c_void_p
@@ -15,14 +16,15 @@ from ._binding import HOST, DeviceError
 from ._dlpack import Export, packed_strides
 
 _DEVICE_ORDINAL = 9  # CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+_LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 
 
 @cache
 def _driver() -> Any:
     try:
-        return ctypes.CDLL("libcuda.so.1")
+        return ctypes.CDLL(_LIBRARY)
     except OSError:
-        raise DeviceError("cuda is not available: libcuda.so.1 cannot be loaded; install the NVIDIA driver") from None
+        raise DeviceError(f"cuda is not available: {_LIBRARY} cannot be loaded; install the NVIDIA driver") from None
 
 
 def _call(function: str, *arguments: Any) -> None:

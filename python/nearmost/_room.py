@@ -1,6 +1,10 @@
-"""Whether a result can fit. The system grants memory that it lacks, and later kills the process that uses it."""
+"""Whether a result can fit. Linux grants memory that it lacks, and later kills the process that uses it."""
 
+import ctypes
+import os
 import re
+import shutil
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,13 +38,27 @@ def _group_limits() -> list[int]:
     return limits
 
 
+def _room() -> int:
+    """The memory and the swap that are left."""
+    if sys.platform == "win32":
+        # A MEMORYSTATUSEX: its size and the load, then the total and what is left of the memory, and of it with swap.
+        status = (ctypes.c_uint64 * 8)(64)
+        if not ctypes.windll.kernel32.GlobalMemoryStatusEx(status):
+            raise ctypes.WinError()
+        return int(status[4])
+    if sys.platform == "darwin":
+        # Swap grows for as long as the disk has room.
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") + shutil.disk_usage("/").free
+    fields = {name: int(value) << 10 for name, value in re.findall(r"(\w+):\s*(\d+)", _MEMINFO.read_text())}
+    return min([fields["MemAvailable"], *_group_limits()]) + fields["SwapFree"]
+
+
 def host_shortfall(size: int) -> str | None:
     """Why the host cannot hold `size` more bytes, or None if it may."""
     if size <= CERTAIN_BYTES:
         return None
     try:
-        fields = {name: int(value) << 10 for name, value in re.findall(r"(\w+):\s*(\d+)", _MEMINFO.read_text())}
-        room = min([fields["MemAvailable"], *_group_limits()]) + fields["SwapFree"]
+        room = _room()
     except (OSError, KeyError):
         return None
     return f"the host has room for {size_text(room)}" if size > room else None

@@ -124,6 +124,7 @@ bool os_has_dot_products(void);
 /* The remedies follow the word "install". */
 #if defined(_WIN32)
 #define OS_CUDA_LIBRARY "nvcuda.dll"
+#define OS_NVCC_REMEDY "a build that was cross-compiled on Linux, with nvcc"
 #define OS_OPENCL_LIBRARY "OpenCL.dll"
 #define OS_OPENCL_REMEDY "your GPU's driver"
 #elif defined(__APPLE__) /* which has no CUDA */
@@ -131,6 +132,7 @@ bool os_has_dot_products(void);
 #define OS_OPENCL_REMEDY "a macOS that has OpenCL"
 #else
 #define OS_CUDA_LIBRARY "libcuda.so.1"
+#define OS_NVCC_REMEDY "the CUDA toolkit (nvcc) and build again"
 #define OS_OPENCL_LIBRARY "libOpenCL.so.1"
 #define OS_OPENCL_REMEDY "ocl-icd-libopencl1 and an OpenCL driver, such as pocl-opencl-icd"
 #endif

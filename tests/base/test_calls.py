@@ -12,7 +12,7 @@ import pytest
 
 import nearmost
 from tests import shapes
-from tests.conftest import assert_same, need
+from tests.conftest import assert_same, need, needs_linux, needs_posix
 
 POINTS = np.float32([[0, 0], [3, 4], [6, 8]])
 
@@ -47,11 +47,17 @@ def test_environment_yields_to_arguments(monkeypatch):
         lambda: nearmost.geo.resample(tuple(POINTS.T), np.broadcast_to(0.0, (15_000_000, 3)), tuple(POINTS.T), 1),
     ],
 )
+@needs_linux
 def test_results_that_the_system_would_grant_and_then_kill_for(tmp_path, monkeypatch, call):
     (tmp_path / "meminfo").write_text("MemAvailable: 300000 kB\nSwapFree: 0 kB\n")
     monkeypatch.setattr(nearmost._room, "_MEMINFO", tmp_path / "meminfo")
     with pytest.raises(MemoryError, match=r"takes (360|480)\.0 MB, and the host has room for 307\.2 MB"):
         call()
+
+
+def test_the_system_says_how_much_room_it_has():
+    assert nearmost._room.host_shortfall(nearmost._room.CERTAIN_BYTES + 1) is None
+    assert "the host has room for" in nearmost._room.host_shortfall(1 << 60)
 
 
 def _in_forked_child(function):
@@ -73,6 +79,7 @@ def _in_forked_child(function):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
+@needs_posix
 def test_forked_child(device, random):
     points = shapes.uniform(random, 50_000, 3)
     index = nearmost.Index(points, device=device, method="tree")
@@ -115,7 +122,7 @@ def test_ctrl_c_stops_a_call_that_would_take_hours(random, request):
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     index = nearmost.Index(shapes.uniform(random, 3_000_000, 8), device="cpu", method="brute")
-    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+    threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         index.query()
     assert index.query(np.zeros(8)).indices[0, 0] >= 0
@@ -130,6 +137,7 @@ def test_threadpoolctl(monkeypatch):
     assert [pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "nearmost"] == [7]
 
 
+@needs_linux
 def test_small_work_starts_no_driver():
     script = "import nearmost; nearmost.knn([[0.0], [1.0]]); print(open('/proc/self/maps').read())"
     maps = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout

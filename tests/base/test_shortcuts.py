@@ -1,6 +1,5 @@
 """The compiled module gives what the general way gives, and leaves to it whatever is not plain."""
 
-import os
 import signal
 import sys
 import threading
@@ -138,6 +137,6 @@ def test_another_thread_closes_the_index_and_interrupts(random, request):
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     points = random.random((1_000_000, 2), np.float32)
     index = nearmost.Index(points, device="cpu", method="brute")
-    threading.Timer(0.1, lambda: (index.close(), os.kill(os.getpid(), signal.SIGINT))).start()
+    threading.Timer(0.1, lambda: (index.close(), signal.raise_signal(signal.SIGINT))).start()
     with pytest.raises(KeyboardInterrupt):
         index.query(points)

@@ -1,7 +1,6 @@
 """nearmost.dask on clusters of separate processes. Each takes seconds to start, so the tests are few and long."""
 
 import os
-import signal
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from unittest import mock
@@ -12,7 +11,7 @@ import pytest
 import nearmost
 from nearmost import _call, geo
 from tests.chunks.watching import nothing_is_computed
-from tests.conftest import assert_same, need
+from tests.conftest import assert_same, need, needs_linux
 from tests.geo import swaths
 from tests.geo.swaths import assert_image
 
@@ -132,7 +131,7 @@ class Killer(distributed.WorkerPlugin):
         if self.count == 0:
             with suppress(FileExistsError):
                 self.marker.touch(exist_ok=False)
-                os.kill(os.getpid(), signal.SIGKILL)
+                os._exit(1)
 
 
 class TestSharedCluster:
@@ -164,6 +163,7 @@ class TestSharedCluster:
             with pytest.raises(nearmost.DeviceError, match="cuda:99"):
                 search_on(one)
 
+    @needs_linux
     def test_workers_with_different_devices_agree(self, client, random, opencl):
         one, other = client.nthreads()
         with setting(client, one, "NEARMOST_DEVICE", opencl):

@@ -8,7 +8,7 @@ import pytest
 
 from nearmost.cli import main
 from tests import oracle
-from tests.conftest import assert_same, need
+from tests.conftest import assert_same, need, needs_posix
 
 
 @pytest.fixture
@@ -75,6 +75,7 @@ def test_bad_input_is_one_line(folder, capsys, arguments, words):
     assert words in printed.err
 
 
+@needs_posix
 def test_a_closed_pipe_is_quiet(folder):
     command = f"{sys.executable} -m nearmost knn points.npy -k 100000 | head -1"
     run = subprocess.run(command, shell=True, capture_output=True, text=True)

@@ -1,7 +1,6 @@
 """`nearmost distances`, as a user runs it."""
 
 import errno
-import os
 import shutil
 import sys
 import tracemalloc
@@ -11,6 +10,7 @@ import numpy as np
 import pytest
 
 from nearmost.cli import common, main
+from nearmost.io import matrices
 from tests import oracle, shapes
 from tests.conftest import need
 from tests.matrix.errors import assert_within, upper
@@ -151,14 +151,14 @@ def test_too_large_for_the_disk(folder, capsys, monkeypatch):
 def test_a_failed_write_keeps_the_old_file(folder, monkeypatch, failure, status):
     (folder / "out.npy").write_bytes(b"old")
     before = sorted(folder.iterdir())
-    write = os.pwrite
+    write = matrices._write_at
 
     def write_until_full(descriptor, data, offset):
         if offset > 100_000:
             raise failure
         return write(descriptor, data[:50_000], offset)
 
-    monkeypatch.setattr(os, "pwrite", write_until_full)
+    monkeypatch.setattr(matrices, "_write_at", write_until_full)
     assert run("x.npy -o out.npy") == status
     assert (folder / "out.npy").read_bytes() == b"old"
     assert sorted(folder.iterdir()) == before

@@ -1,7 +1,6 @@
 """A full disk, a signal or a closed pipe leaves the old output, no draft and no traceback."""
 
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -10,6 +9,7 @@ import numpy as np
 import pytest
 
 from nearmost.cli import main, make_parser
+from tests.conftest import needs_linux, needs_posix, wait_for_removal
 
 COMMAND = [sys.executable, "-m", "nearmost"]
 
@@ -35,8 +35,11 @@ def _assert_untouched(folder, name):
         "kmeans points.npy -k 2 -o out.csv",
     ],
 )
+@needs_posix
 def test_a_write_that_fails_midway(folder, arguments):
     """A limit on the size of files stands in for a full disk."""
+    import resource
+
     name = arguments.split()[-1]
     (folder / name).write_text("old")
     run = subprocess.run(
@@ -50,9 +53,8 @@ def test_a_write_that_fails_midway(folder, arguments):
     _assert_untouched(folder, name)
 
 
+@needs_linux
 def test_a_full_standard_output_is_one_line(folder):
-    if not os.path.exists("/dev/full"):
-        pytest.skip("this system has no /dev/full")
     with open("/dev/full", "w") as full:
         run = subprocess.run([*COMMAND, "knn", "points.npy", "--at", "0,0"], stdout=full, stderr=subprocess.PIPE)
     assert (run.returncode, run.stderr.count(b"\n")) == (2, 1)
@@ -63,13 +65,14 @@ def _start(arguments, **options):
     # A test run in the background inherits an ignored SIGINT.
     return subprocess.Popen(
         [*COMMAND, *arguments.split()],
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=(lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) if os.name == "posix" else None,
         stderr=subprocess.PIPE,
         **options,
     )
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@needs_posix
 def test_a_signal_while_writing(folder, number):
     (folder / "out.csv").write_text("old")
     with _start("knn points.npy -k 2000 --max-distance 0 --device cpu -o out.csv") as process:
@@ -81,6 +84,19 @@ def test_a_signal_while_writing(folder, number):
     _assert_untouched(folder, "out.csv")
 
 
+def test_a_signal_while_the_draft_is_open(folder):
+    script = (
+        "import signal, numpy\nfrom nearmost.cli import main\n"
+        "numpy.lib.format.write_array = lambda *_, **__: signal.raise_signal(signal.SIGTERM)\n"
+        "main('knn points.npy --device cpu -o out.npz'.split())"
+    )
+    (folder / "out.npz").write_text("old")
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True)
+    assert (run.returncode, run.stderr) == (128 + signal.SIGTERM, b"")
+    wait_for_removal(folder)
+    _assert_untouched(folder, "out.npz")
+
+
 STUCK_WRITERS = {
     "in its own clean-up": "lock.acquire()\n    try: ready(); lock.acquire()\n    finally: lock.acquire()",
     "in one long call": "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1]); ready(); threading.Event().wait()",
@@ -88,6 +104,7 @@ STUCK_WRITERS = {
 
 
 @pytest.mark.parametrize("body", STUCK_WRITERS.values(), ids=STUCK_WRITERS)
+@needs_posix
 def test_a_signal_ends_a_library_that_would_never_return(folder, body):
     script = (
         "import signal, threading, numpy\nfrom nearmost.cli import main\n"
@@ -112,6 +129,7 @@ def test_a_signal_ends_a_library_that_would_never_return(folder, body):
 
 
 @pytest.mark.parametrize("streams", ["<&- >&- 2>&-", "2>/dev/full"])
+@needs_posix
 def test_a_file_is_written_whatever_the_standard_streams(folder, streams):
     subprocess.run(f"{sys.executable} -m nearmost kmeans points.npy -k 2 -o out.npy {streams}", shell=True, check=True)
     assert np.load("out.npy").shape == (2, 2)
@@ -132,6 +150,7 @@ def test_memory_takes_units(capsys):
     assert "not a size such as" in capsys.readouterr().err
 
 
+@needs_posix
 def test_ctrl_c_while_reading_what_has_no_end(folder):
     with _start("knn -", stdin=subprocess.PIPE, bufsize=0) as process:
         process.stdin.write(b"0.5,0.25\n" * 200_000)  # more than a pipe holds, so the reading has begun
@@ -144,4 +163,4 @@ def test_a_closed_pipe_is_quiet(folder, arguments):
     with _start(f"{arguments} --device cpu", stdout=subprocess.PIPE) as process:
         process.stdout.close()
         said = [line for line in process.stderr if not line.startswith(b"iterations")]
-        assert (process.wait(), said) == (128 + signal.SIGPIPE, [])
+        assert (process.wait(), said) == (141, [])

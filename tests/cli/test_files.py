@@ -182,7 +182,7 @@ def test_gzip_on_standard_input():
     arguments = [sys.executable, "-m", "nearmost", "knn", "-", "--at", "3,3"]
     run = subprocess.run(arguments, input=content, capture_output=True, check=True)
     assert run.stdout.splitlines()[1:] == [b"0,0,1,1.0"]
-    assert run.stderr == b"standard input: columns x, y (not name, depth); --columns chooses others\n"
+    assert run.stderr.splitlines() == [b"standard input: columns x, y (not name, depth); --columns chooses others"]
 
 
 @pytest.mark.parametrize(

@@ -160,7 +160,12 @@ def test_plain_hdf5_is_paired_by_shape(run):
 def test_files_that_trouble_the_libraries(run):
     path = _hdf5(lon=LON, lat=LAT, v=VALUES, half=VALUES.astype("f2"))
     assert_array_equal(run(path)[0], VALUES)
-    assert "half does not hold numbers of a type" in run(path, name="half", status=2)[1]
+    with netcdf.Dataset(path) as file:
+        is_misread = file["half"].dtype is str  # which depends on the library's build
+    if is_misread:
+        assert "half does not hold numbers of a type" in run(path, name="half", status=2)[1]
+    else:
+        assert_array_equal(run(path, name="half")[0], VALUES.astype("f2"))
     with netcdf.Dataset("square.nc", "w") as file:
         file.createDimension("n", 6)
         for name, values in [("lon", LON), ("lat", LAT), ("v", VALUES)]:

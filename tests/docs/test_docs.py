@@ -14,7 +14,7 @@ from tests.docs.sample_files import FILES
 from tests.interface import c, command, python
 from tests.programs import HEADER, run_c, tool
 
-PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {path: path.read_text("utf-8") for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```\n", re.DOTALL | re.MULTILINE)
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -96,7 +96,7 @@ def test_links(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", FENCE.sub("", PAGES[page])):
         target = (page.parent / path).resolve() if path else page
         assert target.exists()
-        assert not anchor or anchor in anchors(target.read_text())
+        assert not anchor or anchor in anchors(target.read_text("utf-8"))
     assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[ROOT / "README.md"]
 
 

@@ -3,6 +3,7 @@
 import io
 import re
 import shlex
+import shutil
 import sys
 
 import numpy as np
@@ -18,7 +19,7 @@ def test_every_command(data, tmp_path, monkeypatch):
     rasterio, *_ = map(need, ("rasterio", "netCDF4", "plyfile", "pyproj", "xarray"))
     monkeypatch.chdir(tmp_path)
     for name, pattern in REAL.items():
-        (tmp_path / name).symlink_to(next(data.glob(pattern)))
+        shutil.copyfile(next(data.glob(pattern)), name)
     for line in re.findall(CALLS_NEARMOST, "\n".join(blocks(ROOT / "README.md", "sh"))):
         piped, _, command = line.rpartition("| ")
         text = shlex.split(piped)[-1].replace("\\n", "\n") if piped else ""

@@ -106,6 +106,7 @@ def test_an_interrupted_write_keeps_the_old_file(tmp_path):
     path = tmp_path / "kept.csv"
     path.write_text("old")
     path.chmod(0o640)
+    mode = path.stat().st_mode
 
     def write(error):
         with replacing(path) as draft:
@@ -117,4 +118,4 @@ def test_an_interrupted_write_keeps_the_old_file(tmp_path):
         write(KeyboardInterrupt)
     assert ([*tmp_path.iterdir()], path.read_text()) == ([path], "old")
     write(None)
-    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o640)
+    assert (path.read_text(), path.stat().st_mode) == ("new", mode)

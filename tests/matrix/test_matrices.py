@@ -9,7 +9,7 @@ import pytest
 
 import nearmost
 from tests import oracle, shapes
-from tests.conftest import need
+from tests.conftest import need, needs_posix
 from tests.matrix.arithmetics import every_arithmetic, set_arithmetic  # noqa: F401
 from tests.matrix.errors import assert_within, check_matrices, upper
 
@@ -175,6 +175,7 @@ def test_progress_and_cancelling(device):
     assert_within(nearmost.cdist(x, device=device), squared)
 
 
+@needs_posix
 def test_a_forked_child():
     x, squared = _clumps(530, 40)
     with nearmost.limits(threads=2):

@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import arrays
 
 import nearmost
 from tests import oracle, shapes
-from tests.conftest import assert_same, need
+from tests.conftest import assert_same, need, needs_linux
 
 TYPES = [
     "bool",
@@ -244,6 +244,7 @@ def test_limits_change_no_bit(backend, method, random, threads, memory):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="sets an x86 control register")
+@needs_linux
 def test_callers_floating_point_mode(backend, method, random):
     """Flush-to-zero and upward rounding, which libraries built with fast math leave behind."""
     points = (random.random((5000, 3)) * 1e-39).astype(np.float32)

@@ -11,7 +11,7 @@ import nearmost
 
 from . import demo, devices, distances, farthest, kmeans, knn, pairs, resample, within
 from .common import say
-from .process import SIGNALLED, ending_on_signals, fill_closed_streams, silence
+from .process import CLOSED_PIPE, SIGNALLED, ending_on_signals, is_closed_pipe, prepare_streams, silence
 
 _COMMANDS = {
     "knn": knn,
@@ -61,7 +61,7 @@ def _complain(error: BaseException, status: int) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     can_print = sys.stdout is not None
-    fill_closed_streams()
+    prepare_streams()
     options = make_parser().parse_args(arguments)
     try:
         if not can_print and options.command != "distances" and not getattr(options, "output", None):
@@ -69,12 +69,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with ending_on_signals():
             _COMMANDS[options.command].run(options)
             sys.stdout.flush()
-    except BrokenPipeError:
-        silence(sys.stdout)
-        return SIGNALLED + signal.SIGPIPE
     except KeyboardInterrupt:
         return SIGNALLED + signal.SIGINT
     except (ValueError, TypeError, OSError, ImportError) as error:
+        if is_closed_pipe(error):
+            silence(sys.stdout)
+            return CLOSED_PIPE
         return _complain(error, _BAD_INPUT)
     except (MemoryError, nearmost.DeviceError) as error:
         return _complain(error, _FAILED)

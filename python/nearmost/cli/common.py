@@ -1,6 +1,7 @@
 """Flags, checks, messages and the progress bar that the computing commands share."""
 
 import argparse
+import glob
 import io
 import re
 import sys
@@ -55,6 +56,13 @@ def add_plot_argument(parser: argparse.ArgumentParser, subject: str) -> None:
     parser.add_argument(
         "--plot", type=Path, nargs="?", const=True, metavar="FILE", help=f"draw {subject} in this .png, or beside -o"
     )
+
+
+def expanded(paths: Sequence[Path]) -> list[Path]:
+    """The shells of Windows leave wildcards to the program. A name that matches nothing stays, to be reported."""
+    if sys.platform != "win32":
+        return list(paths)
+    return [Path(name) for path in paths for name in sorted(glob.glob(str(path).replace("[", "[[]"))) or [str(path)]]
 
 
 def check_output(path: Path, suffixes: Sequence[str], inputs: Sequence[Path | None]) -> None:

@@ -12,7 +12,7 @@ import nearmost
 
 from .._atomic import replacing, write_arrays
 from ..io.points import Points
-from ..io.spreadsheet import encoding_for, id_cells
+from ..io.spreadsheet import create_csv, id_cells
 from ..io.table import SKIP_ROWS
 from .common import add_device_arguments, add_invalid_argument, check_output, naming_files, say, working
 from .inputs import FILE_HELP, add_input_arguments, reading
@@ -48,8 +48,7 @@ def _write_csv(indices: NDArray[Any], ids: Any, file: Any) -> None:
 
 def _save(indices: NDArray[Any], points: Points, path: Path) -> None:
     suffix = path.suffix.lower()
-    mode, encoding = ("w", encoding_for(points.ids)) if suffix == ".csv" else ("wb", None)
-    with replacing(path) as draft, draft.open(mode, encoding=encoding) as file:
+    with replacing(path) as draft, create_csv(draft, points.ids) if suffix == ".csv" else draft.open("wb") as file:
         if suffix == ".csv":
             _write_csv(indices, points.ids, file)
         elif suffix == ".npy":

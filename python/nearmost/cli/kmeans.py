@@ -14,7 +14,7 @@ from .._atomic import replacing, write_arrays
 from .._kmeans import METRICS
 from ..io.plots import draw_clusters
 from ..io.points import Points
-from ..io.spreadsheet import encoding_for, id_cells
+from ..io.spreadsheet import create_csv, id_cells
 from .common import add_device_arguments, add_plot_argument, check_output, check_plot, naming_files, say, working
 from .inputs import FILE_HELP, add_input_arguments, read_beside, reading
 
@@ -67,8 +67,7 @@ def _write_labels(labels: NDArray[Any], ids: Any, file: Any) -> None:
 
 def _save(found: nearmost.Clustering, ids: Any, path: Path) -> None:
     suffix = path.suffix.lower()
-    mode, encoding = ("w", encoding_for(ids)) if suffix == ".csv" else ("wb", None)
-    with replacing(path) as draft, draft.open(mode, encoding=encoding) as file:
+    with replacing(path) as draft, create_csv(draft, ids) if suffix == ".csv" else draft.open("wb") as file:
         if suffix == ".csv":
             _write_labels(found.labels, ids, file)
         elif suffix == ".npy":

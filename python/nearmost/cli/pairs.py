@@ -3,7 +3,7 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ import nearmost
 from .._atomic import replacing, write_arrays
 from ..io.names import SPACE
 from ..io.points import Points
-from ..io.spreadsheet import encoding_for, id_cells
+from ..io.spreadsheet import create_csv, id_cells
 from .common import add_device_arguments, check_output, naming_files, number_list, working
 from .inputs import FILE_HELP, add_input_arguments, read_beside, reading
 
@@ -94,7 +94,7 @@ def _find(options: argparse.Namespace, points: Points) -> nearmost.Pairs:
         return nearmost.pairs(points.values, options.radius, device=options.device, **settings)
 
 
-def _write_csv(found: nearmost.Pairs, ids: Any, file: TextIO) -> None:
+def _write_csv(found: nearmost.Pairs, ids: Any, file: IO[str]) -> None:
     shifts = "".join(f",shift_{axis}" for axis in _AXES[: found.shifts.shape[1]])
     file.write(f"first,second,distance{shifts}{',first_id,second_id' * (ids is not None)}\n")
     for start in range(0, len(found.first), _LINES_AT_ONCE):
@@ -112,7 +112,7 @@ def _save(found: nearmost.Pairs, ids: Any, path: Path) -> None:
             with draft.open("wb") as binary:
                 write_arrays(binary, found._asdict())
         else:
-            with draft.open("w", encoding=encoding_for(ids)) as text:
+            with create_csv(draft, ids) as text:
                 _write_csv(found, ids, text)
 
 

@@ -1,7 +1,10 @@
 """The command as a process: its signals, and standard streams that are closed or cannot be written."""
 
+import errno
+import io
 import os
 import signal
+import socket
 import sys
 import threading
 import time
@@ -12,19 +15,29 @@ from typing import NoReturn, TextIO
 from .._atomic import remove_scratch
 
 SIGNALLED = 128  # plus the signal's number is the exit status
-# Those by which a person, a terminal or a batch scheduler ends a job.
-_FATAL = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGXCPU")
+CLOSED_PIPE = SIGNALLED + 13  # SIGPIPE, which Windows lacks
+# Those by which a person, a terminal or a batch scheduler ends a job. No system has them all.
+_FATAL = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGXCPU", "SIGBREAK")
 _DEFAULT_HANDLERS = (signal.SIG_DFL, signal.default_int_handler)
 _PATIENCE_SECONDS = 0.2
 
 
-def fill_closed_streams() -> None:
-    """Otherwise the next file opened would get a closed stream's number, and whatever a library prints there."""
+def prepare_streams() -> None:
+    """Fills closed ones, or the next file opened would get one's number, and whatever a library prints there."""
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         pass
     os.close(descriptor)
     sys.stdout = sys.stdout or os.fdopen(1, "w", closefd=False)
     sys.stderr = sys.stderr or os.fdopen(2, "w", errors="backslashreplace", closefd=False)
+    if sys.platform == "win32" and isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe or a file would get a code page that lacks most letters.
+        sys.stdout.reconfigure(encoding="utf-8", newline="")
+
+
+def is_closed_pipe(error: BaseException) -> bool:
+    """Windows calls a write to one an invalid argument."""
+    is_invalid = isinstance(error, OSError) and error.errno == errno.EINVAL and error.filename is None
+    return isinstance(error, BrokenPipeError) or (sys.platform == "win32" and is_invalid)
 
 
 def silence(stream: TextIO) -> None:
@@ -43,10 +56,10 @@ def _end(number: int, *_: object) -> NoReturn:
         os._exit(SIGNALLED + number)
 
 
-def _watch(arrivals: int, fatal: set[int]) -> None:
+def _watch(arrivals: socket.socket, fatal: set[int]) -> None:
     """Python runs handlers only in the main thread, which may be deep in one long write."""
-    with open(arrivals, "rb", buffering=0) as pipe:
-        while number := pipe.read(1):
+    with arrivals:
+        while number := arrivals.recv(1):
             if number[0] in fatal:
                 time.sleep(_PATIENCE_SECONDS)
                 _end(number[0])
@@ -58,17 +71,17 @@ def ending_on_signals() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    fatal = [each for each in map(signal.Signals.__getitem__, _FATAL) if signal.getsignal(each) in _DEFAULT_HANDLERS]
+    fatal = [each for each in signal.Signals if each.name in _FATAL and signal.getsignal(each) in _DEFAULT_HANDLERS]
     before = {each: signal.signal(each, _end) for each in fatal}
-    arrivals, wakeup = os.pipe()
-    os.set_blocking(wakeup, False)
-    earlier_wakeup = signal.set_wakeup_fd(wakeup)
+    arrivals, wakeup = socket.socketpair()
+    wakeup.setblocking(False)
+    earlier_wakeup = signal.set_wakeup_fd(wakeup.fileno())
     watcher = threading.Thread(target=_watch, args=(arrivals, set(fatal)), daemon=True)
     watcher.start()
     try:
         yield
     finally:
         signal.set_wakeup_fd(earlier_wakeup)
-        os.close(wakeup)
+        wakeup.close()
         for each, handler in before.items():
             signal.signal(each, handler)

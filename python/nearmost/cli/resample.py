@@ -22,7 +22,7 @@ from ..geo._stream import Job
 from ..geo._variables import WAYS, Way, choose_way, resample_all, usual_radius
 from ..io.images import WRITERS, Layer, write_images
 from ..io.swath import Swath
-from .common import add_device_arguments, check_output, holding_messages, say, working
+from .common import add_device_arguments, check_output, expanded, holding_messages, say, working
 from .footprint import Footprint
 from .granules import Footprints, Granules
 from .products import combine, ways_of
@@ -183,6 +183,7 @@ def _check_images(options: argparse.Namespace, layers: list[Layer]) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    options.swath, *options.more = expanded([options.swath, *options.more])
     _check(options)
     with holding_messages(), warnings.catch_warnings():
         warnings.simplefilter("default", UserWarning)

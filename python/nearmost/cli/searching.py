@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ import nearmost
 from .._atomic import replacing, write_arrays
 from .._binding import METRICS
 from ..io.points import Points
-from ..io.spreadsheet import encoding_for, id_cells
+from ..io.spreadsheet import create_csv, id_cells
 from ..io.table import SKIP_ROWS, blocks
 from .common import add_device_arguments, add_invalid_argument, check_output, naming_files, number_list, working
 from .inputs import FILE_HELP, Inputs, add_input_arguments, reading
@@ -51,7 +51,7 @@ def add_search_arguments(parser: argparse.ArgumentParser, limit_flag: str) -> No
     add_input_arguments(parser, has_queries=True, has_ids=True)
 
 
-def _write_csv(found: Found, inputs: Inputs, file: TextIO) -> None:
+def _write_csv(found: Found, inputs: Inputs, file: IO[str]) -> None:
     query_ids, ids = (inputs.queries or inputs.points).ids, inputs.points.ids
     file.write(f"query,rank,index,distance{',query_id' * (query_ids is not None)}{',id' * (ids is not None)}\n")
     for first in range(0, found.indices.size, _LINES_AT_ONCE):
@@ -77,9 +77,7 @@ def _save(found: Found, inputs: Inputs, path: Path) -> None:
             with draft.open("wb") as binary:
                 write_arrays(binary, found._asdict())
         else:
-            with draft.open(
-                "w", encoding=encoding_for(inputs.points.ids, (inputs.queries or inputs.points).ids)
-            ) as text:
+            with create_csv(draft, inputs.points.ids, (inputs.queries or inputs.points).ids) as text:
                 _write_csv(found, inputs, text)
 
 

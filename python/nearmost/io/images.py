@@ -10,6 +10,7 @@ import numpy as np
 from .._atomic import replacing
 from .._extras import require
 from ..geo._labels import axis_attributes, mapping_attributes
+from . import netcdf
 from .plots import draw_bands
 from .times import decoded_times
 
@@ -90,7 +91,7 @@ def _write_netcdf(path: Path, grid: "Grid", layers: Sequence[Layer], fill_value:
         dataset.coords.update({name: (each.dims, each.values, each.attrs) for name, each in layer.coordinates.items()})
         encoding[layer.name] = {"_FillValue": fill, "zlib": True, "complevel": 1}
     try:
-        dataset.to_netcdf(path, engine="netcdf4", encoding=encoding)
+        netcdf.save(dataset, path, encoding)
     except RuntimeError as error:
         raise OSError(str(error)) from error
 

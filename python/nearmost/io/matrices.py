@@ -4,6 +4,7 @@ import errno
 import math
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,13 @@ from .._atomic import check_writable, replacing
 from .._room import size_text
 
 _MIRROR_ROWS = 64  # transposed at a time, within the cache
+
+
+def _write_at(descriptor: int, data: memoryview, offset: int) -> int:
+    if sys.platform == "win32":
+        os.lseek(descriptor, offset, os.SEEK_SET)
+        return os.write(descriptor, data)
+    return os.pwrite(descriptor, data, offset)
 
 
 class MatrixFile:
@@ -33,7 +41,7 @@ class MatrixFile:
         data = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
         done = 0
         while done < len(data):
-            done += os.pwrite(self._descriptor, data[done:].data, self._start + position * values.itemsize + done)
+            done += _write_at(self._descriptor, data[done:].data, self._start + position * values.itemsize + done)
 
     def write_block(self, row: int, column: int, block: NDArray[Any]) -> None:
         width = self._shape[1]

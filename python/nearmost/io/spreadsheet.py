@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def id_cells(ids: Any, rows: Iterable[int]) -> list[str]:
     return [cells[row] for row in wanted]
 
 
-def encoding_for(*columns: Any) -> str:
-    """Excel reads UTF-8 only after a byte-order mark, which other programs would rather not meet."""
+def create_csv(path: Path, *columns: Any) -> IO[Any]:
+    """For these columns of ids. Excel reads UTF-8 only after a byte-order mark, which others would rather not meet."""
     texts = (each for ids in columns if ids is not None for each in ids if isinstance(each, str | bytes))
-    return "utf-8" if all(text.isascii() for text in texts) else "utf-8-sig"
+    return path.open("w", encoding="utf-8" if all(text.isascii() for text in texts) else "utf-8-sig", newline="")

@@ -7,7 +7,7 @@ static nmst_status cuda_absent(gpu_facts *found, int *count) {
     (void)found;
     *count = 0;
 #ifdef OS_CUDA_LIBRARY
-    return FAIL(NMST_ERROR_DEVICE, "this build has no CUDA kernels; install the CUDA toolkit (nvcc) and build again");
+    return FAIL(NMST_ERROR_DEVICE, "this build has no CUDA kernels; install " OS_NVCC_REMEDY);
 #else
     return FAIL(NMST_ERROR_DEVICE, "this build has no CUDA kernels, as this system has no CUDA");
 #endif
