@@ -50,6 +50,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND instruction_sets avx2 avx512)
   set(avx2_flags -mavx2 -mfma -mbmi -mbmi2)
   set(avx512_flags ${avx2_flags} -mavx512f -mavx512dq -mavx512vl -mavx512bw)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64|ARM64")
+  list(APPEND instruction_sets neon dotprod)
+  set(neon_flags -DUSES_NEON -DUSES_DOTPROD=0)
+  # Apple's compilers assume the dot products already.
+  set(dotprod_flags -DUSES_NEON -DUSES_DOTPROD=1 $<$<NOT:$<PLATFORM_ID:Darwin>>:-march=armv8.2-a+dotprod>)
 endif()
 
 # add_kernels(name folder [MACRO=value ...]): the folder's kernels.c, once for each instruction set.

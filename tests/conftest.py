@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import platform
 import sys
 import time
 import zlib
@@ -17,7 +18,12 @@ from nearmost import _binding
 from tests import oracle
 from tests.device import libraries, located
 
-BACKENDS = ["generic", "avx2", "avx512", "opencl", "cuda"]
+# This architecture's instruction sets, each with its integer products.
+if platform.machine().lower() in ("aarch64", "arm64"):
+    INSTRUCTION_SETS = {"generic": [], "neon": [], "dotprod": ["int8"]}
+else:
+    INSTRUCTION_SETS = {"generic": [], "avx2": ["int16", "int8"], "avx512": ["int16", "int8"]}
+BACKENDS = [*INSTRUCTION_SETS, "opencl", "cuda"]
 LOCATED = "opencl-located"
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("NEARMOST_TEST_DATA", ROOT.parent / "shared" / "data"))

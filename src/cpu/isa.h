@@ -4,16 +4,20 @@
 
 #include "base/status.h"
 
-/* Each needs all that the one before it needs. */
+/* Within an architecture, each needs all that the one before it needs. */
 typedef enum {
     ISA_GENERIC,
     ISA_AVX2,
     ISA_AVX512,
+    ISA_NEON,
+    ISA_DOTPROD, /* NEON with the dot products of Armv8.2 */
     ISA_LEVELS
 } isa_level;
 
 /* The best that this processor has. */
 isa_level isa_best(void);
+
+bool isa_is_present(isa_level level);
 
 /* The one that NEARMOST_ISA names, else the best. */
 nmst_status isa_chosen(isa_level *level);
@@ -28,10 +32,14 @@ const char *isa_name(isa_level level);
 #define ISA_TABLE(name) ISA_EXPAND(name, ISA)
 
 /* Declares every build of a table, and lists them by level. */
-#define ISA_DECLARE(type, name) extern const type name##_generic, name##_avx2, name##_avx512
-#ifdef __x86_64__
+#define ISA_DECLARE(type, name)                                                                                        \
+    extern const type name##_generic, name##_avx2, name##_avx512, name##_neon, name##_dotprod
+#if defined(__x86_64__)
 #define ISA_BUILDS(name)                                                                                               \
     { &name##_generic, &name##_avx2, &name##_avx512 }
+#elif defined(__aarch64__)
+#define ISA_BUILDS(name)                                                                                               \
+    { &name##_generic, [ISA_NEON] = &name##_neon, &name##_dotprod }
 #else
 #define ISA_BUILDS(name)                                                                                               \
     { &name##_generic }

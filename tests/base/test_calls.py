@@ -12,19 +12,26 @@ import pytest
 
 import nearmost
 from tests import shapes
-from tests.conftest import assert_same, need, needs_linux, needs_posix
+from tests.conftest import INSTRUCTION_SETS, assert_same, need, needs_linux, needs_posix
 
 POINTS = np.float32([[0, 0], [3, 4], [6, 8]])
 
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("NEARMOST_THREADS", "0"), ("NEARMOST_MEMORY", "1G"), ("NEARMOST_ISA", "neon"), ("NEARMOST_DEVICE", "tpu")],
+    [("NEARMOST_THREADS", "0"), ("NEARMOST_MEMORY", "1G"), ("NEARMOST_ISA", "mmx"), ("NEARMOST_DEVICE", "tpu")],
 )
 def test_bad_environment(monkeypatch, name, value):
     monkeypatch.setenv(name, value)
     with pytest.raises(ValueError, match=name):
         nearmost.knn(POINTS)
+
+
+@pytest.mark.parametrize("name", sorted({"avx2", "avx512", "neon", "dotprod"} - set(INSTRUCTION_SETS)))
+def test_an_instruction_set_of_another_architecture(monkeypatch, name):
+    monkeypatch.setenv("NEARMOST_ISA", name)
+    with pytest.raises(nearmost.DeviceError, match=f"{name}, which this processor does not have"):
+        nearmost.knn(POINTS, device="cpu")
 
 
 def test_environment_yields_to_arguments(monkeypatch):

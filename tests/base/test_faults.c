@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "cpu/product/packing.h"
 #include "support.h"
 
 /* An index that has seen a failure must still work. */
@@ -162,12 +163,11 @@ static void cancel_behind_filter(trial *search, nmst_index *index) {
 
 static void fail_in_filters_and_parts(const char *device) {
     bool is_cpu = strcmp(device, "cpu") == 0;
-    nmst_device_info cpu = NMST_DEVICE_INFO_INIT;
-    EXPECT_OK(nmst_device_get(0, &cpu));
     const char *filters[] = {"float32", strcmp(device, "cuda") == 0 && !located_is_installed() ? "auto" : NULL, NULL};
-    if (is_cpu && !strstr(cpu.description, "generic")) {
-        filters[1] = "int8";
-        filters[2] = "int16";
+    const filter_kernels *kernels = packing_kernels(isa_best());
+    if (is_cpu) {
+        filters[1] = packing_offered(kernels, FILTER_INT8) == FILTER_INT8 ? "int8" : NULL;
+        filters[2] = packing_offered(kernels, FILTER_INT16) == FILTER_INT16 ? "int16" : NULL;
     }
     for (size_t i = 0; i < sizeof filters / sizeof filters[0] && filters[i]; i++) {
         fail_with_setting(trial_new(device, NMST_METHOD_BRUTE, NMST_FLOAT32, 130, 3, 19, 2), "NEARMOST_FILTER",

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cpu/isa.h"
+#include "cpu/product/packing.h"
 #include "fuzz/cases.h"
 
 enum {
@@ -11,14 +11,15 @@ enum {
 };
 
 static void draw_environment(void) {
-    static const char *const filters[] = {"auto", "auto", "off", "float32", "int16", "int8"};
+    static const filter_kind filters[] = {FILTER_BEST,    FILTER_BEST,  FILTER_OFF,
+                                          FILTER_FLOAT32, FILTER_INT16, FILTER_INT8};
     static const char *const rooms[] = {"", "", "", "100000"};
-    static const char *const sets[] = {"", "generic", "avx2"};
-    bool has_vectors = isa_best() != ISA_GENERIC;
-    i64 set = has_vectors ? draw_below(3) : 1;
-    set_variable("NEARMOST_ISA", sets[set]);
-    /* Generic code has no integer products. */
-    set_variable("NEARMOST_FILTER", filters[draw_below(set == 1 ? 4 : 6)]);
+    const isa_level sets[] = {isa_best(), ISA_GENERIC, isa_is_present(ISA_NEON) ? ISA_NEON : ISA_AVX2};
+    isa_level set = isa_best() != ISA_GENERIC ? sets[draw_below(3)] : ISA_GENERIC;
+    filter_kind filter = filters[draw_below(set == ISA_GENERIC ? 4 : 6)];
+    set_variable("NEARMOST_ISA", isa_name(set));
+    set_variable("NEARMOST_FILTER",
+                 filter_name(packing_is_named(filter) ? packing_offered(packing_kernels(set), filter) : filter));
     set_variable("NEARMOST_INDEX_MEMORY", rooms[draw_below(4)]);
 }
 

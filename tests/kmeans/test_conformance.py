@@ -8,12 +8,11 @@ import pytest
 
 import nearmost
 from tests import shapes
-from tests.conftest import BACKENDS, need
+from tests.conftest import BACKENDS, INSTRUCTION_SETS, need
 from tests.kmeans import oracle as kmeans_oracle
 from tests.kmeans.oracle import assert_same_clustering
 
-_FILTERS = {"generic": [], "opencl": [], "cuda": ["mma", "wgmma"], "avx2": ["int16", "int8"]}
-_FILTERS["avx512"] = _FILTERS["avx2"]
+_FILTERS = {**INSTRUCTION_SETS, "opencl": [], "cuda": ["mma", "wgmma"]}
 _FAMILIES = shapes.LOW_DIMENSIONAL | shapes.HIGH_DIMENSIONAL
 _TYPES = "float64 float16 bfloat16 bool int8 uint8 int16 uint16 int32 uint32 int64 uint64".split()  # noqa: SIM905
 

@@ -5,10 +5,10 @@ import pytest
 
 import nearmost
 from tests import oracle, shapes
-from tests.conftest import assert_same, select
+from tests.conftest import INSTRUCTION_SETS, assert_same, select
 
 
-@pytest.fixture(params=["generic", "avx2", "avx512"])
+@pytest.fixture(params=INSTRUCTION_SETS)
 def scan(request, monkeypatch):
     """Searches, sees that it was by a scan in this arithmetic, compares with the oracle, and gives the candidates."""
     select(request.param, request, monkeypatch)

@@ -8,7 +8,7 @@ import pytest
 import nearmost
 from nearmost.io.points import read_points
 from tests import oracle, shapes
-from tests.conftest import assert_same, need, select
+from tests.conftest import INSTRUCTION_SETS, assert_same, need, select
 
 
 @pytest.fixture
@@ -16,11 +16,8 @@ def method():
     return "brute"
 
 
-KINDS = ["auto", "float32", "int16", "int8"]
 BUILDS = {
-    "generic": KINDS[:2],
-    "avx2": KINDS,
-    "avx512": KINDS,
+    **{isa: ["auto", "float32", *integers] for isa, integers in INSTRUCTION_SETS.items()},
     "opencl": ["float32"],
     "cuda": ["float32", "mma", "wgmma", "int8", "mma-int8"],
 }
@@ -178,9 +175,12 @@ def test_the_filter_rules_out_most_pairs(backend, random):
     assert calls[0]["arithmetic"] in (kind, "float16") or kind == "auto"
 
 
-@pytest.mark.parametrize("kind", ["int8", "int16"])
-def test_a_kind_that_is_lacking(kind, monkeypatch):
-    monkeypatch.setenv("NEARMOST_ISA", "generic")
+@pytest.mark.parametrize(
+    ("isa", "kind"),
+    [(isa, kind) for isa, integers in INSTRUCTION_SETS.items() for kind in ("int8", "int16") if kind not in integers],
+)
+def test_a_kind_that_is_lacking(isa, kind, monkeypatch):
+    monkeypatch.setenv("NEARMOST_ISA", isa)
     monkeypatch.setenv("NEARMOST_FILTER", kind)
     with pytest.raises(nearmost.DeviceError, match="does not have"):
         nearmost.knn([[0.0]], device="cpu", method="brute")

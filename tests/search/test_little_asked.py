@@ -5,7 +5,7 @@ import pytest
 
 import nearmost
 from tests import oracle, shapes
-from tests.conftest import assert_same
+from tests.conftest import INSTRUCTION_SETS, assert_same
 
 
 @pytest.mark.parametrize("options", [{}, {"metric": "cosine"}, {"metric": "inner_product"}, {"period": 2.0}])
@@ -70,7 +70,7 @@ def test_a_few_walks_look_at_the_mask_as_they_go(random, count, k):
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "inner_product"])
-@pytest.mark.parametrize("backend", ["avx2", "avx512"], indirect=True)
+@pytest.mark.parametrize("backend", [isa for isa, integers in INSTRUCTION_SETS.items() if integers], indirect=True)
 def test_a_short_copy_is_made_once_it_repays(backend, random, metric):
     points, queries = shapes.draw("gaussian", random, 4001, 100, 300)
     points[5], points[6] = np.nan, 1e30

@@ -5,12 +5,11 @@ import pytest
 
 import nearmost
 from tests import oracle, shapes
-from tests.conftest import assert_same, select
+from tests.conftest import INSTRUCTION_SETS, assert_same, select
 
 KINDS = [
     "generic-float32",
-    "avx2-int8",
-    "avx512-int16",
+    *(["neon-float32", "dotprod-int8"] if "neon" in INSTRUCTION_SETS else ["avx2-int8", "avx512-int16"]),
     "cpu-auto",
     "opencl-float32",
     "cuda-mma",

@@ -6,7 +6,7 @@ import pytest
 import nearmost
 from nearmost import geo
 from tests import oracle, shapes
-from tests.conftest import assert_same
+from tests.conftest import INSTRUCTION_SETS, assert_same
 from tests.search import balls
 from tests.search.balls import radii_on_points
 
@@ -91,8 +91,7 @@ def test_types_and_strides(check_balls, random):
 
 
 FILTERS = [
-    *[(isa, kind) for isa in ("generic", "avx2", "avx512") for kind in ("auto", "float32")],
-    *[(isa, kind) for isa in ("avx2", "avx512") for kind in ("int8", "int16")],
+    *[(isa, kind) for isa, integers in INSTRUCTION_SETS.items() for kind in ("auto", "float32", *integers)],
     *[("opencl", "float32"), *[("cuda", kind) for kind in ("auto", "float32", "mma", "wgmma")]],
 ]
 

@@ -7,5 +7,5 @@ static double measure_inner(row_view x, row_view y, int d) {
     return measure_by(METRIC_INNER, x, y, d);
 }
 
-const filter_kernels ISA_TABLE(product) = {TILE_ROWS, TILE_COLUMNS, HAS_INTEGER_PRODUCTS, HAS_VNNI_PRODUCTS, pack, sift,
-                                           sift_both, measure,      measure_inner};
+const filter_kernels ISA_TABLE(product) = {TILE_ROWS, TILE_COLUMNS, HAS_PAIR_PRODUCTS, HAS_DOT_PRODUCTS, pack,
+                                           sift,      sift_both,    measure,           measure_inner};

@@ -104,18 +104,18 @@ INLINE row_header round_to_floats(const packing *self, tile_side side, float *va
 #define INT16_NORM 46000
 #define INT8_LARGEST 90
 #define INT8_HALF_NORM 176
-#define INT8_VNNI_LARGEST 127
+#define INT8_DOT_LARGEST 127
 
 typedef u16 half_vec __attribute__((vector_size(sizeof(vec))));
 
-/* The int8 instructions multiply unsigned bytes by signed ones. Adding this makes a tile's rows unsigned. */
+/* Adding this makes a tile's rows unsigned, for the int8 instructions that need it. */
 INLINE int bias_of(product_kind kind) {
-    return kind == PRODUCT_INT8 ? INT8_LARGEST : INT8_VNNI_LARGEST;
+    return kind == PRODUCT_INT8 ? INT8_LARGEST : INT8_DOT_LARGEST;
 }
 
 INLINE float step_of(row_extent extent, product_kind kind) {
-    if (kind == PRODUCT_INT8_VNNI) {
-        return extent.largest / INT8_VNNI_LARGEST;
+    if (kind == PRODUCT_INT8_DOT) {
+        return extent.largest / INT8_DOT_LARGEST;
     }
     if (kind == PRODUCT_INT8) {
         return MAX(extent.largest / INT8_LARGEST, sqrtf(extent.half_norm) / INT8_HALF_NORM);
@@ -152,7 +152,7 @@ INLINE void narrow_integers(const packing *self, const i32 *restrict whole, tile
         }
         return;
     }
-    int bias = side == SIDE_ROWS ? bias_of(self->kind) : 0;
+    int bias = HAS_UNSIGNED_ROWS && side == SIDE_ROWS ? bias_of(self->kind) : 0;
     for (i64 axis = 0; axis < count; axis++) {
         ((u8 *)words)[axis] = (u8)(whole[axis] + bias);
     }
@@ -160,14 +160,14 @@ INLINE void narrow_integers(const packing *self, const i32 *restrict whole, tile
 
 /* Sets each accumulator's first value to minus what the rows' bias will add to it. */
 INLINE void cancel_bias(const packing *self, word *panel, product_kind kind) {
-    float_vec biases = (float_vec)(bias_of(kind) * 0x01010101 + (int_vec){0});
+    const word biases[TILE_ROWS] = {{.bits = (u32)bias_of(kind) * 0x01010101}};
     i64 length = kind == PRODUCT_INT8 ? SEGMENT_WORDS : self->depth;
     for (i64 first = 0; first < self->depth; first += length) {
         for (i64 lane = 0; lane < TILE_COLUMNS; lane += FLOAT_LANES) {
             float_vec sums = {0};
             for (i64 j = first; j < MIN(first + length, self->depth); j++) {
                 float_vec some = floats_load(panel + (self->first_value + j) * TILE_COLUMNS + lane);
-                sums = words_multiply_add(biases, some, sums, kind);
+                sums = words_multiply_add(biases, 0, some, sums, kind);
             }
             sums = kind == PRODUCT_INT8 ? (float_vec)(-(half_vec)sums) : (float_vec)(-(int_vec)sums);
             floats_store(panel + (WORD_STARTS + first / length) * TILE_COLUMNS + lane, sums);
@@ -239,7 +239,7 @@ static void pack(const packing *self, const nmst_array *rows, const double *scal
             }
         }
 #if HAS_INTEGER_PRODUCTS
-        if (side == SIDE_COLUMNS && product_values_per_word(self->kind) == 4) {
+        if (HAS_UNSIGNED_ROWS && side == SIDE_COLUMNS && product_values_per_word(self->kind) == 4) {
             cancel_bias(self, panel, self->kind);
         }
 #endif

@@ -7,21 +7,24 @@ const filter_kernels *packing_kernels(isa_level isa) {
     return builds[isa];
 }
 
-bool packing_runs_vnni(const filter_kernels *kernels) {
+bool packing_runs_dots(const filter_kernels *kernels) {
 #ifdef __x86_64__
-    return kernels->has_vnni && __builtin_cpu_supports("avx512vnni");
+    return kernels->has_dots && __builtin_cpu_supports("avx512vnni");
 #else
-    (void)kernels;
-    return false;
+    return kernels->has_dots;
 #endif
+}
+
+filter_kind packing_offered(const filter_kernels *kernels, filter_kind wanted) {
+    return kernels->has_pairs || (kernels->has_dots && wanted == FILTER_INT8) ? wanted : FILTER_FLOAT32;
 }
 
 static packing packing_of(product_kind kind, int d) {
     static const double balances[] = {[PRODUCT_FLOAT32] = 0x1p-16,
                                       [PRODUCT_INT16] = 0x1p-8,
-                                      [PRODUCT_INT16_VNNI] = 0x1p-8,
+                                      [PRODUCT_INT16_DOT] = 0x1p-8,
                                       [PRODUCT_INT8] = 0x1p-5,
-                                      [PRODUCT_INT8_VNNI] = 0x1p-6};
+                                      [PRODUCT_INT8_DOT] = 0x1p-6};
     packing self = {.kind = kind, .d = d, .depth = divide_up(d, product_values_per_word(kind))};
     self.first_value = WORD_STARTS + (kind == PRODUCT_INT8 ? divide_up(self.depth, SEGMENT_WORDS) : 1);
     self.row_words = self.first_value + self.depth;
@@ -32,16 +35,16 @@ static packing packing_of(product_kind kind, int d) {
 }
 
 nmst_status packing_choose(const filter_kernels *kernels, filter_kind wanted, int d, packing *chosen) {
-    bool vnni = packing_runs_vnni(kernels);
+    bool dots = packing_runs_dots(kernels);
     if (wanted == FILTER_FLOAT32) {
         *chosen = packing_of(PRODUCT_FLOAT32, d);
-    } else if (!kernels->has_integers) {
-        return FAIL(NMST_ERROR_DEVICE, "NEARMOST_FILTER is %s, which the generic instruction set does not have",
-                    wanted == FILTER_INT8 ? "int8" : "int16");
+    } else if (packing_offered(kernels, wanted) != wanted) {
+        return FAIL(NMST_ERROR_DEVICE, "NEARMOST_FILTER is %s, which this instruction set does not have",
+                    filter_name(wanted));
     } else if (wanted == FILTER_INT16) {
-        *chosen = packing_of(vnni ? PRODUCT_INT16_VNNI : PRODUCT_INT16, d);
+        *chosen = packing_of(dots ? PRODUCT_INT16_DOT : PRODUCT_INT16, d);
     } else {
-        *chosen = packing_of(vnni ? PRODUCT_INT8_VNNI : PRODUCT_INT8, d);
+        *chosen = packing_of(dots ? PRODUCT_INT8_DOT : PRODUCT_INT8, d);
     }
     return NMST_OK;
 }
@@ -61,9 +64,9 @@ void packing_fit(packing *self, const nmst_array *rows, metric_kind metric, doub
 void packing_share(packing *self, const packing *fitted) {
     static const double inner_balances[] = {[PRODUCT_FLOAT32] = 0x1p-40,
                                             [PRODUCT_INT16] = 0x1p-14,
-                                            [PRODUCT_INT16_VNNI] = 0x1p-14,
+                                            [PRODUCT_INT16_DOT] = 0x1p-14,
                                             [PRODUCT_INT8] = 0x1.8p-7,
-                                            [PRODUCT_INT8_VNNI] = 0x1p-7};
+                                            [PRODUCT_INT8_DOT] = 0x1p-7};
     self->centre = fitted->centre;
     self->bound.scale = fitted->bound.scale;
     self->bound.length = fitted->bound.length;

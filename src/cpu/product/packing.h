@@ -51,8 +51,8 @@ typedef struct {
 typedef struct {
     int tile_rows;
     int tile_columns;
-    bool has_integers;
-    bool has_vnni; /* compiled in; the processor may still lack it */
+    bool has_pairs; /* see cpu/simd/words_generic.h */
+    bool has_dots;  /* compiled in; an x86 processor may still lack them */
     /* Packs all the rows, and fills the last panel with rows that never pass. `scales` is NULL, or has one for each
      * row, which comes before the centring. The queries of an inner product have only that. */
     void (*pack)(const packing *self, const nmst_array *rows, const double *scales, tile_side side, word *panels,
@@ -81,8 +81,11 @@ INLINE bool packing_is_named(filter_kind wanted) {
 /* `wanted` must satisfy packing_is_named. Call packing_fit before using the result. */
 nmst_status packing_choose(const filter_kernels *kernels, filter_kind wanted, int d, packing *chosen);
 
-/* Whether both the code and the processor have it. */
-bool packing_runs_vnni(const filter_kernels *kernels);
+/* The integer type if these kernels have it, and else float32. */
+filter_kind packing_offered(const filter_kernels *kernels, filter_kind wanted);
+
+/* Whether both the code and the processor have the DOT kinds. */
+bool packing_runs_dots(const filter_kernels *kernels);
 
 /* As NEARMOST_FILTER would name it. */
 const char *packing_name(const packing *self);
@@ -115,7 +118,7 @@ INLINE int product_values_per_word(product_kind kind) {
     if (kind == PRODUCT_FLOAT32) {
         return 1;
     }
-    return kind == PRODUCT_INT16 || kind == PRODUCT_INT16_VNNI ? 2 : 4;
+    return kind == PRODUCT_INT16 || kind == PRODUCT_INT16_DOT ? 2 : 4;
 }
 
 #endif

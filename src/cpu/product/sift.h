@@ -20,7 +20,7 @@ INLINE tile segment_sums(const packing *self, const word *rows, const word *colu
     return found;
 }
 
-#if HAS_INTEGER_PRODUCTS
+#if HAS_PAIR_PRODUCTS
 /* Out of line, or the totals would compete with the sums for registers. */
 __attribute__((noinline)) static void add_segment(const packing *self, const word *rows, const word *columns,
                                                   i64 segment, tile *restrict total) {
@@ -36,7 +36,7 @@ __attribute__((noinline)) static void add_segment(const packing *self, const wor
 #endif
 
 INLINE tile panel_sums(const packing *self, const word *rows, const word *columns, product_kind kind) {
-#if HAS_INTEGER_PRODUCTS
+#if HAS_PAIR_PRODUCTS
     if (kind == PRODUCT_INT8 && self->depth <= SEGMENT_WORDS) {
         tile only = segment_sums(self, rows, columns, 0, self->depth, kind);
         UNROLLED for (i64 row = 0; row < TILE_ROWS; row++) {

@@ -15,11 +15,11 @@ enum {
 
 /* Calls function(arguments, kind) with a constant kind, of those that this instruction set has. */
 #define WITH_KIND(kind, function, ...)                                                                                 \
-    (HAS_VNNI_PRODUCTS && (kind) == PRODUCT_INT8_VNNI    ? function(__VA_ARGS__, PRODUCT_INT8_VNNI)                    \
-     : HAS_VNNI_PRODUCTS && (kind) == PRODUCT_INT16_VNNI ? function(__VA_ARGS__, PRODUCT_INT16_VNNI)                   \
-     : HAS_INTEGER_PRODUCTS && (kind) == PRODUCT_INT8    ? function(__VA_ARGS__, PRODUCT_INT8)                         \
-     : HAS_INTEGER_PRODUCTS && (kind) == PRODUCT_INT16   ? function(__VA_ARGS__, PRODUCT_INT16)                        \
-                                                         : function(__VA_ARGS__, PRODUCT_FLOAT32))
+    (HAS_DOT_PRODUCTS && (kind) == PRODUCT_INT8_DOT                         ? function(__VA_ARGS__, PRODUCT_INT8_DOT)  \
+     : HAS_DOT_PRODUCTS && HAS_PAIR_PRODUCTS && (kind) == PRODUCT_INT16_DOT ? function(__VA_ARGS__, PRODUCT_INT16_DOT) \
+     : HAS_PAIR_PRODUCTS && (kind) == PRODUCT_INT8                          ? function(__VA_ARGS__, PRODUCT_INT8)      \
+     : HAS_PAIR_PRODUCTS && (kind) == PRODUCT_INT16                         ? function(__VA_ARGS__, PRODUCT_INT16)     \
+                                                                            : function(__VA_ARGS__, PRODUCT_FLOAT32))
 
 typedef struct {
     float_vec sums[TILE_ROWS][TILE_VECS]; /* the bits of integers, in the integer kinds */
@@ -33,9 +33,9 @@ INLINE void tile_multiply_add(tile *self, const word *rows, const word *columns,
             across[part] = floats_load(columns + j * TILE_COLUMNS + part * FLOAT_LANES);
         }
         UNROLLED for (i64 row = 0; row < TILE_ROWS; row++) {
-            float_vec down = (float_vec)((i32)rows[j * TILE_ROWS + row].bits + (int_vec){0});
             UNROLLED for (i64 part = 0; part < TILE_VECS; part++) {
-                self->sums[row][part] = words_multiply_add(down, across[part], self->sums[row][part], kind);
+                self->sums[row][part] =
+                    words_multiply_add(rows + j * TILE_ROWS, row, across[part], self->sums[row][part], kind);
             }
         }
     }

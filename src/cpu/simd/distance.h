@@ -4,6 +4,8 @@
 #ifndef CPU_SIMD_DISTANCE_H
 #define CPU_SIMD_DISTANCE_H
 
+#include <stddef.h>
+
 #include "cpu/simd/vec.h"
 #include "math/metric.h"
 

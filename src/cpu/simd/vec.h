@@ -8,6 +8,8 @@
 #include "cpu/simd/vec_avx512.h"
 #elif defined(__AVX2__)
 #include "cpu/simd/vec_avx2.h"
+#elif defined(USES_NEON)
+#include "cpu/simd/vec_neon.h"
 #else
 #include "cpu/simd/vec_generic.h"
 #endif
@@ -56,11 +58,15 @@ INLINE void octet_store(double *values, octet all) {
 
 /* A bit for each value that is at most `limit`. */
 INLINE u32 octet_within(octet all, double limit) {
+#ifdef USES_NEON
+    return four_vecs_at_most(all.part, vec_splat(limit));
+#else
     u32 bits = 0;
     for (int i = 0; i < OCTET_VECS; i++) {
         bits |= vec_at_most(all.part[i], vec_splat(limit)) << i * LANES;
     }
     return bits;
+#endif
 }
 
 /* The least of the values whose bits are set, lane by lane. */

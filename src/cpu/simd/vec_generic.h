@@ -21,6 +21,7 @@ INLINE void vec_store(double *values, vec all) {
     memcpy(values, &all, sizeof all);
 }
 
+/* Where a is a quiet NaN these two give b. Where only b is NaN, they give either. */
 INLINE vec vec_min(vec a, vec b) {
     return (vec){MIN(a[0], b[0]), MIN(a[1], b[1])};
 }

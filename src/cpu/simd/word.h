@@ -10,12 +10,13 @@ typedef union {
     u32 bits;
 } word;
 
+/* The DOT kinds multiply and add a whole word in one instruction: x86's VNNI, or Arm's SDOT. */
 typedef enum {
     PRODUCT_FLOAT32,
     PRODUCT_INT16,
     PRODUCT_INT8, /* summed in the two 16-bit halves of a word */
-    PRODUCT_INT16_VNNI,
-    PRODUCT_INT8_VNNI
+    PRODUCT_INT16_DOT,
+    PRODUCT_INT8_DOT
 } product_kind;
 
 #endif

@@ -26,6 +26,10 @@ INLINE float_vec floats_splat(float value) {
     return value - (float_vec){0};
 }
 
+INLINE float_vec words_splat(word value) {
+    return (float_vec)((i32)value.bits + (int_vec){0});
+}
+
 typedef float four_floats __attribute__((vector_size(16)));
 
 /* Lane i of the result sums the lanes that are i modulo 4. */
@@ -47,8 +51,12 @@ INLINE float floats_total(float_vec all) {
 #include "cpu/simd/words_avx512.h"
 #elif defined(__AVX2__)
 #include "cpu/simd/words_avx2.h"
+#elif defined(USES_NEON)
+#include "cpu/simd/words_neon.h"
 #else
 #include "cpu/simd/words_generic.h"
 #endif
+
+#define HAS_INTEGER_PRODUCTS (HAS_PAIR_PRODUCTS || HAS_DOT_PRODUCTS)
 
 #endif

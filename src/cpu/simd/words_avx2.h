@@ -1,8 +1,9 @@
 /* See words_generic.h for what each wrapper does. The integer products are in assembly, since with intrinsics GCC
  * copies and spills the sums. */
 #define VECTOR_REGISTERS 16
-#define HAS_INTEGER_PRODUCTS 1
-#define HAS_VNNI_PRODUCTS 0
+#define HAS_PAIR_PRODUCTS 1
+#define HAS_DOT_PRODUCTS 0
+#define HAS_UNSIGNED_ROWS 1
 
 INLINE float_vec floats_multiply_add(float_vec a, float_vec b, float_vec c) {
     return _mm256_fmadd_ps(a, b, c);
@@ -22,7 +23,8 @@ INLINE u32 floats_strike(float_vec *all, float_vec least) {
     return (u32)_mm256_movemask_ps(chosen);
 }
 
-INLINE float_vec words_multiply_add(float_vec a, float_vec b, float_vec sums, product_kind kind) {
+INLINE float_vec words_multiply_add(const word *line, i64 row, float_vec b, float_vec sums, product_kind kind) {
+    float_vec a = words_splat(line[row]);
     float_vec pairs;
     if (kind == PRODUCT_FLOAT32) {
         sums = floats_multiply_add(a, b, sums);

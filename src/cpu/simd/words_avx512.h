@@ -1,8 +1,9 @@
-/* See words_generic.h and words_avx2.h for what each wrapper does. Assembly also lets this one build hold the VNNI
- * kinds, which run only where the processor has them. */
+/* See words_generic.h and words_avx2.h for what each wrapper does. Assembly also lets this one build hold the DOT
+ * kinds, which run only where the processor has VNNI. */
 #define VECTOR_REGISTERS 32
-#define HAS_INTEGER_PRODUCTS 1
-#define HAS_VNNI_PRODUCTS 1
+#define HAS_PAIR_PRODUCTS 1
+#define HAS_DOT_PRODUCTS 1
+#define HAS_UNSIGNED_ROWS 1
 
 INLINE float_vec floats_multiply_add(float_vec a, float_vec b, float_vec c) {
     return _mm512_fmadd_ps(a, b, c);
@@ -22,7 +23,8 @@ INLINE u32 floats_strike(float_vec *all, float_vec least) {
     return chosen;
 }
 
-INLINE float_vec words_multiply_add(float_vec a, float_vec b, float_vec sums, product_kind kind) {
+INLINE float_vec words_multiply_add(const word *line, i64 row, float_vec b, float_vec sums, product_kind kind) {
+    float_vec a = words_splat(line[row]);
     float_vec pairs;
     if (kind == PRODUCT_FLOAT32) {
         sums = floats_multiply_add(a, b, sums);
@@ -30,7 +32,7 @@ INLINE float_vec words_multiply_add(float_vec a, float_vec b, float_vec sums, pr
         __asm__("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+v"(sums), "=&v"(pairs) : "v"(a), "v"(b));
     } else if (kind == PRODUCT_INT8) {
         __asm__("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0" : "+v"(sums), "=&v"(pairs) : "v"(a), "v"(b));
-    } else if (kind == PRODUCT_INT16_VNNI) {
+    } else if (kind == PRODUCT_INT16_DOT) {
         __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
     } else {
         __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));

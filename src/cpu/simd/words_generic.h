@@ -1,14 +1,15 @@
 /* Four lanes in the compiler's own vectors, with float32 products only. */
 #define VECTOR_REGISTERS 16
-#define HAS_INTEGER_PRODUCTS 0
-#define HAS_VNNI_PRODUCTS 0
+#define HAS_PAIR_PRODUCTS 0 /* PRODUCT_INT16 and PRODUCT_INT8 */
+#define HAS_DOT_PRODUCTS 0  /* PRODUCT_INT8_DOT, and with the pairs PRODUCT_INT16_DOT too */
+#define HAS_UNSIGNED_ROWS 0 /* whether int8 multiplies unsigned bytes by signed ones */
 
 /* a·b + c, fused where the instruction set can. */
 INLINE float_vec floats_multiply_add(float_vec a, float_vec b, float_vec c) {
     return a * b + c;
 }
 
-/* b where either is NaN. */
+/* NaN is treated as by vec_max. */
 INLINE float_vec floats_max(float_vec a, float_vec b) {
     int_vec chosen = a > b;
     return (float_vec)((chosen & (int_vec)a) | (~chosen & (int_vec)b));
@@ -27,9 +28,9 @@ INLINE u32 floats_strike(float_vec *all, float_vec least) {
     return bits;
 }
 
-/* Adds to each word of `sums` the products of the values in the same words of a and b. Integer sums wrap. In int8,
- * a is unsigned. */
-INLINE float_vec words_multiply_add(float_vec a, float_vec b, float_vec sums, product_kind kind) {
+/* Adds to each word of `sums` the products of the values in line[row] with those in the same word of b. Integer sums
+ * wrap. The line has a row for each of the tile's. */
+INLINE float_vec words_multiply_add(const word *line, i64 row, float_vec b, float_vec sums, product_kind kind) {
     (void)kind;
-    return floats_multiply_add(a, b, sums);
+    return floats_multiply_add(words_splat(line[row]), b, sums);
 }

@@ -13,7 +13,7 @@ enum {
     TRIAL_DIVISOR = 32, /* of the rows, on which int8 is first tried */
     UNSETTLED_DIVISOR = 4,
     MEASURE_AXES = 100, /* measuring a pair costs as much as if it had this many more */
-    MEASURE_PAIRS = 32  /* and as much as int8 saves on this many pairs; twice as many with VNNI */
+    MEASURE_PAIRS = 32  /* and as much as int8 saves on this many pairs; twice as many with dot products */
 };
 
 static void pack_side(const cpu_clustering *self, const nmst_array *all, i64 first, i64 end, tile_side side,
@@ -250,7 +250,7 @@ static void assign_task(void *context, i64 first, i64 end, int worker) {
 
 /* Once too many pairs have passed int8, the state turns to the finer filter for good. Returns whether it just did. */
 static bool review_coarse(cpu_clustering *self) {
-    i64 pairs = self->packed.kind == PRODUCT_INT8_VNNI ? 2 * MEASURE_PAIRS : MEASURE_PAIRS;
+    i64 pairs = self->packed.kind == PRODUCT_INT8_DOT ? 2 * MEASURE_PAIRS : MEASURE_PAIRS;
     i64 allowed = 1 + self->base.job.k * self->d / (pairs * (self->d + MEASURE_AXES));
     bool went_badly = self->may_turn_finer && self->measured > allowed * MAX(self->scored, self->base.job.k);
     self->scored = self->measured = 0;

@@ -35,7 +35,7 @@ nmst_status cpu_cluster_arithmetic(int d, filter_kind usual, bool pays, cluster_
         (cluster_arithmetic){.kernels = builds[isa], .filter = packing_kernels(isa), .is_free = wanted == FILTER_BEST};
     chosen->has_filter = wanted != FILTER_OFF && d <= MOST_FILTER_DIMENSIONS && (is_forced || pays);
     if (chosen->has_filter) {
-        usual = chosen->filter->has_integers ? usual : FILTER_FLOAT32;
+        usual = packing_offered(chosen->filter, usual);
         TRY(packing_choose(chosen->filter, is_forced ? wanted : usual, d, &chosen->packed));
     }
     return NMST_OK;

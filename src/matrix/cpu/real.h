@@ -4,7 +4,7 @@
 
 #include <float.h>
 
-#include "cpu/simd/vec.h"
+#include "cpu/simd/words.h"
 
 #if REAL_BITS == 32
 typedef float real;
@@ -23,6 +23,8 @@ typedef BY_TYPE(u32, u64) real_bits __attribute__((vector_size(sizeof(vec))));
 #define INTRINSIC(name) BY_TYPE(_mm512_##name##_ps, _mm512_##name##_pd)
 #elif defined(__AVX2__)
 #define INTRINSIC(name) BY_TYPE(_mm256_##name##_ps, _mm256_##name##_pd)
+#elif defined(USES_NEON)
+#define INTRINSIC(name) BY_TYPE(v##name##q_f32, v##name##q_f64)
 #endif
 
 INLINE real_vec real_splat(real value) {
@@ -39,10 +41,24 @@ INLINE void real_store(void *values, real_vec all) {
 
 /* Fused where that is fast. */
 INLINE real_vec real_multiply_add(real_vec a, real_vec b, real_vec c) {
-#ifdef INTRINSIC
+#if defined(USES_NEON)
+    return INTRINSIC(fma)(c, a, b);
+#elif defined(INTRINSIC)
     return INTRINSIC(fmadd)(a, b, c);
 #else
     return a * b + c;
+#endif
+}
+
+/* line[row]·b + c. The line holds whole vectors, from which NEON takes a lane. */
+INLINE real_vec real_multiply_add_row(const real *line, i64 row, real_vec b, real_vec c) {
+#if defined(USES_NEON) && REAL_BITS == 32
+    return words_multiply_add((const word *)line, row, b, c, PRODUCT_FLOAT32);
+#elif defined(USES_NEON)
+    real_vec a = real_load(line + row / 2 * 2);
+    return row % 2 ? vfmaq_laneq_f64(c, b, a, 1) : vfmaq_laneq_f64(c, b, a, 0);
+#else
+    return real_multiply_add(real_splat(line[row]), b, c);
 #endif
 }
 
@@ -65,6 +81,8 @@ INLINE u32 real_outside(real_vec all, real_vec low, real_vec high) {
 #elif defined(__AVX2__)
     return (u32)INTRINSIC(movemask)(
         INTRINSIC(or)(INTRINSIC(cmp)(all, low, _CMP_NGE_UQ), INTRINSIC(cmp)(all, high, _CMP_NLE_UQ)));
+#elif defined(USES_NEON)
+    return BY_TYPE(bits_of_four, bits_of_two)(~(INTRINSIC(cge)(all, low) & INTRINSIC(cle)(all, high)));
 #else
     real_bits inside = (real_bits)((all >= low) & (all <= high));
     u32 bits = 0;

@@ -20,7 +20,8 @@ INLINE void sum_block(const real *x, const real *y, i64 count, bool is_product, 
         UNROLLED for (int i = 0; i < TILE_SUMS; i++) {
             real_vec a = real_splat(x[i / TILE_VECS]);
             real_vec b = real_load(y + i % TILE_VECS * REAL_LANES);
-            sums[i] = is_product ? real_multiply_add(a, b, sums[i]) : real_multiply_add(a - b, a - b, sums[i]);
+            sums[i] = is_product ? real_multiply_add_row(x, i / TILE_VECS, b, sums[i])
+                                 : real_multiply_add(a - b, a - b, sums[i]);
         }
         x += TILE_ROWS;
         y += REAL_COLUMNS;

@@ -140,12 +140,12 @@ nmst_status filter_plan_of(const filter_kernels *kernels, const search *opened, 
         return NMST_OK;
     } else if (is_forced) {
         TRY(add_level(plan, kernels, wanted, points->d));
-    } else if (chosen == WAY_FILTER && kernels->has_integers) {
-        /* There is no third level, since float32 separates no more than int16. */
-        TRY(add_level(plan, kernels, FILTER_INT8, points->d));
-        TRY(add_level(plan, kernels, FILTER_INT16, points->d));
     } else if (chosen == WAY_FILTER) {
-        TRY(add_level(plan, kernels, FILTER_FLOAT32, points->d));
+        if (packing_offered(kernels, FILTER_INT8) == FILTER_INT8) {
+            TRY(add_level(plan, kernels, FILTER_INT8, points->d));
+        }
+        /* There is no third level, since float32 separates no more than int16. */
+        TRY(add_level(plan, kernels, packing_offered(kernels, FILTER_INT16), points->d));
     }
     i64 row_bytes = plan->levels ? plan->packings[0].row_words * (i64)sizeof(word) : points->d;
     i64 span = MIN(MIN(SPAN_BYTES, owner->memory / 32) / row_bytes, MOST_SPAN);

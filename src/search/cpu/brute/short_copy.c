@@ -26,8 +26,7 @@ nmst_status short_copy_build(structure_kind kind, call *owner, const point_set *
     isa_level isa = ISA_GENERIC;
     TRY(isa_named(owner->isa, &isa));
     short_copy made = {.base.kind = kind, .kernels = packing_kernels(isa)};
-    TRY(packing_choose(made.kernels, made.kernels->has_integers ? FILTER_INT8 : FILTER_FLOAT32, points->d,
-                       &made.packed));
+    TRY(packing_choose(made.kernels, packing_offered(made.kernels, FILTER_INT8), points->d, &made.packed));
     i64 head_bytes = memory_lines(sizeof made) + memory_lines(points->d * (i64)sizeof(double));
     u8 *block =
         memory_allocate(head_bytes + (points->count + MOST_TILE_COLUMNS) * made.packed.row_words * (i64)sizeof(word));
