@@ -9,7 +9,7 @@
 #include "math/element.h"
 
 #define LIMB_BITS 32
-#define LIMB_MASK 0xFFFFFFFFUL
+#define LIMB_MASK ((u64)0xFFFFFFFF)
 #define LOWEST_EXPONENT (-1074)
 #define FULL_LIMBS 66 /* from LOWEST_EXPONENT, these hold any float64. Infinity counts as 2^1024. */
 
