@@ -13,7 +13,7 @@ NATIVE := CMakeLists.txt $(shell find cmake include src python/compiled -type f)
 STYLED := $(shell find include src python/compiled tests examples -name '*.[ch]' -o -name '*.c[lu]')
 
 .PHONY: demo test test-address test-thread test-oclgrind release-check test-install test-aarch64 test-oldest test-peers
-.PHONY: test-flushing dist bench lint format interface c-tests clean
+.PHONY: test-windows test-macos test-flushing dist bench lint format interface c-tests clean
 
 demo: .venv/built .venv/with-all
 	$(BIN)/nearmost devices
@@ -29,7 +29,7 @@ test-address test-thread: test-%: .venv/build-tools
 test-oclgrind: c-tests
 	.ci/oclgrind build/package
 
-release-check: test-install test-aarch64 test-flushing test-oldest test-peers
+release-check: test-install test-aarch64 test-windows test-macos test-flushing test-oldest test-peers
 
 test-install: .venv/packaging
 	tests/install/c.sh
@@ -37,6 +37,11 @@ test-install: .venv/packaging
 
 test-aarch64: c-tests
 	tests/install/aarch64.sh build/package
+
+test-windows test-macos: test-%: c-tests .venv/with-lint
+	tests/install/$*.sh build/package
+
+test-macos: .venv/zig
 
 test-flushing: .venv/built .venv/with-test
 	$(BIN)/pytest -q --require opencl --flushing tests/device/test_lesser_opencl.py
@@ -83,6 +88,10 @@ c-tests: .venv/built
 
 .venv/packaging: .venv/build-tools
 	$(INSTALL) auditwheel build patchelf 'pip>=22.3'
+	touch $@
+
+.venv/zig: .venv/build-tools
+	$(INSTALL) ziglang
 	touch $@
 
 .venv/built: .venv/build-tools pyproject.toml $(NATIVE)

@@ -17,6 +17,7 @@ elseif(WIN32)
 elseif(APPLE)
   set(system_folders posix macos)
   set(system_libraries "")
+  set(CMAKE_SHARED_MODULE_CREATE_C_FLAGS -dynamiclib) # loads as a bundle does, and Zig's linker makes no bundles
 else()
   find_package(Threads REQUIRED)
   set(system_folders posix linux)

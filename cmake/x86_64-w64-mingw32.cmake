@@ -1,5 +1,6 @@
-# A toolchain file for Windows, with Debian's gcc-mingw-w64-x86-64-win32. The tests run under Wine.
+# A toolchain file for Windows, with Debian's g++-mingw-w64-x86-64-win32. The tests run under Wine.
 set(CMAKE_SYSTEM_NAME Windows)
 set(CMAKE_SYSTEM_PROCESSOR x86_64)
 set(CMAKE_C_COMPILER x86_64-w64-mingw32-gcc)
+set(CMAKE_CXX_COMPILER x86_64-w64-mingw32-g++)
 set(CMAKE_CROSSCOMPILING_EMULATOR wine)

@@ -61,3 +61,9 @@ holds_only_sources() {
         fail "$1 holds files that are not sources"
     fi
 }
+
+# fetch_python PLATFORM FOLDER VERSION: another system's Python, from conda-forge.
+fetch_python() {
+    command -v micromamba >/dev/null || fail "install micromamba, which fetches the Python of $1"
+    quietly micromamba create --quiet --yes --platform "$1" --prefix "$(realpath -m "$2")" --channel conda-forge "python=$3"
+}
