@@ -91,7 +91,7 @@ const gpu_cost_table gpu_costs =
                 .ranking = {.float32 = 7},
                 .survivor = {.pair = {.float32 = 18e3}, .term = {.float64 = 8, .bytes = 4}},
                 .direct = {.pair = {.float32 = 175}, .term = {.float32 = 6, .float64 = 5}},
-                .tested = {.pair = {.float32 = 175}, .term = {.float32 = 8}},
+                .tested = {.pair = {.float32 = 175}, .term = {.float32 = 11.5}},
                 .neighbor = {.float32 = 16e3},
                 .merging = {.seconds = 120e-6},
                 .fill = 160,

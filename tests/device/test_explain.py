@@ -13,7 +13,8 @@ KEYS = {"job", "device", "method", "arithmetic", "candidates", "batches", "memor
 KEYS |= {"seconds", "estimated_seconds"}
 
 
-def test_each_job_is_explained(device, random):
+def test_each_job_is_explained(device, random, monkeypatch):
+    monkeypatch.delenv("NEARMOST_FILTER", raising=False)
     points = random.random((300, 3))
     places = tuple(random.uniform(0, 1, (2, 300)))
     with nearmost.explain() as calls:

@@ -171,7 +171,7 @@ def test_the_filter_rules_out_most_pairs(backend, random):
         nearmost.knn(points, queries, 3, device=backend, method="brute")
     assert 3 * 100 <= calls[0]["candidates"] < 6000 * 100 / 20
     assert calls[0]["fallbacks"] == []
-    kind = os.environ["NEARMOST_FILTER"]
+    kind = os.environ["NEARMOST_FILTER"].removeprefix("mma-")
     assert calls[0]["arithmetic"] in (kind, "float16") or kind == "auto"
 
 

@@ -63,7 +63,8 @@ def test_gradients_are_finite_at_distance_zero_and_beside_invalid_rows(draw, squ
 
 @pytest.mark.parametrize("shapes", [[(4, 2), (3, 2)], [(2, 3, 9), (2, 2, 9)], [(2, 3, 3)], [(3, 9)]])
 @pytest.mark.parametrize("squared", [False, True])
-def test_cdist_and_its_gradients(draw, shapes, squared):
+def test_cdist_and_its_gradients(draw, shapes, squared, monkeypatch):
+    monkeypatch.delenv("NEARMOST_FILTER", raising=False)  # a forced product has other last bits
     sides, distances = [draw(*shape) for shape in shapes], partial(operators.cdist, squared=squared)
     assert torch.equal(distances(*sides), nearmost.cdist(*sides, squared=squared))
     assert torch.autograd.gradcheck(distances, sides)

@@ -105,8 +105,8 @@ choose_directly(farthest_arguments job, GLOBAL const u8 *RESTRICT points, GLOBAL
         step = step_for(job, step, leader);
         best = candidate_of(0, NO_INDEX);
         if (publish(job, span, step, leader, leaders, indices)) {
-            best = WITH_KIND(job.points.type, job.d, lower_gaps, choice_of(job, points, leader.row), rows, false, 0,
-                             gaps, range);
+#define LOWER_RANGE(type, few) lower_gaps(choice_of(job, points, leader.row), rows, false, 0, gaps, range, type, few)
+            best = WITH_KIND(job.points.type, job.d, LOWER_RANGE);
         } else if (step == 0) {
             best = open_rows(job, span, rows, range, gaps, invalid_flag);
         }
@@ -226,8 +226,8 @@ choose_by_leaves(farthest_arguments job, GLOBAL const u8 *RESTRICT points, GLOBA
         chosen.has_quads = false;
         best = candidate_of(0, NO_INDEX);
         if (lowers) {
-            u32 bits =
-                WITH_KIND(SORTED_TYPE(job), job.d, reached_leaves, job, chosen, boxes, leaves, leaf_leaders, &best);
+#define FIND_REACHED(type, few) reached_leaves(job, chosen, boxes, leaves, leaf_leaders, &best, type, few)
+            u32 bits = WITH_KIND(SORTED_TYPE(job), job.d, FIND_REACHED);
             for (; bits; bits &= bits - 1) {
                 listed[atomic_add(&listed_count, 1U) - done] = (u16)(lowest_bit(bits) * job.threads + thread_number());
             }
@@ -246,8 +246,8 @@ choose_by_leaves(farthest_arguments job, GLOBAL const u8 *RESTRICT points, GLOBA
             u32 leaf = item < count ? listed[item] : 0;
             position_range range = leaf_positions(job, leaves, leaf, thread_number() % WARP_SIZE, WARP_SIZE);
             range.end = item < count ? range.end : 0;
-            candidate own = best_in_warp(
-                WITH_KIND(SORTED_TYPE(job), job.d, lower_gaps, chosen, sorted, true, rows, gaps, range), &shared);
+#define LOWER_LEAF(type, few) lower_gaps(chosen, sorted, true, rows, gaps, range, type, few)
+            candidate own = best_in_warp(WITH_KIND(SORTED_TYPE(job), job.d, LOWER_LEAF), &shared);
             if (item < count && thread_number() % WARP_SIZE == 0) {
                 leaf_leaders[leaves.first + leaf] = own;
             }

@@ -28,12 +28,11 @@ typedef struct {
     u32 step;
 } position_range;
 
-/* Calls function(arguments, type, has_few_axes) with constants where that pays. */
-#define WITH_KIND(type, d, function, ...)                                                                              \
-    ((type) == TYPE_FLOAT32                                                                                            \
-         ? ((d) <= FEW_AXES ? function(__VA_ARGS__, TYPE_FLOAT32, true) : function(__VA_ARGS__, TYPE_FLOAT32, false))  \
-     : (type) == TYPE_FLOAT64 && (d) <= FEW_AXES ? function(__VA_ARGS__, TYPE_FLOAT64, true)                           \
-                                                 : function(__VA_ARGS__, type, false))
+/* CALL(type, has_few_axes), with constants where that pays. OpenCL C has no variadic macros. */
+#define WITH_KIND(type, d, CALL)                                                                                       \
+    ((type) == TYPE_FLOAT32 ? ((d) <= FEW_AXES ? CALL(TYPE_FLOAT32, true) : CALL(TYPE_FLOAT32, false))                 \
+     : (type) == TYPE_FLOAT64 && (d) <= FEW_AXES ? CALL(TYPE_FLOAT64, true)                                            \
+                                                 : CALL(type, false))
 
 INLINE double coordinate_of(row_source rows, u32 row, int axis, int type) {
     return element_load(rows.values + layout_offset(rows.layout, row, axis), type);
@@ -95,8 +94,8 @@ INLINE u64 gap_to_box(choice chosen, row_source boxes, u32 leaf, int type, bool 
         double x = coordinate_of(chosen.point, 0, axis, type);
         double low = coordinate_of(boxes, leaf, 2 * axis, type);
         double high = coordinate_of(boxes, leaf, 2 * axis + 1, type);
-        double nearest = type == TYPE_FLOAT32 && !FLUSHES_FLOAT32 ? fmin(fmax((float)x, (float)low), (float)high)
-                                                                  : fmin(fmax(x, low), high);
+        double nearest = type == TYPE_FLOAT32 && FLUSHES_FLOAT32 == 0 ? fmin(fmax((float)x, (float)low), (float)high)
+                                                                      : fmin(fmax(x, low), high);
         double sum = reference_add(total, x, nearest);
         total = i < chosen.d ? sum : total;
     }

@@ -8,7 +8,8 @@
 #define MOST_ALLOWANCE 20.0
 
 enum {
-    FEWEST_COLUMNS = 384,  /* with fewer, scaling the sums takes what the products save */
+    FEWEST_MMA_COLUMNS = 128, /* with fewer than these two, scaling the sums takes what the products save */
+    FEWEST_WGMMA_COLUMNS = 384,
     FEWEST_QUERIES = 2048, /* that repay rounding the points again */
     SEARCHES_PER_COPY = 8, /* of a few queries, which save what making it takes */
     FEWEST_COPY_COLUMNS = 64
@@ -81,7 +82,7 @@ double gpu_coarse_allowance(const gpu_search *self, const gpu_structure *built) 
     if (built->filter.is_coarse) {
         return INFINITY;
     }
-    bool is_long = self->arguments.d >= FEWEST_COLUMNS;
+    bool is_long = self->arguments.d >= (built->filter.loop == FILTER_MMA ? FEWEST_MMA_COLUMNS : FEWEST_WGMMA_COLUMNS);
     bool is_kept = copy_pays(self, built) && reads_copy(self, built) && (self->query_count <= LEFT_ROWS || is_long);
     return is_kept || (is_long && self->query_count >= FEWEST_QUERIES) ? usual_allowance(self, built) : 0;
 }

@@ -8,6 +8,7 @@
 
 enum {
     MOST_HEAP_SLOTS = 160,
+    MOST_UNTEAMED = 64, /* neighbours, up to which a team saves a query little time */
     MOST_TEAM_BYTES = 48 << 10,
     FEWEST_SORTED = 1024,
     TOLERATED_DIVISOR = 64 /* of the queries may stay unsorted within their ties */
@@ -184,9 +185,11 @@ static search_cost estimate(const device *on, const workload *work) {
     double listed = work->goal == GOAL_COUNT ? 0 : work->k;
     double walk = work->visited * visit + listed * cost_seconds(on, gpu_costs.tree.neighbor);
     bool selects = is_held && work->left_out == 0;
+    /* Fewer queries than fill the device take as long, but for what teams do. */
+    double serial = selects && work->goal == GOAL_BEST && work->k > MOST_UNTEAMED ? work->visited * visit : walk;
     double sorting = cost_seconds(on, gpu_costs.tree.sorting);
     return (search_cost){sorting + work->all.points * row_seconds(on, gpu_costs.tree.build, d),
-                         (work->m >= FEWEST_SORTED ? sorting : 0) + walk * gpu_costs.tree.fill * on->units,
+                         (work->m >= FEWEST_SORTED ? sorting : 0) + serial * gpu_costs.tree.fill * on->units,
                          row_seconds(on, gpu_costs.tree.query, d) + walk * (selects ? 1 : heap_crowding(work))};
 }
 
