@@ -94,8 +94,9 @@ INLINE u64 gap_to_box(choice chosen, row_source boxes, u32 leaf, int type, bool 
         double x = coordinate_of(chosen.point, 0, axis, type);
         double low = coordinate_of(boxes, leaf, 2 * axis, type);
         double high = coordinate_of(boxes, leaf, 2 * axis + 1, type);
-        double nearest = type == TYPE_FLOAT32 && FLUSHES_FLOAT32 == 0 ? fmin(fmax((float)x, (float)low), (float)high)
-                                                                      : fmin(fmax(x, low), high);
+        /* NOLINTNEXTLINE(clang-diagnostic-constant-logical-operand): the build chooses it. */
+        double nearest = type == TYPE_FLOAT32 && !FLUSHES_FLOAT32 ? fmin(fmax((float)x, (float)low), (float)high)
+                                                                  : fmin(fmax(x, low), high);
         double sum = reference_add(total, x, nearest);
         total = i < chosen.d ? sum : total;
     }
