@@ -9,7 +9,7 @@ import pytest
 
 import nearmost
 from tests import oracle, shapes
-from tests.conftest import need, needs_posix
+from tests.conftest import need, needs_linux, needs_posix
 from tests.matrix.arithmetics import every_arithmetic, set_arithmetic  # noqa: F401
 from tests.matrix.errors import assert_within, check_matrices, upper
 
@@ -250,6 +250,7 @@ def test_a_result_that_cannot_fit_is_refused_with_its_size():
         ("4:memory:/job/step", "memory", "memory.limit_in_bytes", 2**63 - 4096),
     ],
 )
+@needs_linux
 def test_a_result_is_refused_even_if_the_system_would_grant_it(tmp_path, monkeypatch, line, folder, name, endless):
     (tmp_path / "meminfo").write_text("MemAvailable: 8000000 kB\nSwapFree: 0 kB\n")
     (tmp_path / "cgroup").write_text(f"7:pids:/other\n{line}\n")
