@@ -104,7 +104,8 @@ search_cost filter_copy_cost(const device *cpu, const workload *work) {
     }
     double setup =
         packing_seconds(cpu, work, (double)points->count) + values * cost_seconds(cpu, cpu_costs.brute.fresh_byte);
-    double sifting = ceil(work->m / MOST_TILE_ROWS) * MOST_TILE_ROWS * sifting_seconds(cpu, work);
+    double tile_rows = packing_kernels(isa_best())->tile_rows; /* as the rates are the best instruction set's */
+    double sifting = ceil(work->m / tile_rows) * tile_rows * sifting_seconds(cpu, work);
     double seconds =
         threaded_seconds(cpu, fmax(sifting, values / cpu->rates.bandwidth) + list_seconds(cpu, work), work->threads);
     return (search_cost){setup / work->threads, seconds, seconds / work->m};
