@@ -86,6 +86,8 @@ fi
 
 checking "The Python tests"
 cd "$root"
-run_python -m pytest -q -n auto --maxprocesses 8 -p no:cacheprovider -k "not (opencl or cuda or generic or avx512)" ${PYTEST_ARGS:-}
+# Dask's clusters are too slow under Wine for the tests of data beyond the memory limit.
+run_python -m pytest -q -n auto --maxprocesses 8 -p no:cacheprovider \
+    -k "not (opencl or cuda or generic or avx512 or four_times_the_memory_limit)" ${PYTEST_ARGS:-}
 
 checking "Passed"
