@@ -89,7 +89,7 @@ __attribute__((noinline)) static void score(const packing *packed, const word *r
 /* The greatest lane. None may be NaN. */
 INLINE float floats_most(float_vec all) {
     UNROLLED for (i32 half = FLOAT_LANES / 2; half > 0; half /= 2) {
-        float_vec turned;
+        float_vec turned = all;
         UNROLLED for (i32 lane = 0; lane < FLOAT_LANES; lane++) {
             turned[lane] = all[lane ^ half];
         }

@@ -45,6 +45,7 @@ INLINE bool stage_rows(matrix_arguments matrix, row_source rows, int type, int a
     for (u32 i = 0; i < row_count / step; i++) {
         u32 row = MIN(rows.first + i * step + thread_number() / STAGED_COLUMNS, rows.count - 1);
         GLOBAL const u8 *at = rows.values + layout_offset(rows.layout, row, axis);
+        /* NOLINTNEXTLINE(clang-diagnostic-constant-logical-operand): the build chooses it. */
         values[i] = type == TYPE_FLOAT32 && !(WIDE && FLUSHES_FLOAT32) ? ELEMENT(float, at)
                                                                        : real_of_double(element_load(at, type));
     }
