@@ -8,9 +8,6 @@
 
 #if WIDE
 typedef double real;
-#define REAL_EPSILON DBL_EPSILON
-#define REAL_MIN DBL_MIN
-#define REAL_MAX DBL_MAX
 #define double_of_real(value) (value)
 #define real_of_double(value) (value)
 #define real_least fmin
@@ -19,9 +16,6 @@ typedef double real;
 #define tag_of_real(lane) ((u32)bits_of_double(lane))
 #else
 typedef float real;
-#define REAL_EPSILON FLT_EPSILON
-#define REAL_MIN FLT_MIN
-#define REAL_MAX FLT_MAX
 #define double_of_real double_of_float
 #define real_of_double float_of_double
 #define real_least float_least
