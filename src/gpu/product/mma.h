@@ -9,6 +9,8 @@
 #define HELD_COLUMNS 16
 #define COLUMN_THREADS MOST_COLUMN_THREADS
 #define WARP_SIDE 64
+#define FRAGMENT_ROWS 16
+#define WARP_FRAGMENTS (WARP_SIDE / FRAGMENT_ROWS)
 #define STAGE_CHUNKS 4
 #define STAGES MMA_STAGES(__CUDA_ARCH__ / 10, EPILOGUE_LOCAL_BYTES)
 #if COARSE
@@ -56,54 +58,55 @@ INLINE u32 held_column(u32 j) {
     return warp_column() + j / 2 * 8 + thread_number() % 4 * 2 + j % 2;
 }
 
+/* Four 8 × 8 matrices: two chunks of 16 rows. */
+typedef struct {
+    u32 words[4];
+} fragment;
+
 /* ldmatrix: each thread gives the address of one of 32 rows, and gets two columns of every eighth row. */
-INLINE void load_matrices(u32 *words, const half_chunk *row) {
+INLINE fragment load_matrices(const half_chunk *row) {
+    fragment four;
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+                 : "=r"(four.words[0]), "=r"(four.words[1]), "=r"(four.words[2]), "=r"(four.words[3])
                  : "r"(local_address(row))
                  : "memory");
+    return four;
 }
 
-/* 32 rows for one step of the product: two chunks, as 8 × 8 fragments. */
+/* What a warp multiplies in one step. */
 typedef struct {
-    u32 words[2][WARP_SIZE / 8];
-} fragments;
+    fragment x[WARP_FRAGMENTS];
+    fragment y[WARP_FRAGMENTS];
+} step_fragments;
 
-INLINE fragments load_fragments(const half_chunk *first, u32 tile_rows) {
-    fragments some;
-    load_matrices(some.words[0], first + thread_number() % WARP_SIZE);
-    load_matrices(some.words[1], first + tile_rows + thread_number() % WARP_SIZE);
-    return some;
-}
-
-typedef struct {
-    fragments halves[2];
-} row_fragments;
-
-INLINE row_fragments load_rows(const product_stage *stage, u32 step) {
-    const half_chunk *first = stage->left + 2 * step * LEFT_ROWS + warp_row();
-    row_fragments all = {{load_fragments(first, LEFT_ROWS), load_fragments(first + WARP_SIZE, LEFT_ROWS)}};
+/* Both ldmatrix and mma take consecutive registers, so the matrices must arrive in mma's order, or moves would outnumber
+ * the products. On the left that is by chunk and then by row, and on the right by row and then by chunk. */
+INLINE step_fragments load_step(const product_stage *stage, u32 step) {
+    u32 lane = thread_number() % WARP_SIZE;
+    const half_chunk *left = stage->left + (lane / 16 * LEFT_ROWS + warp_row() + lane % 16);
+    const half_chunk *right = stage->right + (lane / 8 % 2 * RIGHT_ROWS + warp_column() + lane / 16 * 8 + lane % 8);
+    step_fragments all;
+    UNROLL
+    for (u32 i = 0; i < WARP_FRAGMENTS; i++) {
+        all.x[i] = load_matrices(left + 2 * step * LEFT_ROWS + i * FRAGMENT_ROWS);
+        all.y[i] = load_matrices(right + 2 * step * RIGHT_ROWS + i * FRAGMENT_ROWS);
+    }
     return all;
 }
 
-INLINE fragments load_columns(const product_stage *stage, u32 step, u32 half) {
-    return load_fragments(stage->right + 2 * step * RIGHT_ROWS + warp_column() + half * WARP_SIZE, RIGHT_ROWS);
-}
-
-/* Adds to two columns of two held rows, from the fragments i and i + 1 of x, and j of y. */
-INLINE void multiply_fragments(float *upper, float *lower, const fragments *x, const fragments *y, u32 i, u32 j) {
+/* Adds to two columns of two held rows, from a whole fragment on the left and half of one on the right. */
+INLINE void multiply_fragments(float *upper, float *lower, const u32 *x, const u32 *y) {
 #if __CUDA_ARCH__ >= 800
     asm volatile("mma.sync.aligned.m16n8" STEP_KIND " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
                  : SUM(upper[0]), SUM(upper[1]), SUM(lower[0]), SUM(lower[1])
-                 : "r"(x->words[0][i]), "r"(x->words[0][i + 1]), "r"(x->words[1][i]), "r"(x->words[1][i + 1]),
-                   "r"(y->words[0][j]), "r"(y->words[1][j]));
+                 : "r"(x[0]), "r"(x[1]), "r"(x[2]), "r"(x[3]), "r"(y[0]), "r"(y[1]));
 #elif COARSE
     UNROLL
     for (u32 part = 0; part < 4; part++) {
         float *sums = part % 2 ? lower : upper;
         asm volatile("mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};"
                      : SUM(sums[0]), SUM(sums[1])
-                     : "r"(x->words[part / 2][i + part % 2]), "r"(y->words[part / 2][j]));
+                     : "r"(x[part]), "r"(y[part / 2]));
     }
 #else
     UNROLL
@@ -111,18 +114,17 @@ INLINE void multiply_fragments(float *upper, float *lower, const fragments *x, c
         asm volatile(
             "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
             : SUM(upper[0]), SUM(upper[1]), SUM(lower[0]), SUM(lower[1])
-            : "r"(x->words[chunk][i]), "r"(x->words[chunk][i + 1]), "r"(y->words[chunk][j]));
+            : "r"(x[2 * chunk]), "r"(x[2 * chunk + 1]), "r"(y[chunk]));
     }
 #endif
 }
 
-/* All the warp's rows by one half of its columns. */
-INLINE void multiply_half(held_sums *sums, const row_fragments *x, const fragments *y, u32 half) {
+INLINE void multiply_step(held_sums *sums, const step_fragments *step) {
     UNROLL
-    for (u32 pair = 0; pair < HELD_ROWS * HELD_COLUMNS / 8; pair++) {
-        u32 i = pair / 4 * 2;
-        u32 j = half * (HELD_COLUMNS / 2) + pair % 4 * 2;
-        multiply_fragments(sums->at[i] + j, sums->at[i + 1] + j, x->halves + i / 4, y, i % 4, pair % 4);
+    for (u32 pair = 0; pair < HELD_ROWS * HELD_COLUMNS / 4; pair++) {
+        u32 i = pair % WARP_FRAGMENTS * 2;
+        u32 j = pair / WARP_FRAGMENTS * 2;
+        multiply_fragments(sums->at[i] + j, sums->at[i + 1] + j, step->x[i / 2].words, step->y[j / 4].words + j % 4);
     }
 }
 
@@ -174,8 +176,7 @@ INLINE void copy_stage(copy_cursor *next, product_arguments product, product_sta
 typedef struct {
     copy_cursor next;
     u32 slot;
-    row_fragments x; /* these two are the first of the stage in that slot */
-    fragments y;
+    step_fragments first; /* of the stage in that slot */
 } pipeline;
 
 /* Once every warp has its last fragments of this stage, starts to load those of the next, and refills this one. */
@@ -184,28 +185,19 @@ INLINE void advance(pipeline *self, product_arguments product, product_workspace
     self->slot = self->slot + 1 < STAGES ? self->slot + 1 : 0;
     COPIES_WAIT_BUT(STAGES - 2);
     group_sync();
-    self->x = load_rows(shared->stages + self->slot, 0);
-    self->y = load_columns(shared->stages + self->slot, 0, 0);
+    self->first = load_step(shared->stages + self->slot, 0);
     copy_stage(&self->next, product, spent);
 }
 
 /* A panel's last stage may have only one step. */
 INLINE void multiply_stage(held_sums *sums, pipeline *self, product_arguments product, product_workspace *shared,
                            bool is_whole) {
-    const product_stage *stage = shared->stages + self->slot;
-    row_fragments x = self->x;
-    fragments y = load_columns(stage, 0, 1);
-    multiply_half(sums, &x, &self->y, 0);
+    step_fragments last = is_whole ? load_step(shared->stages + self->slot, 1) : self->first;
     if (is_whole) {
-        row_fragments later_x = load_rows(stage, 1);
-        fragments later_y = load_columns(stage, 1, 0);
-        multiply_half(sums, &x, &y, 1);
-        x = later_x;
-        y = load_columns(stage, 1, 1);
-        multiply_half(sums, &x, &later_y, 0);
+        multiply_step(sums, &self->first);
     }
     advance(self, product, shared);
-    multiply_half(sums, &x, &y, 1);
+    multiply_step(sums, &last);
 }
 
 /* Each lane fetches the terms of two of its warp's columns while the products run. */
@@ -253,8 +245,7 @@ INLINE void run_product(product_arguments product, product_operands operands, pr
     take_steps(&sums, operands, item.row_tile);
     COPIES_WAIT_BUT(STAGES - 1);
     group_sync();
-    ring.x = load_rows(shared->stages, 0);
-    ring.y = load_columns(shared->stages, 0, 0);
+    ring.first = load_step(shared->stages, 0);
     for (u32 panel = item.first_panel; panel < item.end_panel; panel++) {
         product_part part = product_part_at(product, panel, 0);
         lane_terms terms = fetch_terms(operands.terms + part.first_column);
