@@ -11,6 +11,7 @@ from . import (
     auto,
     batches,
     calls,
+    cards,
     cliffs,
     dense,
     embeddings,
@@ -44,6 +45,7 @@ CASES = (
     | swaths.CASES
     | areas.CASES
     | products.CASES
+    | cards.CASES
     | cliffs.CASES
     | sweeps.CASES
     | auto.CASES
@@ -56,11 +58,14 @@ def main() -> int:
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--peer-runs", type=int, default=harness.RUNS, help="0 times the warm-up itself")
     parser.add_argument("--here", action="store_true", help="run in this process")
+    parser.add_argument("--float64", action="store_true", help="count a CUDA call's float64 instructions, with ncu")
+    parser.add_argument("--profiled", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     names = [name for name in CASES if any(fnmatch.fnmatch(name, pattern) for pattern in options.patterns)]
     if not names:
         parser.error("no case matches")
     harness.Settings.peer_runs = None if options.no_peers else options.peer_runs
+    harness.Settings.is_profiled = options.profiled
     # These two pin OpenBLAS to an old kernel, which would slow the peers.
     environment = {
         key: value for key, value in os.environ.items() if key not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
@@ -71,7 +76,8 @@ def main() -> int:
             failures += not harness.run_case(name, CASES[name])
         else:
             command = [sys.executable, "-m", "bench", "--here", name, *["--no-peers"] * options.no_peers]
-            failures += subprocess.call([*command, f"--peer-runs={options.peer_runs}"], env=environment) != 0
+            start = cards.count_float64 if options.float64 else subprocess.call
+            failures += start([*command, f"--peer-runs={options.peer_runs}"], env=environment) != 0
     return int(failures > 0)
 
 

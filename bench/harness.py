@@ -20,10 +20,15 @@ RUNS = 5
 
 class Settings:
     peer_runs: int | None = RUNS  # None leaves the peers out
+    is_profiled = False  # a case then ends after one call, which a profiler sees
 
 
 class Skip(Exception):
     """A case or a peer cannot run here."""
+
+
+class Profiled(Exception):
+    """A case has made the call that a profiler waits for."""
 
 
 class WrongAnswer(Exception):
@@ -108,6 +113,11 @@ class Measurement:
 
 def measure(run: Callable[[], Any], wrong_share: Callable[[Any], float], runs: int = RUNS) -> Measurement:
     """The first run warms up, and is the one that is checked and weighed."""
+    if Settings.is_profiled:
+        run()
+        with need("cupyx.profiler").profile():
+            run()
+        raise Profiled
     with peak_memory() as peaks:
         start = time.perf_counter()
         result = run()
@@ -145,7 +155,8 @@ def compare(
 def run_case(name: str, case: Callable[[], None]) -> bool:
     print(name, flush=True)
     try:
-        case()
+        with suppress(Profiled):
+            case()
     except Skip as reason:
         print(f"  skipped: {reason}")
     except WrongAnswer as error:

@@ -21,8 +21,8 @@ INLINE double source_scale(layout scales, GLOBAL const u8 *extras, i64 row) {
 INLINE source_row source_open(pack_arguments pack, GLOBAL const u8 *values, GLOBAL const u8 *extras, i64 row) {
     source_row point = {values, {0, 0, 0}, 1};
     if (pack.grid.cell_columns) {
-        point.place =
-            fitted_vector(pack.grid, (GLOBAL const i32 *)extras, (GLOBAL const double *)values, pack.first + row);
+        fitted_pixel pixel = fitted_find(pack.grid, (GLOBAL const i32 *)extras, pack.first + row);
+        point.place = fitted_vector((GLOBAL const double *)values, pixel);
     } else if (pack.latitudes.present) {
         point.place = sphere_vector(source_degrees(pack, pack.source, values, row),
                                     source_degrees(pack, pack.latitudes, extras, row));

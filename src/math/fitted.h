@@ -66,7 +66,7 @@ INLINE double fitted_across(GLOBAL const double *record, double column) {
 }
 
 /* The coefficient of one power of the column, on one row. Horner's rule goes down the rows first on every device, so
- * that the CPU can do this half once for a whole run of pixels, and get the same bits. */
+ * that this half can be done once for a whole run of pixels, with the same bits. */
 INLINE double fitted_on_row(GLOBAL const double *record, int component, int power, double down) {
     GLOBAL const double *terms = &record[FIT_COEFFICIENTS + (component * FIT_TERMS + power) * FIT_TERMS];
     double sum = terms[FIT_TERMS - 1];
@@ -92,20 +92,30 @@ INLINE unit_vector fitted_polynomial(GLOBAL const double *record, double row, do
     return vector;
 }
 
-/* `pixel` counts within the window. */
-INLINE unit_vector fitted_vector(fitted_layout grid, GLOBAL const i32 *map, GLOBAL const double *words, i64 pixel) {
-    i32 row = grid.first_row + (i32)(pixel / grid.columns);
-    i32 column = grid.first_column + (i32)(pixel % grid.columns);
-    i32 entry = map[fitted_cell(grid, row, column)];
+typedef struct {
+    i32 row;
+    i32 column;
+    i32 entry;
+} fitted_pixel;
+
+/* `number` counts within the window. */
+INLINE fitted_pixel fitted_find(fitted_layout grid, GLOBAL const i32 *map, i64 number) {
+    i32 row = grid.first_row + (i32)(number / grid.columns);
+    i32 column = grid.first_column + (i32)(number % grid.columns);
+    fitted_pixel pixel = {row, column, map[fitted_cell(grid, row, column)]};
+    return pixel;
+}
+
+INLINE unit_vector fitted_vector(GLOBAL const double *words, fitted_pixel pixel) {
     unit_vector vector = {NAN, NAN, NAN};
-    if (entry == NO_RECORD) {
+    if (pixel.entry == NO_RECORD) {
         return vector;
     }
-    GLOBAL const double *record = words + fitted_word(entry);
-    if (!fitted_is_exact(entry)) {
-        return fitted_polynomial(record, row, column);
+    GLOBAL const double *record = words + fitted_word(pixel.entry);
+    if (!fitted_is_exact(pixel.entry)) {
+        return fitted_polynomial(record, pixel.row, pixel.column);
     }
-    record += fitted_exact_word(row, column);
+    record += fitted_exact_word(pixel.row, pixel.column);
     vector.x = record[0];
     vector.y = record[1];
     vector.z = record[2];

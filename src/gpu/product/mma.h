@@ -79,8 +79,8 @@ typedef struct {
     fragment y[WARP_FRAGMENTS];
 } step_fragments;
 
-/* Both ldmatrix and mma take consecutive registers, so the matrices must arrive in mma's order, or moves would outnumber
- * the products. On the left that is by chunk and then by row, and on the right by row and then by chunk. */
+/* Both ldmatrix and mma take consecutive registers, so the matrices must arrive in mma's order, or moves would
+ * outnumber the products. On the left that is by chunk and then by row, and on the right by row and then by chunk. */
 INLINE step_fragments load_step(const product_stage *stage, u32 step) {
     u32 lane = thread_number() % WARP_SIZE;
     const half_chunk *left = stage->left + (lane / 16 * LEFT_ROWS + warp_row() + lane % 16);

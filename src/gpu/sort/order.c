@@ -35,7 +35,8 @@ gpu_order gpu_order_pack(gpu_queue *work, const point_set *points, i64 first, i6
     gpu_source source = transfer_points(work, points, first, count);
     order.records = queue_allocate(work, count * record_size(order.d, wide));
     source.pack.quads = record_quads(order.d);
-    LAUNCH(work, per_item(order_program(wide), "pack_records", count), source.pack, source.values, source.extras,
+    const char *kernel = points->grid ? "pack_pixels" : "pack_records";
+    LAUNCH(work, per_item(order_program(wide), kernel, count), source.pack, source.values, source.extras,
            order.records);
     return order;
 }

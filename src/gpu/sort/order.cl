@@ -5,6 +5,7 @@
  *
  * A round's items are described by `rows` (the record), `runs` (its run) and `slots` (its position in the final order).
  * The first round reads none of these: item i is record i, in run 0, at position i. */
+#include "gpu/pixels.h"
 #include "gpu/quad.h"
 #include "gpu/scan.h"
 #include "gpu/sort/arguments.h"
@@ -12,15 +13,7 @@
 
 #define ZERO_REACH 0x80000000U
 
-/* One thread turns one row into a record, tagged with its number. */
-KERNEL(GROUP_SIZE)
-pack_records(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL const u8 *RESTRICT extras,
-             GLOBAL quad *RESTRICT records) {
-    i64 row = item_number();
-    if (row >= pack.count) {
-        return;
-    }
-    source_row point = source_open(pack, source, extras, row);
+INLINE void store_record(pack_arguments pack, source_row point, i64 row, GLOBAL quad *records) {
     bool valid = true;
     for (int part = 0; part < pack.quads; part++) {
         quad values;
@@ -35,6 +28,27 @@ pack_records(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL const
             values.lane[3] = real_of_tag((u32)row | (valid ? 0 : INVALID_ROW));
         }
         records[row * pack.quads + part] = values;
+    }
+}
+
+/* One thread turns one row into a record, tagged with its number. */
+KERNEL(GROUP_SIZE)
+pack_records(pack_arguments pack, GLOBAL const u8 *RESTRICT source, GLOBAL const u8 *RESTRICT extras,
+             GLOBAL quad *RESTRICT records) {
+    if (item_number() < pack.count) {
+        store_record(pack, source_open(pack, source, extras, item_number()), item_number(), records);
+    }
+}
+
+/* The same for the pixels of a grid. */
+KERNEL(GROUP_SIZE)
+pack_pixels(pack_arguments pack, GLOBAL const double *RESTRICT words, GLOBAL const i32 *RESTRICT map,
+            GLOBAL quad *RESTRICT records) {
+    LOCAL warp_pixels shared[GROUP_SIZE / WARP_SIZE];
+    fitted_pixel own = fitted_find(pack.grid, map, pack.first + MIN(item_number(), (i64)pack.count - 1));
+    source_row point = {0, pixel_vector(words, own, shared + thread_number() / WARP_SIZE), 1};
+    if (item_number() < pack.count) {
+        store_record(pack, point, item_number(), records);
     }
 }
 
