@@ -78,7 +78,7 @@ const gpu_cost_table gpu_costs =
                 .neighbor = {.float32 = 2000, .float64 = 180},
                 .visit = {.term = {.float32 = 80}},
                 .long_rows = 2.4,
-                .uncached = 1.7,
+                .uncached = 2,
                 .cached_bytes = 40e6,
                 .crowding = 28,
                 .fill = 500,
@@ -108,7 +108,7 @@ const gpu_cost_table gpu_costs =
         .product =
             {
                 .plain = {.pair = {.float32 = 69}, .term = {.float32 = 3}},
-                .mma = {.pair = {.float32 = 11}, .term = {.tensor = 3.5}},
+                .mma = {.pair = {.float32 = 11}, .term = {.tensor = 3}},
                 .wgmma = {.pair = {.float32 = 11}, .term = {.tensor = 2}},
             },
         .matrix =

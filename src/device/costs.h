@@ -98,7 +98,7 @@ typedef struct {
         step_cost neighbor;
         pair_cost visit;
         double long_rows; /* times the cost of a visit, where a query does not fit the registers */
-        double uncached;  /* likewise, where a walk of long rows ranges over more than `cached_bytes` */
+        double uncached;  /* likewise, for the part of a tree of long rows that is beyond `cached_bytes` */
         double cached_bytes;
         double crowding; /* the k beyond which the heaps leave room for ever fewer threads */
         double fill;     /* the queries that keep one multiprocessor busy: fewer take as long */

@@ -1,5 +1,9 @@
 #include "search/choose.h"
 
+/* Brute force's figures are for even data. Where a tree prunes well, neighbours crowd together, and more of them pass a
+ * first test. It then takes 1.3 to 2 times as long, on every device. */
+#define UNEVEN_SLOWDOWN 1.35
+
 enum {
     ANSWER_BYTES = 12
 };
@@ -62,6 +66,7 @@ choice choose_way(const search_question *asked, const device *on, nmst_method me
     bool is_each = points_are_batch(&index->points) && !(engine->takes_batch && engine->takes_batch(method));
     choice way = {.kind = {(device *)on, method, wide, is_each}};
     way.cost = is_each ? cost_of_each(asked, way.kind, work) : engine->estimate(on, method, &work);
+    way.cost.call *= asked->size.is_uneven && method != NMST_METHOD_TREE ? UNEVEN_SLOWDOWN : 1;
     double query_bytes = points_host_bytes(asked->seen);
     double answer_bytes = ANSWER_BYTES * work.m * (work.goal == GOAL_COUNT ? 1 : work.k);
     way.cost.call += query_bytes > 0 ? transfer_seconds(on, query_bytes + answer_bytes) : 0;

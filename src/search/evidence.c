@@ -13,10 +13,15 @@
 
 #define MOST_SETTLED_SECONDS 100e-6 /* a longer search may come to repay a GPU */
 
-#define HOPEFUL_VISITS 0.3
+#define HOPEFUL_VISITS 0.3 /* these two are fractions of the visits in even data */
+#define UNEVEN_VISITS 0.6
 #define CAUTION 2.0
 #define LEAST_DOUBT 1.5  /* a dearer rehearsal needs a tree that would win within this */
-#define FIRST_BOUNDS 1.2 /* a walk for the k best starts with looser bounds than it ends with, and so visits more */
+
+/* A walk for the k best starts with looser bounds than it ends with, and so visits more. In long rows the curve orders
+ * few of the axes, so its first leaves are seldom near, and the bounds stay loose for longer. */
+#define FIRST_BOUNDS 1.2
+#define FIRST_BOUNDS_PER_AXIS (1.0 / 32)
 
 enum {
     MOST_PLAIN_DIMENSIONS = 4, /* up to here a tree prunes well, whatever the data */
@@ -61,6 +66,14 @@ static void keep_record(const search_question *asked, query_size size, bool is_f
     gate_leave(&index->learning);
 }
 
+/* Keeps what a trial or a rehearsal has measured. Returns its visits over those in even data. */
+static double keep_measured(search_question *asked) {
+    double fraction = asked->size.visited / trial_guess(&asked->subject.request->points, asked->size.found).visited;
+    asked->size.is_uneven = fraction < UNEVEN_VISITS;
+    keep_record(asked, asked->size, true);
+    return fraction;
+}
+
 /* Whether the best way for short walks is clearly better than that for long ones. With the method given, the estimate
  * still sizes a GPU's launches. */
 static bool visits_matter(search_question asked, const device *serving, bool is_kept) {
@@ -88,10 +101,8 @@ static void run_trials(search_question *asked, const device *serving, double all
         if (spent > allowance || !trial_measure(asked->owner, &asked->subject, size, &asked->size)) {
             return;
         }
-        keep_record(asked, asked->size, true);
         asked->doubt = sqrt((double)points->count / (double)size);
-        bool is_hopeful = points->array.location == NMST_HOST &&
-                          asked->size.visited < HOPEFUL_VISITS * trial_guess(points, asked->size.found).visited;
+        bool is_hopeful = keep_measured(asked) < HOPEFUL_VISITS && points->array.location == NMST_HOST;
         allowance = (is_hopeful ? HOPEFUL_TRIAL_FRACTION : LATER_TRIAL_FRACTION) *
                     (earlier + seconds_with(*asked, serving, asked->size.visited));
     }
@@ -165,7 +176,8 @@ static nmst_status rehearse(search_question *asked, device *on, probe_set *probe
     i64 visits = 0;
     TRY(k ? probe_by_brute(asked, on, probes, k) : NMST_OK);
     TRY(engine->count_visits(tree, &probes->quiet, &probes->rows, probes->limits, &visits));
-    asked->size.visited = (double)visits / (double)probes->rows.count * (k ? FIRST_BOUNDS : 1);
+    double looseness = k ? fmax(FIRST_BOUNDS, FIRST_BOUNDS_PER_AXIS * request->points.d) : 1;
+    asked->size.visited = (double)visits / (double)probes->rows.count * looseness;
     bool is_brute = choose_method(asked, on).kind.method == NMST_METHOD_BRUTE;
     return !k && is_brute ? probe_by_brute(asked, on, probes, 0) : NMST_OK;
 }
@@ -177,7 +189,7 @@ nmst_status evidence_rehearse(search_question *asked, device *on) {
     asked->doubt = 1;
     probe_set probes;
     if (probes_read(&probes, asked->owner, &asked->subject, 1) == NMST_OK && rehearse(asked, on, &probes) == NMST_OK) {
-        keep_record(asked, asked->size, true);
+        keep_measured(asked);
     }
     probes_free(&probes);
     return call_status(asked->owner);

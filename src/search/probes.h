@@ -21,6 +21,7 @@ typedef struct {
     double visited;
     double found;
     double unfiltered;
+    bool is_uneven; /* walks have visited far fewer points than they would in even data */
 } query_size;
 
 typedef struct {

@@ -64,11 +64,11 @@ typedef struct {
 } fragment;
 
 /* ldmatrix: each thread gives the address of one of 32 rows, and gets two columns of every eighth row. */
-INLINE fragment load_matrices(const half_chunk *row) {
+INLINE fragment load_matrices(u32 row_address) {
     fragment four;
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(four.words[0]), "=r"(four.words[1]), "=r"(four.words[2]), "=r"(four.words[3])
-                 : "r"(local_address(row))
+                 : "r"(row_address)
                  : "memory");
     return four;
 }
@@ -83,13 +83,13 @@ typedef struct {
  * outnumber the products. On the left that is by chunk and then by row, and on the right by row and then by chunk. */
 INLINE step_fragments load_step(const product_stage *stage, u32 step) {
     u32 lane = thread_number() % WARP_SIZE;
-    const half_chunk *left = stage->left + (lane / 16 * LEFT_ROWS + warp_row() + lane % 16);
-    const half_chunk *right = stage->right + (lane / 8 % 2 * RIGHT_ROWS + warp_column() + lane / 16 * 8 + lane % 8);
+    u32 left = local_address(stage->left + (lane / 16 * LEFT_ROWS + warp_row() + lane % 16));
+    u32 right = local_address(stage->right + (lane / 8 % 2 * RIGHT_ROWS + warp_column() + lane / 16 * 8 + lane % 8));
     step_fragments all;
     UNROLL
     for (u32 i = 0; i < WARP_FRAGMENTS; i++) {
-        all.x[i] = load_matrices(left + 2 * step * LEFT_ROWS + i * FRAGMENT_ROWS);
-        all.y[i] = load_matrices(right + 2 * step * RIGHT_ROWS + i * FRAGMENT_ROWS);
+        all.x[i] = load_matrices(left + (2 * step * LEFT_ROWS + i * FRAGMENT_ROWS) * (u32)sizeof(half_chunk));
+        all.y[i] = load_matrices(right + (2 * step * RIGHT_ROWS + i * FRAGMENT_ROWS) * (u32)sizeof(half_chunk));
     }
     return all;
 }
@@ -189,15 +189,27 @@ INLINE void advance(pipeline *self, product_arguments product, product_workspace
     copy_stage(&self->next, product, spent);
 }
 
-/* A panel's last stage may have only one step. */
-INLINE void multiply_stage(held_sums *sums, pipeline *self, product_arguments product, product_workspace *shared,
-                           bool is_whole) {
-    step_fragments last = is_whole ? load_step(shared->stages + self->slot, 1) : self->first;
-    if (is_whole) {
+/* The first step stands outside the loop, where its sums are known to be 0 and need no clearing. A panel's last stage may
+ * have only one step. */
+INLINE void multiply_panel(held_sums *sums, pipeline *self, product_arguments product, product_workspace *shared) {
+    UNROLL
+    for (u32 i = 0; i < HELD_ROWS * HELD_COLUMNS; i++) {
+        sums->at[i / HELD_COLUMNS][i % HELD_COLUMNS] = 0;
+    }
+    step_fragments second = load_step(shared->stages + self->slot, 1);
+    multiply_step(sums, &self->first);
+    u32 chunks = product.depth / CHUNK_COLUMNS;
+    NO_UNROLL
+    for (; chunks > STAGE_CHUNKS; chunks -= STAGE_CHUNKS) {
+        advance(self, product, shared);
+        multiply_step(sums, &second);
+        second = load_step(shared->stages + self->slot, 1);
         multiply_step(sums, &self->first);
     }
     advance(self, product, shared);
-    multiply_step(sums, &last);
+    if (chunks == STAGE_CHUNKS) {
+        multiply_step(sums, &second);
+    }
 }
 
 /* Each lane fetches the terms of two of its warp's columns while the products run. */
@@ -249,18 +261,7 @@ INLINE void run_product(product_arguments product, product_operands operands, pr
     for (u32 panel = item.first_panel; panel < item.end_panel; panel++) {
         product_part part = product_part_at(product, panel, 0);
         lane_terms terms = fetch_terms(operands.terms + part.first_column);
-        UNROLL
-        for (u32 i = 0; i < HELD_ROWS * HELD_COLUMNS; i++) {
-            sums.at[i / HELD_COLUMNS][i % HELD_COLUMNS] = 0;
-        }
-        u32 chunks = product.depth / CHUNK_COLUMNS;
-        NO_UNROLL
-        for (; chunks >= STAGE_CHUNKS; chunks -= STAGE_CHUNKS) {
-            multiply_stage(&sums, &ring, product, shared, true);
-        }
-        if (chunks > 0) {
-            multiply_stage(&sums, &ring, product, shared, false);
-        }
+        multiply_panel(&sums, &ring, product, shared);
         share_terms(&sums, terms);
         epilogue_take(results, &sums, part);
         warp_sync();

@@ -28,10 +28,10 @@ INLINE u32 shuffle_bits(u32 bits) {
 #define SUM(value) "+f"(value)
 #endif
 
-/* The compiler cannot put this load off until its value is needed. */
+/* The compiler cannot put this load off beyond the next barrier. */
 INLINE uint2 load_early(const uint2 *from) {
     uint2 value;
-    asm volatile("ld.global.nc.v2.u32 {%0, %1}, [%2];" : "=r"(value.x), "=r"(value.y) : "l"(from));
+    asm volatile("ld.global.v2.u32 {%0, %1}, [%2];" : "=r"(value.x), "=r"(value.y) : "l"(from) : "memory");
     return value;
 }
 

@@ -181,7 +181,8 @@ static search_cost estimate(const device *on, const workload *work) {
     bool is_held = record_quads(work->points->d) <= (is_tuned ? MOST_HELD_QUADS : 1);
     double visit = pair_seconds(on, gpu_costs.tree.visit, d) * (is_held ? 1 : gpu_costs.tree.long_rows);
     double bytes = (double)(work->points->count * record_size(work->points->d, false));
-    visit *= record_quads(work->points->d) > 2 && bytes > gpu_costs.tree.cached_bytes ? gpu_costs.tree.uncached : 1;
+    double uncached = record_quads(work->points->d) > 2 ? fmax(0, 1 - gpu_costs.tree.cached_bytes / bytes) : 0;
+    visit *= 1 + uncached * (gpu_costs.tree.uncached - 1);
     double listed = work->goal == GOAL_COUNT ? 0 : work->k;
     double walk = work->visited * visit + listed * cost_seconds(on, gpu_costs.tree.neighbor);
     bool selects = is_held && work->left_out == 0;
