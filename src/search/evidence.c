@@ -16,7 +16,7 @@
 #define HOPEFUL_VISITS 0.3 /* these two are fractions of the visits in even data */
 #define UNEVEN_VISITS 0.6
 #define CAUTION 2.0
-#define LEAST_DOUBT 1.5  /* a dearer rehearsal needs a tree that would win within this */
+#define LEAST_DOUBT 1.5 /* a dearer rehearsal needs a tree that would win within this */
 
 /* A walk for the k best starts with looser bounds than it ends with, and so visits more. In long rows the curve orders
  * few of the axes, so its first leaves are seldom near, and the bounds stay loose for longer. */

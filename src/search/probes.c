@@ -109,8 +109,9 @@ nmst_status probes_search(probe_set *self, const structure *built, const point_s
             self->limits[row] = fmin(self->limits[row], distances[row * k + k - 1]);
         }
         const attempt_notes *notes = &self->quiet.explanation.notes;
-        *seen = (query_size){(double)notes->candidates / (double)count, (double)found / (double)count,
-                             (double)notes->unfiltered / (double)count};
+        *seen = (query_size){.visited = (double)notes->candidates / (double)count,
+                             .found = (double)found / (double)count,
+                             .unfiltered = (double)notes->unfiltered / (double)count};
     }
     memory_free(distances);
     return status;

@@ -43,6 +43,12 @@ def test_a_surface_in_many_columns_is_a_job_for_the_tree(device, random):
     assert method_of(lambda: nearmost.knn(points, k=5, device=device)) == "tree"
 
 
+def test_a_volume_in_32_columns_is_too(cuda, random):
+    """Its tree is a little larger than the cache, which slows few of its visits."""
+    rows = random.standard_normal((500_000, 3), "f4") @ random.standard_normal((3, 32), "f4")
+    assert method_of(lambda: nearmost.knn(rows[:300_000], rows[300_000:], 10, device=cuda)) == "tree"
+
+
 def test_near_copies_do_not_help_unrelated_queries(device, random):
     points = random.standard_normal((1000, 128), "f4").repeat(100, axis=0)
     points += random.standard_normal(points.shape, "f4") / 1000

@@ -77,6 +77,19 @@ PAIRS = {
 }
 
 
+@pytest.mark.parametrize("shape", [(300, 13), (97, 101), (40, 257)])
+def test_a_device_puts_each_pixel_where_the_host_does(shape, device):
+    """A warp's 32 pixels span several rows, several polynomials, or the limb. The distances are the fit's errors."""
+    for crs, extent in (GEOSTATIONARY, square(5.57e6)), ("EPSG:3413", square(4e6)):
+        grid = geo.Grid(crs, extent, shape)
+        own = np.where(np.isnan(vectors(grid)[:, 0]), -1, np.arange(shape[0] * shape[1]))
+        nearest = geo.Resampler(grid.lonlat(), grid, 1.0, device=device)
+        np.testing.assert_array_equal(nearest.indices.ravel(), own)
+        np.testing.assert_array_equal(
+            nearest.distances, geo.Resampler(grid.lonlat(), grid, 1.0, device="cpu").distances
+        )
+
+
 @pytest.mark.parametrize("name", PAIRS)
 def test_culling_changes_no_neighbour(name, device, random):
     """A plain search of all the vectors has no culling, and the oracle vouches for it."""

@@ -189,8 +189,8 @@ INLINE void advance(pipeline *self, product_arguments product, product_workspace
     copy_stage(&self->next, product, spent);
 }
 
-/* The first step stands outside the loop, where its sums are known to be 0 and need no clearing. A panel's last stage may
- * have only one step. */
+/* The first step stands outside the loop, where its sums are known to be 0 and need no clearing. A panel's last stage
+ * may have only one step. */
 INLINE void multiply_panel(held_sums *sums, pipeline *self, product_arguments product, product_workspace *shared) {
     UNROLL
     for (u32 i = 0; i < HELD_ROWS * HELD_COLUMNS; i++) {

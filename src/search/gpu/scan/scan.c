@@ -22,7 +22,7 @@ enum {
     NEAREST_CHUNK_STEPS = 60
 };
 
-static const int teams[] = {NEAREST, 4, 16, 64, 128, 256};
+static const int teams[] = {NEAREST, 4, 16, 32, 64, 128, 256};
 
 static int team_queries(int team) {
     return GROUP_SIZE / (team == NEAREST ? NEAREST_TEAM : team) * HELD_QUERIES;
