@@ -11,7 +11,7 @@
 /* One kernel file, built with one choice of its macros. */
 typedef struct {
     const char *name;
-    const char *source;         /* for OpenCL */
+    const char *const *source;  /* for OpenCL: strings up to a NULL, or none in a program for CUDA alone */
     const unsigned char *image; /* for CUDA */
 } gpu_program;
 

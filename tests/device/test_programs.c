@@ -1,7 +1,6 @@
 /* Every OpenCL program compiles: test_programs DEVICE [PART PARTS]. This also fills the caches, so that tests which
  * run side by side do not each compile the same program. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "device/devices.h"
 #include "gpu/device.h"
@@ -18,7 +17,7 @@ int main(int count, char **arguments) {
     i64 parts = count > 3 ? strtoll(arguments[3], NULL, 10) : 1;
     for (i64 i = part; i < gpu_program_count; i += parts) {
         void *module = NULL;
-        bool is_for_cuda_only = !strstr(gpu_programs[i].source, "__kernel");
+        bool is_for_cuda_only = !gpu_programs[i].source[0];
         EXPECT(is_for_cuda_only || target->driver->load(target->facts.context, gpu_programs + i, &module) == NMST_OK);
     }
     return 0;

@@ -1,5 +1,6 @@
 """families.py LIBRARY CUOBJDUMP: the library has code for every family of GPU that nvcc knows, and PTX for the rest."""
 
+import platform
 import re
 import struct
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 FATBIN_START = struct.pack("<IHH", 0xBA55ED50, 1, 16)  # the magic number, the version and the header's size
 OLDEST_FAMILY = 6
 AMPERE = 8
+ONLY_ON_ARM = {11}
 
 
 def fatbins(library: bytes) -> Iterator[bytes]:
@@ -36,6 +38,7 @@ def families(names: str, suffix: str = "") -> set[int]:
 
 def main(library: str, cuobjdump: str) -> None:
     known = families(subprocess.check_output(["nvcc", "--list-gpu-code"], text=True))
+    known -= set() if platform.machine() == "aarch64" else ONLY_ON_ARM
     programs = Counter(" ".join(contents(fatbin, cuobjdump)) for fatbin in fatbins(Path(library).read_bytes()))
     for names, count in programs.most_common():
         print(f"{count:3} programs: {names}")

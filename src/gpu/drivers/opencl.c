@@ -271,14 +271,17 @@ static nmst_status opencl_fill(void *context, void *queue, void *buffer, u32 wor
     return checked(api.clEnqueueFillBuffer(queue, buffer, &word, sizeof word, 0, bytes, 0, NULL, NULL), "fill memory");
 }
 
-static u64 cache_key(cl_device_id device, const char *source) {
+static u64 cache_key(cl_device_id device, const char *const *source) {
     static const cl_device_info identity[] = {CL_DEVICE_NAME, CL_DEVICE_VERSION, CL_DRIVER_VERSION};
     u64 key = disk_cache_hash(0, build_options(device), strlen(build_options(device)));
     for (size_t i = 0; i < sizeof identity / sizeof identity[0]; i++) {
         char text[TEXT_SIZE];
         key = disk_cache_hash(key, device_text(device, identity[i], text), TEXT_SIZE);
     }
-    return disk_cache_hash(key, source, strlen(source));
+    for (; *source; source++) {
+        key = disk_cache_hash(key, *source, strlen(*source));
+    }
+    return key;
 }
 
 static cl_program load_cached(const opencl_context *self, u64 key) {
@@ -320,14 +323,18 @@ static nmst_status explain_build(const opencl_context *self, cl_program program,
 
 static nmst_status opencl_load(void *context, const gpu_program *program, void **module) {
     const opencl_context *self = context;
-    const char *source = program->source;
-    u64 key = cache_key(self->device, source);
+    u64 key = cache_key(self->device, program->source);
     *module = load_cached(self, key);
     if (*module) {
         return NMST_OK;
     }
     cl_int result = CL_SUCCESS;
-    cl_program built = api.clCreateProgramWithSource(self->context, 1, &source, NULL, &result);
+    cl_uint strings = 0;
+    while (program->source[strings]) {
+        strings++;
+    }
+    cl_program built =
+        api.clCreateProgramWithSource(self->context, strings, (const char **)program->source, NULL, &result);
     TRY(checked(result, "read the kernels"));
     result = api.clBuildProgram(built, 1, &self->device, build_options(self->device), NULL, NULL);
     if (result != CL_SUCCESS) {
