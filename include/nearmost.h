@@ -19,7 +19,7 @@
 extern "C" {
 #endif
 
-#define NMST_VERSION "0.1.0"
+#define NMST_VERSION "0.2.0"
 
 #if defined(__GNUC__) && !defined(_WIN32)
 #define NMST_API __attribute__((visibility("default")))
