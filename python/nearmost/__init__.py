@@ -1,8 +1,7 @@
 """Exact nearest neighbours, distance matrices, k-means and swath resampling on CUDA, OpenCL and SIMD CPUs."""
 
-from . import _shortcuts, _threadpool, geo
+from . import _binding, _shortcuts, _threadpool, geo
 from ._binding import DeviceError
-from ._binding import library as _library
 from ._call import explain, limits, progress
 from ._devices import Device, devices
 from ._farthest import farthest_points
@@ -12,7 +11,7 @@ from ._matrices import cdist, pdist, rbf
 from ._pairs import Pairs, pairs
 from ._radius import Neighborhoods
 
-__version__: str = _library.nmst_version().decode()
+__version__: str = _binding.VERSION
 __all__ = [
     "Clustering",
     "Device",

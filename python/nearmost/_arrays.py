@@ -106,6 +106,12 @@ def keeping_masks(value: Any) -> Any:
     return value[...] if hasattr(value, "set_auto_mask") else value  # netCDF4
 
 
+def on_host(value: Any) -> Any:
+    """As a NumPy array, which keeps any mask."""
+    value = keeping_masks(value)
+    return value if isinstance(value, np.ndarray) else home_of(value).to_numpy(value)
+
+
 def coordinates(value: Any, name: str) -> View:
     """As `view`, but masked entries become NaN, in a float type that holds every other value."""
     value = keeping_masks(value)
@@ -115,6 +121,11 @@ def coordinates(value: Any, name: str) -> View:
     if found.type in ("int64", "uint64"):
         _frames.refuse_inexact(value, name)
     return view(value.astype("float32" if found.type in NARROW_TYPES else "float64").filled(np.nan), name)
+
+
+def host_coordinates(value: Any, name: str) -> NDArray[Any]:
+    """As `coordinates`, as a plain NumPy array in native byte order."""
+    return np.asarray(coordinates(on_host(value), name).owner)
 
 
 def rows(value: Any, name: str) -> View:

@@ -5,13 +5,9 @@ import os
 import secrets
 import shutil
 import sys
-import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
-
-import numpy as np
 
 _scratch: set[Path] = set()
 _DENIED_ON_WINDOWS = "permission denied, or another program has it open"
@@ -106,11 +102,3 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         may_be_open = sys.platform == "win32" and isinstance(error, PermissionError)
         cause = _DENIED_ON_WINDOWS if may_be_open else error.strerror or error
         raise OSError(f"cannot write {path}: {cause}") from error
-
-
-def write_arrays(file: IO[bytes], arrays: Mapping[str, Any]) -> None:
-    """As `np.savez`, which in NumPy 1.24 leaves its archive open after a failed write, and prints a traceback later."""
-    with zipfile.ZipFile(file, "w") as archive:
-        for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)

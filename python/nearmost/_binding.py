@@ -339,6 +339,7 @@ def _load() -> ctypes.CDLL:
 
 
 library = _load()
+VERSION: str = library.nmst_version().decode()
 
 
 def check(status: int) -> None:

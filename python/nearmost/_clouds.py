@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _arrays, _frames
+from . import _arrays, _extras, _labels
 from ._arrays import View
 
-Axes = tuple[tuple[str, _frames.Labels], ...] | None
+Axes = tuple[tuple[str, _labels.Labels], ...] | None
 
 
 class Clouds(NamedTuple):
@@ -20,6 +20,10 @@ class Clouds(NamedTuple):
     def even_count(self) -> int:
         """B for a 3-D array, and else 0."""
         return self.shape[0] if len(self.shape) == 2 else 0
+
+    def starts(self) -> View | None:
+        """The offsets, which a 3-D array of no clouds needs too: to the library, a count of 0 means no batch."""
+        return read_offsets(np.zeros(1, int), "offsets") if self.shape[:-1] == (0,) else self.offsets
 
 
 def read_offsets(offsets: Any, name: str) -> View:
@@ -56,7 +60,7 @@ def per_row(value: Any, shape: tuple[int, ...], name: str) -> View:
 
 def axes_of(value: Any, ndim: int = 3) -> Axes:
     """The dimensions of a DataArray of `ndim` axes, with the labels of its clouds and of its columns."""
-    if not (_frames.is_a(value, "xarray", "DataArray") and value.ndim == ndim):
+    if not (_extras.is_a(value, "xarray", "DataArray") and value.ndim == ndim):
         return None
     labels = (None if at == 1 else value.indexes.get(dim) for at, dim in enumerate(value.dims))
     return tuple(

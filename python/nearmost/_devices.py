@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ._binding import DeviceError, DeviceInfo, check, library, sized
-from ._frames import is_a
+from ._extras import is_a
 
 
 @dataclass(frozen=True)

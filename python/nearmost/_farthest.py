@@ -2,14 +2,12 @@
 
 from typing import Any
 
-import numpy as np
-
 from . import _binding, _call, _clouds, _options, _results, _shortcuts
 from ._binding import library
 from ._devices import Device, device_name
 from ._entry import entry
 from ._handle import optional_matrix
-from ._index import Invalid
+from ._options import Invalid
 
 
 @entry
@@ -43,8 +41,7 @@ def farthest_points(
         _options.unsigned(start, "start", 63),
         given.even_count,
     )
-    # To the library, a count of 0 clouds means no batch at all.
-    starts = given.offsets or (_clouds.read_offsets(np.zeros(1, int), "offsets") if given.shape[:-1] == (0,) else None)
+    starts = given.starts()
     options.offsets = optional_matrix(starts)
     shape = (starts.shape[0] - 1, count) if starts else (*given.shape[:-1], count)
     home = given.rows.home

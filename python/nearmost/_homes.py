@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from . import _binding, _cuda, _dlpack, _stream
-from ._frames import as_numpy, is_a
+from ._extras import is_a
+from ._frames import as_numpy
 
 
 class Home:

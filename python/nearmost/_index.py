@@ -8,19 +8,30 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _arrays, _binding, _call, _clouds, _frames, _options, _pickles, _results, _searched, _shortcuts
+from . import (
+    _arrays,
+    _binding,
+    _call,
+    _clouds,
+    _labels,
+    _options,
+    _pickles,
+    _results,
+    _searched,
+    _shortcuts,
+)
 from ._binding import library
 from ._clouds import Clouds
 from ._devices import Device, device_name
 from ._entry import entry
 from ._handle import Handle, Owner, optional_matrix, query_options
 from ._homes import Home
+from ._options import Invalid
 from ._radius import Neighborhoods, RadiusSearch
 from ._searched import Queries, Searched
 
 Method = Literal["auto", "tree", "brute"]
 Metric = Literal["euclidean", "cosine", "inner_product"]
-Invalid = Literal["raise", "skip"]
 
 
 class Neighbors(NamedTuple):
@@ -57,7 +68,7 @@ def _nearest(
 
 
 def _radius_search(handle: Handle, asked: Queries, radius: Any, mask: Any, squared: bool) -> RadiusSearch:
-    radius = _frames.in_row_order(radius, asked.labels, "radius")
+    radius = _labels.in_row_order(radius, asked.labels, "radius")
     matrix, left_out = asked.rows.matrix() if asked.rows else None, handle.points.mask(mask)
     return RadiusSearch(
         handle, matrix, asked.shape, asked.home, radius, left_out, squared=squared, clouds=asked.offsets

@@ -1,18 +1,18 @@
 """k-means."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, get_args
 
 import numpy as np
 
-from . import _arrays, _binding, _call, _clouds, _frames, _options, _results
+from . import _arrays, _binding, _call, _clouds, _labels, _options, _results
 from ._binding import library
 from ._devices import Device, device_name
 from ._entry import entry
 from ._handle import optional_matrix
+from ._options import Distance
 
-Metric = Literal["euclidean", "cosine"]
-METRICS = {name: _binding.METRICS[name] for name in ("euclidean", "cosine")}
+_METRICS = {name: _binding.METRICS[name] for name in get_args(Distance)}
 _FACTS = ("inertia", "n_iter", "n_distinct")
 
 
@@ -33,7 +33,7 @@ class Clustering:
 
 
 def _weights(value: Any, points: Any, shape: tuple[int, ...]) -> _arrays.View:
-    value = _frames.in_row_order(value, _frames.row_labels(points), "weights")
+    value = _labels.in_row_order(value, _labels.row_labels(points), "weights")
     _clouds.check_axes(value, _clouds.axes_of(points), "weights", "the points", ndim=2)
     found = _arrays.coordinates(value, "weights")
     if found.shape != shape:
@@ -43,7 +43,7 @@ def _weights(value: Any, points: Any, shape: tuple[int, ...]) -> _arrays.View:
 
 def _first_centers(value: Any, points: Any, shape: tuple[int, ...]) -> _arrays.View:
     if len(shape) == 2:
-        return _arrays.rows(_frames.in_column_order(value, _frames.column_labels(points), "init", "the points"), "init")
+        return _arrays.rows(_labels.in_column_order(value, _labels.column_labels(points), "init", "the points"), "init")
     _clouds.check_axes(value, _clouds.axes_of(points), "init", "the points")
     found = _arrays.coordinates(value, "init")
     if found.shape != shape:
@@ -66,7 +66,7 @@ def kmeans_options(
     tol: float,
     seed: int,
     refine: bool,
-    metric: Metric,
+    metric: Distance,
     device: str | Device,
 ) -> _binding.KmeansOptions:
     """The caller keeps the views alive."""
@@ -83,7 +83,7 @@ def kmeans_options(
         tol=_options.number(tol, "tol"),
         seed=_options.unsigned(seed, "seed", 64),
         refine=bool(refine),
-        metric=_options.choice(metric, "metric", METRICS),
+        metric=_options.choice(metric, "metric", _METRICS),
     )
 
 
@@ -99,7 +99,7 @@ def kmeans(
     tol: float = 1e-4,
     seed: int = 0,
     refine: bool = False,
-    metric: Metric = "euclidean",
+    metric: Distance = "euclidean",
     device: str | Device = "auto",
 ) -> Clustering:
     """Cluster the rows of `points` by Lloyd's algorithm. One seed gives the same bits on every device.

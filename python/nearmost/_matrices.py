@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _arrays, _binding, _call, _clouds, _frames, _options, _results, _shortcuts
+from . import _arrays, _binding, _call, _clouds, _labels, _options, _results, _shortcuts
 from ._binding import library
 from ._clouds import Clouds
 from ._devices import Device, device_name
 from ._entry import entry
-from ._index import Invalid
+from ._options import Distance, Invalid
 
-Metric = Literal["euclidean", "cosine"]
 _Fill = Callable[[_binding.CallOptions, _binding.Array], int]
 
 
@@ -24,7 +23,7 @@ class _Sides(NamedTuple):
 
 
 def _matrix_options(
-    device: str | Device, squared: bool, invalid: Invalid, sides: _Sides, metric: Metric = "euclidean"
+    device: str | Device, squared: bool, invalid: Invalid, sides: _Sides, metric: Distance = "euclidean"
 ) -> _binding.MatrixOptions:
     rule = _options.choice(invalid, "invalid", _binding.INVALID)
     clouds = sides.shape[0] if len(sides.shape) == 3 else 0
@@ -56,7 +55,7 @@ def _inputs(x: Any, y: Any) -> _Sides:
         return _Sides(left.rows, None, (*left.shape, left.shape[-1]))
     if len(left.shape) == 2:
         _clouds.check_axes(y, _clouds.axes_of(x), "y", "x")
-    right = _clouds.read(_frames.in_column_order(y, _frames.column_labels(x), "y", "x"), "y")
+    right = _clouds.read(_labels.in_column_order(y, _labels.column_labels(x), "y", "x"), "y")
     _check_pairing(left, right)
     return _Sides(left.rows, right.rows, (*left.shape, right.shape[-1]))
 
@@ -99,7 +98,7 @@ def cdist(
     out: Any = None,
     device: str | Device = "auto",
     invalid: Invalid = "raise",
-    metric: Metric = "euclidean",
+    metric: Distance = "euclidean",
 ) -> Any:
     """The (m, n) distances from the rows of `x` to those of `y`. A 1-D array is so many points on a line.
 
@@ -132,7 +131,7 @@ def pdist(
     out: Any = None,
     device: str | Device = "auto",
     invalid: Invalid = "raise",
-    metric: Metric = "euclidean",
+    metric: Distance = "euclidean",
 ) -> Any:
     """The n(n - 1)/2 distances between the rows of `x`, in SciPy's order: (0, 1), (0, 2), ... Otherwise as `cdist`."""
     rows = _arrays.rows(x, "x")

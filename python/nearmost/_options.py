@@ -1,10 +1,13 @@
 """Checks of arguments that are not arrays."""
 
 import operator
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal
 
 import numpy as np
+
+Invalid = Literal["raise", "skip"]
+Distance = Literal["euclidean", "cosine"]  # the metrics of matrices and k-means
 
 _LARGEST = 2**63 - 1
 _NOT_REAL = (str, bytes, np.complexfloating)  # NumPy's have __float__
@@ -51,7 +54,12 @@ def distance(value: Any, name: str, *, positive: bool = False) -> float:
     return result
 
 
-def choice(value: Any, name: str, choices: Mapping[str, int]) -> int:
+def one_of(value: Any, name: str, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
-    return choices[value]
+    return value
+
+
+def choice(value: Any, name: str, choices: Mapping[str, int]) -> int:
+    """The library's code for it."""
+    return choices[one_of(value, name, choices)]

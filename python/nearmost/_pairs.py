@@ -118,8 +118,7 @@ def pairs(
     given = _clouds.read(points, "points", offsets)
     rows, home = given.rows, given.rows.home
     d = rows.shape[1] if len(rows.shape) == 2 else 1
-    # To the library, a count of 0 clouds means no batch at all.
-    starts = given.offsets or (_clouds.read_offsets(np.zeros(1, int), "offsets") if given.shape[:-1] == (0,) else None)
+    starts = given.starts()
     clouds = starts.shape[0] - 1 if starts else given.even_count or None
     vectors, flags = (_cell(cell, d, clouds), _periodic(periodic, d, clouds)) if d in (2, 3) else (None, None)
     options = _binding.sized(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _arrays, _binding, _clouds, _frames, _options
+from . import _arrays, _binding, _clouds, _labels, _options
 from ._arrays import View
 from ._clouds import Clouds
 from ._handle import index_options, optional_matrix
@@ -51,7 +51,7 @@ class Searched(NamedTuple):
     is_ragged: bool
     settings: dict[str, str]
     period: tuple[float, ...] | None
-    columns: _frames.Labels = None
+    columns: _labels.Labels = None
     rows: Any = None
     axes: _clouds.Axes = None
 
@@ -65,14 +65,17 @@ class Searched(NamedTuple):
                 f"queries must have shape (rows, columns), not be a number; for neighbours, pass k={queries}"
             )
         _clouds.check_axes(queries, self.axes, "queries", "the points")
-        ordered = _frames.in_column_order(queries, self.columns, "queries", "the points")
+        ordered = _labels.in_column_order(queries, self.columns, "queries", "the points")
         given = _clouds.read(ordered, "queries", offsets, offsets_name)
-        rows, shape = given.rows, given.shape
-        if rows.shape == (0,):
-            rows = rows._replace(shape=(0, self.d), strides=(0, 0))
-        elif len(rows.shape) == 1 and self.d > 1:
-            rows, shape = rows.as_row(), (1,)
-        return Queries(rows, shape, self._divided(given, offsets_name), rows.home, _frames.row_labels(queries))
+        rows = self._as_rows(given.rows)
+        shape = given.shape if len(given.shape) == 2 else rows.shape[:1]
+        return Queries(rows, shape, self._divided(given, offsets_name), rows.home, _labels.row_labels(queries))
+
+    def _as_rows(self, given: View) -> View:
+        """A 1-D array is one point, unless it is empty or d is 1."""
+        if given.shape == (0,):
+            return given._replace(shape=(0, self.d), strides=(0, 0))
+        return given.as_row() if len(given.shape) == 1 and self.d > 1 else given
 
     def _divided(self, given: Clouds, offsets_name: str) -> View | None:
         """The queries' offsets, where the library needs any."""
@@ -97,19 +100,16 @@ class Searched(NamedTuple):
 
     def mask(self, mask: Any) -> View | None:
         return (
-            None if mask is None else _clouds.per_row(_frames.in_row_order(mask, self.rows, "mask"), self.shape, "mask")
+            None if mask is None else _clouds.per_row(_labels.in_row_order(mask, self.rows, "mask"), self.shape, "mask")
         )
 
     def added(self, points: Any) -> tuple[View, "Searched"]:
         """The rows to add, and the points as they will then be."""
-        rows = _arrays.rows(_frames.in_column_order(points, self.columns, "points", "the index"), "points")
-        if rows.shape == (0,):
-            rows = rows._replace(shape=(0, self.d), strides=(0, 0))
-        elif len(rows.shape) == 1 and self.d > 1:
-            rows = rows.as_row()
+        ordered = _labels.in_column_order(points, self.columns, "points", "the index")
+        rows = self._as_rows(_arrays.rows(ordered, "points"))
         if not rows.shape[0]:
             return rows, self
-        labels = _frames.row_labels(points) if getattr(points, "ndim", 0) == 2 else None
+        labels = _labels.row_labels(points) if getattr(points, "ndim", 0) == 2 else None
         joined = None if self.rows is None or labels is None else np.concatenate([self.rows, labels])
         kind = self.type if rows.type == self.type else "float64"
         return rows, self._replace(shape=(self.shape[0] + rows.shape[0],), type=kind, rows=joined)
@@ -148,6 +148,6 @@ def describe(given: Clouds, settings: dict[str, str], period: tuple[float, ...] 
 
 def read(points: Any, offsets: Any, period: Any, settings: dict[str, str]) -> tuple[Clouds, Searched]:
     given = _clouds.read(points, "points", offsets)
-    columns = _frames.column_labels(points)
-    lengths = periods(_frames.in_column_order(period, columns, "period", "the points"))
-    return given, describe(given, settings, lengths, columns, _frames.row_labels(points), _clouds.axes_of(points))
+    columns = _labels.column_labels(points)
+    lengths = periods(_labels.in_column_order(period, columns, "period", "the points"))
+    return given, describe(given, settings, lengths, columns, _labels.row_labels(points), _clouds.axes_of(points))

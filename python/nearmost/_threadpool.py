@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from ._binding import DEFAULT, check, library
+from ._binding import DEFAULT, VERSION, check, library
 from ._call import default_thread_count
 
 
@@ -31,6 +31,6 @@ def register() -> None:
             check(library.nmst_threads_set(num_threads))
 
         def get_version(self) -> str:
-            return str(library.nmst_version().decode())
+            return VERSION
 
     threadpoolctl.register(Controller)

@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 import nearmost
 from nearmost import geo
-from nearmost.geo._mosaic import RULES
+from nearmost.geo._composite import RULES
 from nearmost.geo._stream import Stream
 from tests.conftest import need
 from tests.geo import oracles, swaths

@@ -9,9 +9,9 @@ import numpy as np
 
 from .. import _call, geo
 from ..geo._cells import find_cells
+from ..geo._composite import Mosaic
 from ..geo._geometry import geometry
 from ..geo._methods import Method, are_flags
-from ..geo._mosaic import Mosaic
 from ..geo._totals import Part, Totals
 from ..geo._variables import Way, usual_radius, way_for
 from ..io.images import Layer

@@ -14,10 +14,10 @@ from .._atomic import check_writable
 from .._extras import require
 from ..geo import _plan_file
 from ..geo._cells import STATISTICS
+from ..geo._composite import RULES
 from ..geo._geometry import geometry
 from ..geo._labels import count_attributes
 from ..geo._methods import USUAL_NEIGHBORS, USUAL_POWER, Method
-from ..geo._mosaic import RULES
 from ..geo._stream import Job
 from ..geo._variables import WAYS, Way, choose_way, resample_all, usual_radius
 from ..io.images import WRITERS, Layer, write_images

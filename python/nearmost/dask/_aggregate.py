@@ -9,6 +9,7 @@ import numpy as np
 from dask.array.core import normalize_chunks
 
 from .. import geo
+from .._arrays import on_host
 from .._devices import Device, device_name
 from ..geo._aggregate import labelled_fill
 from ..geo._any_type import check_pixels
@@ -21,7 +22,7 @@ from ._chunks import Array
 from ._exchange import Bag, deliver, received
 from ._graph import Layer, chunk_bytes, keys_of
 from ._images import Window
-from ._inputs import empty_like, lazy, on_host
+from ._inputs import empty_like, lazy
 from ._places import Places, every_step, pixel_chunks, pixel_mask
 from ._search import flat_mask
 

@@ -12,6 +12,7 @@ import dask.array
 import numpy as np
 
 from .. import _arrays, geo
+from .._arrays import host_coordinates, on_host
 from ..geo._corners import Corners, find_corners, new_corners
 from ..geo._culling import CORNER_MARGIN
 from ..geo._images import blend
@@ -20,7 +21,7 @@ from ._chunks import Chunk, Question
 from ._exchange import Bag, received
 from ._graph import Key, Layer, keys_of
 from ._images import Answer, Parcel, Window
-from ._inputs import coordinates, lazy, on_host, rechunked
+from ._inputs import lazy, rechunked
 from ._places import Places, project_chunk
 from ._search import Search, flat_mask
 
@@ -42,7 +43,7 @@ def _project_band(grid: geo.Grid, band: _Band) -> Chunk:
 
 
 def _join_band(lon: Any, lat: Any) -> Chunk:
-    return Chunk(coordinates(lon, "lon"), coordinates(lat, "lat"))
+    return Chunk(host_coordinates(lon, "lon"), host_coordinates(lat, "lat"))
 
 
 def _find(

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._arrays import on_host
 from ..geo._images import blend
 from ..geo._methods import Method
 from ._chunks import Array, Found, Question, Source
 from ._exchange import Bag, received
-from ._inputs import on_host
 from ._merging import Offer, Which, distances, merge
 from ._patches import Patches
 from ._routing import Request

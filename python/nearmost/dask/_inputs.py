@@ -10,24 +10,11 @@ from typing import Any
 
 import dask.array
 import numpy as np
-from numpy.typing import NDArray
 
-from .. import _arrays
-from .._homes import home_of
+from .._arrays import on_host
 from .._index import Index
 from ..geo._geometry import is_labelled
 from ._graph import Chunks
-
-
-def on_host(value: Any) -> Any:
-    """As a NumPy array, which keeps any mask."""
-    value = _arrays.keeping_masks(value)
-    return value if isinstance(value, np.ndarray) else home_of(value).to_numpy(value)
-
-
-def coordinates(block: Any, name: str) -> NDArray[Any]:
-    """A block as the library reads it: in native byte order, and NaN where it is masked."""
-    return np.asarray(_arrays.coordinates(on_host(block), name).owner)
 
 
 def _one_chunk(array: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from dask.array.core import normalize_chunks, slices_from_chunks
 
+from .._arrays import on_host
 from ..geo._any_type import check_pixels
 from ..geo._geometry import Geometry
 from ..geo._images import blend
@@ -14,7 +15,7 @@ from ..geo._methods import Method
 from ..geo._plan_file import Plan
 from ._chunks import Array
 from ._graph import Chunks, Layer, keys_of
-from ._inputs import empty_like, lazy, on_host
+from ._inputs import empty_like, lazy
 from ._labels import Images
 
 _Window = tuple[slice, ...]

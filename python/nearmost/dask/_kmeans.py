@@ -9,13 +9,15 @@ import numpy as np
 from dask.base import get_scheduler
 
 from .. import _arrays, _binding, _room
+from .._arrays import on_host
 from .._devices import Device, device_name
-from .._frames import column_labels, in_column_order
-from .._kmeans import Clustering, Metric, cluster_count, kmeans_options
+from .._kmeans import Clustering, cluster_count, kmeans_options
+from .._labels import column_labels, in_column_order
+from .._options import Distance
 from . import _passes, _private
 from ._chunks import Array
 from ._graph import Key, Layer, keys_of
-from ._inputs import on_host, starts
+from ._inputs import starts
 from ._labels import label_centers, label_rows
 from ._rows import Rows, rows
 
@@ -131,7 +133,7 @@ def kmeans(
     tol: float = 1e-4,
     seed: int = 0,
     refine: bool = False,
-    metric: Metric = "euclidean",
+    metric: Distance = "euclidean",
     device: str | Device = "auto",
 ) -> Clustering:
     """As `nearmost.kmeans`, with the same bits. It runs at once, on the current scheduler.

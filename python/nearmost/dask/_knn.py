@@ -9,8 +9,9 @@ from numpy.typing import DTypeLike
 
 from .. import _index, _options, _searched
 from .._devices import Device, device_name
-from .._frames import column_labels, in_column_order
-from .._index import Invalid, Method, Metric, Neighbors
+from .._index import Method, Metric, Neighbors
+from .._labels import column_labels, in_column_order
+from .._options import Invalid
 from ._chunks import Array, Found, Question, Source
 from ._exchange import Bag, received
 from ._graph import Layer, chunk_bytes, keys_of

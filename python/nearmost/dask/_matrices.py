@@ -7,21 +7,22 @@ from functools import partial
 from typing import Any
 
 from .. import _matrices
+from .._arrays import host_coordinates
 from .._devices import Device, device_name
-from .._frames import column_labels, in_column_order
-from .._index import Invalid
+from .._labels import column_labels, in_column_order
+from .._options import Distance, Invalid
 from ._chunks import Array
 from ._graph import Layer, chunk_bytes, keys_of
-from ._inputs import coordinates, numbered_from, rechunked, refuse_invalid, starts
+from ._inputs import numbered_from, rechunked, refuse_invalid, starts
 from ._labels import label_matrix
 from ._rows import Rows, rows
 
 _Plain = Callable[..., Any]
 
 
-def _check(block: Any, name: str, first: int, invalid: Invalid, metric: _matrices.Metric) -> Array:
+def _check(block: Any, name: str, first: int, invalid: Invalid, metric: Distance) -> Array:
     with numbered_from(first):
-        points = coordinates(block, name)
+        points = host_coordinates(block, name)
         refuse_invalid(points, name, invalid, metric)
     return points
 
@@ -95,7 +96,7 @@ def cdist(
     squared: bool = False,
     device: str | Device = "auto",
     invalid: Invalid = "raise",
-    metric: _matrices.Metric = "euclidean",
+    metric: Distance = "euclidean",
 ) -> Any:
     """As `nearmost.cdist`, as a lazy array. `x` and `y` are (n, d) arrays, or tuples of an array for each axis."""
     return _matrix(_matrices.cdist, x, y, device, squared=squared, invalid=invalid, metric=metric)

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _arrays
+from .._arrays import host_coordinates
 from .._handle import optional_matrix
 from . import _private
 from ._chunks import Array
-from ._inputs import coordinates, numbered_from
+from ._inputs import numbered_from
 from ._private import address
 
 
@@ -23,8 +24,8 @@ class Pass(NamedTuple):
 
 
 def _portion(points: Any, weights: Any, labels: Array | None, first: int, device: str) -> _private.Portion:
-    rows = _arrays.view(coordinates(points, "points"), "points")
-    weighing = None if weights is None else _arrays.view(coordinates(weights, "weights"), "weights")
+    rows = _arrays.view(host_coordinates(points, "points"), "points")
+    weighing = None if weights is None else _arrays.view(host_coordinates(weights, "weights"), "weights")
     written = None if labels is None else _arrays.view(labels, "labels")
     made = _private.Portion(rows.matrix(), optional_matrix(weighing), optional_matrix(written), first, device.encode())
     made.borrowed = rows, weighing
@@ -43,7 +44,7 @@ def check(points: Any, weights: Any, first: int, metric: int) -> bool | ValueErr
 
 
 def take_rows(points: Any, rows: Array) -> Array:
-    return coordinates(points, "points")[rows]
+    return host_coordinates(points, "points")[rows]
 
 
 def run_pass(points: Any, weights: Any, asked: Pass, first: int, labels: Array | None = None) -> Array:

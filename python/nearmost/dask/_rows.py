@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _arrays
+from .._arrays import on_host
 from ..geo._geometry import alike, is_labelled
 from ._graph import Layer, keys_of
-from ._inputs import empty_like, lazy, numbered_from, on_host, rechunked, refuse_invalid, starts
+from ._inputs import empty_like, lazy, numbered_from, rechunked, refuse_invalid, starts
 from ._labels import in_order_of
 
 

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._arrays import host_coordinates, on_host
 from ._chunks import Array, Chunk, Question, Source
 from ._exchange import Bag, Condense, deliver, stretches
 from ._graph import Key, Layer, chunk_bytes
-from ._inputs import coordinates, numbered_from, on_host, refuse_invalid
+from ._inputs import numbered_from, refuse_invalid
 from ._routing import route
 from ._survey import Directory, Survey, directory, survey
 
@@ -43,11 +44,11 @@ def flat_mask(block: Any) -> Array | None:
 
 def _chunk(blocks: list[Any], name: str, question: Question) -> Chunk:
     if not question.of_places:
-        return Chunk(coordinates(blocks[0], name))
+        return Chunk(host_coordinates(blocks[0], name))
     if isinstance(blocks[0], Chunk):
         return blocks[0]
     lon, lat = blocks
-    return Chunk(coordinates(lon, "lon"), coordinates(lat, "lat"))
+    return Chunk(host_coordinates(lon, "lon"), host_coordinates(lat, "lat"))
 
 
 def _index(blocks: list[Any], first: int, question: Question) -> Source | ValueError:

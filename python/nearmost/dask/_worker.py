@@ -9,8 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from .. import _binding, _call
-
-VERSION: str = _binding.library.nmst_version().decode()
+from .._binding import VERSION
 
 _busy_threads: set[int] = set()
 

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import _arrays, _call, _dlpack
+from .. import _call
 from .._devices import Device, device_name
 from .._entry import entry
-from .._hand_over import warn
-from .._homes import NUMPY, home_of
-from ._any_type import check_pixels
+from .._warnings import warn
+from ._any_type import check_pixels, readable
 from ._cells import check_statistic, find_cells, grid_of, statistic_type, tally
 from ._geometry import Geometry, Layout, geometry, is_labelled
 from ._grid import Grid
@@ -33,8 +32,7 @@ def aggregate_steps(source: Geometry, data: Any, grid: Grid, how: str, mask: Any
     work = pixels + math.prod(grid.shape)
 
     def run(step: Geometry, data: Any, mask: Any) -> Any:
-        data = _arrays.keeping_masks(data)
-        data = NUMPY.to_numpy(data) if home_of(data) is NUMPY and _dlpack.is_on_device(data) else data
+        data = readable(data)
         check_pixels(np.shape(data), step.shape)
         left_out = pixel_mask(mask, Layout.plain(step.shape))
         with _call.part_of_work(0, work):

@@ -43,13 +43,16 @@ def _in_parts(data: Any, fill_value: Any, out: Any, resample: _Resample) -> Any:
     return result if out is None else copy_out(result, out)
 
 
+def readable(data: Any) -> Any:
+    """With its mask, and on the host if it belongs to a GPU library whose results are NumPy's."""
+    data = _arrays.keeping_masks(data)
+    return NUMPY.to_numpy(data) if home_of(data) is NUMPY and _dlpack.is_on_device(data) else data
+
+
 def any_type(data: Any, source_shape: tuple[int, ...], fill_value: Any, out: Any, resample: _Resample) -> Any:
     """`resample(data, fill_value, out)`, whatever the image."""
-    data = _arrays.keeping_masks(data)
-    home = home_of(data)
-    if home is NUMPY and _dlpack.is_on_device(data):
-        data = home.to_numpy(data)
-    dtype = getattr(data, "dtype", None)
+    data = readable(data)
+    home, dtype = home_of(data), getattr(data, "dtype", None)
     if getattr(dtype, "kind", "") != "c" and "complex" not in str(dtype):
         return resample(data, fill_value, out)
     check_pixels(tuple(data.shape), source_shape)

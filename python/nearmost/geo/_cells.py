@@ -27,7 +27,7 @@ def statistic_type(how: str, data_type: str) -> str:
 
 
 def check_statistic(how: Any, name: str = "how") -> None:
-    _options.choice(how, name, dict.fromkeys(STATISTICS, 0))
+    _options.one_of(how, name, STATISTICS)
 
 
 def even_grid(target: Geometry) -> Grid | None:

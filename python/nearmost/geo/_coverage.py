@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._arrays import on_host
 from .._handle import Handle
-from .._homes import NUMPY, home_of
+from .._homes import NUMPY
 from ._culling import fitted_grid
 from ._fitted import AnyPlaces, Window, vectors_of
 from ._geometry import Geometry
@@ -45,9 +46,7 @@ class Coverage:
         self.shape = rows, columns = math.prod(target.shape[:-1]), math.prod(target.shape[-1:])
         self._grid = fitted_grid(target)
         if self._grid is None:
-            lon, lat = (
-                part if isinstance(part, np.ndarray) else home_of(part).to_numpy(part) for part in target.lonlat()
-            )
+            lon, lat = map(on_host, target.lonlat())
             places(lon, lat)
             self._lonlat = lon.reshape(self.shape), lat.reshape(self.shape)
         step = _SIDE * max(1, _BOUNDED_PIXELS // (_SIDE * max(columns, 1)))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from .. import _arrays, _options
-from .._hand_over import warn
+from .._warnings import warn
 from ._geometry import is_labelled
 
 METHODS = ("nearest", "gauss", "inverse_distance", "bilinear")
@@ -61,7 +61,7 @@ def holds_flags(data: Any) -> bool:
 
 def _named(name: Any, k: int, sigma: Any, power: Any) -> Method:
     name = ("nearest" if sigma is None else "gauss") if name is None else name
-    _options.choice(name, "method", dict.fromkeys(METHODS, 0))
+    _options.one_of(name, "method", METHODS)
     if (sigma is None) == (name == "gauss"):
         raise ValueError('method="gauss" needs sigma, in metres' if sigma is None else f"sigma does not go with {name}")
     exponent = _options.distance(power, "power", positive=True)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _arrays, _binding, _frames
+from .. import _arrays, _binding, _labels
 from .._arrays import View
 from .._entry import entry
 from .._homes import Home
@@ -30,7 +30,7 @@ class Places(NamedTuple):
 
 def places(lon: Any, lat: Any) -> Places:
     lon, lat = paired(lon, lat)
-    lat = _frames.in_row_order(lat, _frames.row_labels(lon), "lat")
+    lat = _labels.in_row_order(lat, _labels.row_labels(lon), "lat")
     lon_view, lat_view = _arrays.coordinates(lon, "lon"), _arrays.coordinates(lat, "lat")
     shape = lon_view.shape
     if lat_view.shape != shape:

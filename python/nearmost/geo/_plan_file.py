@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._atomic import replacing, write_arrays
+from .._atomic import replacing
+from .._npy import read_header, write_arrays
 from ._geometry import Layout
 
 _MARK = "nearmost_resampler"  # this member holds the version
@@ -58,10 +59,7 @@ def write(path: str | os.PathLike[str], plan: Plan) -> None:
 
 def _member(archive: zipfile.ZipFile, name: str, dtype: str, file_size: int) -> NDArray[Any]:
     with archive.open(f"{name}.npy") as file:
-        is_first_format = np.lib.format.read_magic(file) == (1, 0)
-        read_header = np.lib.format.read_array_header_1_0 if is_first_format else np.lib.format.read_array_header_2_0
-        shape, _, stored = read_header(file)
-        size = file.tell() + math.prod(shape) * stored.itemsize
+        stored, size = read_header(file)
         # Members are not compressed, and the checksum is verified only on reading to a member's end.
         if stored.newbyteorder("=") != dtype or size != archive.getinfo(f"{name}.npy").file_size or size > file_size:
             raise ValueError(f"{name} has the wrong type or size")

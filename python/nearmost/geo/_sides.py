@@ -10,7 +10,6 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _arrays
 from .._devices import Device, device_name
@@ -28,17 +27,12 @@ _SAMPLED = 32  # along each axis
 _MOST_KEPT = 1 << 18  # bytes of an array that stays, such as the axis of a mesh
 
 
-def _on_host(part: Any) -> NDArray[Any]:
-    found = _arrays.coordinates(part, "places")
-    return found.owner if isinstance(found.owner, np.ndarray) else np.asarray(home_of(part).to_numpy(part))
-
-
 def _sample(part: Any) -> bytes:
     """A few of its values. What has no memory that a caller could reuse gives none."""
     if not isinstance(part, np.ndarray) and (home_of(part) is NUMPY or "bfloat16" in str(part.dtype)):
         return b""
     few = part[(..., *(slice(None, None, size // _SAMPLED + 1) for size in part.shape))]
-    return (few if type(few) is np.ndarray else _on_host(few)).tobytes()
+    return (few if type(few) is np.ndarray else _arrays.host_coordinates(few, "places")).tobytes()
 
 
 def _alive(reference: Callable[[], Any]) -> Any:
@@ -107,7 +101,7 @@ class Sides:
             raise ValueError(f"the source, the target or the mask has been freed since the search; {CURE}") from None
         if _sample(mask) != self._mask_sample:
             raise ValueError(f"the mask has changed since the search; {CURE}")
-        left_out = None if mask is None else np.array(_on_host(mask)).reshape(-1)
+        left_out = None if mask is None else np.array(_arrays.host_coordinates(mask, "mask")).reshape(-1)
         return Quadrilaterals(*self._corners(source, target, indices), left_out)
 
     def _corners(self, source: Geometry, target: Geometry, indices: Any) -> Corners:

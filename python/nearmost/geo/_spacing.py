@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _call
 from .._devices import Device
-from .._hand_over import warn
+from .._warnings import warn
 from ._geometry import Geometry
 from ._index import Index
 

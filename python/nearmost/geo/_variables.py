@@ -20,7 +20,7 @@ WAYS = (*METHODS, *STATISTICS)
 
 def choose_way(name: Any, k: Any, sigma: Any, power: Any) -> Way:
     if name is not None:
-        _options.choice(name, "method", dict.fromkeys(WAYS, 0))
+        _options.one_of(name, "method", WAYS)
     if name not in STATISTICS:
         return choose_method(name, USUAL_NEIGHBORS if k is None else k, sigma, power)
     if sigma is not None or k is not None or power != USUAL_POWER:

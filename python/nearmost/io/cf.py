@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _arrays
 from ..geo._fill import as_stored
 
 Warn = Callable[[str], object]
@@ -196,8 +195,3 @@ def decode(
         if had_data and missing.all():
             warn("all of its values are outside its valid range")
     return np.ma.MaskedArray(values, missing)
-
-
-def with_nan(values: Any, name: str) -> NDArray[Any]:
-    """Decoded values as a plain array, in a float type if any is missing."""
-    return np.asarray(_arrays.coordinates(values, name).owner)

@@ -1,13 +1,13 @@
 """NumPy's .npy: mapped rather than loaded, and never unpickled."""
 
 import io
-import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._npy import read_header
 from .faults import Refusal, damaged
 from .streams import Stream
 from .table import Table, array_table
@@ -17,17 +17,13 @@ HEADER_BYTES = 1 << 16
 
 def promised_bytes(head: bytes) -> int:
     """Those of the whole file, by its header."""
-    file = io.BytesIO(head)
     with damaged(".npy"):
-        is_first = np.lib.format.read_magic(file) == (1, 0)
-        shape, _, dtype = (np.lib.format.read_array_header_1_0 if is_first else np.lib.format.read_array_header_2_0)(
-            file
-        )
+        dtype, size = read_header(io.BytesIO(head))
     if dtype.hasobject:
         raise Refusal(
             "it holds pickled Python objects, which are never loaded; save it as numbers, with .astype(float)"
         )
-    return file.tell() + math.prod(shape) * dtype.itemsize
+    return size
 
 
 def map_npy(path: Path) -> NDArray[Any]:

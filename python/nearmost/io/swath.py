@@ -1,7 +1,6 @@
 """Variables and their geolocation, from NetCDF, HDF5 and GeoTIFF."""
 
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -9,9 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._arrays import host_coordinates
 from .._extras import require
+from .._warnings import warn
 from ..geo._geometry import Geometry, Layout, Unlocated, locate, marks
-from .cf import decode, in_stored_type, with_nan
+from .cf import decode, in_stored_type
 from .conditions import Condition
 from .geotiff import is_tiff, read_bands
 from .images import GRID_NAMES, Layer
@@ -88,13 +89,13 @@ class _File:
     def decoded(self, path: str, *, has_range: bool = True, range_cure: str = "") -> Any:
         raw = self.variables[path]
 
-        def warn(doubt: str) -> None:
+        def report(doubt: str) -> None:
             is_blanked = "valid range" in doubt and "not applied" not in doubt
-            warnings.warn(f"{path}: {doubt}{range_cure * is_blanked}", stacklevel=2)
+            warn(f"{path}: {doubt}{range_cure * is_blanked}")
 
         try:
             unwritten = None if self.bands else unwritten_value(raw)
-            return decode(raw.values, raw.attrs, warn, unwritten=unwritten, has_range=has_range)
+            return decode(raw.values, raw.attrs, report, unwritten=unwritten, has_range=has_range)
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
 
@@ -103,7 +104,9 @@ class _File:
         if path not in self._coordinates:
             raw = self.variables[path].to_base_variable()
             is_text = raw.dtype.kind not in "iuf"
-            self._coordinates[path] = raw if is_text else raw.copy(deep=False, data=with_nan(self.decoded(path), path))
+            self._coordinates[path] = (
+                raw if is_text else raw.copy(deep=False, data=host_coordinates(self.decoded(path), path))
+            )
         return self._coordinates[path]
 
     def beside(self, path: str, name: Any) -> str | None:

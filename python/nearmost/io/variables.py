@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._arrays import host_coordinates
 from .._extras import require
 from ..geo._geometry import alike, in_units_of, marks, read_mapping
 from .archive import choose_array
-from .cf import decode, with_nan
+from .cf import decode
 from .faults import damaged
 from .names import SPACE, find_axes, has_axes
 from .netcdf import open_variables, unwritten_value
@@ -69,13 +70,12 @@ class _Reader:
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
         if name in self._map_axes:
-            return in_units_of(self._crs, name, stored, with_nan(decoded, name))
-        values = with_nan(decoded, name)
+            return in_units_of(self._crs, name, stored, host_coordinates(decoded, name))
+        values = host_coordinates(decoded, name)
         return np.asarray(marks.as_degrees(values, stored, warn)) if self._is_angle(name) else values
 
     def _is_angle(self, name: str) -> bool:
-        stored, last = self._describe(name), name.rpartition("/")[2]
-        return any(marks.is_named(last, axis) or marks.is_marked(stored, axis) for axis in ("lon", "lat"))
+        return marks.is_angle(name.rpartition("/")[2], self._describe(name))
 
     def _spread(self, names: Sequence[str]) -> list[NDArray[Any]]:
         """Images of coordinates, or the axes of a grid, as flat columns."""

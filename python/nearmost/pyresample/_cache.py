@@ -13,7 +13,7 @@ import pyproj
 import nearmost
 from nearmost import geo
 
-from .._hand_over import warn
+from .._warnings import warn
 from ..geo import _plan_file
 from ..geo._geometry import Geometry
 from ..geo._plan_file import Plan

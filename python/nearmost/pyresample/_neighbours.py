@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nearmost import Device, geo
 
-from .._hand_over import warn
+from .._warnings import warn
 from ..geo._geometry import Geometry, geometry
 from ._conventions import arc_radius, chords, distance_type, finish, has_position, in_memory, pixel_rows, ranks
 

@@ -11,7 +11,7 @@ from pyresample.utils.errors import PerformanceWarning
 import nearmost
 
 from .. import _options
-from .._hand_over import warn
+from .._warnings import warn
 from ..geo._geometry import is_labelled
 from ..geo._methods import NEAREST, USUAL_NEIGHBORS, USUAL_POWER, Method
 from ..geo._variables import choose_way

@@ -8,7 +8,7 @@ from pyresample import kd_tree
 
 from nearmost import Device, geo
 
-from .._hand_over import warn
+from .._warnings import warn
 from ..geo._geometry import Geometry
 from ._conventions import has_position, ranks
 from ._searches import Request, Searches

@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import nearmost
 
-from .._hand_over import hands_over, unserved_input, warn
+from .._hand_over import hands_over, unserved_input
+from .._warnings import warn
 
 _POINT_TYPES = [np.float64, np.float32]
 _AUTO_RANDOM_RUNS = 10

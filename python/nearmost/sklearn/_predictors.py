@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 
 import nearmost
 
-from .._hand_over import warn
+from .._warnings import warn
 from ._search import POINT_TYPES, NearestSearch
 from ._served import points_of
 
@@ -74,7 +74,7 @@ class _Predictor(NearestSearch):
 
 
 class KNeighborsClassifier(_Predictor, neighbors.KNeighborsClassifier):
-    """A vote among exact Euclidean neighbours. `algorithm` and `leaf_size` have no effect.
+    """A vote among exact neighbours. `algorithm` and `leaf_size` have no effect.
 
     `weights` is "uniform", "distance" for its inverse, or a function of an array of distances.
     """
@@ -135,7 +135,7 @@ class KNeighborsClassifier(_Predictor, neighbors.KNeighborsClassifier):
 
 
 class KNeighborsRegressor(_Predictor, neighbors.KNeighborsRegressor):
-    """The mean target of exact Euclidean neighbours. The arguments are as for `KNeighborsClassifier`."""
+    """The mean target of exact neighbours. The arguments are as for `KNeighborsClassifier`."""
 
     __module__ = "nearmost.sklearn"
 

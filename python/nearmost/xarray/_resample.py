@@ -9,7 +9,7 @@ import xarray
 from .. import _options
 from .._devices import Device
 from .._extras import require
-from .._hand_over import warn
+from .._warnings import warn
 from ..geo._cells import statistic_type
 from ..geo._geometry import Geometry, is_labelled, marks
 from ..geo._labels import as_count, label_image

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import xarray
 
-from .._hand_over import warn
+from .._warnings import warn
 from ..geo._geometry import Geometry, geometry, is_mapping, marks
 
 
@@ -30,9 +30,8 @@ def _geolocation(dataset: Any) -> set[Any]:
     """The variables that say where the pixels are, which the target's take the place of."""
 
     def is_position(name: Any, variable: Any) -> bool:
-        is_angle = any(marks.is_named(name, axis) or marks.is_marked(variable, axis) for axis in ("lon", "lat"))
         is_axis = variable.dims == (name,) and any(marks.runs_along(name, variable, role) for role in "xy")
-        return bool(variable.ndim) and (is_angle or is_axis or marks.is_on_map(variable))
+        return bool(variable.ndim) and (marks.is_angle(name, variable) or is_axis or marks.is_on_map(variable))
 
     found = {name: each for name, each in dataset.variables.items() if is_position(name, each)}
     mappings = {name for name, each in dataset.variables.items() if each.size == 1 and is_mapping(each)}

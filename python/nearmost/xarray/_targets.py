@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import xarray
 
-from .._frames import is_a
+from .._extras import is_a
 from ..geo._cells import even_grid
 from ..geo._geometry import Geometry, geometry, is_labelled, marks
 from ..geo._grid import Grid

@@ -74,7 +74,7 @@ def named_axis(name: Any, size: int, coordinate: Any) -> Axis:
     if labels.dtype.kind == "f" and size:
         steps = np.diff(np.unique(labels[np.isfinite(labels)]))
         slack = _LABEL_SLACK * steps.min() if steps.size else _FLOAT32_ERROR * abs(labels[0])
-    is_longitude = labels.dtype.kind == "f" and (marks.is_named(name, "lon") or marks.is_marked(coordinate, "lon"))
+    is_longitude = labels.dtype.kind == "f" and marks.is_angle(name, coordinate, "lon")
     return Axis(size, name, labels, float(slack), 360 * is_longitude, role)
 
 

@@ -6,12 +6,12 @@ Variables are xarray's, and are keyed by their paths, which hold their groups.
 import itertools
 import math
 import sys
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..._warnings import warn
 from . import marks
 from .axes import alike
 from .mapping import is_mapping, of_mapping, read_mapping
@@ -185,10 +185,9 @@ class _Search:
         )
         if is_doubtful or not is_nameless:
             places = " and ".join(str(data.dims.index(dim)) for dim in dims)
-            warnings.warn(
+            warn(
                 f"{paths[1]} and {paths[0]} share no named dimensions with {self.label}, "
-                f"and are taken to lie along its ax{'es' if dims[1:] else 'is'} {places}",
-                stacklevel=2,
+                f"and are taken to lie along its ax{'es' if dims[1:] else 'is'} {places}"
             )
         variable = sys.modules["xarray"].Variable
         lon_dims, lat_dims = (dims[1:], dims[:1]) if is_mesh else (dims, dims)
@@ -200,10 +199,9 @@ def _warn_of_radians(lon: Any, lat: Any, paths: Sequence[str]) -> None:
         return
     east, north = (abs(part.values[abs(part.values) <= 360]) for part in (lon, lat))
     if east.any() and north.any() and east.max() < 2 * math.pi * _ROUNDING and north.max() < math.pi / 2 * _ROUNDING:
-        warnings.warn(
+        warn(
             f"{paths[0]} and {paths[1]} have no units, and are taken as degrees, but are small enough to be radians; "
-            'if they are, give them the attribute units = "radians"',
-            stacklevel=2,
+            'if they are, give them the attribute units = "radians"'
         )
 
 
@@ -305,9 +303,8 @@ def locate(
     is_track = found[0].dims == found[1].dims and sum(size > 1 for size in found[0].shape) == 1
     hints = [[each for each in search.hinted(axis) if each not in paths] for axis in _AXES]
     if is_track and all(hints) and not any(given):
-        warnings.warn(
+        warn(
             f"{label} is placed by {paths[0]} and {paths[1]}, though {hints[0][0]} and {hints[1][0]} "
-            "might be the positions of its pixels; name those if they are",
-            stacklevel=2,
+            "might be the positions of its pixels; name those if they are"
         )
     return _by_lonlat(search, [str(path) for path in paths], is_source)

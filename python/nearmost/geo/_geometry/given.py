@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._frames import row_labels
-from ..._hand_over import warn
+from ..._labels import row_labels
+from ..._warnings import warn
 from .._grid import Grid
 from . import marks, orientation
 from .axes import alike
@@ -24,7 +24,7 @@ def _check_marks(lon: Any, lat: Any) -> None:
             )
 
     def says(part: Any, axis: str) -> bool:
-        return marks.is_labelled(part) and (marks.is_marked(part, axis) or marks.is_named(part.name, axis))
+        return marks.is_labelled(part) and marks.is_angle(part.name, part, axis)
 
     if says(lon, "lat") and says(lat, "lon") and not (says(lon, "lon") or says(lat, "lat")):
         raise ValueError("the first array is labelled as latitudes and the second as longitudes; give (lon, lat)")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._frames import in_row_order, row_labels
+from ..._labels import in_row_order, row_labels
 from . import marks, orientation
 from .axes import Axis, coordinate_of, named_axis, order_in, taken
 

@@ -3,14 +3,14 @@
 import math
 import re
 import sys
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..._extras import require
-from ..._frames import as_numpy, is_a
+from ..._extras import is_a, require
+from ..._frames import as_numpy
+from ..._warnings import warn
 
 _WORDS = {"lon": "longitude", "lat": "latitude"}
 _NAMES = {
@@ -95,6 +95,11 @@ def is_named(name: Any, axis: str) -> bool:
     return bool(_NAMES[axis].fullmatch(str(name).lower()))
 
 
+def is_angle(name: Any, variable: Any, axis: str | None = None) -> bool:
+    """Whether its name or its attributes make it a longitude ("lon"), a latitude ("lat"), or by default either."""
+    return any(is_named(name, each) or is_marked(variable, each) for each in ([axis] if axis else _WORDS))
+
+
 def runs_along(name: Any, variable: Any, role: str) -> bool:
     """Whether a dimension, with this coordinate or None, is a map's "x" or "y"."""
     axis = "lon" if role == "x" else "lat"
@@ -133,11 +138,11 @@ def radians(variable: Any) -> float | None:
     return _RADIANS.get(text(variable, "units").lower().removesuffix("s"))
 
 
-def as_degrees(values: Any, variable: Any, warn: Callable[[str], object] = warnings.warn) -> Any:
+def as_degrees(values: Any, variable: Any, report: Callable[[str], object] = warn) -> Any:
     """A variable's values as degrees east or north. They are the same object if they were so already."""
     stated, unit = text(variable, "units"), radians(variable)
     if re.fullmatch(r"(?i)deg(rees?)?([ _]?(w|west|south)|[ _]s)", stated):
-        warn(f"angles in {stated} have their sign turned, unless some are negative already")
+        report(f"angles in {stated} have their sign turned, unless some are negative already")
         return values * np.where((values < 0).any(), 1.0, -1.0)
     return values if unit is None else values.astype(float) * math.degrees(unit)
 

@@ -1,12 +1,12 @@
 """A source or a target, once it is understood."""
 
 import math
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._warnings import warn
 from .._grid import Grid
 from . import marks, orientation
 from .axes import Axis, coordinate_of
@@ -106,10 +106,9 @@ def _warn_of_overlap(lon: Any, lat: Any) -> None:
         return
     if orientation.overlap(*images):
         dim = lon.dims[0]
-        warnings.warn(
+        warn(
             f"the source's images along {dim} cover one another, and are merged into one; "
-            f"if {dim} counts steps that should be kept apart, rename it to time",
-            stacklevel=2,
+            f"if {dim} counts steps that should be kept apart, rename it to time"
         )
 
 

@@ -72,7 +72,7 @@ def _own(data: Any) -> list[Any] | None:
         [
             each.variable
             for name, each in data.coords.items()
-            if each.ndim and not marks.is_on_map(each) and (marks.is_named(name, axis) or marks.is_marked(each, axis))
+            if each.ndim and not marks.is_on_map(each) and marks.is_angle(name, each, axis)
         ]
         for axis in ("lon", "lat")
     ]
