@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from nearmost.cli import common, main
+from nearmost.cli import main, messages
 from nearmost.io import matrices
 from tests import oracle, shapes
 from tests.conftest import need
@@ -87,7 +87,7 @@ def test_memory_is_bounded(folder):
 
 
 def test_progress_bar(folder, capsys, monkeypatch):
-    monkeypatch.setattr(common, "_QUIET_SECONDS", -1)
+    monkeypatch.setattr(messages, "_QUIET_SECONDS", -1)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     assert run("x.npy --memory 160000 --device cpu -o out.npy") == 0
     frames = capsys.readouterr().err.split("\r")[1:]

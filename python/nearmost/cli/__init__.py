@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import nearmost
 
 from . import demo, devices, distances, farthest, kmeans, knn, pairs, resample, within
-from .common import say
+from .messages import say
 from .process import CLOSED_PIPE, SIGNALLED, ending_on_signals, is_closed_pipe, prepare_streams, silence
 
 _COMMANDS = {

@@ -13,7 +13,9 @@ import nearmost
 from .._extras import require
 from ..io.images import Layer, write_images
 from . import synthetic
-from .common import add_device_arguments, check_output, working
+from .flags import add_device_arguments, add_output_argument
+from .messages import working
+from .outputs import check_output
 
 _POINTS = 1_000_000
 _K = 8
@@ -22,9 +24,7 @@ _OFFSET = 1000.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "-o", "--output", type=Path, metavar="FILE", help="also resample a swath, and draw it in this .png"
-    )
+    add_output_argument(parser, "also resample a swath, and draw it in this .png")
     add_device_arguments(parser)
 
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,19 +14,14 @@ import nearmost
 
 from .._atomic import replacing
 from .._call import memory_limit, part_of_work
+from .._options import Distance
 from ..io.matrices import MatrixFile, check_room, writing_matrix
 from ..io.plots import draw_matrix
 from ..io.table import SKIP_ROWS
-from .common import (
-    add_device_arguments,
-    add_invalid_argument,
-    add_plot_argument,
-    check_output,
-    check_plot,
-    naming_files,
-    working,
-)
+from .flags import add_device_arguments, add_invalid_argument, add_output_argument, add_plot_argument
 from .inputs import FILE_HELP, add_input_arguments, reading
+from .messages import naming_files, working
+from .outputs import check_output, check_plot
 
 _BLOCK_BYTES = 64 << 20
 _LEAST_BLOCK_ROWS = 256  # of a matrix too wide for whole rows: fewer would not repay reading the columns' points
@@ -39,8 +34,8 @@ _Measure = Callable[..., NDArray[Any]]
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("x", type=Path, metavar="X", help=FILE_HELP)
     parser.add_argument("y", type=Path, metavar="Y", nargs="?", help="without it, X against itself")
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="the .npy to write")
-    parser.add_argument("--metric", choices=["euclidean", "cosine"], default="euclidean")
+    add_output_argument(parser, "the .npy to write")
+    parser.add_argument("--metric", choices=get_args(Distance), default="euclidean")
     parser.add_argument("--squared", action="store_true", help="squared distances")
     parser.add_argument(
         "--rbf", type=float, nargs="?", const=True, metavar="GAMMA", help="exp(-GAMMA * squared distance)"

@@ -9,7 +9,7 @@ from .._extras import require
 from ..geo._geometry import Geometry
 from ..geo._projection import Projection, in_threads
 from ..geo._spacing import Spacing
-from .common import say
+from .messages import say
 
 _MARGIN = 15  # degrees beyond a CRS's area of use, within which its maps are still of a sensible size
 

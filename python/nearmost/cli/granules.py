@@ -7,8 +7,8 @@ from typing import Any
 
 from ..io.conditions import parse_conditions
 from ..io.swath import Request, Swath, read_swath
-from .common import say
 from .footprint import Footprint, Outline
+from .messages import say
 
 
 class Granules:

@@ -12,7 +12,7 @@ from ..io.inline import typed_points
 from ..io.points import Points, aligned, read_inputs
 from ..io.systems import reconciled
 from ..io.table import Request
-from .common import holding_messages, say
+from .messages import holding_messages, say
 
 FILE_HELP = "a file of points, or - for standard input"
 _DECIMAL_MARKS = {"point": ".", "comma": ",", None: None}

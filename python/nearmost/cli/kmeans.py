@@ -3,82 +3,67 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import Any
+from typing import get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
 import nearmost
 
-from .._atomic import replacing, write_arrays
-from .._kmeans import METRICS
+from .._atomic import replacing
+from .._binding import SEEDINGS
+from .._options import Distance
 from ..io.plots import draw_clusters
 from ..io.points import Points
-from ..io.spreadsheet import create_csv, id_cells
-from .common import add_device_arguments, add_plot_argument, check_output, check_plot, naming_files, say, working
+from .flags import add_device_arguments, add_output_argument, add_plot_argument
 from .inputs import FILE_HELP, add_input_arguments, read_beside, reading
-
-_SEEDINGS = ("k-means++", "random")
-_LINES_AT_ONCE = 1 << 16
+from .messages import naming_files, say, working
+from .outputs import Result, check_output, check_plot
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("points", type=Path, metavar="POINTS", help=FILE_HELP)
     parser.add_argument("-k", type=int, required=True, help="the number of clusters")
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        metavar="FILE",
-        help=".npz for everything, .npy for the centres, .csv for the labels (default: CSV on stdout)",
+    add_output_argument(
+        parser, ".npz for everything, .npy for the centres, .csv for the labels (default: CSV on stdout)"
     )
-    parser.add_argument("--init", default=_SEEDINGS[0], help="k-means++ (default), random, or a file of k centres")
+    parser.add_argument("--init", default="k-means++", help="k-means++ (default), random, or a file of k centres")
     parser.add_argument("--weights", type=Path, metavar="FILE", help="one for each point")
     parser.add_argument("--n-init", type=int, default=1, metavar="N", help="the best of N runs is kept (default 1)")
     parser.add_argument("--max-iter", type=int, default=300, metavar="N", help="0 only labels the points (default 300)")
     parser.add_argument("--tol", type=float, default=1e-4, help="0 runs until no point moves (default 1e-4)")
     parser.add_argument("--seed", type=int, default=0, help="of the random draws (default 0)")
     parser.add_argument("--refine", action="store_true", help="then move centres to where they are most needed")
-    parser.add_argument("--metric", choices=list(METRICS), default="euclidean", help="cosine clusters by direction")
+    parser.add_argument(
+        "--metric", choices=get_args(Distance), default="euclidean", help="cosine clusters by direction"
+    )
     add_plot_argument(parser, "the clusters")
     add_device_arguments(parser)
     add_input_arguments(parser, has_queries=False, has_ids=True)
 
 
 def _check_files(options: argparse.Namespace) -> None:
-    start = None if options.init in _SEEDINGS else Path(options.init)
+    start = None if options.init in SEEDINGS else Path(options.init)
     if start and not start.exists():
-        raise ValueError(f"--init must be {', '.join(_SEEDINGS)} or a file of centres, and {start} is none of them")
+        raise ValueError(f"--init must be {', '.join(SEEDINGS)} or a file of centres, and {start} is none of them")
     inputs = [options.points, options.weights, start]
     if options.output:
         check_output(options.output, [".npz", ".npy", ".csv"], inputs)
     check_plot(options, inputs)
 
 
-def _write_labels(labels: NDArray[Any], ids: Any, file: Any) -> None:
-    file.write(f"point,label{',id' * (ids is not None)}\n")
-    for first in range(0, len(labels), _LINES_AT_ONCE):
-        ends = labels[first : first + _LINES_AT_ONCE].tolist()
-        if ids is not None:
-            cells = id_cells(ids, range(first, first + len(ends)))
-            ends = [f"{label},{cell}" for label, cell in zip(ends, cells, strict=True)]
-        file.write("".join(f"{point},{end}\n" for point, end in enumerate(ends, first)))
-
-
-def _save(found: nearmost.Clustering, ids: Any, path: Path) -> None:
-    suffix = path.suffix.lower()
-    with replacing(path) as draft, create_csv(draft, ids) if suffix == ".csv" else draft.open("wb") as file:
-        if suffix == ".csv":
-            _write_labels(found.labels, ids, file)
-        elif suffix == ".npy":
-            np.save(file, found.centers)
-        else:
-            write_arrays(file, vars(found))
+def _result(found: nearmost.Clustering, points: Points) -> Result:
+    return Result(
+        vars(found),
+        len(found.labels),
+        lambda lines: {"point": np.arange(lines.start, lines.stop), "label": found.labels[lines]},
+        {"id": (points.ids, "point")},
+        "centers",
+    )
 
 
 def _cluster(options: argparse.Namespace, points: Points) -> nearmost.Clustering:
     weights = options.weights and read_beside(options, options.weights).values
-    init = options.init if options.init in _SEEDINGS else read_beside(options, Path(options.init), points).values
+    init = options.init if options.init in SEEDINGS else read_beside(options, Path(options.init), points).values
     with working(options, "clustering"), naming_files(options, ("points", "weights", "init")):
         return nearmost.kmeans(
             points.values,
@@ -104,9 +89,9 @@ def run(options: argparse.Namespace) -> None:
         summary += f"; only {found.n_distinct} of the {options.k} centres differ"
     say(summary)
     if options.output:
-        _save(found, points.ids, options.output)
+        _result(found, points).save(options.output)
     else:
-        _write_labels(found.labels, points.ids, sys.stdout)
+        _result(found, points).write_csv(sys.stdout)
     if options.plot:
         with replacing(options.plot) as draft:
             draw_clusters(draft, points.values, found, options.points.name, by_direction=options.metric == "cosine")

@@ -3,22 +3,20 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import nearmost
 
-from .._atomic import replacing, write_arrays
 from ..io.names import SPACE
 from ..io.points import Points
-from ..io.spreadsheet import create_csv, id_cells
-from .common import add_device_arguments, check_output, naming_files, number_list, working
+from .flags import add_device_arguments, add_output_argument, number_list
 from .inputs import FILE_HELP, add_input_arguments, read_beside, reading
+from .messages import naming_files, working
+from .outputs import Result, check_output
 
-_LINES_AT_ONCE = 1 << 16
-_AXES = "abc"
 _ANSWERS = dict.fromkeys(["yes", "y", "true", "t", "1"], True) | dict.fromkeys(["no", "n", "false", "f", "0"], False)
 
 
@@ -47,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="which vectors repeat, as in yes,yes,no (default: the file's pbc, or all)",
     )
     parser.add_argument("--half", action="store_true", help="list each pair once, and not from both ends")
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help=".npz or .csv (default: CSV on stdout)")
+    add_output_argument(parser, ".npz or .csv (default: CSV on stdout)")
     add_device_arguments(parser)
     add_input_arguments(parser, has_queries=False, has_ids=True)
 
@@ -94,34 +92,23 @@ def _find(options: argparse.Namespace, points: Points) -> nearmost.Pairs:
         return nearmost.pairs(points.values, options.radius, device=options.device, **settings)
 
 
-def _write_csv(found: nearmost.Pairs, ids: Any, file: IO[str]) -> None:
-    shifts = "".join(f",shift_{axis}" for axis in _AXES[: found.shifts.shape[1]])
-    file.write(f"first,second,distance{shifts}{',first_id,second_id' * (ids is not None)}\n")
-    for start in range(0, len(found.first), _LINES_AT_ONCE):
-        first, second, distances, steps = (part[start : start + _LINES_AT_ONCE] for part in found)
-        # NumPy's text is the shortest that reads back as the same number of the distances' own type.
-        columns = [map(str, first.tolist()), map(str, second.tolist()), distances.astype(str).tolist()]
-        columns += [map(str, axis) for axis in steps.T.tolist()]
-        columns += [] if ids is None else [id_cells(ids, rows.tolist()) for rows in (first, second)]
-        file.write("".join(f"{','.join(cells)}\n" for cells in zip(*columns, strict=True)))
-
-
-def _save(found: nearmost.Pairs, ids: Any, path: Path) -> None:
-    with replacing(path) as draft:
-        if path.suffix.lower() == ".npz":
-            with draft.open("wb") as binary:
-                write_arrays(binary, found._asdict())
-        else:
-            with create_csv(draft, ids) as text:
-                _write_csv(found, ids, text)
+def _result(found: nearmost.Pairs, points: Points) -> Result:
+    shifts = {f"shift_{axis}": column for axis, column in zip("abc", found.shifts.T, strict=False)}
+    columns = {"first": found.first, "second": found.second, "distance": found.distances, **shifts}
+    return Result(
+        found._asdict(),
+        len(found.first),
+        lambda lines: {heading: column[lines] for heading, column in columns.items()},
+        {"first_id": (points.ids, "first"), "second_id": (points.ids, "second")},
+    )
 
 
 def run(options: argparse.Namespace) -> None:
     if options.output:
         check_output(options.output, [".npz", ".csv"], [options.points, options.cell_file])
     with reading(options, options.points) as (points, _, _):
-        found = _find(options, points)
+        result = _result(_find(options, points), points)
         if options.output:
-            _save(found, points.ids, options.output)
+            result.save(options.output)
     if not options.output:
-        _write_csv(found, points.ids, sys.stdout)
+        result.write_csv(sys.stdout)

@@ -17,9 +17,9 @@ from ..geo._variables import Way, usual_radius, way_for
 from ..io.images import Layer
 from ..io.swath import Swath
 from ..io.times import counted_as
-from .common import say
 from .footprint import Footprint
 from .granules import Granules
+from .messages import say
 
 
 def ways_of(way: Way, layers: Sequence[Layer], *, is_quiet: bool = False) -> list[Way]:

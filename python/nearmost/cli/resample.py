@@ -22,9 +22,11 @@ from ..geo._stream import Job
 from ..geo._variables import WAYS, Way, choose_way, resample_all, usual_radius
 from ..io.images import WRITERS, Layer, write_images
 from ..io.swath import Swath
-from .common import add_device_arguments, check_output, expanded, holding_messages, say, working
+from .flags import add_device_arguments, add_output_argument, expanded
 from .footprint import Footprint
 from .granules import Footprints, Granules
+from .messages import holding_messages, say, working
+from .outputs import check_output
 from .products import combine, ways_of
 from .targets import choose_grid
 
@@ -40,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--lat", metavar="NAME", help="the latitude variable, if it cannot be found")
     parser.add_argument("--geolocation", type=Path, metavar="FILE", help="the file that holds them, if another does")
     parser.add_argument("--ignore-valid-range", action="store_true", help="keep values outside the stated range")
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help=", ".join(WRITERS))
+    add_output_argument(parser, ", ".join(WRITERS), required=True)
     target = parser.add_mutually_exclusive_group(required=True)
     target.add_argument("--crs", help="such as EPSG:3413, or a PROJ string")
     target.add_argument("--area", type=Path, metavar="FILE", help="a pyresample area file, or the name of a Satpy area")

@@ -4,21 +4,20 @@ import argparse
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 import nearmost
 
-from .._atomic import replacing, write_arrays
 from .._binding import METRICS
 from ..io.points import Points
-from ..io.spreadsheet import create_csv, id_cells
 from ..io.table import SKIP_ROWS, blocks
-from .common import add_device_arguments, add_invalid_argument, check_output, naming_files, number_list, working
+from .flags import add_device_arguments, add_invalid_argument, add_output_argument, number_list
 from .inputs import FILE_HELP, Inputs, add_input_arguments, reading
+from .messages import naming_files, working
+from .outputs import Result, check_output
 
-_LINES_AT_ONCE = 1 << 16
 _VECTOR_BYTES = 24
 
 Found = nearmost.Neighbors | nearmost.Neighborhoods
@@ -32,7 +31,7 @@ def add_search_arguments(parser: argparse.ArgumentParser, limit_flag: str) -> No
     parser.add_argument(
         "--at", action="append", metavar="POINT", help="a query: 1.5,2 or lat=48.86,lon=2.35; may be repeated"
     )
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help=".npz or .csv (default: CSV on stdout)")
+    add_output_argument(parser, ".npz or .csv (default: CSV on stdout)")
     parser.add_argument("--lonlat", action="store_true", help="rows are longitude, latitude; distances are metres")
     parser.add_argument(
         "--period",
@@ -51,34 +50,20 @@ def add_search_arguments(parser: argparse.ArgumentParser, limit_flag: str) -> No
     add_input_arguments(parser, has_queries=True, has_ids=True)
 
 
-def _write_csv(found: Found, inputs: Inputs, file: IO[str]) -> None:
-    query_ids, ids = (inputs.queries or inputs.points).ids, inputs.points.ids
-    file.write(f"query,rank,index,distance{',query_id' * (query_ids is not None)}{',id' * (ids is not None)}\n")
-    for first in range(0, found.indices.size, _LINES_AT_ONCE):
-        block = slice(first, first + _LINES_AT_ONCE)
-        indices = found.indices.reshape(-1)[block].tolist()
-        # NumPy's text is the shortest that reads back as the same number of the distances' own type.
-        distances = found.distances.reshape(-1)[block].astype(str).tolist()
-        entries = np.arange(first, first + len(indices))
+def _result(found: Found, inputs: Inputs) -> Result:
+    indices, distances = found.indices.reshape(-1), found.distances.reshape(-1)
+
+    def columns(lines: slice) -> dict[str, Any]:
+        entries = np.arange(lines.start, lines.stop)
         if isinstance(found, nearmost.Neighbors):
             queries, ranks = np.divmod(entries, found.indices.shape[1])
         else:
             queries = np.searchsorted(found.offsets, entries, side="right") - 1
             ranks = entries - found.offsets[queries]
-        cells = [id_cells(each, rows) for each, rows in ((query_ids, queries), (ids, indices)) if each is not None]
-        ends = map(",".join, zip(distances, *cells, strict=True)) if cells else distances
-        lines = zip(queries.tolist(), ranks.tolist(), indices, ends, strict=True)
-        file.write("".join(f"{query},{rank},{index},{end}\n" for query, rank, index, end in lines))
+        return {"query": queries, "rank": ranks, "index": indices[lines], "distance": distances[lines]}
 
-
-def _save(found: Found, inputs: Inputs, path: Path) -> None:
-    with replacing(path) as draft:
-        if path.suffix.lower() == ".npz":
-            with draft.open("wb") as binary:
-                write_arrays(binary, found._asdict())
-        else:
-            with create_csv(draft, inputs.points.ids, (inputs.queries or inputs.points).ids) as text:
-                _write_csv(found, inputs, text)
+    ids = {"query_id": ((inputs.queries or inputs.points).ids, "query"), "id": (inputs.points.ids, "index")}
+    return Result(found._asdict(), len(indices), columns, ids)
 
 
 def checked_places(points: Points, invalid: str) -> tuple[Any, Any]:
@@ -122,8 +107,8 @@ def run_search(options: argparse.Namespace, ask: Callable[..., Found]) -> None:
         check_output(options.output, [".npz", ".csv"], [options.points, options.queries])
     with reading(options, options.points, options.queries) as inputs:
         with working(options, "searching"):
-            found = _search(options, inputs, ask)
+            result = _result(_search(options, inputs, ask), inputs)
         if options.output:
-            _save(found, inputs, options.output)
+            result.save(options.output)
     if not options.output:
-        _write_csv(found, inputs, sys.stdout)
+        result.write_csv(sys.stdout)

@@ -10,9 +10,9 @@ from .._extras import require
 from .._room import host_shortfall
 from ..geo._geometry import geometry
 from ..geo._projection import read_crs
-from .common import say
 from .footprint import Footprint, bounds_of
 from .granules import Footprints
+from .messages import say
 
 _FINEST = 1e-12
 _MOST_PIXELS = 2**33
