@@ -9,7 +9,7 @@ import pytest
 
 from nearmost import geo
 from tests.chunks.watching import count_indexes, count_searches, largest_input, nothing_is_computed
-from tests.conftest import need
+from tests.conftest import need, unpickle
 from tests.geo import swaths
 from tests.geo.swaths import assert_image
 
@@ -268,17 +268,35 @@ def test_mistakes_show_before_computing():
         resample((unknown, unknown), SOURCE[0], TARGET, RADIUS)
 
 
-def test_a_pickle_of_the_first_release_is_planned_again(random):
-    """Such a pickle holds Dask's own objects, which change with Dask, so its state is made here and not stored."""
+def test_a_stored_pickle_of_the_first_release(random):
+    """It names that release's tasks. Between two grids it holds none of Dask's own objects, which change with Dask."""
+    need("pyresample")
+    stored, data = unpickle("lazy-1.pickle"), random.random((6, 8))
+    sides = [geo.Grid("EPSG:4326", extent, data.shape) for extent in [(0, 50, 8, 56), (1, 51, 7, 55)]]
+    assert_image(stored["resampler"].gauss(data, 5e4).compute(), geo.Resampler(*sides, 9e4, k=2).gauss(data, 5e4))
+    assert [stored["searches"].source.positions, stored["searches"].target.positions] == sides
+
+
+def test_a_pickle_holds_no_tasks(random, monkeypatch):
+    data, masks = random.random(SHAPE), random.random((2, *SHAPE)) < 0.2
+    pickled = pickle.dumps(Resampler(SOURCE, AREA, RADIUS, mask=masks[0]).without(masks[1]))
+    assert b"nearmost.dask._" not in pickled
+    monkeypatch.setattr("nearmost.dask._worker.VERSION", "9.9.9")
+    assert_image(pickle.loads(pickled)(data).compute(), geo.resample(SOURCE, data, AREA, RADIUS, mask=masks.any(0)))
+
+
+def test_arrays_in_a_pickle_of_the_first_release(random):
+    """They are Dask's own objects, so the state is made here and not stored."""
     data, mask = random.random(SHAPE), random.random(SHAPE) < 0.2
     made = Resampler(SOURCE, AREA, RADIUS, k=2, mask=mask)
-    old = Resampler.__new__(Resampler)
-    old.__dict__.update(
+    old, state = Resampler.__new__(Resampler), {}
+    state.update(
         _source=SimpleNamespace(geometry=tuple(lazy(part, 17) for part in SOURCE)),
         _target=SimpleNamespace(geometry=geo.Grid(AREA.crs, AREA.area_extent, AREA.shape)),
         _question=made._question,
         _mask=lazy(mask, 17),
     )
+    old.__setstate__(state)
     expected = geo.Resampler(SOURCE, AREA, RADIUS, k=2, mask=mask).gauss(data, 5e4)
     for resampler in (old, made):
         assert_image(pickle.loads(pickle.dumps(resampler)).gauss(data, 5e4).compute(), expected)

@@ -41,7 +41,14 @@ def test_every_rule(rule, make):
     assert_image(found, oracles.mosaic(images, rule, np.array(scores)))
 
 
-@pytest.mark.parametrize("options", [{"method": "bilinear"}, {"k": 3, "sigma": 5e4, "skip_missing": True}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "bilinear"},
+        {"k": 3, "sigma": 5e4, "skip_missing": True},
+        {"method": "inverse_distance", "k": 3, "power": 1},
+    ],
+)
 def test_other_methods(device, options):
     images = [geo.resample(*pair, MESH, RADIUS, device="cpu", **options) for pair in zip(SOURCES, DATA, strict=True)]
     found = geo.mosaic(

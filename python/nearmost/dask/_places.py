@@ -29,6 +29,9 @@ def project_chunk(grid: geo.Grid, corner: tuple[int, int], shape: tuple[int, int
     return Chunk(*grid.lonlat(rows, columns))
 
 
+_project = project_chunk  # as the pickles of release 0.1 name it; their tasks are never run
+
+
 def _within(sizes: tuple[int, ...], part: slice) -> tuple[int, ...]:
     cut = (
         min(start + size, part.stop) - max(start, part.start) for start, size in zip(starts(sizes), sizes, strict=True)

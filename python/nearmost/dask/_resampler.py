@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _options
+from .. import _options, _pickles
 from .._devices import Device, device_name
 from ..geo._any_type import check_pixels
 from ..geo._geometry import Geometry, geometry
@@ -50,18 +50,26 @@ class Resampler(Images):
         Method(is_bilinear=bool(bilinear)).check_source(pixels.shape)
         self._plan(source_places(pixels, onto.geometry, radius), onto, radius, k, mask, device)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """What it was given, and not its tasks, which run only under the release that made them."""
+        k, radius, device, *_ = self._question
+        options = {"radius": radius, "k": k, "mask": self._whole_mask, "device": device}
+        return {"version": _pickles.VERSION, "sides": self._geometries, "options": options}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_geometries" in state:
-            self.__dict__.update(state)
-            return
-        # Such a pickle has tasks that no longer run, so they are made again from what it was given.
-        source, target, (k, radius, device, *_) = (
-            state["_source"].geometry,
-            state["_target"].geometry,
-            state["_question"],
-        )
-        made = Resampler(source, target, radius, k=k, mask=state["_mask"], device=device)
-        self.__dict__.update(made.__dict__)
+        if "version" not in state:  # release 0.1 pickled everything
+            k, radius, device, *_ = state["_question"]
+            options = {"radius": radius, "k": k, "mask": state["_mask"], "device": device}
+            sides = state["_source"].geometry, state["_target"].geometry
+            state = {"version": _pickles.VERSION, "sides": sides, "options": options}
+        _pickles.check(state)
+        Resampler.__init__(self, *state["sides"], **state["options"])
+
+    def __copy__(self) -> "Resampler":
+        """It shares this one's search."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
 
     def _plan(self, source: Places, target: Places, radius: float, k: int, mask: Any, device: str | Device) -> None:
         self._source, self._target = source, target

@@ -17,7 +17,7 @@ from ..geo._methods import NEAREST, USUAL_NEIGHBORS, USUAL_POWER, Method
 from ..geo._variables import choose_way
 from ._searches import Request, Searches
 
-_Searches = Searches  # as stored pickles name it
+_Searches = Searches  # as the pickles of release 0.1 name it
 _OTHER_SPELLINGS = {"sigmas": "sigma", "k": "neighbours", "neighbors": "neighbours", "radius": "radius_of_influence"}
 
 
