@@ -68,7 +68,7 @@ def _host_view(array: NDArray[Any], home: Home) -> View:
     if name is None:
         if not array.dtype.isnative and array.dtype.kind in "iuf":
             return _host_view(array.astype(array.dtype.newbyteorder("=")), home)
-        name = array.dtype.name
+        name = "text" if array.dtype.kind in "SU" else array.dtype.name
     return View(array, array.ctypes.data, name, _binding.HOST, array.shape, array.strides, home)
 
 

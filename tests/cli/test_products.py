@@ -21,6 +21,12 @@ QUALITY = np.random.default_rng(1).integers(0, 6, VALUES.shape, "i1")
 GRID = geo.Grid("EPSG:3995", (-3e6, -2e6, 2e6, 2e6), (20, 25))
 AREA = "--crs EPSG:3995 --resolution 2e5 --extent -3e6 -2e6 2e6 2e6"
 ONTO, FILES = f"{AREA} --radius 120e3", "0.nc 1.nc 2.nc"
+AREA_FILE = """north:
+  description: Tromsø
+  projection: EPSG:3995
+  shape: [20, 25]
+  area_extent: [-3000000, -2000000, 2000000, 2000000]
+"""
 
 
 def _granule(number):
@@ -45,6 +51,9 @@ def folder(tmp_path_factory):
     _granule(1).isel(scan=slice(0)).to_netcdf(made / "none.nc")
     (made / "cut.nc").write_bytes((made / "0.nc").read_bytes()[:3000])
     (made / "blank.yaml").write_text("\n")
+    (made / "tabs.yaml").write_text(AREA_FILE.replace("  ", "\t"), "utf-8")
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+        (made / f"{encoding}.yaml").write_text(AREA_FILE, encoding)
     (made / "fenced.yaml").write_text("```yaml\nnorth:\n  shape: [1, 1]\n```\n")
     return made
 
@@ -225,6 +234,13 @@ def test_an_area_of_satpys(run):
     )
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_area_file_is_read_whatever_the_locale(run, encoding):
+    need("pyresample")
+    image = run(f"0.nc --var t --area {encoding}.yaml --radius 120e3")[0].t
+    assert_array_equal(image, geo.resample(SOURCES[0], VALUES[0], GRID, 120e3))
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -242,7 +258,9 @@ def test_an_area_of_satpys(run):
         (f"{FILES} --var t {ONTO} --plan plan", "--plan goes only with one file"),
         (f"{FILES} --var u {ONTO} --skip-bad", "none of the 3 files can be used"),
         ("0.nc --var t --area blank.yaml", "blank.yaml: the file is empty"),
-        ("0.nc --var t --area fenced.yaml", "fenced.yaml: it defines no area"),
+        ("0.nc --var t --area fenced.yaml", "found character '`' that cannot start any token"),
+        ("0.nc --var t --area tabs.yaml", "line 2, column 1"),
+        ("0.nc --var t --area utf-8.yaml --area-id south", "utf-8.yaml: it has no area south"),
         (f"{FILES} --var t {ONTO} -o 2.nc", "also an input"),
     ],
 )

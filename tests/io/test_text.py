@@ -89,8 +89,8 @@ def test_what_the_user_says_holds(tmp_path, content, options, expected):
     ("content", "words"),
     [
         ("x,y\n", "no rows of numbers"),
-        (PLAIN + "7\n", "line 4 has 1 cells"),
-        ("1.5\n" + PLAIN, "line 1 has 1 cells"),
+        (PLAIN + "7\n", "line 4 has 1 cell,"),
+        ("1.5\n" + PLAIN, "line 1 has 1 cell,"),
         ("1,2,3\n" + PLAIN, "line 1 has 3 cells"),
         ("1.x,2\n" + PLAIN, "line 1, column 0: '1.x' is not a number"),
         ("7\n" + PLAIN, "line 1 is neither"),

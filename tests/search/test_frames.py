@@ -167,6 +167,22 @@ def test_the_cuda_interface_against_a_driver_in_host_memory(monkeypatch, part):
     np.testing.assert_array_equal(_homes.NUMPY.to_numpy(bare), array)
 
 
+def test_columns_named_latitude_and_longitude_are_not_swapped():
+    towns = need("pandas").DataFrame({"Latitude": [48.9, 59.9], "Longitude": [2.4, 10.8]})
+    index, swapped = geo.Index(towns.Longitude, towns.Latitude), (towns.Latitude, towns.Longitude)
+    assert index.query(10, 60).indices.tolist() == [1]
+    calls = geo.Index, geo.unit_vectors, index.query, lambda *pair: geo.resample(pair, [1, 2], ([0], [0]), 1)
+    for call in calls:
+        with pytest.raises(ValueError, match=r"labelled as latitudes .* give \(lon, lat\)"):
+            call(*swapped)
+
+
+def test_a_warning_names_the_callers_line(frame):
+    with pytest.warns(UserWarning, match="paired in order") as heard:
+        nearmost.knn(frame, frame.add_prefix("other_"))
+    assert [each.filename for each in heard] == [__file__]
+
+
 def test_a_series_with_only_some_of_the_labels_is_warned_of():
     pandas = need("pandas")
     with pytest.warns(UserWarning, match="mask has only some of the rows' labels"):

@@ -159,7 +159,7 @@ def test_auto_tries_a_sample_of_unit_rows(random):
 
 ROWS = np.eye(3)
 REFUSALS = {
-    "metric must be 'euclidean' or 'cosine' or 'inner_product'": lambda: nearmost.knn(ROWS, metric="dot"),
+    "metric must be 'euclidean', 'cosine' or 'inner_product'": lambda: nearmost.knn(ROWS, metric="dot"),
     "cosine distances cannot be squared": lambda: nearmost.knn(ROWS, metric="cosine", squared=True),
     "inner products cannot be squared": lambda: nearmost.Index(ROWS, metric="inner_product").count(
         ROWS, 1, squared=True

@@ -2,6 +2,7 @@
 
 import argparse
 import difflib
+import io
 import math
 from typing import Any
 
@@ -20,11 +21,18 @@ _PIXEL_BYTES = 5  # a float32 and its mask
 
 
 def _from_file(options: argparse.Namespace) -> Any:
-    parse = require("pyresample.area_config", "reading an area file").parse_area_file
-    if not options.area.read_bytes().strip():
+    config, content = require("pyresample.area_config", "reading an area file"), options.area.read_bytes()
+    if not content.strip():
         raise ValueError(f"{options.area}: the file is empty")
+    is_yaml = b"REGION" not in content  # which begins an area in the older format
     try:
-        areas = parse(str(options.area), *filter(None, [options.area_id]))
+        if is_yaml:  # pyresample would take broken YAML for that format, and find nothing in it
+            require("yaml", "reading an area file").safe_load(content)
+        # Given a name, it would read the file in the locale's encoding.
+        source = io.BytesIO(content) if is_yaml else str(options.area)
+        areas = config.parse_area_file(source, *filter(None, [options.area_id]))
+    except config.AreaNotFound:
+        raise ValueError(f"{options.area}: it has no area {options.area_id}; see --area-id") from None
     except Exception as error:  # pyresample lets through whatever its parsers raise
         raise ValueError(f"{options.area}: {type(error).__name__}: {error}") from None
     if not areas:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._extras import is_a
 from ..._labels import row_labels
 from ..._warnings import warn
 from .._grid import Grid
@@ -24,7 +25,9 @@ def _check_marks(lon: Any, lat: Any) -> None:
             )
 
     def says(part: Any, axis: str) -> bool:
-        return marks.is_labelled(part) and marks.is_angle(part.name, part, axis)
+        if marks.is_labelled(part):
+            return marks.is_angle(part.name, part, axis)
+        return is_a(part, "pandas", "Series") and marks.is_named(part.name, axis)
 
     if says(lon, "lat") and says(lat, "lon") and not (says(lon, "lon") or says(lat, "lat")):
         raise ValueError("the first array is labelled as latitudes and the second as longitudes; give (lon, lat)")
@@ -33,9 +36,9 @@ def _check_marks(lon: Any, lat: Any) -> None:
 def paired(lon: Any, lat: Any) -> tuple[Any, Any]:
     """Longitudes and latitudes in degrees, pixel for pixel. DataArrays stay so, and two axes become a mesh."""
     lon, lat = marks.as_labelled(lon), marks.as_labelled(lat)
+    _check_marks(lon, lat)
     if not (marks.is_labelled(lon) or marks.is_labelled(lat)):
         return lon, lat
-    _check_marks(lon, lat)
     lon, lat = alike(
         [marks.in_degrees(part) if marks.is_labelled(part) else part for part in (lon, lat)], ["lon", "lat"]
     )

@@ -81,7 +81,8 @@ class Body:
                 if self._request.empty_rows != "keep":
                     continue
             elif len(cells) < self._least_width or "".join(cells[width:]).strip():
-                raise ValueError(f"line {number} has {len(cells)} cells, but the other rows have {width}; {MEND_ROW}")
+                held = f"{len(cells)} cell{'s' * (len(cells) != 1)}"
+                raise ValueError(f"line {number} has {held}, but the other rows have {width}; {MEND_ROW}")
             if record.had_remark:
                 self._doubts.add("comments", number, "cut at the #, as a comment")
             if lines.number > number and re.search(r"[0-9][,;|\t ].*\n|[,;|\t ]-?[0-9.]+\n", "".join(cells)):
