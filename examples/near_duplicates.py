@@ -1,6 +1,6 @@
-"""Find the near-duplicates among embeddings, and make a neighbour graph of the rest for t-SNE or UMAP.
+"""Finds the near-duplicates among embeddings, and makes a neighbour graph of the rest for t-SNE or UMAP.
 
-python near_duplicates.py embeddings.npy --plot map.png
+python examples/near_duplicates.py embeddings.npy --plot map.png
 """
 
 import argparse
@@ -44,7 +44,7 @@ def draw(graph: Any, path: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("embeddings", type=Path, help="a .npy with an embedding to a row")
     parser.add_argument("--radius", type=float, default=0.05, help="the cosine distance of near-duplicates")
     parser.add_argument("--plot", type=Path, help="a t-SNE picture to write")

@@ -1,6 +1,6 @@
 """A composite from an orbit of SSMIS, an average from a GHRSST granule of AMSR2, and stations matched with ASCAT.
 
-python orbit_products.py ssmis_swath.npz amsr2.nc ascat.nc stations.csv -o pictures
+python examples/orbit_products.py ssmis_swath.npz amsr2.nc ascat.nc stations.csv -o pictures
 """
 
 import argparse
@@ -87,7 +87,7 @@ def match_up(ascat: Any, stations: Any) -> Figure:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     for name in ("ssmis", "amsr2", "ascat", "stations"):
         parser.add_argument(name, type=Path)
     parser.add_argument("-o", "--output", type=Path, default=Path(), help="the folder for the three pictures")
