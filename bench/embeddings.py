@@ -46,6 +46,13 @@ def metric_on_gpu(d: int, metric: Metric) -> None:
     compare({"nearmost": ours}, {}, checker(points.get(), queries.get(), _K, metric=metric))
 
 
+def embeddings_on_gpu(metric: Metric = "euclidean", *, is_aligned: bool = False) -> None:
+    need_gpu("cuda")
+    points, queries = embeddings(1_000_000, 10_000, 768, need("cupy"), is_aligned=is_aligned)
+    ours = partial(nearmost.knn, points, queries, _K, metric=metric)
+    compare({"nearmost": ours}, {}, checker(points.get(), queries.get(), _K, metric=metric))
+
+
 def built_on_gpu(m: int, d: int, is_masked: bool) -> None:
     need_gpu("cuda")
     cupy = need("cupy")
@@ -129,6 +136,9 @@ def crowded(kind: str, n: int, m: int) -> None:
 
 CASES: dict[str, Callable[[], None]] = {
     **{f"dense-{d}/{metric}": partial(metric_on_gpu, d, metric) for d in (128, 768) for metric in _METRICS},
+    "embeddings-768": embeddings_on_gpu,
+    **{f"embeddings-768/{metric}": partial(embeddings_on_gpu, metric) for metric in _METRICS},
+    "embeddings-768/aligned": partial(embeddings_on_gpu, is_aligned=True),
     "graph-384": graph_on_gpu,
     "one-query": partial(built_on_gpu, 1, 768, False),
     "dense-masked": partial(built_on_gpu, 10_000, 384, True),

@@ -14,9 +14,11 @@ GPU_SIZE = 10_000_000
 CPU_SIZE = 2_000_000
 
 
-def on_device(family: str, k: int) -> None:
+def on_device(family: str, k: int, *, is_wide: bool = False) -> None:
     device, cupy = need_gpu("cuda"), need("cupy")
     points, queries = draw(family, GPU_SIZE, GPU_SIZE)
+    if is_wide:  # dividing fills the low bits
+        points, queries = points.astype(float) / 3, queries.astype(float) / 3
     wrong_share = checker(points, queries, k)
     points, queries = cupy.asarray(points), cupy.asarray(queries)
     compare(
@@ -72,6 +74,7 @@ CASES: dict[str, Callable[[], None]] = {
     for k in (1, 16)
     for family in ("uniform", "clustered")
 } | {
+    **{f"tree-{k}/float64": partial(on_device, "uniform", k, is_wide=True) for k in (1, 16)},
     **{f"tree-{k}": partial(against_themselves, GPU_SIZE if k <= 64 else 1_000_000, k) for k in (30, 64, 256, 1000)},
     **{f"tree-dimensions/{d}": partial(against_themselves, 1_000_000, 16, d) for d in range(2, 9)},
     "small-call": small_call,
