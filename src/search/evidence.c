@@ -42,9 +42,13 @@ static bool is_plain(const search_question *asked) {
     return asked->index->points.d <= MOST_PLAIN_DIMENSIONS || asked->index->method == NMST_METHOD_BRUTE;
 }
 
-static double seconds_with(search_question asked, const device *serving, double visited) {
+static choice way_with(search_question asked, const device *serving, double visited) {
     asked.size.visited = visited;
-    return choose_seconds(&asked, choose_ahead(asked, serving));
+    return choose_ahead(asked, serving);
+}
+
+static double seconds_with(search_question asked, const device *serving, double visited) {
+    return choose_seconds(&asked, way_with(asked, serving, visited));
 }
 
 /* Returns what the index knew before, and adds this search's time to it. */
@@ -74,6 +78,17 @@ static double keep_measured(search_question *asked) {
     return fraction;
 }
 
+/* Even data gives about the longest walks for the k best. A ball may hold any number of points. */
+static bool tree_wins_anyway(search_question asked, const device *serving) {
+    const search_request *request = asked.subject.request;
+    if (request->goal != GOAL_BEST) {
+        return false;
+    }
+    double longest = LEAST_DOUBT * trial_guess(&request->points, (double)request->k).visited;
+    structure_kind worst = way_with(asked, serving, longest).kind;
+    return worst.method == NMST_METHOD_TREE && worst.device == way_with(asked, serving, FEWEST_VISITED).kind.device;
+}
+
 /* Whether the best way for short walks is clearly better than that for long ones. With the method given, the estimate
  * still sizes a GPU's launches. */
 static bool visits_matter(search_question asked, const device *serving, bool is_kept) {
@@ -83,7 +98,8 @@ static bool visits_matter(search_question asked, const device *serving, bool is_
         return !serving || (on->kind == ENGINE_GPU && seconds_with(asked, on, asked.size.visited) > launch_seconds(on));
     }
     asked.is_setup_repaid = is_kept;
-    return seconds_with(asked, serving, FEWEST_VISITED) < CLEAR_GAIN * seconds_with(asked, serving, n);
+    return !tree_wins_anyway(asked, serving) &&
+           seconds_with(asked, serving, FEWEST_VISITED) < CLEAR_GAIN * seconds_with(asked, serving, n);
 }
 
 /* Tries ever larger samples while they are cheap beside the search, as the trials so far foresee it: clusters show only
