@@ -27,11 +27,14 @@ _SEEDS = 20
 _Fit = tuple[Any, Any]  # centres and labels
 
 
-def checker(points: Any, rows: int = 200) -> Callable[[_Fit], float]:
+def checker(points: Any, rows: int = 200, is_cosine: bool = False) -> Callable[[_Fit], float]:
     """A function from a fit to the share of sampled rows whose label is not their nearest centre."""
     some = slice(None, None, len(points) // rows)
-    sample = to_host(points[some])
-    return lambda found: float(np.mean(to_host(found[1][some]) != kmeans_oracle.nearest(sample, to_host(found[0]))))
+    read = kmeans_oracle.units if is_cosine else np.asarray
+    sample = read(to_host(points[some]))
+    return lambda found: float(
+        np.mean(to_host(found[1][some]) != kmeans_oracle.nearest(sample, read(to_host(found[0]))))
+    )
 
 
 def fit(points: Any, k: int, **options: Any) -> _Fit:
@@ -46,10 +49,10 @@ def _gaussian_on_gpu(d: int) -> tuple[Any, str]:
     return cupy.random.default_rng().standard_normal((1_000_000, d), dtype="float32"), device
 
 
-def on_gpu(d: int) -> None:
+def on_gpu(d: int, metric: str = "euclidean") -> None:
     points, device = _gaussian_on_gpu(d)
-    iterate = partial(fit, points, 1024, init=points[:1024], max_iter=_ITERATIONS, tol=0, device=device)
-    row = measure(iterate, checker(points))
+    iterate = partial(fit, points, 1024, init=points[:1024], max_iter=_ITERATIONS, tol=0, metric=metric, device=device)
+    row = measure(iterate, checker(points, is_cosine=metric == "cosine"))
     if row.wrong:
         raise WrongAnswer("nearmost")
     print(
@@ -67,8 +70,9 @@ def fit_embeddings(d: int, k: int, **options: Any) -> None:
 def batch_on_gpu() -> None:
     device = need_gpu("cuda")
     points = need("cupy").random.default_rng().standard_normal((64, 65_536, 16), dtype="float32")
-    run = partial(fit, points, 256, init=points[:, :256].copy(), max_iter=_ITERATIONS, tol=0, device=device)
-    compare({"nearmost": run}, {}, _of_last_cloud(checker(points[-1])))
+    run = partial(fit, points, 256, max_iter=_ITERATIONS, tol=0, device=device)
+    ours = {"nearmost": partial(run, init=points[:, :256].copy()), "nearmost, k-means++": run}
+    compare(ours, {}, _of_last_cloud(checker(points[-1])))
 
 
 def _of_last_cloud(check: Callable[[_Fit], float]) -> Callable[[_Fit], float]:
@@ -206,6 +210,7 @@ def refinement() -> None:
 
 CASES: dict[str, Callable[[], None]] = {
     **{f"kmeans-{d}": partial(on_gpu, d) for d in (128, 768)},
+    **{f"kmeans-cosine-{d}": partial(on_gpu, d, "cosine") for d in (128, 768)},
     "seeding-1k": partial(fit_embeddings, 768, 1024, max_iter=0),
     "seeding-16k": partial(fit_embeddings, 128, 16_384, max_iter=0),
     "fit-768": partial(fit_embeddings, 768, 1024),

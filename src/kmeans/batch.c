@@ -16,15 +16,16 @@ enum {
 /* Whether one state may hold several clouds, so that they share each launch and each wait. */
 static bool goes_together(const kmeans_task *task, i64 clouds, const device *on) {
     const cluster_engine *engine = cluster_engine_of(on);
-    return clouds > 1 && !task->options.refine && !task->shape.has_unit_rows && engine->takes_clouds &&
+    return clouds > 1 && !task->options.refine && engine->takes_clouds &&
            engine->takes_clouds(on, task->n, task->shape.k, task->shape.d);
 }
 
 double kmeans_batch_seconds(const kmeans_task *task, i64 clouds, const device *on) {
     const nmst_kmeans_options *options = &task->options;
     double runs = options->init ? 1 : (double)options->n_init;
-    double seedings = options->init || options->seeding != NMST_SEEDING_GREEDY ? 0 : runs * (double)clouds;
     double together = goes_together(task, clouds, on) ? (double)clouds : 1;
+    double turns = (double)clouds / (task->shape.is_weighted ? 1 : together);
+    double seedings = options->init || options->seeding != NMST_SEEDING_GREEDY ? 0 : runs * turns;
     cluster_workload work = {.n = (double)task->n * together,
                              .k = (double)task->shape.k,
                              .d = (double)task->shape.d,

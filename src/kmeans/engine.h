@@ -18,6 +18,7 @@ typedef struct {
     i64 k;                 /* for each cloud. It may be 1, and may exceed the rows of a part. */
     nmst_type centre_type; /* float64; or float32, if the points are not wide */
     sum_format format;     /* holds every w·x and w */
+    bool has_unit_centres; /* for the cosine, where the engine `makes_units`: see there */
 } cluster_job;
 
 /* Sums are laid out [centre][limb][column], and column d is the weight. */
@@ -43,6 +44,10 @@ typedef struct {
 } cluster_workload;
 
 typedef struct {
+    /* Whether a job may have unit centres. Rows are then measured against the centres' float64 unit vectors, and an
+     * update follows kmeans_store_centre, for which a mean with no direction is empty. */
+    bool makes_units;
+
     /* An estimate, without transfers. */
     double (*seconds)(const device *self, int threads, const cluster_workload *work);
 

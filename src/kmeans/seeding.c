@@ -1,9 +1,13 @@
 /* A round draws trials with odds that follow their terms, and ranks them by how much each alone would lower the
  * potential. It then takes the best few, but none that is a rival of one taken: its gain would mostly be gone. While
- * few centres are chosen, or few are left to choose, a round takes just one. */
+ * few centres are chosen, or few are left to choose, a round takes just one.
+ *
+ * Several clouds share each round. The lists of those that want fewer are padded, with entries that change nothing. */
 #include "kmeans/seeding.h"
 
-#include "base/memory.h"
+#include <string.h>
+
+#include "kmeans/carver.h"
 #include "kmeans/pass.h"
 
 enum {
@@ -16,17 +20,27 @@ enum {
 _Static_assert(MOST_WANTED *TRIALS_PER_CENTRE <= MOST_TRIALS, "a round's trials fit");
 
 typedef struct {
+    i64 drawn;
+    i64 done;
+    double potential;
+    int wanted; /* in this round; 0 once the cloud has finished */
+    int taken;
+} seeded_cloud;
+
+typedef struct {
     const seeding_engine *engine;
     seeder *state;
+    seeding_job job;
     u64 stream;
-    i64 tiles;
-    i64 drawn;
-    seeding_draw draws[MOST_TRIALS];
-    seeding_trial trials[MOST_TRIALS];
-    ranked_row ranks[MOST_TRIALS];
-    u32 listed[MOST_LISTED];
-    u8 are_rivals[MOST_LISTED * MOST_LISTED];
-    double tile_sums[];
+    i64 tiles; /* of one cloud */
+    seeded_cloud *clouds;
+    double *scales;
+    double *tile_sums;
+    seeding_draw *draws;
+    seeding_trial *trials;
+    u32 *listed;
+    u8 *are_rivals;
+    ranked_row *ranks; /* of one cloud */
 } seeding;
 
 static int wanted_after(i64 chosen, i64 k) {
@@ -50,99 +64,165 @@ static double sum_in_order(const double *terms, i64 count) {
     return total;
 }
 
-/* Stratified draws along the running sum of `terms`: one from each of `count` equal stretches of their total. */
-static void draw_along(seeding *self, const double *terms, double total, int count) {
+/* Stratified draws along the running sum of `terms`: one from each of `count` equal stretches of their total. They use
+ * the random numbers from `drawn` on. */
+static void draw_along(const seeding *self, i64 drawn, const double *terms, double total, int count,
+                       seeding_draw *draws) {
     double before = 0;
     i64 position = 0;
     for (int i = 0; i < count; i++) {
-        double target = (i + random_draw(self->stream, self->drawn++)) / count * total;
+        double target = (i + random_draw(self->stream, drawn + i)) / count * total;
         target = target < total ? target : nextafter(total, 0);
         while (before + terms[position] <= target) {
             before += terms[position++];
         }
-        self->draws[i] = (seeding_draw){target - before, position};
+        draws[i] = (seeding_draw){target - before, position};
     }
 }
 
-/* A gain has fewer bits than a float64. */
-static void list_best(seeding *self, int trials, int count) {
-    for (int trial = 0; trial < trials; trial++) {
-        self->ranks[trial] = (ranked_row){.key = (double)self->trials[trial].gain, .row = trial};
+static int listed_for(int wanted) {
+    return MAX(2 * wanted - 1, 0);
+}
+
+/* Returns the most centres that any cloud wants. Where rivals left a round few, the next asks for no more than twice as
+ * many. */
+static int plan_round(const seeding *self) {
+    i64 k = self->job.k;
+    int most = 0;
+    for (i64 cloud = 0; cloud < self->job.clouds; cloud++) {
+        seeded_cloud *own = self->clouds + cloud;
+        own->potential = own->done < k ? sum_in_order(self->tile_sums + cloud * self->tiles, self->tiles) : 0;
+        own->wanted = own->potential > 0 ? MIN(wanted_after(own->done, k), 2 * own->taken) : 0;
+        most = MAX(most, own->wanted);
     }
-    ranking_sort(self->ranks, trials);
+    return most;
+}
+
+static double gain_scale(double potential) {
+    return ldexp(1, (GAIN_BITS - ilogb(potential) - 2 * LOWEST_EXPONENT) / 2 + LOWEST_EXPONENT);
+}
+
+static nmst_status try_rows(const seeding *self, int trials) {
+    memset(self->draws, 0, (size_t)(self->job.clouds * trials) * sizeof *self->draws);
+    for (i64 cloud = 0; cloud < self->job.clouds; cloud++) {
+        seeded_cloud *own = self->clouds + cloud;
+        int count = own->wanted * TRIALS_PER_CENTRE;
+        draw_along(self, own->drawn, self->tile_sums + cloud * self->tiles, own->potential, count,
+                   self->draws + cloud * trials);
+        own->drawn += count;
+        self->scales[cloud] = count ? gain_scale(own->potential) : 0;
+    }
+    return self->engine->attempt(self->state, self->draws, trials, self->scales, self->trials);
+}
+
+/* A gain has fewer bits than a float64. */
+static void list_best(const seeding *self, const seeding_trial *trials, int wanted, u32 *listed, int count) {
+    for (int trial = 0; trial < wanted * TRIALS_PER_CENTRE; trial++) {
+        self->ranks[trial] = (ranked_row){.key = (double)trials[trial].gain, .row = trial};
+    }
+    ranking_sort(self->ranks, (i64)wanted * TRIALS_PER_CENTRE);
     for (int i = 0; i < count; i++) {
-        self->listed[i] = (u32)self->ranks[i].row;
+        listed[i] = i < listed_for(wanted) ? (u32)self->ranks[i].row : 0;
     }
 }
 
 /* Cuts the list down to at most `wanted` trials with no rivals among them, and returns how many that leaves. */
-static int drop_rivals(seeding *self, int count, int wanted) {
+static int drop_rivals(u32 *listed, const u8 *are_rivals, int count, int wanted) {
     bool is_out[MOST_LISTED] = {false};
     int taken = 0;
-    for (int a = 0; a < count && taken < wanted; a++) {
+    for (int a = 0; a < listed_for(wanted) && taken < wanted; a++) {
         if (!is_out[a]) {
-            self->listed[taken++] = self->listed[a];
+            listed[taken++] = listed[a];
             for (int b = a + 1; b < count; b++) {
-                is_out[b] |= self->are_rivals[a * count + b];
+                is_out[b] |= are_rivals[a * count + b];
             }
         }
     }
     return taken;
 }
 
-/* Leaves the trials that it takes in the list. */
-static nmst_status run_round(seeding *self, double potential, int wanted, int *taken) {
-    int trials = wanted * TRIALS_PER_CENTRE;
-    int count = 2 * wanted - 1;
-    double scale = ldexp(1, (GAIN_BITS - ilogb(potential) - 2 * LOWEST_EXPONENT) / 2 + LOWEST_EXPONENT);
-    draw_along(self, self->tile_sums, potential, trials);
-    TRY(self->engine->attempt(self->state, self->draws, trials, scale, self->trials));
-    list_best(self, trials, count);
+/* Shortens each cloud's list from `count` entries to `most`. One that took fewer repeats its first. */
+static void pack_taken(const seeding *self, int count, int most) {
+    for (i64 cloud = 0; cloud < self->job.clouds; cloud++) {
+        u32 first = self->listed[cloud * count];
+        for (int i = 0; i < most; i++) {
+            self->listed[cloud * most + i] = i < self->clouds[cloud].taken ? self->listed[cloud * count + i] : first;
+        }
+    }
+}
+
+static nmst_status run_round(const seeding *self, int most_wanted, i64 *chosen) {
+    int trials = most_wanted * TRIALS_PER_CENTRE;
+    int count = listed_for(most_wanted);
+    TRY(try_rows(self, trials));
+    for (i64 cloud = 0; cloud < self->job.clouds; cloud++) {
+        list_best(self, self->trials + cloud * trials, self->clouds[cloud].wanted, self->listed + cloud * count, count);
+    }
     TRY(count > 1 ? self->engine->find_rivals(self->state, self->listed, count, self->are_rivals) : NMST_OK);
-    *taken = drop_rivals(self, count, wanted);
+    int most_taken = 0;
+    for (i64 cloud = 0; cloud < self->job.clouds; cloud++) {
+        seeded_cloud *own = self->clouds + cloud;
+        u32 *listed = self->listed + cloud * count;
+        own->taken = drop_rivals(listed, self->are_rivals + cloud * count * count, count, own->wanted);
+        for (int i = 0; i < own->taken; i++) {
+            chosen[cloud * self->job.k + own->done++] = self->trials[cloud * trials + listed[i]].row;
+        }
+        most_taken = MAX(most_taken, own->done < self->job.k ? own->taken : 0);
+    }
+    pack_taken(self, count, most_taken);
+    return most_taken ? self->engine->choose(self->state, self->listed, most_taken) : NMST_OK;
+}
+
+static nmst_status run_rounds(const seeding *self, i64 *chosen) {
+    for (i64 cloud = 0; cloud < self->job.clouds; cloud++) {
+        self->clouds[cloud] = (seeded_cloud){.drawn = 1, .done = 1, .taken = 1};
+    }
+    for (int wanted = plan_round(self); wanted > 0; wanted = plan_round(self)) {
+        TRY(run_round(self, wanted, chosen));
+    }
     return NMST_OK;
 }
 
-/* Where rivals leave a round few centres, the next asks for no more than twice as many. */
-static nmst_status run_rounds(seeding *self, i64 k, i64 *chosen) {
-    i64 done = 1;
-    int taken = 1;
-    while (done < k) {
-        double potential = sum_in_order(self->tile_sums, self->tiles);
-        if (potential == 0) {
-            break;
-        }
-        TRY(run_round(self, potential, MIN(wanted_after(done, k), 2 * taken), &taken));
-        for (int i = 0; i < taken; i++) {
-            chosen[done++] = self->trials[self->listed[i]].row;
-        }
-        TRY(done < k ? self->engine->choose(self->state, self->listed, taken) : NMST_OK);
-    }
-    while (done < k) {
-        chosen[done++] = chosen[0];
-    }
-    return NMST_OK;
+static i64 lay_out(seeding *self, u8 *block) {
+    carver all = {.block = block};
+    i64 clouds = self->job.clouds;
+    i64 trials = self->job.most_trials;
+    i64 listed = listed_for(self->job.most_trials / TRIALS_PER_CENTRE);
+    self->clouds = carve(&all, clouds, sizeof(seeded_cloud));
+    self->scales = carve(&all, clouds, sizeof(double));
+    self->tile_sums = carve(&all, clouds * self->tiles, sizeof(double));
+    self->draws = carve(&all, clouds * trials, sizeof(seeding_draw));
+    self->trials = carve(&all, clouds * trials, sizeof(seeding_trial));
+    self->listed = carve(&all, clouds * listed, sizeof(u32));
+    self->are_rivals = carve(&all, clouds * listed * listed, 1);
+    self->ranks = carve(&all, trials, sizeof(ranked_row));
+    return all.used;
 }
 
 nmst_status seeding_run(device *on, call *owner, seeding_job job, u64 stream, i64 *chosen) {
-    i64 tiles = divide_up(job.rows.rows, SEEDING_TILE);
-    seeding *self = memory_allocate((i64)sizeof *self + tiles * (i64)sizeof(double));
-    if (!self) {
+    i64 rows = job.rows.rows / job.clouds;
+    i64 most_wanted = MIN(job.k / (CHOSEN_PER_WANTED + LEFT_PER_WANTED) + 1, MOST_WANTED);
+    seeding self = {.engine = on->kind == ENGINE_CPU ? &cpu_seeding_engine : &gpu_seeding_engine,
+                    .job = job,
+                    .stream = stream,
+                    .tiles = divide_up(rows, SEEDING_TILE)};
+    seeding_draw first;
+    draw_along(&self, 0, job.weights, sum_in_order(job.weights, rows), 1, &first);
+    self.job.first = first.tile;
+    self.job.most_trials = (int)most_wanted * TRIALS_PER_CENTRE;
+    for (i64 i = 0; i < job.clouds * job.k; i++) {
+        chosen[i] = self.job.first;
+    }
+    if (job.k == 1) {
+        return NMST_OK;
+    }
+    u8 *block = memory_allocate(lay_out(&self, NULL));
+    if (!block) {
         return NMST_ERROR_MEMORY;
     }
-    self->engine = on->kind == ENGINE_CPU ? &cpu_seeding_engine : &gpu_seeding_engine;
-    self->stream = stream;
-    self->tiles = tiles;
-    self->drawn = 0;
-    draw_along(self, job.weights, sum_in_order(job.weights, job.rows.rows), 1);
-    job.first = chosen[0] = self->draws[0].tile;
-    i64 most_wanted = MIN(job.k / (CHOSEN_PER_WANTED + LEFT_PER_WANTED) + 1, MOST_WANTED);
-    job.most_trials = (int)most_wanted * TRIALS_PER_CENTRE;
-    nmst_status status = NMST_OK;
-    if (job.k > 1) {
-        status = self->engine->open(on, &(seeder){owner, job, self->tile_sums}, &self->state);
-        status = status == NMST_OK ? self->engine->close(self->state, run_rounds(self, job.k, chosen)) : status;
-    }
-    memory_free(self);
+    lay_out(&self, block);
+    nmst_status status = self.engine->open(on, &(seeder){owner, self.job, self.tile_sums}, &self.state);
+    status = status == NMST_OK ? self.engine->close(self.state, run_rounds(&self, chosen)) : status;
+    memory_free(block);
     return status;
 }

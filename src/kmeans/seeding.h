@@ -4,8 +4,8 @@
 
 #include "kmeans/seeder.h"
 
-/* Chooses k of the job's rows. It fills in `first` and `most_trials` itself. Once every row with weight is on a chosen
- * one, the rest repeat the first. */
+/* Chooses k of each cloud's rows. It fills in `first` and `most_trials` itself. Once every row with weight is on a
+ * chosen one, the rest repeat the first. */
 nmst_status seeding_run(device *on, call *owner, seeding_job job, u64 stream, i64 *chosen);
 
 /* For estimates. */

@@ -34,12 +34,14 @@ nmst_status source_close(kmeans_source *self, nmst_status status) {
 static cluster_job job_of(const pass *self, i64 first, i64 count) {
     const kmeans_source *source = self->source;
     const pass_header *header = self->header;
+    bool has_unit_centres = header->has_unit_centres && cluster_engine_of(source->serving)->makes_units;
     cluster_job job = {.points = array_rows(&source->points, first, count),
                        .weights = header->is_weighted ? array_rows(&source->weights, first, count) : (nmst_array){0},
                        .clouds = header->clouds,
                        .k = header->k,
-                       .centre_type = header->has_unit_rows ? NMST_FLOAT64 : header->centre_type,
-                       .format = header->format};
+                       .centre_type = header->has_unit_rows && !has_unit_centres ? NMST_FLOAT64 : header->centre_type,
+                       .format = header->format,
+                       .has_unit_centres = has_unit_centres};
     job.points.type = header->has_unit_rows ? NMST_FLOAT64 : job.points.type;
     return job;
 }
@@ -91,7 +93,7 @@ static nmst_status set_centres(const pass *self, const void *centres) {
     const kmeans_source *source = self->source;
     const pass_header *header = self->header;
     const cluster_engine *clusters = cluster_engine_of(source->serving);
-    if (!header->has_unit_centres) {
+    if (!header->has_unit_centres || clusters->makes_units) {
         return clusters->set_centres(source->state, centres);
     }
     owned_array units = {0};
@@ -212,7 +214,8 @@ static bool state_serves(const pass *self) {
     const cluster_job *job = &self->source->state->job;
     cluster_job wanted = job_of(self, 0, job->points.rows);
     return job->k == wanted.k && job->centre_type == wanted.centre_type && job->weights.data == wanted.weights.data &&
-           job->format.lowest == wanted.format.lowest && job->format.limbs == wanted.format.limbs;
+           job->format.lowest == wanted.format.lowest && job->format.limbs == wanted.format.limbs &&
+           job->has_unit_centres == wanted.has_unit_centres;
 }
 
 static nmst_status run_clustering(const pass *self) {
@@ -239,8 +242,9 @@ static nmst_status run_clustering(const pass *self) {
 
 nmst_status source_pass(void *source, const pass_header *header, const void *payload, void *result) {
     pass self = {source, header, payload, result};
-    /* A held clustering is updated by its engine, which cannot make the means into unit vectors. */
-    bool may_hold = self.source->is_whole && !header->has_unit_centres;
+    /* A held clustering is updated by its engine. */
+    bool may_hold =
+        self.source->is_whole && (!header->has_unit_centres || cluster_engine_of(self.source->serving)->makes_units);
     if (self.source->points.rows == 0 || (header->kind == PASS_HOLD && !may_hold)) {
         return NMST_OK;
     }

@@ -12,7 +12,10 @@
 enum {
     FEWEST_SAMPLE_ROWS = 1 << 16,
     SAMPLE_ROWS_PER_CENTRE = 64,
-    HUGE_ROW_MARGIN = 40 /* bits that keep a potential finite, at the largest distances */
+    MOST_TOGETHER = 1 << 12,
+    MEMORY_DIVISOR = 4,    /* of the limit goes to the clouds that are seeded together */
+    CLOUD_BYTES = 1 << 18, /* for a round's lists */
+    HUGE_ROW_MARGIN = 40   /* bits that keep a potential finite, at the largest distances */
 };
 #define HUGE_COORDINATE 1e100
 
@@ -24,9 +27,10 @@ enum {
 
 typedef struct {
     const kmeans_task *task;
-    pass_header header; /* with the cloud */
+    pass_header header; /* with the first cloud of those that are seeded together */
+    i64 clouds;         /* how many those are */
     u64 stream;
-    i64 count; /* of the sample's rows */
+    i64 count; /* of the rows in a cloud's sample */
     i64 *numbers;
     double *weights;
     i64 *chosen; /* positions in the sample */
@@ -84,12 +88,12 @@ static nmst_status sample_by_weight(start *self) {
 }
 
 /* By a power of two, so that the heaviest is about 1, or less where the distances are huge. */
-static void scale_weights(const start *self, double largest_coordinate) {
+static void scale_weights(const start *self, bool is_huge) {
     double heaviest = 0;
     for (i64 i = 0; i < self->count; i++) {
         heaviest = MAX(heaviest, self->weights[i]);
     }
-    int shift = -ilogb(heaviest) - (largest_coordinate > HUGE_COORDINATE ? HUGE_ROW_MARGIN : 0);
+    int shift = -ilogb(heaviest) - (is_huge ? HUGE_ROW_MARGIN : 0);
     for (i64 i = 0; shift && i < self->count; i++) {
         self->weights[i] = ldexp(self->weights[i], shift);
     }
@@ -110,17 +114,20 @@ static nmst_status take_sample(start *self, nmst_array *sample) {
     if (!task->rows) {
         return fetch_rows(self, self->numbers, self->count, sample);
     }
-    nmst_array all = *sample = array_rows(task->rows, self->header.cloud * task->n, task->n);
+    nmst_array all = *sample = array_rows(task->rows, self->header.cloud * task->n, self->clouds * task->n);
+    i64 count = self->clouds * self->count;
     if (self->count == task->n) {
         return NMST_OK;
     }
-    TRY(owned_allocate(&self->gathered, task->owner, all.location, all.type, self->count, all.columns));
-    u32 *list = memory_allocate(self->count * (i64)sizeof *list);
+    TRY(owned_allocate(&self->gathered, task->owner, all.location, all.type, count, all.columns));
+    u32 *list = memory_allocate(count * (i64)sizeof *list);
     if (!list) {
         return NMST_ERROR_MEMORY;
     }
-    for (i64 i = 0; i < self->count; i++) {
-        list[i] = (u32)self->numbers[i];
+    for (i64 cloud = 0; cloud < self->clouds; cloud++) {
+        for (i64 i = 0; i < self->count; i++) {
+            list[cloud * self->count + i] = (u32)(cloud * task->n + self->numbers[i]);
+        }
     }
     device *home = self->gathered.home;
     *sample = self->gathered.array;
@@ -137,26 +144,37 @@ static nmst_status apply_metric(start *self, nmst_array *rows) {
     return NMST_OK;
 }
 
+static nmst_status find_huge(const kmeans_task *task, const nmst_array *rows, bool *is_huge) {
+    survey found = {0};
+    if (rows->type == NMST_FLOAT64 && !task->shape.has_unit_rows) { /* no other rows can be huge */
+        TRY(validate_rows(task->owner, rows, "points", NMST_INVALID_RAISE, &found));
+    }
+    *is_huge = found.largest > HUGE_COORDINATE;
+    return NMST_OK;
+}
+
 /* Leaves the chosen rows, packed, on the host. `room` is for the caller to free. */
 static nmst_status choose_greedily(start *self, nmst_array *room) {
     const kmeans_task *task = self->task;
     i64 k = self->header.k;
     nmst_array sample;
-    survey found = {0};
+    bool is_huge = false;
     device *home = NULL;
     TRY(take_sample(self, &sample));
     TRY(apply_metric(self, &sample));
-    if (sample.type == NMST_FLOAT64 && !self->header.has_unit_rows) { /* no other rows can be huge */
-        TRY(validate_rows(task->owner, &sample, "points", NMST_INVALID_RAISE, &found));
+    TRY(find_huge(task, &sample, &is_huge));
+    scale_weights(self, is_huge);
+    seeding_job job = {.rows = sample, .clouds = self->clouds, .weights = self->weights, .k = k};
+    TRY(seeding_run(task->seeder, task->owner, job, random_bits(self->stream, STREAM_TRIALS), self->chosen));
+    for (i64 i = k; i < self->clouds * k; i++) {
+        self->chosen[i] += i / k * self->count;
     }
-    scale_weights(self, found.largest);
-    TRY(seeding_run(task->seeder, task->owner, (seeding_job){.rows = sample, .weights = self->weights, .k = k},
-                    random_bits(self->stream, STREAM_TRIALS), self->chosen));
     TRY(device_at(sample.location, &home));
-    *room = nmst_host_array(NULL, sample.type, k, sample.columns);
+    *room = nmst_host_array(NULL, sample.type, self->clouds * k, sample.columns);
     room->data = memory_allocate(array_bytes(room));
-    return room->data ? cluster_engine_of(home)->gather(home, task->owner, &sample, self->chosen, k, room->data)
-                      : NMST_ERROR_MEMORY;
+    return room->data
+               ? cluster_engine_of(home)->gather(home, task->owner, &sample, self->chosen, room->rows, room->data)
+               : NMST_ERROR_MEMORY;
 }
 
 /* If too few rows have weight, the last one fills the remaining centres. */
@@ -194,10 +212,25 @@ static nmst_status choose(start *self, const nmst_array *centres) {
     return status;
 }
 
+/* Clouds share their rounds only if their samples have the same weights. */
+static nmst_status count_together(const kmeans_task *task, i64 *clouds) {
+    const pass_header *shape = &task->shape;
+    bool is_huge = false;
+    *clouds = 1;
+    if (shape->clouds > 1 && !shape->is_weighted && task->options.seeding == NMST_SEEDING_GREEDY) {
+        TRY(find_huge(task, task->rows, &is_huge));
+        i64 bytes = CLOUD_BYTES + sample_size(task) * 2 * (shape->d + 1) * (i64)sizeof(double);
+        *clouds =
+            is_huge ? 1 : MAX(1, MIN(task->owner->memory / MEMORY_DIVISOR / bytes, MIN(shape->clouds, MOST_TOGETHER)));
+    }
+    return NMST_OK;
+}
+
 static nmst_status start_clouds(start *self, const nmst_array *centres) {
     i64 k = self->header.k;
-    for (; self->header.cloud < self->header.clouds; self->header.cloud++) {
-        nmst_array own = array_rows(centres, self->header.cloud * k, k);
+    for (; self->header.cloud < self->header.clouds; self->header.cloud += self->clouds) {
+        self->clouds = MIN(self->clouds, self->header.clouds - self->header.cloud);
+        nmst_array own = array_rows(centres, self->header.cloud * k, self->clouds * k);
         nmst_status status = choose(self, &own);
         memory_free(self->fetched);
         self->fetched = NULL;
@@ -212,15 +245,18 @@ nmst_status kmeans_start(const kmeans_task *task, i64 run, const nmst_array *cen
     if (task->options.init) {
         return copy_rows(task->owner, task->options.init, centres);
     }
+    i64 clouds = 1;
+    TRY(count_together(task, &clouds));
     /* A sample that shrank with the memory limit would change the answer. */
     i64 limit = task->owner->memory;
     task->owner->memory = MAX(limit, task->seeder->default_memory);
     start self = {.task = task,
                   .header = task->shape,
+                  .clouds = clouds,
                   .stream = random_bits(random_bits(task->options.seed, STREAM_OF_RUNS), (u64)run),
                   .numbers = memory_allocate(sample_size(task) * (i64)sizeof(i64)),
                   .weights = memory_allocate(sample_size(task) * (i64)sizeof(double)),
-                  .chosen = memory_allocate(task->shape.k * (i64)sizeof(i64))};
+                  .chosen = memory_allocate(clouds * task->shape.k * (i64)sizeof(i64))};
     nmst_status status = self.numbers && self.weights && self.chosen ? start_clouds(&self, centres) : NMST_ERROR_MEMORY;
     task->owner->memory = limit;
     memory_free(self.numbers);

@@ -57,9 +57,36 @@ def test_ties_and_scales(device, random):
         assert_as_alone(points, 35, device, init=init, max_iter=2)
 
 
-@pytest.mark.parametrize("options", [{"refine": True}, {"metric": "cosine"}])
-def test_other_options(random, options):
-    assert_as_alone(shapes.gaussian(random, 600, 5).reshape(3, 200, 5), 8, "cpu", **options)
+@pytest.mark.parametrize(("n", "d", "k"), [(5, 2, 5), (700, 4, 90), (300, 7, 40), (520, 16, 70), (260, 21, 30)])
+def test_seeding(device, random, n, d, k):
+    """The clouds take different numbers of rounds, and the last runs out of distinct rows."""
+    points = np.stack([family(random, n, d) for family in (shapes.gaussian, shapes.clustered, shapes.uniform)])
+    points = np.concatenate([points, points[:1, np.arange(n) % (k // 2)]])
+    assert_as_alone(points, k, device, max_iter=0)
+
+
+def test_seeding_from_samples(device, random):
+    assert_as_alone(shapes.gaussian(random, 140_000, 1).reshape(2, 70_000, 1), 3, device, max_iter=0)
+
+
+def test_seeding_at_every_scale(device, random):
+    points = random.standard_normal((7, 120, 3))
+    points[5, ::9] *= 1e30
+    points[6] += 1e9
+    for largest in 1e60, 1e149:
+        assert_as_alone(
+            points * np.array([1e-310, 1e-160, 1e-22, 1e19, largest, 1, 1])[:, None, None], 30, device, max_iter=0
+        )
+
+
+def test_refinement(random):
+    assert_as_alone(shapes.gaussian(random, 600, 5).reshape(3, 200, 5), 8, "cpu", refine=True)
+
+
+def test_the_cosine(device, random):
+    points = shapes.gaussian(random, 600, 5).reshape(3, 200, 5)
+    points[1] = points[1, np.arange(200) % 5]
+    assert_as_alone(points, 8, device, metric="cosine")
 
 
 def test_the_parts_of_a_product_quantiser_under_a_limit(device, random):

@@ -65,11 +65,12 @@ static nmst_status over_tiles(cpu_seeder *self, i64 trials, pool_task *task) {
     return pool_run(self->base.owner, self->workers, self->tiles, tile_step(self, trials), task, self);
 }
 
-static nmst_status attempt(seeder *state, const seeding_draw *draws, int count, double scale, seeding_trial *trials) {
+static nmst_status attempt(seeder *state, const seeding_draw *draws, int count, const double *scales,
+                           seeding_trial *trials) {
     cpu_seeder *self = (cpu_seeder *)state;
     i64 d = self->d;
     self->trial_count = count;
-    self->scale = scale;
+    self->scale = *scales;
     for (i64 i = 0; i < count; i++) {
         trials[i] = (seeding_trial){0, seeding_find(draws[i], self->weights, self->gaps, state->job.rows.rows)};
         array_read(&state->job.rows, trials[i].row * d, d, self->trials + i * d);

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "cpu/product/packing.h"
+#include "kmeans/carver.h"
 #include "kmeans/cpu/coarse.h"
 #include "kmeans/engine.h"
 
@@ -188,18 +189,6 @@ nmst_status cpu_cluster_open(device *target, call *owner, const cluster_job *job
 nmst_status cpu_cluster_close(clustering *state, nmst_status status);
 nmst_status cpu_cluster_round_across(cpu_clustering *self);
 nmst_status cpu_cluster_assign(clustering *state, i64 *moved);
-
-/* Cuts arrays from one allocation. With no block, it only counts. */
-typedef struct {
-    u8 *block;
-    i64 used;
-} carver;
-
-INLINE void *carve(carver *self, i64 count, size_t size) {
-    void *start = self->block ? self->block + self->used : NULL;
-    self->used += memory_lines(count * (i64)size);
-    return start;
-}
 
 INLINE void prefetch_point(const nmst_array *points, i64 row) {
     for (i64 at = 0; at < MIN(points->columns * points->column_stride, 1024); at += 64) {

@@ -20,7 +20,8 @@
 #define MOST_GAIN_COPIES 32 /* of each trial's gain, to lessen contention on the atomics */
 #define MOST_CLOUD_HELD_ROWS 4
 #define CLOUD_STRIP 8
-#define SPLIT_STRIP 32 /* this and the next are for split.cu */
+#define SETTLE_THREADS 8 /* for each undecided row */
+#define SPLIT_STRIP 32   /* this and the next are for split.cu */
 #define SPLIT_WARP_ROWS 32
 
 enum {
@@ -46,6 +47,7 @@ typedef struct {
     layout points;
     layout weights;
     layout centres;
+    layout stored; /* for the cosine: the centres of which `centres` are the unit vectors */
     layout labels; /* the caller's */
     sum_format format;
     u32 first;
@@ -148,9 +150,9 @@ typedef struct {
     layout source;
     layout trials;
     filter_bound bound;
-    double scale; /* of seeding_gain */
+    double scale; /* of seeding_gain, for a lone cloud */
     product_arguments product;
-    u32 rows;
+    u32 rows; /* this, `count` and `winners` are for one cloud */
     i32 d;
     u32 count;     /* of the trials */
     u32 copies;    /* of their gains */
@@ -159,8 +161,15 @@ typedef struct {
     u32 first_tile;
     u32 has_product; /* and so thresholds */
     u32 has_marks;   /* in this round; otherwise every pair is measured */
+    u32 clouds;
+    u32 is_aligned; /* as in cluster_arguments */
     u32 unused;
 } seed_arguments;
+
+/* Of the first cloud's first gain in one copy. */
+INLINE i64 gains_start(seed_arguments seed, u32 copy) {
+    return (i64)copy * seed.clouds * seed.count;
+}
 
 /* The position of a row's marks for one tile of trials, in lines of RIGHT_ROWS bits. */
 INLINE i64 marks_line(u32 rows, u32 trial_tile, u32 row) {

@@ -27,8 +27,7 @@ static void open_clouds(gpu_clustering *self) {
     self->clouds.is_resting = queue_allocate(&self->work, 4 * words);
     queue_fill(&self->work, self->clouds.is_resting, 0, words);
     self->arguments.is_split = are_split(self);
-    self->arguments.is_aligned =
-        gpu_round_arguments(&self->points, (filter_bound){0}, LEFT_ROWS).is_aligned && self->arguments.d % 4 == 0;
+    self->arguments.is_aligned = gpu_is_in_fours(&self->points);
 }
 
 static void prepare(gpu_clustering *self, void *centres) {
@@ -36,7 +35,7 @@ static void prepare(gpu_clustering *self, void *centres) {
            self->clouds.staged);
 }
 
-static void label(gpu_clustering *self) {
+static void find_fresh(gpu_clustering *self, void *centres) {
     gpu_queue *work = &self->work;
     cluster_arguments arguments = self->arguments;
     static const char *const kernels[] = {"score_rows_4", "score_rows_8", "score_rows_16", "score_rows_32"};
@@ -45,8 +44,33 @@ static void label(gpu_clustering *self) {
     i64 groups = self->base.job.clouds * cloud_groups(arguments.cloud_rows, width, arguments.is_split);
     LAUNCH(work, per_group(arguments.is_split ? "kmeans_split" : "kmeans_clouds", kernel, groups), arguments,
            self->points.values, self->clouds.staged, self->clouds.is_resting, self->counts, self->entries, self->fresh);
-    LAUNCH(work, gpu_cluster_strided(work, "kmeans_clouds", "settle_rows", (i64)arguments.count * WARP_SIZE), arguments,
-           self->points.values, self->centres, self->counts, self->entries, self->fresh);
+    LAUNCH(work, gpu_cluster_strided(work, "kmeans_clouds", "settle_rows", (i64)arguments.count * SETTLE_THREADS),
+           arguments, self->points.values, centres, self->counts, self->entries, self->fresh);
 }
 
-const labelling gpu_label_by_clouds = {add_cost, open_clouds, prepare, label, NULL};
+static void label(gpu_clustering *self) {
+    if (!self->is_ahead) {
+        find_fresh(self, self->centres);
+    }
+}
+
+static bool look_ahead(gpu_clustering *self) {
+    queue_fill(&self->work, self->counts, 0, COUNT_KINDS);
+    find_fresh(self, self->next_centres);
+    return true;
+}
+
+/* Work that was done ahead has labelled the clouds that now rest, and not those that now wake. */
+nmst_status gpu_rest_clouds(clustering *state, const u8 *is_resting) {
+    gpu_clustering *self = (gpu_clustering *)state;
+    for (i64 cloud = 0; cloud < state->job.clouds; cloud++) {
+        self->is_ahead &= is_resting[cloud] || !self->flags[cloud];
+        self->flags[cloud] = is_resting[cloud];
+    }
+    queue_write(&self->work, self->clouds.is_resting, is_resting, state->job.clouds);
+    LAUNCH(&self->work, per_item("kmeans_clouds", "keep_labels", self->arguments.count), self->arguments,
+           self->clouds.is_resting, self->labels, self->fresh);
+    return self->work.status;
+}
+
+const labelling gpu_label_by_clouds = {add_cost, open_clouds, prepare, label, look_ahead};

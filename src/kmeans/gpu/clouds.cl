@@ -177,38 +177,82 @@ SCORE_ROWS(8)
 SCORE_ROWS(16)
 SCORE_ROWS(32)
 
-/* A warp measures one undecided row against those of its cloud's centres that may be nearest. */
+/* The reference distance. The usual rows are read four values at a time. */
+INLINE double measure_short(cluster_arguments cluster, GLOBAL const u8 *points, u32 row, GLOBAL const u8 *centres,
+                            u32 centre) {
+    if (!cluster.is_aligned || cluster.centres.type != TYPE_FLOAT32) {
+        return measure_alone(points, cluster.points, row, centres, cluster.centres, centre, cluster.d);
+    }
+    GLOBAL const float_four *xs = (GLOBAL const float_four *)(points + layout_offset(cluster.points, row, 0));
+    GLOBAL const float_four *ys = (GLOBAL const float_four *)(centres + layout_offset(cluster.centres, centre, 0));
+    double sums[REFERENCE_SUMS] = {0};
+    UNROLL
+    for (int first = 0; first < MOST_SHORT_COLUMNS; first += 4) {
+        if (first < cluster.d) {
+            float_four x = xs[first / 4];
+            float_four y = ys[first / 4];
+            UNROLL
+            for (int j = 0; j < 4; j++) {
+                int own = (first + j) % REFERENCE_SUMS;
+                sums[own] = reference_add(sums[own], double_of_float(x.at[j]), double_of_float(y.at[j]));
+            }
+        }
+    }
+    double total = 0;
+    UNROLL
+    for (int i = 0; i < REFERENCE_SUMS; i++) {
+        total += sums[i];
+    }
+    return total;
+}
+
+/* A team measures one undecided row against those of its cloud's centres that may be nearest. They form a grid of the
+ * listed remainders and all the strips, whose cells the team takes in turn. */
 KERNEL(GROUP_SIZE)
 settle_rows(cluster_arguments cluster, GLOBAL const u8 *RESTRICT points, GLOBAL const u8 *RESTRICT centres,
             GLOBAL const u32 *RESTRICT counts, GLOBAL const row_pair *RESTRICT undecided, GLOBAL u32 *RESTRICT fresh) {
     LOCAL u64 keys[GROUP_SIZE];
     LOCAL u32 nearest[GROUP_SIZE];
-    const u32 step = GROUP_SIZE / WARP_SIZE;
+    const u32 step = GROUP_SIZE / SETTLE_THREADS;
     const u32 count = counts[COUNT_UNDECIDED];
+    const u32 strips = (u32)divide_up(cluster.cloud_centres, SPLIT_STRIP);
     for (i64 first = (i64)group_number() * step; first < count; first += (i64)group_count() * step) {
-        u32 i = (u32)first + thread_number() / WARP_SIZE;
+        u32 i = (u32)first + thread_number() / SETTLE_THREADS;
         row_pair entry = undecided[MIN(i, count - 1)];
-        u32 row = entry.row;
-        u32 start = row / cluster.cloud_rows * cluster.cloud_centres;
+        u32 start = entry.row / cluster.cloud_rows * cluster.cloud_centres;
         u64 least = metric_key(INFINITY);
         u32 best = NO_INDEX;
-        u32 end = entry.centre >> thread_number() % WARP_SIZE & 1 ? start + cluster.cloud_centres : 0;
-        for (u32 centre = start + thread_number() % WARP_SIZE; centre < end; centre += WARP_SIZE) {
-            u64 key =
-                metric_key(measure_alone(points, cluster.points, row, centres, cluster.centres, centre, cluster.d));
-            best = reference_precedes(key, centre, least, best) ? centre : best;
-            least = MIN(least, key);
+        u32 remainders = entry.centre;
+        for (u32 strip = thread_number() % SETTLE_THREADS; remainders; strip += SETTLE_THREADS) {
+            for (; strip >= strips; strip -= strips) {
+                remainders &= remainders - 1;
+            }
+            u32 centre = remainders ? start + strip * SPLIT_STRIP + lowest_bit(remainders) : NO_INDEX;
+            if (centre < start + cluster.cloud_centres) {
+                u64 key = metric_key(measure_short(cluster, points, entry.row, centres, centre));
+                best = reference_precedes(key, centre, least, best) ? centre : best;
+                least = MIN(least, key);
+            }
         }
         keys[thread_number()] = least;
         nearest[thread_number()] = best;
         warp_sync();
-        if (i < count && thread_number() % WARP_SIZE == 0) {
-            for (u32 other = thread_number() + 1; other < thread_number() + WARP_SIZE; other++) {
+        if (i < count && thread_number() % SETTLE_THREADS == 0) {
+            for (u32 other = thread_number() + 1; other < thread_number() + SETTLE_THREADS; other++) {
                 best = reference_precedes(keys[other], nearest[other], least, best) ? nearest[other] : best;
                 least = MIN(least, keys[other]);
             }
-            fresh[row] = best;
+            fresh[entry.row] = best;
         }
         warp_sync();
+    }
+}
+
+KERNEL(GROUP_SIZE)
+keep_labels(cluster_arguments cluster, GLOBAL const u8 *RESTRICT is_resting, GLOBAL const u32 *RESTRICT labels,
+            GLOBAL u32 *RESTRICT fresh) {
+    i64 row = item_number();
+    if (row < cluster.count && is_resting[(u32)row / cluster.cloud_rows]) {
+        fresh[row] = labels[row];
     }
 }

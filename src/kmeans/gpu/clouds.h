@@ -71,14 +71,14 @@ INLINE float margin_of(float error, float norm, float best) {
     return norm < LARGEST_SHORT_NORM ? fabs(SHORT_MARGIN(error, norm, best)) + SHORT_UNDERFLOW : NAN;
 }
 
-/* Labels a row, or lists it for settle_rows. `lanes` has a bit for each remainder that its centre may leave, modulo
- * the warp's size. */
-INLINE void report_row(u32 row, bool is_decided, u32 centre, u32 lanes, GLOBAL u32 *counts, GLOBAL row_pair *undecided,
-                       GLOBAL u32 *fresh) {
+/* Labels a row, or lists it for settle_rows. `remainders` has a bit for each remainder that its centre may leave,
+ * modulo SPLIT_STRIP. */
+INLINE void report_row(u32 row, bool is_decided, u32 centre, u32 remainders, GLOBAL u32 *counts,
+                       GLOBAL row_pair *undecided, GLOBAL u32 *fresh) {
     if (is_decided) {
         fresh[row] = centre;
     } else {
-        row_pair entry = {row, lanes};
+        row_pair entry = {row, remainders};
         undecided[atomic_add(counts + COUNT_UNDECIDED, 1U)] = entry;
     }
 }

@@ -21,7 +21,7 @@ static void describe_search(const gpu_clustering *self, gpu_search *nearest) {
                                           .first_own = NO_INDEX,
                                           .k = 1,
                                           .d = (i32)job->points.columns,
-                                          .wide = element_is_wide(job->centre_type)}};
+                                          .wide = job->has_unit_centres || element_is_wide(job->centre_type)}};
     gpu_direct_prepare(nearest);
     nearest->base.cost.row_bytes += sizeof(u32);
     double affordable = (double)MIN(self->base.owner->memory / MEMORY_DIVISOR, MOST_BATCH_BYTES);

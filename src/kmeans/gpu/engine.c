@@ -26,8 +26,19 @@ static i64 inertia_bytes(const cluster_job *job) {
     return job->clouds * FULL_LIMBS * inertia_copies(job) * (i64)sizeof(i64);
 }
 
-static nmst_array centre_array(const cluster_job *job, const void *data) {
-    return nmst_host_array(data, job->centre_type, centre_count(job), job->points.columns);
+static nmst_array stored_array(const cluster_job *job) {
+    return nmst_host_array(NULL, job->centre_type, centre_count(job), job->points.columns);
+}
+
+/* The centres as rows are measured against them. */
+static nmst_array centre_array(const cluster_job *job) {
+    return nmst_host_array(NULL, job->has_unit_centres ? NMST_FLOAT64 : job->centre_type, centre_count(job),
+                           job->points.columns);
+}
+
+static i64 stored_bytes(const cluster_job *job) {
+    nmst_array stored = stored_array(job);
+    return array_bytes(&stored);
 }
 
 static i64 sum_bytes(const cluster_job *job) {
@@ -84,12 +95,13 @@ static void start(gpu_clustering *self, device *target, call *owner, const clust
 static nmst_status cost_of(device *target, call *owner, const cluster_job *job, batch_cost *cost) {
     gpu_clustering self;
     start(&self, target, owner, job);
-    nmst_array centres = centre_array(job, NULL);
+    nmst_array centres = centre_array(job);
     *cost =
         (batch_cost){.fixed_bytes = 2 * array_bytes(&centres) + sum_bytes(job) + 3 * report_bytes(job) +
                                     bucket_bytes(job) + MAX(gpu_label_directly_bytes(&self), 2 * inertia_bytes(job)),
                      .row_bytes = transfer_row_bytes(&job->points) + transfer_row_bytes(&job->weights) + ROW_BYTES,
                      .best_rows = MOST_POINTS};
+    cost->fixed_bytes += job->has_unit_centres ? 2 * stored_bytes(job) : 0;
     if (self.way) {
         self.way->add_cost(&self, cost);
     }
@@ -114,11 +126,13 @@ static nmst_status open_state(device *target, call *owner, const cluster_job *jo
     start(self, target, owner, job);
     gpu_queue *work = &self->work;
     point_set points = points_of(&job->points);
-    nmst_array centres = centre_array(job, NULL);
+    nmst_array centres = centre_array(job);
+    nmst_array stored = stored_array(job);
     self->points = transfer_points(work, &points, 0, points.count);
     gpu_view weights = job->weights.data ? transfer_input(work, &job->weights) : (gpu_view){0};
     self->arguments = gpu_cluster_arguments((gpu_view){NULL, self->points.pack.source}, weights, &job->points);
     self->arguments.centres = array_layout(&centres);
+    self->arguments.stored = array_layout(&stored);
     self->arguments.format = job->format;
     self->arguments.k = (u32)centre_count(job);
     self->arguments.cloud_rows = (u32)(points.count / job->clouds);
@@ -126,11 +140,13 @@ static nmst_status open_state(device *target, call *owner, const cluster_job *jo
     self->arguments.copies = (u32)bucket_copies(job);
     self->arguments.centre_threads = (u32)MIN(MAX(1 << bit_length((u32)points.d - 1), REFERENCE_SUMS), GROUP_SIZE);
     self->report = (iteration_report *)(self + 1);
-    self->is_active = (u8 *)self->report + report_bytes(job);
+    self->flags = memset((u8 *)self->report + report_bytes(job), 0, (size_t)centre_count(job));
     self->weights = weights.buffer;
     self->centres = queue_allocate(work, array_bytes(&centres));
     self->sums = queue_allocate(work, sum_bytes(job));
     self->next_centres = queue_allocate(work, array_bytes(&centres));
+    self->stored = job->has_unit_centres ? queue_allocate(work, stored_bytes(job)) : self->centres;
+    self->next_stored = job->has_unit_centres ? queue_allocate(work, stored_bytes(job)) : self->next_centres;
     self->labels = queue_allocate(work, points.count * (i64)sizeof(u32));
     self->fresh = queue_allocate(work, points.count * (i64)sizeof(u32));
     self->failures = queue_allocate(work, points.count * (i64)sizeof(u32));
@@ -152,17 +168,19 @@ static nmst_status open_state(device *target, call *owner, const cluster_job *jo
 
 static nmst_status set_centres(clustering *state, const void *centres) {
     gpu_clustering *self = (gpu_clustering *)state;
-    nmst_array array = centre_array(&state->job, centres);
     self->is_prepared = self->has_next = false;
     self->moved_centres = -1;
-    queue_write(&self->work, self->centres, centres, array_bytes(&array));
+    queue_write(&self->work, self->stored, centres, stored_bytes(&state->job));
+    if (state->job.has_unit_centres) {
+        LAUNCH(&self->work, per_item("kmeans_units", "load_units", centre_count(&state->job) * REFERENCE_SUMS),
+               self->arguments, self->stored, self->centres);
+    }
     return self->work.status;
 }
 
 static nmst_status get_centres(clustering *state, void *centres) {
     gpu_clustering *self = (gpu_clustering *)state;
-    nmst_array array = centre_array(&state->job, centres);
-    queue_read(&self->work, self->centres, centres, array_bytes(&array));
+    queue_read(&self->work, self->stored, centres, stored_bytes(&state->job));
     return self->work.status;
 }
 
@@ -199,6 +217,10 @@ static void find_next(gpu_clustering *self, bool may_look_ahead) {
     cluster_arguments arguments = self->arguments;
     LAUNCH(work, per_item("kmeans_sums", "move_centres", (i64)arguments.k * arguments.centre_threads), arguments,
            self->sums, self->centres, self->next_centres, self->buckets, self->counts);
+    if (self->base.job.has_unit_centres) {
+        LAUNCH(work, per_item("kmeans_units", "store_units", (i64)arguments.k * REFERENCE_SUMS), arguments,
+               self->stored, self->next_stored, self->next_centres, self->counts);
+    }
     gpu_report report = transfer_report_begin(work, self->counts, self->report, report_bytes(&self->base.job));
     if (self->way) {
         self->way->prepare(self, self->next_centres);
@@ -245,15 +267,20 @@ static nmst_status assign(clustering *state, i64 *moved) {
     return self->work.status;
 }
 
+static void swap(void **a, void **b) {
+    void *first = *a;
+    *a = *b;
+    *b = first;
+}
+
 static nmst_status update(clustering *state, double *shifts) {
     gpu_clustering *self = (gpu_clustering *)state;
     bool is_assigned = self->has_next;
     if (!is_assigned) {
         find_next(self, false);
     }
-    void *previous = self->centres;
-    self->centres = self->next_centres;
-    self->next_centres = previous;
+    swap(&self->centres, &self->next_centres);
+    swap(&self->stored, &self->next_stored);
     self->is_prepared = true;
     self->has_next = false;
     memcpy(shifts, report_shifts(self->report), self->arguments.k * sizeof *shifts);
@@ -262,12 +289,6 @@ static nmst_status update(clustering *state, double *shifts) {
         moved += shifts[centre] > 0;
     }
     self->moved_centres = is_assigned ? moved : -1;
-    return self->work.status;
-}
-
-static nmst_status rest(clustering *state, const u8 *is_resting) {
-    gpu_clustering *self = (gpu_clustering *)state;
-    queue_write(&self->work, self->clouds.is_resting, is_resting, state->job.clouds);
     return self->work.status;
 }
 
@@ -338,7 +359,8 @@ static nmst_status write_labels(clustering *state, const nmst_array *labels) {
     return work->status;
 }
 
-const cluster_engine gpu_cluster_engine = {.seconds = seconds_of,
+const cluster_engine gpu_cluster_engine = {.makes_units = true,
+                                           .seconds = seconds_of,
                                            .takes_clouds = takes_clouds,
                                            .range = gpu_cluster_range,
                                            .gather = gpu_cluster_gather,
@@ -349,7 +371,7 @@ const cluster_engine gpu_cluster_engine = {.seconds = seconds_of,
                                            .get_centres = get_centres,
                                            .assign = assign,
                                            .update = update,
-                                           .rest = rest,
+                                           .rest = gpu_rest_clouds,
                                            .sums = read_sums,
                                            .distances = read_distances,
                                            .inertia = read_inertia,

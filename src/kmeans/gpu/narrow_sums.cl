@@ -2,8 +2,7 @@
  * value into digits with a few float32 additions, and sums those as integers, which keeps up with the memory.
  *
  * narrow_run_threads(d) threads divide the columns of each run of entries. */
-#include "gpu/prelude.h"
-#include "kmeans/gpu/arguments.h"
+#include "kmeans/gpu/entries.h"
 
 #define DIGIT_BITS 16
 #define MOST_DIGITS (MOST_NARROW_LIMBS * LIMB_BITS / DIGIT_BITS)
@@ -63,23 +62,15 @@ INLINE void add_narrow_run(cluster_arguments cluster, GLOBAL const u8 *points, G
                            u32 first, u32 arrivals, u32 count, u32 thread, int digits, GLOBAL i64 *sums) {
     const float scale = float_of_bits((u32)(FLT_MAX_EXP - 1 - cluster.format.lowest) << 23);
     digit_sums own = {{{0}}, entries[first].centre, 0, 0};
-    i64 offsets[NARROW_RUN_COLUMNS];
+    int columns[NARROW_RUN_COLUMNS];
     UNROLL
     for (u32 j = 0; j < NARROW_RUN_COLUMNS; j++) {
-        offsets[j] = MIN(thread + j * narrow_run_threads(cluster.d), (u32)cluster.d - 1) * cluster.points.column_stride;
+        columns[j] = (int)(thread + j * narrow_run_threads(cluster.d));
     }
     NO_UNROLL
     for (u32 end = MIN(first + RUN_ENTRIES, count); first < end; first += ENTRIES_IN_FLIGHT) {
-        row_pair some[ENTRIES_IN_FLIGHT];
-        float values[ENTRIES_IN_FLIGHT][NARROW_RUN_COLUMNS];
-        UNROLL
-        for (u32 i = 0; i < ENTRIES_IN_FLIGHT; i++) {
-            some[i] = entries[MIN(first + i, end - 1)];
-            UNROLL
-            for (u32 j = 0; j < NARROW_RUN_COLUMNS; j++) {
-                values[i][j] = ELEMENT(float, points + some[i].row * cluster.points.row_stride + offsets[j]);
-            }
-        }
+        loaded_entry some[ENTRIES_IN_FLIGHT];
+        load_entries(as_usual(cluster), points, entries, first, end, columns, NARROW_RUN_COLUMNS, some);
         UNROLL
         for (u32 i = 0; i < ENTRIES_IN_FLIGHT; i++) {
             if (some[i].centre != own.centre) {
@@ -91,7 +82,11 @@ INLINE void add_narrow_run(cluster_arguments cluster, GLOBAL const u8 *points, G
             own.weight += sign;
             UNROLL
             for (u32 j = 0; j < NARROW_RUN_COLUMNS; j++) {
-                add_digits(own.digits[j], values[i][j] * (sign > 0 ? scale : sign < 0 ? -scale : 0), digits);
+                add_digits(own.digits[j],
+                           float_of_bits((u32)some[i].values[j]) * (sign > 0   ? scale
+                                                                    : sign < 0 ? -scale
+                                                                               : 0),
+                           digits);
             }
         }
     }

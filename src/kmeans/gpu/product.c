@@ -221,15 +221,15 @@ static bool activate(gpu_clustering *self) {
     i64 k = self->arguments.k;
     i64 joined = 0;
     for (i64 centre = 0; own->active_count && centre < k; centre++) {
-        joined += self->is_active[centre] || shifts[centre] > 0;
+        joined += self->flags[centre] || shifts[centre] > 0;
     }
     bool is_new = !joined || joined > MIN(k / 2, operand_rows(self->moved_centres, RIGHT_ROWS));
     if (is_new || joined > own->active_count) {
         for (i64 centre = 0; centre < k; centre++) {
-            self->is_active[centre] = (!is_new && self->is_active[centre]) || shifts[centre] > 0;
+            self->flags[centre] = (!is_new && self->flags[centre]) || shifts[centre] > 0;
         }
         own->active_count = is_new ? self->moved_centres : joined;
-        queue_write(&self->work, own->is_active, self->is_active, k);
+        queue_write(&self->work, own->is_active, self->flags, k);
     }
     if (is_new) {
         queue_fill(&self->work, own->ceilings, bits_of_float(INFINITY), self->arguments.count);

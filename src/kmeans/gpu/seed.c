@@ -1,4 +1,4 @@
-/* The GPU's table for seeding: the host's side of seed.cl and marks.cl. */
+/* The GPU's table for seeding: the host's side of seed.cl and marks.cl, and for several clouds of seed_clouds.cl. */
 #include "base/memory.h"
 #include "kmeans/gpu/state.h"
 #include "kmeans/seeder.h"
@@ -22,7 +22,8 @@ typedef struct {
     void *gaps;
     void *tile_sums;
     void *draws;
-    void *found; /* a seeding_trial for each trial, and then again for each further copy of the gains */
+    void *scales; /* of several clouds */
+    void *found;  /* a seeding_trial for each trial, and then again for each further copy of the gains */
     void *listed;
     void *rivals;
     void *frame; /* the rest are for the product */
@@ -33,8 +34,16 @@ typedef struct {
     void *trial_terms;
     void *marks;
     void *columns;
-    seeding_trial copies[MOST_TRIALS];
+    seeding_trial copies[]; /* the host's copy of `found` */
 } gpu_seeder;
+
+static i64 found_bytes(const seeding_job *job) {
+    return MAX(MOST_TRIALS, job->clouds * job->most_trials) * (i64)sizeof(seeding_trial);
+}
+
+static i64 tile_count(const gpu_seeder *self) {
+    return self->arguments.clouds * divide_up(self->arguments.rows, SEEDING_TILE);
+}
 
 static void round_rows(gpu_seeder *self, const gpu_source *rows, int tile_rows, void *operand, void *terms) {
     round_arguments round = gpu_round_arguments(rows, self->arguments.bound, tile_rows);
@@ -72,35 +81,51 @@ static void open_product(gpu_seeder *self) {
 /* Gathers the rows that the draws find, or else the first row. */
 static void take_trials(gpu_seeder *self, int count) {
     gpu_queue *work = &self->work;
+    i64 all = self->base.job.clouds * count;
     self->arguments.count = self->trials.pack.count = (u32)count;
-    self->arguments.copies = (u32)MIN(MOST_TRIALS / count, MOST_GAIN_COPIES);
-    LAUNCH(work, per_group("kmeans_seed", "take_trials", count), self->arguments, self->rows.values, self->weights,
+    self->arguments.copies = (u32)MAX(1, MIN(MOST_TRIALS / all, MOST_GAIN_COPIES));
+    LAUNCH(work, per_group("kmeans_seed", "take_trials", all), self->arguments, self->rows.values, self->weights,
            self->gaps, self->draws, self->found, self->trials.values);
 }
 
-/* Measures the marked pairs, in launches that a watchdog allows even if every pair is. */
-static void measure_marks(gpu_seeder *self, int trials) {
-    gpu_queue *work = &self->work;
-    const device *on = &work->device->base;
-    seed_arguments arguments = self->arguments;
-    double tile_seconds = (double)SEEDING_TILE * trials * arguments.d * cost_seconds(on, gpu_costs.kmeans.seeding_term);
-    i64 tiles = divide_up(arguments.rows, SEEDING_TILE);
-    i64 step = on->has_watchdog ? (i64)fmin((double)tiles, 1 + launch_seconds(on) / tile_seconds) : tiles;
-    for (i64 first = 0; first < tiles; first += step) {
-        arguments.first_tile = (u32)first;
-        LAUNCH(work, per_group("kmeans_seed", "measure_marks", MIN(step, tiles - first)), arguments, self->rows.values,
+static void measure_tiles(gpu_seeder *self, seed_arguments arguments, i64 count) {
+    static const char *const kernels[] = {"measure_tile_4", "measure_tile_8", "measure_tile_16", "measure_tile_32"};
+    if (arguments.clouds > 1) {
+        const char *kernel = kernels[bit_length((u32)cloud_width(arguments.d, false)) - 3];
+        LAUNCH(&self->work, per_group("kmeans_seed_clouds", kernel, count), arguments, self->rows.values, self->weights,
+               self->trials.values, self->listed, self->scales, self->gaps, self->found, self->tile_sums);
+    } else {
+        LAUNCH(&self->work, per_group("kmeans_seed", "measure_marks", count), arguments, self->rows.values,
                self->weights, self->trials.values, self->marks, self->columns, self->listed, self->row_terms,
                self->gaps, self->thresholds, self->found, self->tile_sums);
     }
 }
 
-static nmst_status attempt(seeder *state, const seeding_draw *draws, int count, double scale, seeding_trial *trials) {
+/* Measures the marked pairs, in launches that a watchdog allows even if every pair is. */
+static void measure_marks(gpu_seeder *self, int trials) {
+    const device *on = &self->work.device->base;
+    seed_arguments arguments = self->arguments;
+    double tile_seconds = (double)SEEDING_TILE * trials * arguments.d * cost_seconds(on, gpu_costs.kmeans.seeding_term);
+    i64 tiles = tile_count(self);
+    i64 step = on->has_watchdog ? (i64)fmin((double)tiles, 1 + launch_seconds(on) / tile_seconds) : tiles;
+    for (i64 first = 0; first < tiles; first += step) {
+        arguments.first_tile = (u32)first;
+        measure_tiles(self, arguments, MIN(step, tiles - first));
+    }
+}
+
+static nmst_status attempt(seeder *state, const seeding_draw *draws, int count, const double *scales,
+                           seeding_trial *trials) {
     gpu_seeder *self = (gpu_seeder *)state;
     gpu_queue *work = &self->work;
     seed_arguments *arguments = &self->arguments;
-    arguments->scale = scale;
+    i64 all = state->job.clouds * count;
+    arguments->scale = *scales;
     arguments->winners = 0;
-    queue_write(work, self->draws, draws, count * (i64)sizeof *draws);
+    if (self->scales) {
+        queue_write(work, self->scales, scales, state->job.clouds * (i64)sizeof *scales);
+    }
+    queue_write(work, self->draws, draws, all * (i64)sizeof *draws);
     take_trials(self, count);
     arguments->has_marks = arguments->has_product && (self->is_forced || product_pays(self, count));
     if (arguments->has_marks) {
@@ -111,11 +136,11 @@ static nmst_status attempt(seeder *state, const seeding_draw *draws, int count, 
                *arguments, self->row_operand, self->trial_operand, self->trial_terms, self->thresholds, self->marks);
     }
     measure_marks(self, count);
-    queue_read(work, self->found, self->copies, (i64)arguments->copies * count * (i64)sizeof(seeding_trial));
-    for (i64 i = 0; i < count; i++) {
+    queue_read(work, self->found, self->copies, arguments->copies * all * (i64)sizeof(seeding_trial));
+    for (i64 i = 0; i < all; i++) {
         trials[i] = self->copies[i];
         for (i64 copy = 1; copy < arguments->copies; copy++) {
-            trials[i].gain += self->copies[copy * count + i].gain;
+            trials[i].gain += self->copies[copy * all + i].gain;
         }
     }
     queue_pause(work);
@@ -124,25 +149,30 @@ static nmst_status attempt(seeder *state, const seeding_draw *draws, int count, 
 
 static void list_trials(gpu_seeder *self, const u32 *listed, int count) {
     self->arguments.winners = (u32)count;
-    queue_write(&self->work, self->listed, listed, count * (i64)sizeof *listed);
+    queue_write(&self->work, self->listed, listed, self->base.job.clouds * count * (i64)sizeof *listed);
 }
 
 static nmst_status find_rivals(seeder *state, const u32 *listed, int count, u8 *are_rivals) {
     gpu_seeder *self = (gpu_seeder *)state;
     list_trials(self, listed, count);
-    LAUNCH(&self->work, per_item("kmeans_seed", "find_rivals", (i64)count * count * REFERENCE_SUMS), self->arguments,
+    i64 pairs = state->job.clouds * count * count;
+    LAUNCH(&self->work, per_item("kmeans_seed", "find_rivals", pairs * REFERENCE_SUMS), self->arguments,
            self->trials.values, self->listed, self->found, self->gaps, self->rivals);
-    queue_read(&self->work, self->rivals, are_rivals, (i64)count * count);
+    queue_read(&self->work, self->rivals, are_rivals, pairs);
+    return self->work.status;
+}
+
+/* To the trials that are listed already. */
+static nmst_status lower_gaps(gpu_seeder *self) {
+    measure_marks(self, (int)self->arguments.winners);
+    queue_read(&self->work, self->tile_sums, self->base.tile_sums, tile_count(self) * (i64)sizeof(double));
     return self->work.status;
 }
 
 static nmst_status choose(seeder *state, const u32 *listed, int count) {
     gpu_seeder *self = (gpu_seeder *)state;
     list_trials(self, listed, count);
-    measure_marks(self, count);
-    queue_read(&self->work, self->tile_sums, state->tile_sums,
-               divide_up(self->arguments.rows, SEEDING_TILE) * (i64)sizeof(double));
-    return self->work.status;
+    return lower_gaps(self);
 }
 
 static nmst_status close_seeder(seeder *state, nmst_status status) {
@@ -157,26 +187,30 @@ static void allocate(gpu_seeder *self) {
     gpu_queue *work = &self->work;
     const seeding_job *job = &self->base.job;
     point_set points = points_of(&job->rows);
-    nmst_array trials = nmst_host_array(NULL, job->rows.type, job->most_trials, points.d);
+    nmst_array trials = nmst_host_array(NULL, job->rows.type, job->clouds * job->most_trials, points.d);
+    i64 listed = MIN(job->most_trials, MOST_LISTED);
     self->rows = transfer_points(work, &points, 0, points.count);
     self->trials = (gpu_source){
         queue_allocate(work, array_bytes(&trials)), NULL, {.source = array_layout(&trials), .d = points.d}};
-    self->weights = queue_upload(work, job->weights, points.count * (i64)sizeof(double));
-    self->gaps = queue_allocate(work, points.count * (i64)sizeof(double));
-    self->tile_sums = queue_allocate(work, divide_up(points.count, SEEDING_TILE) * (i64)sizeof(double));
-    self->draws = queue_allocate(work, trials.rows * (i64)sizeof(seeding_draw));
-    self->found = queue_allocate(work, sizeof self->copies);
-    self->listed = queue_allocate(work, MOST_LISTED * sizeof(u32));
-    self->rivals = queue_allocate(work, (i64)MOST_LISTED * MOST_LISTED);
     self->arguments = (seed_arguments){.source = self->rows.pack.source,
                                        .trials = self->trials.pack.source,
-                                       .rows = (u32)points.count,
+                                       .rows = (u32)(points.count / job->clouds),
                                        .d = points.d,
-                                       .first_row = (u32)job->first};
+                                       .first_row = (u32)job->first,
+                                       .clouds = (u32)job->clouds,
+                                       .is_aligned = gpu_is_in_fours(&self->rows)};
+    self->weights = queue_upload(work, job->weights, self->arguments.rows * (i64)sizeof(double));
+    self->gaps = queue_allocate(work, points.count * (i64)sizeof(double));
+    self->tile_sums = queue_allocate(work, tile_count(self) * (i64)sizeof(double));
+    self->draws = queue_allocate(work, trials.rows * (i64)sizeof(seeding_draw));
+    self->scales = job->clouds > 1 ? queue_allocate(work, job->clouds * (i64)sizeof(double)) : NULL;
+    self->found = queue_allocate(work, found_bytes(job));
+    self->listed = queue_allocate(work, job->clouds * listed * (i64)sizeof(u32));
+    self->rivals = queue_allocate(work, job->clouds * listed * listed);
 }
 
 static nmst_status open_seeder(device *target, const seeder *wanted, seeder **opened) {
-    gpu_seeder *self = memory_allocate_zeroed(sizeof *self);
+    gpu_seeder *self = memory_allocate_zeroed((i64)sizeof *self + found_bytes(&wanted->job));
     if (!self) {
         return NMST_ERROR_MEMORY;
     }
@@ -184,12 +218,14 @@ static nmst_status open_seeder(device *target, const seeder *wanted, seeder **op
     queue_open(&self->work, target, wanted->owner);
     self->loop = gpu_product_loop(&self->work, &self->is_forced);
     allocate(self);
-    if (self->loop != FILTER_OFF && self->arguments.d <= MOST_FILTER_DIMENSIONS &&
+    if (wanted->job.clouds == 1 && self->loop != FILTER_OFF && self->arguments.d <= MOST_FILTER_DIMENSIONS &&
         (self->is_forced || product_pays(self, wanted->job.most_trials))) {
         open_product(self);
     }
     take_trials(self, 1);
-    nmst_status status = choose(&self->base, &(u32){0}, 1);
+    self->arguments.winners = 1;
+    queue_fill(&self->work, self->listed, 0, wanted->job.clouds);
+    nmst_status status = lower_gaps(self);
     self->arguments.first_row = NO_INDEX;
     *opened = &self->base;
     return status == NMST_OK ? status : close_seeder(*opened, status);

@@ -1,8 +1,7 @@
 /* The steps of a round of greedy k-means++ that follow math/seeding.h: finding the trials, and measuring the pairs that
  * marks.cl has left, for the trials' gains or for the rows' new gaps. REFERENCE_SUMS threads measure a pair. */
-#include "gpu/measure.h"
 #include "gpu/scan.h"
-#include "kmeans/gpu/arguments.h"
+#include "kmeans/gpu/tile_sum.h"
 
 #define LINE_WORDS (RIGHT_ROWS / 32)
 #define SHORT_COLUMNS 8
@@ -15,19 +14,20 @@ take_trials(seed_arguments seed, GLOBAL const u8 *RESTRICT rows, GLOBAL const do
             GLOBAL const double *RESTRICT gaps, GLOBAL const seeding_draw *RESTRICT draws,
             GLOBAL seeding_trial *RESTRICT found, GLOBAL u8 *RESTRICT trials) {
     LOCAL i64 row;
+    const i64 start = (i64)(group_number() / seed.count) * seed.rows;
     if (thread_number() == 0) {
-        row =
-            seed.first_row == NO_INDEX ? seeding_find(draws[group_number()], weights, gaps, seed.rows) : seed.first_row;
+        row = seed.first_row == NO_INDEX ? seeding_find(draws[group_number()], weights, gaps + start, seed.rows)
+                                         : seed.first_row;
     }
     group_sync();
     seeding_trial own = {0, row};
     if (thread_number() < seed.copies) {
-        found[thread_number() * seed.count + group_number()] = own;
+        found[gains_start(seed, thread_number()) + group_number()] = own;
     }
     for (int axis = (int)thread_number(); axis < seed.d; axis += GROUP_SIZE) {
         element_copy(trials + layout_offset(seed.trials, group_number(), axis),
                      /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the first thread wrote the row. */
-                     rows + layout_offset(seed.source, own.row, axis), element_size(seed.source.type));
+                     rows + layout_offset(seed.source, start + own.row, axis), element_size(seed.source.type));
     }
 }
 
@@ -37,13 +37,17 @@ find_rivals(seed_arguments seed, GLOBAL const u8 *RESTRICT trials, GLOBAL const 
             GLOBAL u8 *RESTRICT rivals) {
     LOCAL double sums[GROUP_SIZE];
     u32 pair = (u32)(item_number() / REFERENCE_SUMS);
+    u32 cloud = pair / seed.winners / seed.winners;
     u32 a = pair / seed.winners;
-    u32 b = pair % seed.winners;
+    u32 b = cloud * seed.winners + pair % seed.winners;
+    u32 first = cloud * seed.count;
+    bool is_wanted = cloud < seed.clouds && a < b;
     sums[thread_number()] =
-        a < b ? measure_sum(trials, seed.trials, listed[a], trials, seed.trials, listed[b], seed.d) : 0;
+        is_wanted ? measure_sum(trials, seed.trials, first + listed[a], trials, seed.trials, first + listed[b], seed.d)
+                  : 0;
     warp_sync();
-    if (a < seed.winners && thread_number() % REFERENCE_SUMS == 0) {
-        rivals[pair] = measure_total(sums) < gaps[found[listed[b]].row];
+    if (cloud < seed.clouds && thread_number() % REFERENCE_SUMS == 0) {
+        rivals[pair] = measure_total(sums) < gaps[(i64)cloud * seed.rows + found[first + listed[b]].row];
     }
 }
 
@@ -111,21 +115,6 @@ INLINE void measure_listed(seed_arguments seed, GLOBAL const u8 *rows, GLOBAL co
     group_sync();
 }
 
-/* Every thread of the group must call it, with its row's term. */
-INLINE void sum_tile(double term, IN_LOCAL mark_room *room, GLOBAL double *tile_sum) {
-    room->distances[thread_number()] = term;
-    group_sync();
-    double sum = 0;
-    for (u32 i = thread_number(); thread_number() < REFERENCE_SUMS && i < SEEDING_TILE; i += REFERENCE_SUMS) {
-        sum += room->distances[i];
-    }
-    room->sums[thread_number()] = sum;
-    group_sync();
-    if (thread_number() == 0) {
-        *tile_sum = measure_total(room->sums);
-    }
-}
-
 /* One thread's row, and how far it has come through its marks. */
 typedef struct {
     u32 row;
@@ -170,7 +159,7 @@ measure_marks(seed_arguments seed, GLOBAL const u8 *RESTRICT rows, GLOBAL const 
     u32 row = tile * SEEDING_TILE + thread_number();
     double gap = row >= seed.rows ? 0 : seed.first_row != NO_INDEX ? INFINITY : gaps[row];
     marked_row own = {row, row < seed.rows ? weights[row] : 0, gap, gap, 0, 0, 0};
-    found += tile % seed.copies * seed.count;
+    found += gains_start(seed, tile % seed.copies);
     find_wanted(seed, columns, listed, &room);
     u32 count = 0;
     u32 words = gap > 0 ? mark_words(seed) : 0;
@@ -206,5 +195,5 @@ measure_marks(seed_arguments seed, GLOBAL const u8 *RESTRICT rows, GLOBAL const 
             thresholds[row] = filter_threshold(seed.bound, term_value(terms[row]), own.least);
         }
     }
-    sum_tile(own.weight * own.least, &room, tile_sums + tile);
+    sum_tile(own.weight * own.least, room.sums, tile_sums + tile);
 }

@@ -15,8 +15,7 @@ typedef struct {
     /* Does all that depends only on these centres. */
     void (*prepare)(gpu_clustering *self, void *centres);
     void (*label)(gpu_clustering *self);
-    /* Follows `prepare`, and may launch a first part of `label` that changes no label. Says whether it did. May be
-     * NULL. */
+    /* Follows `prepare`, and may launch some of `label`, or all. Says whether it did. May be NULL. */
     bool (*look_ahead)(gpu_clustering *self);
 } labelling;
 
@@ -71,12 +70,14 @@ struct gpu_clustering {
     void *weights;
     void *centres;
     void *next_centres;
+    void *stored; /* the centres as the host sees them. Only for the cosine are they not the two above. */
+    void *next_stored;
     bool is_prepared; /* for `centres` */
     bool is_ahead;    /* the way has begun to label for the centres that it last prepared */
     bool had_failures;
     bool has_next;     /* `next_centres`, the way and `report` are ready for an update */
     i64 moved_centres; /* since the last assignment, by the shifts in `report`; or -1 if they do not tell */
-    u8 *is_active;     /* the host's copy, for each centre */
+    u8 *flags;         /* the host's copy of the way's `is_active` or `is_resting` */
     iteration_report *report;
     void *counts; /* the device's copy of the report */
     void *sums;
@@ -96,6 +97,12 @@ INLINE gpu_source gpu_cluster_centres(const gpu_clustering *self, void *centres)
     return (gpu_source){centres, NULL, {.source = own.centres, .count = own.k, .d = own.d}};
 }
 
+/* For `is_aligned` of cluster_arguments. */
+INLINE bool gpu_is_in_fours(const gpu_source *rows) {
+    return gpu_round_arguments(rows, (filter_bound){0}, LEFT_ROWS).is_aligned && rows->pack.d % 4 == 0;
+}
+
+nmst_status gpu_rest_clouds(clustering *state, const u8 *is_resting);
 nmst_status gpu_cluster_range(device *target, call *owner, const nmst_array *points, const nmst_array *weights,
                               exponent_range *range);
 nmst_status gpu_cluster_gather(device *target, call *owner, const nmst_array *array, const i64 *rows, i64 count,

@@ -4,7 +4,7 @@
  * and sort_moves, with a thread for each row, are a counting sort of the entries by centre. In apply_moves a thread can
  * then add up RUN_ENTRIES entries, for RUN_COLUMNS columns, in registers, with few atomics. */
 #include "gpu/measure.h"
-#include "kmeans/gpu/arguments.h"
+#include "kmeans/gpu/entries.h"
 
 #define NO_LABEL NO_INDEX
 #define HELD_LIMBS 4
@@ -13,23 +13,6 @@ INLINE double weight_of(cluster_arguments cluster, GLOBAL const u8 *weights, i64
     return cluster.weights.present
                ? element_load(weights + layout_offset(cluster.weights, row, 0), cluster.weights.type)
                : 1;
-}
-
-INLINE bool is_usual(cluster_arguments cluster) {
-    return cluster.points.type == TYPE_FLOAT32 && !cluster.weights.present;
-}
-
-/* The same arguments with constants in them, so that the compiler specialises the usual case. */
-INLINE cluster_arguments as_usual(cluster_arguments cluster) {
-    cluster.points.type = TYPE_FLOAT32;
-    cluster.weights.present = false;
-    return cluster;
-}
-
-/* The bits of one value: its own if it is float32, which then needs no float64 at all, and else those of a float64. */
-INLINE u64 value_bits(cluster_arguments cluster, GLOBAL const u8 *points, i64 row, int column) {
-    GLOBAL const u8 *at = points + layout_offset(cluster.points, row, column);
-    return is_usual(cluster) ? ELEMENT(u32, at) : bits_of_double(element_load(at, cluster.points.type));
 }
 
 INLINE exact_parts term_of(cluster_arguments cluster, double weight, u64 bits) {
@@ -190,20 +173,12 @@ INLINE void add_run(cluster_arguments cluster, GLOBAL const u8 *points, GLOBAL c
     }
     NO_UNROLL
     for (u32 end = MIN(first + RUN_ENTRIES, count); first < end; first += ENTRIES_IN_FLIGHT) {
-        row_pair some[ENTRIES_IN_FLIGHT];
-        u64 values[ENTRIES_IN_FLIGHT][RUN_COLUMNS];
-        UNROLL
-        for (u32 i = 0; i < ENTRIES_IN_FLIGHT; i++) {
-            some[i] = entries[MIN(first + i, end - 1)];
-            UNROLL
-            for (int j = 0; j < RUN_COLUMNS; j++) {
-                values[i][j] = value_bits(cluster, points, some[i].row, MIN(own.columns[j], cluster.d - 1));
-            }
-        }
+        loaded_entry some[ENTRIES_IN_FLIGHT];
+        load_entries(cluster, points, entries, first, end, own.columns, RUN_COLUMNS, some);
         UNROLL
         for (u32 i = 0; i < ENTRIES_IN_FLIGHT; i++) {
             if (first + i < end) {
-                add_entry(cluster, &own, some[i].centre, weight_of(cluster, weights, some[i].row), values[i],
+                add_entry(cluster, &own, some[i].centre, weight_of(cluster, weights, some[i].row), some[i].values,
                           first + i >= arrivals, is_held, sums);
             }
         }
