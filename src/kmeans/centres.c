@@ -12,6 +12,10 @@
 #define UNIT_ROUNDING 0x1p-44
 #define NARROW_UNIT_ROUNDING 0x1p-23
 
+enum {
+    SLOTS_PER_CENTRE = 16
+};
+
 double kmeans_shift(const nmst_array *from, i64 row, const nmst_array *to, i64 other_row) {
     double sums[REFERENCE_SUMS] = {0};
     bool differs = false;
@@ -153,18 +157,33 @@ static int compare_rows(const void *left, const void *right) {
     return 0;
 }
 
+/* Equal values share a slot, as do 0 and −0. */
+static i64 slot_of(double value, i64 slots) {
+    return (i64)(random_bits(bits_of_double(value + 0.0), 0) % (u64)slots);
+}
+
+/* A row whose first value has a slot to itself is distinct, so few rows need sorting. */
 nmst_status kmeans_count_distinct(const nmst_array *centres, i64 *count) {
-    listed_row *list = memory_allocate(centres->rows * (i64)sizeof *list);
+    i64 slots = SLOTS_PER_CENTRE * centres->rows;
+    listed_row *list = memory_allocate_zeroed(centres->rows * (i64)sizeof *list + slots);
     if (!list) {
         return NMST_ERROR_MEMORY;
     }
+    u8 *sharing = (u8 *)(list + centres->rows);
     for (i64 row = 0; row < centres->rows; row++) {
         list[row] = (listed_row){centres, row, value_at(centres, row, 0)};
+        u8 *own = sharing + slot_of(list[row].first, slots);
+        *own = *own ? 2 : 1;
     }
-    qsort(list, (size_t)centres->rows, sizeof *list, compare_rows);
-    *count = 1;
-    for (i64 row = 1; row < centres->rows; row++) {
-        *count += compare_rows(list + row - 1, list + row) != 0;
+    i64 listed = 0;
+    for (i64 row = 0; row < centres->rows; row++) {
+        list[listed] = list[row];
+        listed += sharing[slot_of(list[row].first, slots)] > 1;
+    }
+    qsort(list, (size_t)listed, sizeof *list, compare_rows);
+    *count = centres->rows;
+    for (i64 i = 1; i < listed; i++) {
+        *count -= compare_rows(list + i - 1, list + i) == 0;
     }
     memory_free(list);
     return NMST_OK;

@@ -19,12 +19,8 @@ static int compare_ranks(const void *left, const void *right) {
     return (a->row > b->row) - (a->row < b->row);
 }
 
-void ranking_sort(ranked_row *rows, i64 count) {
-    qsort(rows, (size_t)count, sizeof *rows, compare_ranks);
-}
-
 void ranking_settle(ranking *self, ranking_rule rule) {
-    ranking_sort(self->rows, self->count);
+    qsort(self->rows, (size_t)self->count, sizeof *self->rows, compare_ranks);
     i64 kept = 0;
     for (i64 i = 0; i < self->count && kept < rule.wanted; i++) {
         if (!rule.is_one_per_key || kept == 0 || self->rows[i].key != self->rows[kept - 1].key) {

@@ -22,9 +22,6 @@ typedef struct {
     bool is_one_per_key;
 } ranking_rule;
 
-/* Best first. */
-void ranking_sort(ranked_row *rows, i64 count);
-
 i64 ranking_bytes(ranking_rule rule);
 void ranking_offer(ranking *self, ranking_rule rule, ranked_row row);
 /* Keeps only the winners, best first. They do not depend on the order of the offers. */

@@ -40,7 +40,6 @@ typedef struct {
     seeding_trial *trials;
     u32 *listed;
     u8 *are_rivals;
-    ranked_row *ranks; /* of one cloud */
 } seeding;
 
 static int wanted_after(i64 chosen, i64 k) {
@@ -115,14 +114,21 @@ static nmst_status try_rows(const seeding *self, int trials) {
     return self->engine->attempt(self->state, self->draws, trials, self->scales, self->trials);
 }
 
-/* A gain has fewer bits than a float64. */
-static void list_best(const seeding *self, const seeding_trial *trials, int wanted, u32 *listed, int count) {
+/* By insertion, since most trials miss the list. Of equal gains, the earlier trial comes first. */
+static void list_best(const seeding_trial *trials, int wanted, u32 *listed, int count) {
+    i64 gains[MOST_LISTED + 1];
+    u32 best[MOST_LISTED + 1];
     for (int trial = 0; trial < wanted * TRIALS_PER_CENTRE; trial++) {
-        self->ranks[trial] = (ranked_row){.key = (double)trials[trial].gain, .row = trial};
+        int position = MIN(trial, listed_for(wanted));
+        for (; position > 0 && gains[position - 1] < trials[trial].gain; position--) {
+            gains[position] = gains[position - 1];
+            best[position] = best[position - 1];
+        }
+        gains[position] = trials[trial].gain;
+        best[position] = (u32)trial;
     }
-    ranking_sort(self->ranks, (i64)wanted * TRIALS_PER_CENTRE);
     for (int i = 0; i < count; i++) {
-        listed[i] = i < listed_for(wanted) ? (u32)self->ranks[i].row : 0;
+        listed[i] = i < listed_for(wanted) ? best[i] : 0;
     }
 }
 
@@ -156,7 +162,7 @@ static nmst_status run_round(const seeding *self, int most_wanted, i64 *chosen) 
     int count = listed_for(most_wanted);
     TRY(try_rows(self, trials));
     for (i64 cloud = 0; cloud < self->job.clouds; cloud++) {
-        list_best(self, self->trials + cloud * trials, self->clouds[cloud].wanted, self->listed + cloud * count, count);
+        list_best(self->trials + cloud * trials, self->clouds[cloud].wanted, self->listed + cloud * count, count);
     }
     TRY(count > 1 ? self->engine->find_rivals(self->state, self->listed, count, self->are_rivals) : NMST_OK);
     int most_taken = 0;
@@ -195,7 +201,6 @@ static i64 lay_out(seeding *self, u8 *block) {
     self->trials = carve(&all, clouds * trials, sizeof(seeding_trial));
     self->listed = carve(&all, clouds * listed, sizeof(u32));
     self->are_rivals = carve(&all, clouds * listed * listed, 1);
-    self->ranks = carve(&all, trials, sizeof(ranked_row));
     return all.used;
 }
 

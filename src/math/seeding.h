@@ -26,17 +26,16 @@ typedef struct {
     i64 row;
 } seeding_trial;
 
-/* The first row at which the tile's running sum exceeds the rest; or, if rounding leaves none, its last whose term is
- * not 0. */
-INLINE i64 seeding_find(seeding_draw draw, GLOBAL const double *weights, GLOBAL const double *gaps, i64 rows) {
-    i64 found = draw.tile * SEEDING_TILE;
-    double sum = 0;
-    for (i64 row = found, end = MIN(found + SEEDING_TILE, rows); row < end; row++) {
-        double term = weights[row] * gaps[row];
-        found = term > 0 && sum <= draw.rest ? row : found;
-        sum += term;
-    }
-    return found;
+/* A search of one tile for the first row at which the running sum exceeds the draw's rest; or, if rounding leaves none,
+ * for the last whose term is not 0. It starts as zeros, and takes the terms in order. */
+typedef struct {
+    double sum;
+    int found; /* within the tile */
+} seeding_search;
+
+INLINE void seeding_pass_over(seeding_search *search, seeding_draw draw, int position, double term) {
+    search->found = term > 0 && search->sum <= draw.rest ? position : search->found;
+    search->sum += term;
 }
 
 /* How much a trial at this distance would lower a row's term. It is scaled twice, since one factor could overflow, and

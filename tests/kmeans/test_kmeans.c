@@ -290,8 +290,8 @@ int main(int count, char **arguments) {
     fit_free(&apart);
 
     fail_batch(name, NMST_METRIC_EUCLIDEAN);
+    fail_batch(name, NMST_METRIC_COSINE);
     if (is_cpu) {
-        fail_batch(name, NMST_METRIC_COSINE);
         keep_to_limits();
     }
 

@@ -65,6 +65,15 @@ static nmst_status over_tiles(cpu_seeder *self, i64 trials, pool_task *task) {
     return pool_run(self->base.owner, self->workers, self->tiles, tile_step(self, trials), task, self);
 }
 
+static i64 find_row(const cpu_seeder *self, seeding_draw draw) {
+    i64 first = draw.tile * SEEDING_TILE;
+    seeding_search search = {0};
+    for (int i = 0; i < SEEDING_TILE; i++) {
+        seeding_pass_over(&search, draw, i, self->weights[first + i] * self->gaps[first + i]);
+    }
+    return first + search.found;
+}
+
 static nmst_status attempt(seeder *state, const seeding_draw *draws, int count, const double *scales,
                            seeding_trial *trials) {
     cpu_seeder *self = (cpu_seeder *)state;
@@ -72,7 +81,7 @@ static nmst_status attempt(seeder *state, const seeding_draw *draws, int count, 
     self->trial_count = count;
     self->scale = *scales;
     for (i64 i = 0; i < count; i++) {
-        trials[i] = (seeding_trial){0, seeding_find(draws[i], self->weights, self->gaps, state->job.rows.rows)};
+        trials[i] = (seeding_trial){0, find_row(self, draws[i])};
         array_read(&state->job.rows, trials[i].row * d, d, self->trials + i * d);
         self->trial_gaps[i] = self->gaps[trials[i].row];
     }

@@ -13,11 +13,21 @@ KERNEL(GROUP_SIZE)
 take_trials(seed_arguments seed, GLOBAL const u8 *RESTRICT rows, GLOBAL const double *RESTRICT weights,
             GLOBAL const double *RESTRICT gaps, GLOBAL const seeding_draw *RESTRICT draws,
             GLOBAL seeding_trial *RESTRICT found, GLOBAL u8 *RESTRICT trials) {
+    LOCAL double terms[SEEDING_TILE];
     LOCAL i64 row;
     const i64 start = (i64)(group_number() / seed.count) * seed.rows;
+    const bool is_drawn = seed.first_row == NO_INDEX;
+    const seeding_draw none = {0, 0};
+    const seeding_draw draw = is_drawn ? draws[group_number()] : none;
+    const i64 position = draw.tile * SEEDING_TILE + thread_number();
+    terms[thread_number()] = is_drawn && position < seed.rows ? weights[position] * gaps[start + position] : 0;
+    group_sync();
     if (thread_number() == 0) {
-        row = seed.first_row == NO_INDEX ? seeding_find(draws[group_number()], weights, gaps + start, seed.rows)
-                                         : seed.first_row;
+        seeding_search search = {0, 0};
+        _Pragma("unroll 16") for (int i = 0; i < SEEDING_TILE; i++) {
+            seeding_pass_over(&search, draw, i, terms[i]);
+        }
+        row = is_drawn ? position + search.found : seed.first_row;
     }
     group_sync();
     seeding_trial own = {0, row};
@@ -25,9 +35,10 @@ take_trials(seed_arguments seed, GLOBAL const u8 *RESTRICT rows, GLOBAL const do
         found[gains_start(seed, thread_number()) + group_number()] = own;
     }
     for (int axis = (int)thread_number(); axis < seed.d; axis += GROUP_SIZE) {
-        element_copy(trials + layout_offset(seed.trials, group_number(), axis),
-                     /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the first thread wrote the row. */
-                     rows + layout_offset(seed.source, start + own.row, axis), element_size(seed.source.type));
+        element_copy(
+            trials + layout_offset(seed.trials, group_number(), axis),
+            /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the first thread wrote the row. */
+            rows + layout_offset(seed.source, start + own.row, axis), element_size(seed.source.type));
     }
 }
 

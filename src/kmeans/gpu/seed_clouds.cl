@@ -51,6 +51,7 @@ INLINE void centre_row(IN_LOCAL const trial_strip *strip, double gap, int width,
     float norm = 0;
     UNROLL
     for (int axis = 0; axis < width; axis++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): other threads wrote the origin. */
         own->x[axis] = (float)(own->exact[axis] - strip->origin[axis]);
         norm = fma(own->x[axis], own->x[axis], norm);
     }
@@ -93,6 +94,7 @@ INLINE u32 mark_strip(IN_LOCAL const trial_strip *strip, u32 count, int width, c
         for (int j = 0; j < 4; j++) {
             UNROLL
             for (int axis = 0; axis < width; axis++) {
+                /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): other threads wrote it. */
                 float value = strip->values[(first + j) * (width / 4) + axis / 4].at[axis % 4];
                 scores.at[j] = fma(own->x[axis], value, scores.at[j]);
             }
