@@ -76,13 +76,6 @@ nmst_status array_check_output(const nmst_array *array, const char *name, nmst_t
     return NMST_OK;
 }
 
-nmst_array array_rows(const nmst_array *array, i64 first, i64 count) {
-    nmst_array part = *array;
-    part.data = array->data ? array_at(array, first, 0) : NULL;
-    part.rows = count;
-    return part;
-}
-
 nmst_array array_columns(const nmst_array *array, i64 first, i64 count) {
     nmst_array part = *array;
     part.data = array->data ? array_at(array, 0, first) : NULL;

@@ -34,7 +34,13 @@ INLINE double array_host_bytes(const nmst_array *array) {
     return array->location == NMST_HOST ? (double)array_bytes(array) : 0;
 }
 
-nmst_array array_rows(const nmst_array *array, i64 first, i64 count);
+INLINE nmst_array array_rows(const nmst_array *array, i64 first, i64 count) {
+    nmst_array part = *array;
+    part.data = array->data ? array_at(array, first, 0) : NULL;
+    part.rows = count;
+    return part;
+}
+
 nmst_array array_columns(const nmst_array *array, i64 first, i64 count);
 
 /* An array with no elements is not present. */

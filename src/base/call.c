@@ -44,16 +44,19 @@ nmst_status call_begin_unwaited(call *self, const nmst_call_options *given) {
     if (!options.allocate != !options.release) {
         return FAIL(NMST_ERROR_VALUE, "allocate and release must be given together");
     }
-    *self = (call){.threads = (int)MIN(options.threads, MOST_THREADS),
-                   .memory = MIN(options.memory, MOST_MEMORY),
-                   .cuda_stream = options.cuda_stream,
-                   .lender = {options.allocate, options.release, options.allocator_data},
-                   .no_wait = options.no_wait && options.allocate,
-                   .callback = options.progress,
-                   .progress = {.data = options.progress_data},
-                   .next_report = now + SECONDS_BETWEEN_REPORTS,
-                   .isa = settings.isa,
-                   .explanation = explanation_start(options.explanation, options.explanation_size)};
+    memory_clear(self, sizeof *self);
+    self->threads = (int)MIN(options.threads, MOST_THREADS);
+    self->memory = MIN(options.memory, MOST_MEMORY);
+    self->cuda_stream = options.cuda_stream;
+    self->lender = (allocator){options.allocate, options.release, options.allocator_data};
+    self->no_wait = options.no_wait && options.allocate;
+    self->callback = options.progress;
+    self->progress.data = options.progress_data;
+    self->next_report = now + SECONDS_BETWEEN_REPORTS;
+    self->isa = settings.isa;
+    if (options.explanation && options.explanation_size) {
+        self->explanation = explanation_start(options.explanation, options.explanation_size);
+    }
     os_save_arithmetic(&self->caller_mode);
     return NMST_OK;
 }

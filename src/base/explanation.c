@@ -12,9 +12,6 @@ enum {
 };
 
 explanation explanation_start(char *text, size_t size) {
-    if (!text || size == 0) {
-        return (explanation){0};
-    }
     text[0] = 0;
     return (explanation){.text = text, .size = size, .start = os_clock()};
 }

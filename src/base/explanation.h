@@ -1,5 +1,4 @@
-/* How a call ran. The planner and the engines note it as they go, and the call's end writes it for a caller who asked.
- */
+/* How a call ran. The planner and the engines take notes as they go, and the call's end writes them out on request. */
 #ifndef BASE_EXPLANATION_H
 #define BASE_EXPLANATION_H
 
@@ -29,6 +28,7 @@ typedef struct {
     attempt_notes notes;
 } explanation;
 
+/* `size` is at least 1. */
 explanation explanation_start(char *text, size_t size);
 
 /* Says why the call left its first plan. Only on the calling thread. */

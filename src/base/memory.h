@@ -2,6 +2,8 @@
 #ifndef BASE_MEMORY_H
 #define BASE_MEMORY_H
 
+#include <string.h>
+
 #include "base/os.h"
 #include "base/status.h"
 #include "math/portable.h"
@@ -14,6 +16,15 @@ void memory_free(void *memory);
 /* Rounds up to whole cache lines, for parts of one allocation that different threads write. */
 INLINE i64 memory_lines(i64 bytes) {
     return divide_up(bytes, 64) * 64;
+}
+
+/* Zeros a struct on the path of every call, in plain stores. For an initialiser or one long memset, GCC uses a string
+ * instruction, which is slow to start. */
+INLINE void memory_clear(void *memory, size_t bytes) {
+#pragma GCC unroll 16
+    for (size_t done = 0; done < bytes; done += 64) {
+        memset((u8 *)memory + done, 0, MIN(64, bytes - done));
+    }
 }
 
 /* For allocators of other memory: count a block as taken (false if it must fail), or as given back. */

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/grid.h"
+#include "base/memory.h"
 #include "math/clouds.h"
 #include "math/metric.h"
 
@@ -52,7 +53,12 @@ typedef struct {
 } point_set;
 
 INLINE point_set points_of(const nmst_array *array) {
-    return (point_set){.array = *array, .count = array->rows, .d = (int)array->columns};
+    point_set points;
+    memory_clear(&points, sizeof points);
+    points.array = *array;
+    points.count = array->rows;
+    points.d = (int)array->columns;
+    return points;
 }
 
 INLINE bool points_are_batch(const point_set *points) {

@@ -11,14 +11,14 @@ enum {
 
 static nmst_status search_chunk(nmst_index *index, call *owner, const point_set *queries,
                                 const nmst_query_options *options, const nmst_private_neighbors *found) {
-    search_plan plan = {0};
-    TRY(search_request_of(index, options, found->k, &plan.request));
+    search_plan plan;
+    TRY(search_plan_start(index, options, found->k, &plan));
     plan.request.form = metric_exact_form(plan.request.form);
     search_batch whole = {.queries = queries,
                           .count = queries->count,
                           .distances = nmst_host_array(found->squares, NMST_FLOAT64, found->count, found->k),
                           .indices = nmst_host_array(found->indices, NMST_INT64, found->count, found->k)};
-    return search_answer(&plan, index, owner, whole, NULL);
+    return search_answer(&plan, index, owner, &whole, NULL);
 }
 
 nmst_status nmst_private_search(nmst_index *index, const nmst_private_chunk *queries, const nmst_query_options *options,

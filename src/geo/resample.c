@@ -181,7 +181,7 @@ static nmst_status resample(resampling *self, nmst_index *index, const nmst_resa
     nmst_query_options query = {sizeof query, options->radius, options->mask, 0, NULL};
     bool is_bilinear = self->blend.job.rule.columns > 0;
     i64 k = blend_is_weighted(self->blend.job.rule) ? options->k : is_bilinear ? 1 : MIN(options->k, 1);
-    TRY(search_request_of(index, &query, k, &self->search.request));
+    TRY(search_plan_start(index, &query, k, &self->search));
     if (is_bilinear) {
         self->pixels = &index->points;
         self->blend.job.rule.skips_missing = options->skip_missing;

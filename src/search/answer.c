@@ -5,7 +5,6 @@
 #include "search/segments.h"
 
 static nmst_status answer(search_plan *plan, nmst_index *index, call *owner, const search_batch *whole) {
-    plan->radius_form = plan->request.form;
     call_expect(owner, whole->count);
     TRY((index->segments ? segments_search : masks_search)(plan, index, owner, whole));
     return call_report(owner, whole->count);
@@ -27,20 +26,21 @@ static nmst_status divide_queries(const nmst_index *index, call *owner, const nm
     return NMST_OK;
 }
 
-nmst_status search_answer(search_plan *plan, nmst_index *index, call *owner, search_batch whole,
+nmst_status search_answer(search_plan *plan, nmst_index *index, call *owner, const search_batch *whole,
                           const nmst_array *offsets) {
-    plan->request.skip_own_index = whole.queries == &index->points;
+    plan->request.skip_own_index = whole->queries == &index->points;
     if (plan->request.skip_own_index) {
         return offsets ? FAIL(NMST_ERROR_VALUE, "there are offsets of queries, but no queries")
-                       : answer(plan, index, owner, &whole);
+                       : answer(plan, index, owner, whole);
     }
     if (!offsets && !points_are_batch(&index->points) && !index->points.clouds.starts) {
-        return answer(plan, index, owner, &whole);
+        return answer(plan, index, owner, whole);
     }
-    point_set queries = *whole.queries;
-    whole.queries = &queries;
+    point_set queries = *whole->queries;
+    search_batch divided = *whole;
+    divided.queries = &queries;
     nmst_status status = divide_queries(index, owner, offsets, &queries);
-    status = status == NMST_OK ? answer(plan, index, owner, &whole) : status;
+    status = status == NMST_OK ? answer(plan, index, owner, &divided) : status;
     clouds_free(&queries.clouds);
     return status;
 }

@@ -13,7 +13,7 @@ enum {
 typedef struct {
     const search_plan *plan;
     search *opened;
-    search_batch whole;
+    const search_batch *whole;
     batch_cost cost;
     double *limits;
     /* A batch may still be under way while the next is made, so they take turns. */
@@ -50,36 +50,37 @@ static nmst_status wrap_queries(query_job *job, search_batch *batch) {
 }
 
 /* The answers go to `outputs` rows of the whole's outputs, from `first_output` on. */
-static nmst_status send(query_job *job, search_batch batch, i64 first_output, i64 outputs) {
+static nmst_status send(query_job *job, search_batch *batch, i64 first_output, i64 outputs) {
     const search_plan *plan = job->plan;
-    batch.queries = job->whole.queries;
-    batch.distances = array_rows(&job->whole.distances, first_output, outputs);
-    batch.indices = array_rows(&job->whole.indices, first_output, outputs);
-    batch.limits = job->limits;
-    batch.origin = batch.first;
+    batch->distances = array_rows(&job->whole->distances, first_output, outputs);
+    batch->indices = array_rows(&job->whole->indices, first_output, outputs);
+    batch->limits = job->limits;
+    batch->origin = batch->first;
     if (plan->radii) {
-        TRY(radius_limits(job->opened->owner, plan->radii, batch.first, batch.count, plan->radius_form, job->limits));
+        TRY(radius_limits(job->opened->owner, plan->radii, batch->first, batch->count, plan->radius_form, job->limits));
     }
     if (wrapped_columns(plan)) {
-        TRY(wrap_queries(job, &batch));
+        TRY(wrap_queries(job, batch));
     }
-    return search_engine_of(job->opened->structure->kind.device)->run(job->opened, &batch);
+    return search_engine_of(job->opened->structure->kind.device)->run(job->opened, batch);
 }
 
 static nmst_status run_batch(void *context, i64 first, i64 count) {
     query_job *job = context;
-    return send(job, (search_batch){.first = first, .count = count}, first - job->whole.first, count);
+    search_batch batch;
+    search_batch_start(&batch, job->whole->queries, first, count);
+    return send(job, &batch, first - job->whole->first, count);
 }
 
 /* Batches are sized for rows of the usual length, and halved where the rows are longer. */
 static nmst_status fill_batch(void *context, i64 first, i64 count) {
     query_job *job = context;
     call *owner = job->opened->owner;
-    search_batch batch = {.first = first,
-                          .count = count,
-                          .offsets = array_rows(&job->whole.offsets, first - job->whole.first, count + 1)};
+    search_batch batch;
+    search_batch_start(&batch, job->whole->queries, first, count);
+    batch.offsets = array_rows(&job->whole->offsets, first - job->whole->first, count + 1);
     i64 entries = 0;
-    TRY(offsets_span(owner, &batch.offsets, job->whole.indices.rows, &batch.first_entry, &entries));
+    TRY(offsets_span(owner, &batch.offsets, job->whole->indices.rows, &batch.first_entry, &entries));
     if (divide_up(entries, count) > job->plan->request.points.count) {
         return refuse_offsets();
     }
@@ -91,7 +92,7 @@ static nmst_status fill_batch(void *context, i64 first, i64 count) {
     if (entries > affordable) {
         return batch_refuse(owner, cost.fixed_bytes + cost.row_bytes + entries * job->opened->entry_bytes);
     }
-    return send(job, batch, batch.first_entry, entries);
+    return send(job, &batch, batch.first_entry, entries);
 }
 
 /* What the search itself holds for each row of a batch. Blocks on a GPU are rounded up by as much as a sixteenth. */
@@ -112,7 +113,7 @@ static nmst_status choose_rows(const query_job *job, i64 *rows) {
     const call *owner = job->opened->owner;
     batch_cost cost = job->cost;
     if (job->opened->takes_all) {
-        *rows = job->whole.count;
+        *rows = job->whole->count;
         return NMST_OK;
     }
     if (plan->chosen.kind.device->kind == ENGINE_GPU) {
@@ -123,12 +124,12 @@ static nmst_status choose_rows(const query_job *job, i64 *rows) {
         cost.row_bytes += plan->usual_neighbors * job->opened->entry_bytes;
         cost.best_rows = MIN(cost.best_rows, job->opened->most_entries / MAX(plan->usual_neighbors, 1));
     }
-    return batch_rows(owner, cost, job->whole.count, rows);
+    return batch_rows(owner, cost, job->whole->count, rows);
 }
 
 static nmst_status run_job(query_job *job) {
     const search_plan *plan = job->plan;
-    const point_set *queries = job->whole.queries;
+    const point_set *queries = job->whole->queries;
     call *owner = job->opened->owner;
     job->cost = job->opened->cost;
     job->cost.fixed_bytes += own_row_bytes(plan) ? SMALL_ALLOCATIONS : 0;
@@ -139,26 +140,31 @@ static nmst_status run_job(query_job *job) {
         job->limits = call_allocate(owner, rows * (i64)sizeof(double));
         TRY(job->limits ? NMST_OK : NMST_ERROR_MEMORY);
     }
-    for (int i = 0; wrapped_columns(plan) && i < 1 + (rows < job->whole.count || plan->request.goal == GOAL_FILL);
+    for (int i = 0; wrapped_columns(plan) && i < 1 + (rows < job->whole->count || plan->request.goal == GOAL_FILL);
          i++) {
         TRY(owned_allocate(job->wrapped + i, owner, queries->array.location, NMST_FLOAT64, rows,
                            wrapped_columns(plan)));
     }
-    return batch_loop(owner, job->whole.first, job->whole.first + job->whole.count, rows,
+    return batch_loop(owner, job->whole->first, job->whole->first + job->whole->count, rows,
                       plan->request.goal == GOAL_FILL ? fill_batch : run_batch, job);
 }
 
 static nmst_status open_and_run(const search_plan *plan, call *owner, const search_batch *whole) {
     const search_engine *serving = search_engine_of(plan->chosen.kind.device);
     point_set wrapped_queries[2];
-    query_job job = {.plan = plan, .whole = *whole, .wrapped_queries = wrapped_queries};
-    search_batch like = *whole;
+    query_job job;
+    memory_clear(&job, sizeof job);
+    job.plan = plan;
+    job.whole = whole;
+    job.wrapped_queries = wrapped_queries;
+    search_batch like;
     point_set seen;
     if (wrapped_columns(plan)) {
         seen = engine_queries(plan, whole->queries);
+        like = *whole;
         like.queries = &seen;
     }
-    TRY(serving->open(plan->built, owner, &plan->request, &like, &job.opened));
+    TRY(serving->open(plan->built, owner, &plan->request, wrapped_columns(plan) ? &like : whole, &job.opened));
     nmst_status status = serving->close(job.opened, run_job(&job));
     call_free(owner, job.limits);
     owned_free(job.wrapped);

@@ -38,11 +38,11 @@ typedef struct {
     double left_out;        /* the fraction that a sample of the mask leaves out; 0 if none was taken */
     double limit;           /* on the squared distance: inclusive and finite */
     i64 k;                  /* no more than there are points; further columns of the outputs are padding */
-    int form;
-    bool skip_own_index;
-    search_goal goal;       /* k is 1 for all but GOAL_BEST */
     cloud_set query_clouds; /* if the points are a batch */
     numbering numbering;
+    search_goal goal; /* k is 1 for all but GOAL_BEST */
+    int form;
+    bool skip_own_index;
     bool refuses_invalid; /* a scan fails with NMST_ERROR_VALUE if it meets an invalid row */
 } search_request;
 
@@ -60,6 +60,14 @@ typedef struct {
     i64 first_entry;
     i64 origin; /* the number of the first query among the request's clouds */
 } search_batch;
+
+/* With no outputs yet. */
+INLINE void search_batch_start(search_batch *batch, const point_set *queries, i64 first, i64 count) {
+    memory_clear(batch, sizeof *batch);
+    batch->queries = queries;
+    batch->first = first;
+    batch->count = count;
+}
 
 /* Whether the queries are all the points, in their order. */
 INLINE bool searches_itself(const search_request *request, const search_batch *batch) {

@@ -4,7 +4,6 @@
 
 #include "search/choose.h"
 
-/* Starts as zeros. */
 typedef struct {
     search_request request;
     const nmst_array *radii; /* NULL, or one for each query */

@@ -8,19 +8,19 @@ static nmst_status answer(nmst_index *index, call *owner, const point_set *given
                           const nmst_array *distances, const nmst_array *indices) {
     const point_set *queries = given ? given : &index->points;
     nmst_query_options chosen = NMST_QUERY_OPTIONS_INIT;
-    search_plan plan = {0};
+    search_plan plan;
     TRY(options_read(&chosen, options, "nmst_query_options"));
     TRY(array_check(indices, "indices"));
-    TRY(search_request_of(index, &chosen, indices->columns, &plan.request));
+    TRY(search_plan_start(index, &chosen, indices->columns, &plan));
     TRY(array_check_output(indices, "indices", NMST_INT64, NMST_INT32, queries->count, indices->columns));
     if (distances) {
         TRY(array_check_output(distances, "distances", NMST_FLOAT32, NMST_FLOAT64, queries->count, indices->columns));
     }
-    search_batch whole = {.queries = queries,
-                          .count = queries->count,
-                          .distances = distances ? *distances : (nmst_array){0},
-                          .indices = *indices};
-    return search_answer(&plan, index, owner, whole, chosen.offsets);
+    search_batch whole;
+    search_batch_start(&whole, queries, 0, queries->count);
+    whole.distances = distances ? *distances : whole.distances;
+    whole.indices = *indices;
+    return search_answer(&plan, index, owner, &whole, chosen.offsets);
 }
 
 nmst_status nmst_index_query(nmst_index *index, const nmst_array *queries, const nmst_query_options *options,

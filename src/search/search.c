@@ -9,8 +9,7 @@
 #include "search/parts.h"
 #include "search/radius.h"
 
-nmst_status search_request_of(const nmst_index *index, const nmst_query_options *options, i64 k,
-                              search_request *request) {
+nmst_status search_plan_start(const nmst_index *index, const nmst_query_options *options, i64 k, search_plan *plan) {
     const point_set *points = &index->points;
     if (k < 1) {
         return FAIL(NMST_ERROR_VALUE, "k must be at least 1");
@@ -36,12 +35,14 @@ nmst_status search_request_of(const nmst_index *index, const nmst_query_options 
     for (i64 cloud = 0; clouds.size == RAGGED && cloud < clouds.count; cloud++) {
         longest = MAX(longest, clouds_size(&points->clouds, cloud));
     }
-    *request = (search_request){.points = *points,
-                                .mask = points->count ? options->mask : NULL,
-                                .limit = radius_limit(options->max_distance, form),
-                                .k = MIN(k, MAX(longest, 1)),
-                                .form = form,
-                                .numbering.cycle = (u32)MAX(clouds.size, 0)};
+    memory_clear(plan, sizeof *plan);
+    plan->request.points = *points;
+    plan->request.mask = points->count ? options->mask : NULL;
+    plan->request.limit = radius_limit(options->max_distance, form);
+    plan->request.k = MIN(k, MAX(longest, 1));
+    plan->request.form = form;
+    plan->request.numbering.cycle = (u32)MAX(clouds.size, 0);
+    plan->radius_form = form;
     return NMST_OK;
 }
 

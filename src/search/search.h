@@ -4,9 +4,8 @@
 
 #include "search/plan.h"
 
-/* Checks the options, and makes the request of a search for k neighbours. */
-nmst_status search_request_of(const nmst_index *index, const nmst_query_options *options, i64 k,
-                              search_request *request);
+/* Checks the options, and starts the plan of a search for k neighbours. */
+nmst_status search_plan_start(const nmst_index *index, const nmst_query_options *options, i64 k, search_plan *plan);
 
 /* Runs a plan that has its device and structure, as often as the planner asks. */
 typedef struct {

@@ -19,10 +19,11 @@ static nmst_status read_options(const nmst_index *index, nmst_radius_options cho
     } else if (!radius_is_valid(chosen.radius, form)) {
         return FAIL(NMST_ERROR_VALUE, "radius must be %s, not %g", radius_rule(form), chosen.radius);
     }
-    plan->radii = chosen.radii;
     nmst_query_options query = {sizeof query, chosen.radii ? INFINITY : chosen.radius, chosen.mask, chosen.squared,
                                 NULL};
-    return search_request_of(index, &query, 1, &plan->request);
+    TRY(search_plan_start(index, &query, 1, plan));
+    plan->radii = chosen.radii;
+    return NMST_OK;
 }
 
 static nmst_status check_fill(call *owner, answers out, search_batch *whole, i64 *entries) {
@@ -39,8 +40,9 @@ static nmst_status check_fill(call *owner, answers out, search_batch *whole, i64
 
 static nmst_status answer(nmst_index *index, call *owner, const point_set *queries, const nmst_radius_options *options,
                           answers out) {
-    search_plan plan = {0};
-    search_batch whole = {.queries = queries, .count = queries->count};
+    search_plan plan;
+    search_batch whole;
+    search_batch_start(&whole, queries, 0, queries->count);
     nmst_radius_options chosen = NMST_RADIUS_OPTIONS_INIT;
     TRY(options_read(&chosen, options, "nmst_radius_options"));
     TRY(read_options(index, chosen, queries->count, &plan));
@@ -54,7 +56,7 @@ static nmst_status answer(nmst_index *index, call *owner, const point_set *queri
     }
     plan.usual_neighbors = MIN(plan.usual_neighbors, index->points.count);
     whole.indices = *out.indices;
-    return search_answer(&plan, index, owner, whole, chosen.offsets);
+    return search_answer(&plan, index, owner, &whole, chosen.offsets);
 }
 
 /* `given` is NULL for a search of the points themselves. */

@@ -100,10 +100,14 @@ static nmst_status cpu_open(const structure *built, call *owner, const search_re
     if (!self) {
         return NMST_ERROR_MEMORY;
     }
-    *self = (cpu_search){.base = {.owner = owner, .structure = built, .request = *request}, .isa = isa};
-    *opened = &self->base;
+    memory_clear(self, sizeof *self);
+    self->isa = isa;
+    self->base.owner = owner;
+    self->base.structure = built;
+    self->base.request = *request;
     self->base.entry_bytes = sizeof(neighbor);
     self->base.most_entries = INT64_MAX;
+    *opened = &self->base;
     nmst_status status = methods[built->kind.method].open(self, like);
     return status == NMST_OK ? status : cpu_close(*opened, status);
 }

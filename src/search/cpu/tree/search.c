@@ -129,11 +129,11 @@ static i64 hold_tile(const walker *own, i64 tile, i64 pitch) {
     return count;
 }
 
-static void walk_held(const tree_job *job, walker own, i64 count) {
+static void walk_held(const tree_job *job, walker *own, i64 count) {
     call *owner = job->search->base.owner;
     i64 visited = 0;
-    own.visited = &visited;
-    job->search->walks->walk(&own, count);
+    own->visited = &visited;
+    job->search->walks->walk(own, count);
     explanation_count(&owner->explanation, visited);
     owner->advanced += count;
 }
@@ -142,7 +142,7 @@ static void tile_task(void *context, i64 first, i64 end, int worker) {
     const tree_job *job = context;
     walker own = walker_of(job, worker);
     for (i64 tile = first; tile < end; tile++) {
-        walk_held(job, own, hold_tile(&own, tile, own.batch->queries->array.columns));
+        walk_held(job, &own, hold_tile(&own, tile, own.batch->queries->array.columns));
     }
 }
 
@@ -159,7 +159,7 @@ static void walk_task(void *context, i64 first, i64 end, int worker) {
             own.rows[i] = (u32)(first + i);
         }
     }
-    walk_held(job, own, count);
+    walk_held(job, &own, count);
 }
 
 static double squared_step(const search_batch *batch, i64 row, i64 other_row, double *pair) {
@@ -206,46 +206,48 @@ static nmst_status run_by_slabs(tree_job job, i64 step) {
     return status;
 }
 
-static nmst_status run_job(tree_job job) {
-    const cpu_search *self = job.search;
-    const search_batch *batch = job.shared.batch;
+static nmst_status run_job(tree_job *job) {
+    const cpu_search *self = job->search;
+    const search_batch *batch = job->shared.batch;
     call *owner = self->base.owner;
     i64 step = task_rows(self, batch);
     i64 pitch = batch->queries->array.columns;
-    job.shared.is_in_order = is_coherent(batch, walker_of(&job, 0).queries);
-    if (job.shared.is_in_order && batch->queries->are_places && pitch >= TILE_COLUMNS &&
+    job->shared.is_in_order = is_coherent(batch, walker_of(job, 0).queries);
+    if (job->shared.is_in_order && batch->queries->are_places && pitch >= TILE_COLUMNS &&
         batch->count >= TILE_ROWS * pitch && step == MOST_STEP) {
         i64 tiles = divide_up(batch->count, TILE_ROWS * pitch) * divide_up(pitch, TILE_COLUMNS);
-        return pool_run(owner, job.workers, tiles, TILE_STEP, tile_task, &job);
+        return pool_run(owner, job->workers, tiles, TILE_STEP, tile_task, job);
     }
-    if (!job.shared.is_in_order && batch->count >= FEWEST_SLAB_ROWS && !batch->queries->are_places &&
+    if (!job->shared.is_in_order && batch->count >= FEWEST_SLAB_ROWS && !batch->queries->are_places &&
         !points_are_scaled(batch->queries)) {
-        return run_by_slabs(job, step);
+        return run_by_slabs(*job, step);
     }
     ordering order = {0};
     nmst_status status = NMST_OK;
-    if (!job.shared.is_in_order) {
-        job.order = &order;
+    if (!job->shared.is_in_order) {
+        job->order = &order;
         status = order_points(owner, self->workers, batch->queries, batch->first, batch->count,
                               points_are_wide(batch->queries), ORDER_FOR_QUERIES, &order);
     }
     if (status == NMST_OK) {
-        status = pool_run(owner, job.workers, batch->count, step, walk_task, &job);
+        status = pool_run(owner, job->workers, batch->count, step, walk_task, job);
     }
     order_free(&order);
     return status;
 }
 
 nmst_status cpu_tree_run(cpu_search *self, const search_batch *batch) {
-    tree_job job = {.search = self,
-                    .shared = {.tree = (const cpu_tree *)self->base.structure,
-                               .request = &self->base.request,
-                               .batch = batch,
-                               .alive = self->alive,
-                               .is_mismatched = &self->is_mismatched},
-                    .workers = self->workers};
+    tree_job job;
+    memory_clear(&job, sizeof job);
+    job.search = self;
+    job.workers = self->workers;
+    job.shared.tree = (const cpu_tree *)self->base.structure;
+    job.shared.request = &self->base.request;
+    job.shared.batch = batch;
+    job.shared.alive = self->alive;
+    job.shared.is_mismatched = &self->is_mismatched;
     if (self->base.request.goal != GOAL_FILL) {
-        return run_job(job);
+        return run_job(&job);
     }
     for (i64 row = 0; row < batch->count; row++) {
         job.longest = MAX(job.longest, batch_row_length(batch, row));
@@ -254,7 +256,7 @@ nmst_status cpu_tree_run(cpu_search *self, const search_batch *batch) {
     i64 entries = batch->indices.rows;
     job.workers = job.longest ? (int)MIN(job.workers, entries / job.longest) : job.workers;
     job.balls = call_allocate(self->base.owner, job.workers * job.longest * (i64)sizeof(neighbor));
-    nmst_status status = job.balls ? run_job(job) : NMST_ERROR_MEMORY;
+    nmst_status status = job.balls ? run_job(&job) : NMST_ERROR_MEMORY;
     call_free(self->base.owner, job.balls);
     return status;
 }
