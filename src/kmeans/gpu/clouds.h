@@ -2,14 +2,11 @@
 #ifndef KMEANS_GPU_CLOUDS_H
 #define KMEANS_GPU_CLOUDS_H
 
+#include "gpu/float_four.h"
 #include "gpu/prelude.h"
 #include "kmeans/gpu/arguments.h"
 
 #define EVERY_LANE 0xFFFFFFFFU
-
-typedef struct __attribute__((aligned(16))) {
-    float at[4];
-} float_four;
 
 INLINE float centred(GLOBAL const u8 *at, int type, float origin) {
     return type == TYPE_FLOAT32 ? ELEMENT(float, at) - origin : (float)(element_load(at, type) - origin);

@@ -7,6 +7,7 @@
  *
  * No thread waits for another. Each finds what it needs by range queries on the pyramid: a segment tree over the
  * leaves, whose entries hold a bounding box, tagged with the least split depth and the lowest row number. */
+#include "gpu/float_four.h"
 #include "gpu/quad.h"
 #include "gpu/scan.h"
 #include "gpu/shadow.h"
@@ -292,23 +293,19 @@ measure_spread(build_arguments tree, GLOBAL const quad *RESTRICT points, GLOBAL 
     }
 }
 
-typedef struct __attribute__((aligned(16))) {
-    float lane[4];
-} shadow_quad;
-
 /* One thread makes the shadow of one record: a point, a query or a box's corner. */
 KERNEL(GROUP_SIZE)
 cast_shadows(shadow_arguments cast, GLOBAL const quad *points, GLOBAL const quad *records,
-             GLOBAL shadow_quad *RESTRICT shadows) {
+             GLOBAL float_four *RESTRICT shadows) {
     i64 first = item_number() * cast.tree.quads;
     for (int part = 0; item_number() < cast.count && part < cast.tree.quads; part++) {
         quad exact = records[first + part];
         quad origin = shadow_origin(cast.tree, points)[part];
-        shadow_quad own;
+        float_four own;
         UNROLL
         for (int lane = 0; lane < 4; lane++) {
             bool is_tag = lane == 3 && part == cast.tree.quads - 1;
-            own.lane[lane] =
+            own.at[lane] =
                 is_tag ? float_of_bits(quad_tag(exact)) : shadow_of(exact.lane[lane], origin.lane[lane], cast.scale);
         }
         shadows[first + part] = own;
