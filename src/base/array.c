@@ -60,6 +60,31 @@ nmst_status array_check_shape(const nmst_array *array, const char *name, i64 row
     return NMST_OK;
 }
 
+/* Whether two elements share a byte, as in a sliding window. Only lines that interleave enter the loop. */
+static bool overlaps_itself(const nmst_array *array) {
+    i64 size = element_size(array->type);
+    i64 down = llabs(array->row_stride);
+    i64 across = llabs(array->column_stride);
+    if ((array->rows > 1 && down < size) || (array->columns > 1 && across < size)) {
+        return true;
+    }
+    if (array->rows == 1 || array->columns == 1) {
+        return false;
+    }
+    /* A line runs along the shorter stride. It is enough to test where each line starts against the first line. */
+    i64 step = MIN(down, across);
+    i64 pitch = MAX(down, across);
+    i64 length = down < across ? array->rows : array->columns;
+    i64 lines = down < across ? array->columns : array->rows;
+    for (i64 line = 1; line < lines && line * pitch < (length - 1) * step + size; line++) {
+        i64 past = line * pitch % step;
+        if (past < size || step - past < size) {
+            return true;
+        }
+    }
+    return false;
+}
+
 nmst_status array_check_output(const nmst_array *array, const char *name, nmst_type type, nmst_type other_type,
                                i64 rows, i64 columns) {
     TRY(array_check_shape(array, name, rows, columns));
@@ -68,9 +93,7 @@ nmst_status array_check_output(const nmst_array *array, const char *name, nmst_t
                     type == other_type ? "" : " or ", type == other_type ? "" : array_type_name(other_type),
                     array_type_name(array->type));
     }
-    int size = element_size(array->type);
-    bool crowded = (rows > 1 && llabs(array->row_stride) < size) || (columns > 1 && llabs(array->column_stride) < size);
-    if (crowded && array_size(array) > 0) {
+    if (array_size(array) > 0 && overlaps_itself(array)) {
         return FAIL(NMST_ERROR_VALUE, "%s has strides that make its elements overlap", name);
     }
     return NMST_OK;

@@ -1,6 +1,4 @@
 /* The public matrices: distances, condensed distances and RBF values. */
-#include <stdlib.h>
-
 #include "device/clouds.h"
 #include "device/devices.h"
 #include "device/each_cloud.h"
@@ -35,14 +33,6 @@ static nmst_status check_apart(const nmst_array *out, const nmst_array *input, c
     return NMST_OK;
 }
 
-/* Rows that run into one another, as those of a sliding window do, would have threads write the same element. */
-static bool has_tangled_axes(const nmst_array *out) {
-    i64 down = llabs(out->row_stride);
-    i64 across = llabs(out->column_stride);
-    return out->rows > 1 && out->columns > 1 && down < across * (out->columns - 1) + element_size(out->type) &&
-           across < down * (out->rows - 1) + element_size(out->type);
-}
-
 static nmst_status check_inputs(const nmst_array *x, const nmst_array *y) {
     TRY(array_check(x, "x"));
     TRY(array_check(y, "y"));
@@ -62,9 +52,6 @@ static nmst_status check_output(const matrix_job *job, const nmst_array *out) {
     bool is_wide = element_is_wide(job->x.type) || element_is_wide(job->y.type);
     TRY(array_check_output(out, "out", is_wide ? NMST_FLOAT64 : NMST_FLOAT32, NMST_FLOAT64,
                            job->is_condensed ? m * (m - 1) / 2 : m, job->is_condensed ? 1 : job->y.rows / job->clouds));
-    if (has_tangled_axes(out)) {
-        return FAIL(NMST_ERROR_VALUE, "out has strides that make its elements overlap, or its rows interleave");
-    }
     TRY(check_apart(out, &job->x, "x"));
     return check_apart(out, &job->y, "y");
 }

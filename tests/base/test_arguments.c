@@ -31,6 +31,7 @@ static void refuse_arrays(const trial *good) {
     EXPECT_CHANGE_REFUSED(indices.type, NMST_UINT64, NMST_ERROR_TYPE, "int64 or int32");
     EXPECT_CHANGE_REFUSED(distances.rows, 1, NMST_ERROR_VALUE, "distances must have shape");
     EXPECT_CHANGE_REFUSED(distances.row_stride, 0, NMST_ERROR_VALUE, "overlap");
+    EXPECT_CHANGE_REFUSED(indices.row_stride, good->indices.column_stride, NMST_ERROR_VALUE, "overlap");
 }
 
 static void refuse_options(const trial *good) {
@@ -70,12 +71,39 @@ static void accept_strided_int32_without_distances(void) {
     nmst_index_destroy(index);
 }
 
+static bool shares_a_byte(const nmst_array *array) {
+    memset(array_at(array, 0, 0) - 128, 0, 256);
+    bool shares = false;
+    for (i64 i = 0; i < array_size(array); i++) {
+        u8 *element = array_at(array, i / array->columns, i % array->columns);
+        shares |= memchr(element, 1, sizeof(int32_t)) != NULL;
+        memset(element, 1, sizeof(int32_t));
+    }
+    return shares;
+}
+
+static void refuse_exactly_the_outputs_that_overlap(void) {
+    u8 bytes[256];
+    nmst_array out = nmst_host_array(bytes + 128, NMST_INT32, 0, 0);
+    for (int shape = 0; shape < 16; shape++) {
+        out.rows = 1 + shape / 4;
+        out.columns = 1 + shape % 4;
+        for (out.row_stride = -20; out.row_stride <= 20; out.row_stride++) {
+            for (out.column_stride = -20; out.column_stride <= 20; out.column_stride++) {
+                nmst_status status = array_check_output(&out, "out", NMST_INT32, NMST_INT32, out.rows, out.columns);
+                EXPECT(status == (shares_a_byte(&out) ? NMST_ERROR_VALUE : NMST_OK));
+            }
+        }
+    }
+}
+
 int main(void) {
     trial good = trial_new("cpu", NMST_METHOD_AUTO, NMST_FLOAT32, 50, 5, 3, 2);
     good.is_masked = true;
     refuse_arrays(&good);
     refuse_options(&good);
     refuse_nulls(&good);
+    refuse_exactly_the_outputs_that_overlap();
     accept_strided_int32_without_distances();
     EXPECT_OK(trial_run(&good));
     trial_verify(&good);
