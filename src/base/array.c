@@ -60,6 +60,13 @@ nmst_status array_check_shape(const nmst_array *array, const char *name, i64 row
     return NMST_OK;
 }
 
+nmst_status array_check_index_type(const nmst_array *array, const char *name) {
+    if (array->type != NMST_INT64 && array->type != NMST_INT32) {
+        return FAIL(NMST_ERROR_TYPE, "%s must be int64 or int32, not %s", name, array_type_name(array->type));
+    }
+    return NMST_OK;
+}
+
 /* Whether two elements share a byte, as in a sliding window. Only lines that interleave enter the loop. */
 static bool overlaps_itself(const nmst_array *array) {
     i64 size = element_size(array->type);

@@ -15,10 +15,23 @@ nmst_status array_check_shape(const nmst_array *array, const char *name, i64 row
 nmst_status array_check_output(const nmst_array *array, const char *name, nmst_type type, nmst_type other_type,
                                i64 rows, i64 columns);
 
+/* Refuses any type but int64 and int32. */
+nmst_status array_check_index_type(const nmst_array *array, const char *name);
+
 const char *array_type_name(nmst_type type);
 
 INLINE u8 *array_at(const nmst_array *array, i64 row, i64 column) {
     return (u8 *)array->data + row * array->row_stride + column * array->column_stride;
+}
+
+/* One element of a host array. */
+INLINE double array_value(const nmst_array *array, i64 row, i64 column) {
+    return element_load(array_at(array, row, column), array->type);
+}
+
+/* One row of a host column of int64 or int32. */
+INLINE i64 array_index(const nmst_array *column, i64 row) {
+    return element_load_index(array_at(column, row, 0), column->type);
 }
 
 INLINE i64 array_size(const nmst_array *array) {

@@ -6,7 +6,7 @@
 #include "base/settings.h"
 
 #define SECONDS_BETWEEN_REPORTS 0.1
-#define MOST_MEMORY ((i64)1 << 52) /* is no limit, and leaves room to multiply what is sized by it */
+#define MOST_MEMORY ((i64)1 << 52) /* as good as no limit, and sizes made from it cannot overflow */
 
 nmst_status options_read(void *options, const void *given, const char *name) {
     if (!given) {

@@ -33,7 +33,7 @@ typedef struct call {
     nmst_progress_fn callback;
     nmst_progress progress;
     _Atomic i64 advanced; /* work finished inside the current batch */
-    i64 ceiling;          /* on the work reported, for steps that go over their rows again */
+    i64 ceiling;          /* the most progress to report, since some steps go over their rows again */
     double next_report;
     atomic_bool cancelled;
     atomic_uint *callback_turns; /* NULL, or a count that rises as the callback starts, and again as it ends */
@@ -50,7 +50,7 @@ nmst_status options_read(void *options, const void *given, const char *name);
 
 /* Turns off flush-to-zero and directed rounding until call_end, which must follow a success. */
 nmst_status call_begin(call *self, const nmst_call_options *given);
-/* The same, for a call that obeys `no_wait`. */
+/* The same, for a call that obeys `no_wait`. call_begin ignores that option. */
 nmst_status call_begin_unwaited(call *self, const nmst_call_options *given);
 nmst_status call_end(call *self, nmst_status status);
 

@@ -8,7 +8,7 @@
 
 enum {
     MICROSECONDS = 1000000,
-    KEPT_BYTES = 400 /* from the fall-backs, for the lines that end the text */
+    KEPT_BYTES = 400 /* that fall-backs must leave free, for the lines that end the text */
 };
 
 explanation explanation_start(char *text, size_t size) {

@@ -39,7 +39,7 @@ static double median_of_first(double values[FRAME_ROWS], int count) {
 static double sample_scale(const nmst_array *sample, i64 row) {
     double norm = 0;
     for (i64 column = 0; column < sample->columns; column++) {
-        norm = reference_add(norm, element_load(array_at(sample, row, column), sample->type), 0);
+        norm = reference_add(norm, array_value(sample, row, column), 0);
     }
     return metric_scale(norm);
 }
@@ -55,7 +55,7 @@ double frame_fit(const nmst_array *sample, metric_kind metric, double *centre) {
         double valid[FRAME_ROWS] = {0};
         int count = 0;
         for (i64 row = 0; row < sample->rows; row++) {
-            values[row] = valid[count] = element_load(array_at(sample, row, column), sample->type) * scales[row];
+            values[row] = valid[count] = array_value(sample, row, column) * scales[row];
             count += coordinate_is_valid(values[row]);
         }
         centre[column] = median_of_first(valid, count);

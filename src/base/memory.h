@@ -1,4 +1,4 @@
-/* The one allocator. Device allocations ask it for leave too, so that tests can make any allocation fail. */
+/* The one allocator. Device allocations are counted here too, so that tests can make any allocation fail. */
 #ifndef BASE_MEMORY_H
 #define BASE_MEMORY_H
 

@@ -88,7 +88,7 @@ void os_restore_arithmetic(const os_arithmetic *saved);
 
 /* ---- Memory ---------------------------------------------------------------------------------------------------- */
 
-/* Threads that touch a fresh one at the same time each clear a page, and all but one in vain. */
+/* If several threads touch a fresh huge page at once, each clears one, and all but one are thrown away. */
 #define HUGE_PAGE_BYTES (2 << 20)
 
 #define OS_LINE_BYTES 64

@@ -17,6 +17,14 @@ nmst_status points_check_columns(const nmst_array *array, const char *name) {
     return NMST_OK;
 }
 
+nmst_status points_check_rows(const nmst_array *array, const char *name) {
+    if (array->rows > MOST_POINTS) {
+        return FAIL(NMST_ERROR_VALUE, "%s may have at most %d rows, not %lld", name, MOST_POINTS,
+                    (long long)array->rows);
+    }
+    return NMST_OK;
+}
+
 static point_set made_places(const nmst_array *given) {
     nmst_grid *grid = (int)given->type == PLACES_OF_GRID ? given->data : NULL;
     nmst_array shape = {.type = NMST_FLOAT64,

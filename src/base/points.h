@@ -19,7 +19,7 @@ enum {
     PLACES_OF_VECTORS = 0x58595A00
 };
 
-/* With a count of 0, the rows are no batch. */
+/* How rows are divided into a batch of clouds. The layout's count is 0 if they are not. */
 typedef struct {
     cloud_layout layout;
     i64 *starts; /* on the host */
@@ -69,7 +69,7 @@ INLINE bool points_are_scaled(const point_set *points) {
     return points->metric == METRIC_COSINE;
 }
 
-/* Those of host rows from `first` on, or NULL. */
+/* The cosine's scales of the host rows from `first` on. NULL for any other metric. */
 INLINE const double *points_scales(const point_set *points, i64 first) {
     return points_are_scaled(points) ? (const double *)points->scales.data + first : NULL;
 }
@@ -110,7 +110,10 @@ INLINE metric_traits points_traits(const point_set *points) {
 /* Refuses rows that are empty or too long. */
 nmst_status points_check_columns(const nmst_array *array, const char *name);
 
-/* Checks the places too. */
+/* Refuses more than MOST_POINTS rows. */
+nmst_status points_check_rows(const nmst_array *array, const char *name);
+
+/* Checks the places, and describes them as points. */
 nmst_status points_of_places(const nmst_places *places, const char *name, point_set *points);
 
 /* Whether the coordinates need float64. */
@@ -130,7 +133,7 @@ double point_scale(const double *point, int d);
 /* See math/row_class.h. */
 u64 row_hash(const nmst_array *rows, i64 row);
 
-/* Scales each of some packed rows by its own. */
+/* Scales each of some packed rows to length 1, by its point_scale. */
 void points_make_units(double *values, i64 count, int d);
 
 INLINE bool point_is_valid(const double *point, int d) {

@@ -99,7 +99,7 @@ static void post(loop *self) {
     os_unlock(&mutex);
 }
 
-/* Waits for the helpers, waking now and then so that the progress callback can still cancel them. */
+/* Waits for the other workers, waking now and then so that the progress callback can still cancel them. */
 static void withdraw(loop *self) {
     os_lock(&mutex);
     loop **link = &loops;

@@ -11,10 +11,6 @@
 
 static _Atomic i64 chosen_threads = NMST_DEFAULT;
 
-const char *settings_text(const char *name) {
-    return os_variable(name);
-}
-
 call_settings settings_read(void) {
     static const char *const names[] = {"NEARMOST_THREADS", "OMP_NUM_THREADS", "NEARMOST_MEMORY", "NEARMOST_ISA"};
     const char *values[sizeof names / sizeof names[0]];
@@ -41,7 +37,7 @@ nmst_status settings_memory(const call_settings *given, i64 *bytes) {
 
 nmst_status settings_index_memory(i64 *bytes) {
     const char *name = "NEARMOST_INDEX_MEMORY";
-    return read_count(name, settings_text(name), "bytes", bytes);
+    return read_count(name, os_variable(name), "bytes", bytes);
 }
 
 /* Asking the system takes longer than a small call. The affinity is the thread's own. */
@@ -102,7 +98,7 @@ const char *filter_name(filter_kind kind) {
 }
 
 nmst_status settings_filter(filter_kind *kind) {
-    const char *text = settings_text("NEARMOST_FILTER");
+    const char *text = os_variable("NEARMOST_FILTER");
     for (*kind = FILTER_BEST; *kind <= FILTER_SCAN; ++*kind) {
         if (!text || strcmp(text, filter_name(*kind)) == 0) {
             return NMST_OK;

@@ -1,4 +1,4 @@
-/* What the environment and the machine say about threads and memory. */
+/* What the environment and the machine say about threads, memory and arithmetic. */
 #ifndef BASE_SETTINGS_H
 #define BASE_SETTINGS_H
 
@@ -7,10 +7,7 @@
 
 #define MOST_THREADS 1024
 
-/* An environment variable, or NULL if it is unset or empty. */
-const char *settings_text(const char *name);
-
-/* The variables that every call reads, each as settings_text gives it, from one pass over the environment. */
+/* The variables that every call reads, each as os_variable gives it, from one pass over the environment. */
 typedef struct {
     const char *threads;
     const char *openmp_threads;

@@ -10,7 +10,7 @@
 /* The arguments may include the current message. */
 void message_set(const char *format, ...) OS_PRINTS(1, 2);
 
-/* Records the message, and is worth the status. */
+/* Records the message, and evaluates to the status. */
 #define FAIL(status, ...) (message_set(__VA_ARGS__), (status))
 
 #define TRY(expression)                                                                                                \

@@ -65,16 +65,12 @@ INLINE double cell_most_candidates(const cell_list *list) {
     return list->job->most_bins * (double)list->fullest;
 }
 
-INLINE i64 cell_offset(const nmst_array *offsets, i64 row) {
-    return element_load_index(array_at(offsets, row, 0), offsets->type);
-}
-
 /* Refuses host offsets that fall, or leave the `room` rows of the outputs. */
 INLINE nmst_status cell_longest_row(const nmst_array *offsets, i64 room, i64 *longest) {
     *longest = 0;
     for (i64 row = 0; row < offsets->rows - 1; row++) {
-        i64 start = cell_offset(offsets, row);
-        i64 end = cell_offset(offsets, row + 1);
+        i64 start = array_index(offsets, row);
+        i64 end = array_index(offsets, row + 1);
         if (start < 0 || end < start || end > room || end - start > MOST_POINTS) {
             return refuse_offsets();
         }

@@ -261,7 +261,7 @@ static nmst_status cpu_accumulate(device *target, call *owner, const nmst_array 
     i64 sum = 0;
     element_store_count(offsets->data, offsets->type, 0);
     for (i64 row = 0; row < counts->rows && sum >= 0 && !call_stops_at(owner, row); row++) {
-        i64 count = element_load_index(array_at(counts, row, 0), counts->type);
+        i64 count = array_index(counts, row);
         sum = count >= 0 && count <= MOST_POINTS ? sum + count : -1;
         element_store_count(array_at(offsets, row + 1, 0), offsets->type, sum);
     }

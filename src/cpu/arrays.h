@@ -1,4 +1,4 @@
-/* Host arrays. */
+/* The passes over host arrays that device/device.h lists. */
 #ifndef CPU_ARRAYS_H
 #define CPU_ARRAYS_H
 

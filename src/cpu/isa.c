@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/os.h"
-#include "base/settings.h"
 
 const char *isa_name(isa_level level) {
     static const char *const names[ISA_LEVELS] = {"generic", "avx2", "avx512", "neon", "dotprod"};
@@ -30,7 +29,7 @@ bool isa_is_present(isa_level level) {
 }
 
 nmst_status isa_chosen(isa_level *level) {
-    return isa_named(settings_text("NEARMOST_ISA"), level);
+    return isa_named(os_variable("NEARMOST_ISA"), level);
 }
 
 nmst_status isa_named(const char *wanted, isa_level *level) {

@@ -36,7 +36,7 @@ static nmst_status read_offsets(cloud_set *self, call *owner, const nmst_array *
     TRY(device_copy(owner, offsets, &local));
     /* From the end, since int32 is widened in place. */
     for (i64 i = local.rows - 1; i >= 0; i--) {
-        self->starts[i] = element_load_index(array_at(&local, i, 0), local.type);
+        self->starts[i] = array_index(&local, i);
     }
     return check_starts(self->starts, self->layout.count, rows, name);
 }

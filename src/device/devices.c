@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/settings.h"
+#include "base/os.h"
 
 static const backend *const backends[] = {&cpu_backend, &cuda_backend, &opencl_backend};
 enum {
@@ -36,7 +36,7 @@ nmst_status device_named(const char *name, device **found) {
     const char *source = "device";
     if (!name || strcmp(name, "auto") == 0) {
         source = "NEARMOST_DEVICE";
-        name = settings_text(source);
+        name = os_variable(source);
     }
     *found = NULL;
     if (!name || strcmp(name, "auto") == 0) {

@@ -6,7 +6,7 @@
 
 enum {
     STEP_VALUES = 1 << 13, /* the least work that is worth a thread */
-    LEAST_SHARE = 1 << 20, /* of the memory limit, and then so much for each axis */
+    LEAST_SHARE = 1 << 20, /* bytes of the memory limit that a worker needs, plus the next for each axis */
     LEAST_SHARE_PER_AXIS = 1 << 10
 };
 

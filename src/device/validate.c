@@ -38,7 +38,7 @@ static nmst_status refuse_row(call *owner, const nmst_array *array, const cloud_
         i64 column = 0;
         double value = element_load(local.data, local.type);
         while (coordinate_is_valid(value) && column + 1 < local.columns) {
-            value = element_load(array_at(&local, 0, ++column), local.type);
+            value = array_value(&local, 0, ++column);
         }
         char place[96];
         validate_name_row(clouds, row, place, sizeof place);

@@ -82,10 +82,7 @@ nmst_status nmst_farthest_points(const nmst_array *points, const nmst_farthest_o
     TRY(points_check_columns(points, "points"));
     TRY(array_check(indices, "indices"));
     TRY(validate_rule(chosen.invalid));
-    if (points->rows > MOST_POINTS) {
-        return FAIL(NMST_ERROR_VALUE, "points may have at most %d rows, not %lld", MOST_POINTS,
-                    (long long)points->rows);
-    }
+    TRY(points_check_rows(points, "points"));
     if (chosen.start < 0) {
         return FAIL(NMST_ERROR_VALUE, "start must be 0 or more, not %lld", (long long)chosen.start);
     }

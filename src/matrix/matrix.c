@@ -122,7 +122,7 @@ static nmst_status compute_on(void *context, device *on) {
     return status;
 }
 
-/* A kernel knows only one rule for both sides. */
+/* Whether a GPU's kernel can check the rows as it goes. It treats invalid rows of x and of y alike. */
 static bool may_leave_unchecked(const planned_matrix *self) {
     const matrix_job *job = &self->job;
     return !self->is_cosine && job->x.location != NMST_HOST && job->y.location != NMST_HOST &&
@@ -167,7 +167,7 @@ static nmst_status check_options(const matrix_job *job, const nmst_matrix_option
     return validate_rule(options->invalid);
 }
 
-/* `job` comes with what sets the public calls apart. */
+/* `job` comes with only the fields in which the three public calls differ. */
 static nmst_status run(matrix_job job, const nmst_array *x, const nmst_array *y, const nmst_matrix_options *options,
                        const nmst_call_options *call_options, const nmst_array *out) {
     nmst_matrix_options chosen = NMST_MATRIX_OPTIONS_INIT;

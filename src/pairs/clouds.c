@@ -4,7 +4,6 @@
 
 #include "base/memory.h"
 #include "cells/frame.h"
-#include "device/devices.h"
 #include "device/owned.h"
 #include "device/validate.h"
 
@@ -65,7 +64,7 @@ static lattice lattice_of(const given_cells *self, i64 cloud) {
             !periodic->columns || *array_at(periodic, periodic->rows > 1 ? cloud : 0, periodic->columns > 1 ? axis : 0);
         i64 row = (self->cell.rows > self->d ? cloud * self->d : 0) + axis;
         for (int i = 0; own.is_periodic[axis] && i < self->d; i++) {
-            own.cell[axis][i] = element_load(array_at(&self->cell, row, i), self->cell.type);
+            own.cell[axis][i] = array_value(&self->cell, row, i);
         }
     }
     return own;

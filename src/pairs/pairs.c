@@ -111,11 +111,7 @@ static nmst_status check_points(const nmst_array *points) {
                     "pairs takes points of 2 or 3 columns, not %lld; for any other number, use within",
                     (long long)points->columns);
     }
-    if (points->rows > MOST_POINTS) {
-        return FAIL(NMST_ERROR_VALUE, "points may have at most %d rows, not %lld", MOST_POINTS,
-                    (long long)points->rows);
-    }
-    return NMST_OK;
+    return points_check_rows(points, "points");
 }
 
 nmst_status nmst_pairs_create(const nmst_array *points, const nmst_pairs_options *options,

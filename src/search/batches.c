@@ -22,7 +22,7 @@ typedef struct {
     i64 batch_count;
 } query_job;
 
-/* Of float64, that are made for each query. */
+/* The float64 values that are made for each query: its wrapped coordinates, or the cosine's scale. */
 static i64 wrapped_columns(const search_plan *plan) {
     return plan->wraps_queries ? plan->request.points.d : plan->scales_queries;
 }
@@ -172,7 +172,7 @@ static nmst_status open_and_run(const search_plan *plan, call *owner, const sear
     return status;
 }
 
-/* Apart, so that only this search takes so much of the stack. */
+/* A lone query allocates from the stack. This is not inlined, so that other searches do not reserve that room. */
 __attribute__((noinline)) static nmst_status run_lone(const search_plan *plan, call *owner, const search_batch *whole) {
     _Alignas(64) u8 room[LONE_QUERY_BYTES];
     stack_room before = owner->room;

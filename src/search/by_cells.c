@@ -69,7 +69,7 @@ static double even_neighbors(const cell_job *job) {
         double low = INFINITY;
         double high = -INFINITY;
         for (i64 row = 0; row < sample.rows; row++) {
-            double x = element_load(array_at(&sample, row, axis), sample.type);
+            double x = array_value(&sample, row, axis);
             low = fmin(low, x);
             high = fmax(high, x);
         }

@@ -191,14 +191,12 @@ static nmst_status remove_row(nmst_index *self, i64 row) {
 
 static nmst_status remove_rows(nmst_index *self, call *owner, const nmst_array *indices) {
     TRY(array_check(indices, "indices"));
-    if (indices->type != NMST_INT64 && indices->type != NMST_INT32) {
-        return FAIL(NMST_ERROR_TYPE, "indices must be int64 or int32, not %s", array_type_name(indices->type));
-    }
+    TRY(array_check_index_type(indices, "indices"));
     if (indices->location != NMST_HOST || indices->columns != 1) {
         return FAIL(NMST_ERROR_VALUE, "indices must be one column, on the host");
     }
     for (i64 i = 0; i < indices->rows && !call_stops_at(owner, i); i++) {
-        TRY(remove_row(self, element_load_index(array_at(indices, i, 0), indices->type)));
+        TRY(remove_row(self, array_index(indices, i)));
     }
     return call_status(owner);
 }

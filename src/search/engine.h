@@ -105,7 +105,7 @@ typedef struct {
         double points;
         double pairs;   /* of a query and a point of its own cloud */
         double queries; /* of the cloud above */
-    } all;              /* only scans and the GPUs' engine read these */
+    } all;              /* over a whole batch; only scans and the GPUs' engine read these */
 } workload;
 
 /* In seconds, without transfers. */

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "device/devices.h"
 
-/* Of a search that repays a glance at points on the host, and at points on a GPU. */
+/* The least n × m × d for which looking for equal rows pays: with points on the host, and on a GPU. */
 #define FEWEST_HOST_TERMS 1e8
 #define FEWEST_REMOTE_TERMS 4e9
 

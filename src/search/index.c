@@ -48,7 +48,7 @@ static nmst_status read_period(nmst_index *index, const nmst_array *period) {
         return NMST_ERROR_MEMORY;
     }
     for (int axis = 0; axis < d; axis++) {
-        double length = element_load(array_at(period, period->rows == 1 ? 0 : axis, 0), period->type);
+        double length = array_value(period, period->rows == 1 ? 0 : axis, 0);
         if (!(length > 0 && (length <= LARGEST_COORDINATE || length == INFINITY))) {
             return FAIL(NMST_ERROR_VALUE,
                         "period must be more than 0 and at most 1e150, or inf for an open axis, not %g", length);
@@ -91,7 +91,7 @@ nmst_status index_validate(nmst_index *index, call *owner) {
     return NMST_OK;
 }
 
-/* This checks them too. */
+/* Finds the cosine's scales, and refuses invalid points on the way. */
 static nmst_status scale_points(nmst_index *index, call *owner) {
     point_set *points = &index->points;
     TRY(owned_allocate(index->copies + 1, owner, points->array.location, NMST_FLOAT64, points->count, 1));

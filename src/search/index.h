@@ -65,7 +65,7 @@ nmst_status index_make(call *owner, const point_set *points, const nmst_index_op
 nmst_status index_make_like(const nmst_index *model, call *owner, owned_array *rows, bool is_kept, nmst_index **index);
 nmst_status index_validate(nmst_index *index, call *owner);
 
-/* Gives up a share of each part. */
+/* Drops this index's references to the segment's rows and flags. */
 void segment_release(segment *self);
 
 /* Copies an array of the index's to the caller's, on the host. */

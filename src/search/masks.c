@@ -8,7 +8,7 @@
 #include "search/offsets.h"
 #include "search/search.h"
 
-/* Of the rows, that are worth gathering: for many queries, and for few or on a tree. */
+/* The largest fraction of the rows that is worth gathering: for many queries, and for few or on a tree. */
 #define MOST_GATHERED 0.125
 #define MOST_GATHERED_FOR_FEW 0.02
 #define FEWEST_REMOTE_TERMS 1e8 /* in a search that repays reading a mask back from a GPU */

@@ -1,4 +1,4 @@
-/* Making a mask cost what it keeps: few kept rows are gathered, and searched alone. Needless copies of a row are
+/* Searching under a mask. If it keeps few rows, they are gathered and searched alone. Needless copies of a row are
  * masked first. */
 #ifndef SEARCH_MASKS_H
 #define SEARCH_MASKS_H

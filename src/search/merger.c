@@ -24,7 +24,7 @@ static nmst_status read_starts(merger *self, call *owner, const search_batch *ba
     nmst_array local = array_packed(&batch->offsets, self->found_starts, NMST_HOST);
     TRY(device_copy(owner, &batch->offsets, &local));
     for (i64 row = 0; row <= self->rows; row++) {
-        i64 offset = element_load_index(array_at(&local, row, 0), local.type);
+        i64 offset = array_index(&local, row);
         if (offset < batch->first_entry + (row ? self->starts[row - 1] : 0)) {
             return refuse_offsets();
         }

@@ -4,10 +4,7 @@
 
 nmst_status offsets_check(const nmst_array *array, const char *name, i64 rows) {
     TRY(array_check_shape(array, name, rows, 1));
-    if (array->type != NMST_INT64 && array->type != NMST_INT32) {
-        return FAIL(NMST_ERROR_TYPE, "%s must be int64 or int32, not %s", name, array_type_name(array->type));
-    }
-    return NMST_OK;
+    return array_check_index_type(array, name);
 }
 
 nmst_status offsets_span(call *owner, const nmst_array *offsets, i64 room, i64 *first, i64 *length) {
@@ -20,8 +17,8 @@ nmst_status offsets_span(call *owner, const nmst_array *offsets, i64 room, i64 *
         TRY(device_copy(owner, &ends, &local));
         ends = local;
     }
-    *first = element_load_index(array_at(&ends, 0, 0), ends.type);
-    i64 end = element_load_index(array_at(&ends, 1, 0), ends.type);
+    *first = array_index(&ends, 0);
+    i64 end = array_index(&ends, 1);
     if (*first < 0 || end < *first || end > room) {
         return FAIL(NMST_ERROR_VALUE, "offsets must rise within the outputs' %lld rows, but go from %lld to %lld",
                     (long long)room, (long long)*first, (long long)end);

@@ -6,7 +6,7 @@
 #include "search/merging.h"
 
 enum {
-    DEFAULT_LIMITS_HELD = 3,       /* a structure may take what the default memory limit, a quarter, leaves */
+    DEFAULT_LIMITS_HELD = 3, /* the default memory limit is a quarter of a GPU, and a structure may take the rest */
     FEWEST_HALVED_BYTES = 16 << 20 /* a device that cannot hold this has no use for smaller parts */
 };
 

@@ -75,7 +75,7 @@ static nmst_status validate(search_plan *plan, nmst_index *index, call *owner) {
     return NMST_OK;
 }
 
-/* It reads no point of a cloud that has no query, and knows only one rule for both sides. */
+/* Whether a scan's own checks suffice. It skips a cloud with no query, and treats invalid points and queries alike. */
 static bool scan_can_validate(const search_plan *plan, const nmst_index *index) {
     const cloud_set *asking = &plan->request.query_clouds;
     bool can = index->invalid == NMST_INVALID_RAISE ||

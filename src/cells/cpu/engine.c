@@ -112,8 +112,8 @@ static void fill_task(void *context, i64 first, i64 end, int worker) {
     lay_rows(self, worker, rows);
     hold_queries(self->list, first, count, held);
     for (i64 i = 0; i < count; i++) {
-        held[i].start = cell_offset(self->offsets, held[i].row);
-        held[i].length = cell_offset(self->offsets, held[i].row + 1) - held[i].start;
+        held[i].start = array_index(self->offsets, held[i].row);
+        held[i].length = array_index(self->offsets, held[i].row + 1) - held[i].start;
     }
     for (i64 done = 0; done < count;) {
         packet all = next_packet(held + done, MIN(count - done, self->packet_rows), rows);
@@ -137,8 +137,8 @@ static void preset_task(void *context, i64 first, i64 end, int worker) {
     const visit *self = context;
     nmst_array to = self->out->first;
     for (i64 row = first; to.rows && row < end; row++) {
-        i64 start = cell_offset(self->offsets, row);
-        i64 length = cell_offset(self->offsets, row + 1) - start;
+        i64 start = array_index(self->offsets, row);
+        i64 length = array_index(self->offsets, row + 1) - start;
         if (is_packed(to, NMST_INT64, 1)) {
             write_firsts((u32)row, array_at(&to, start, 0), sizeof(i64), TYPE_INT64, length);
         } else {
@@ -146,8 +146,8 @@ static void preset_task(void *context, i64 first, i64 end, int worker) {
         }
     }
     to = self->out->shifts;
-    i64 start = cell_offset(self->offsets, first);
-    i64 length = to.rows ? cell_offset(self->offsets, end) - start : 0;
+    i64 start = array_index(self->offsets, first);
+    i64 length = to.rows ? array_index(self->offsets, end) - start : 0;
     if (length && is_packed(to, NMST_INT32, to.columns)) {
         memset(array_at(&to, start, 0), 0, (size_t)(length * to.row_stride));
         return;

@@ -64,7 +64,7 @@ INLINE void write_row(const pair_row *row, int form, bool is_shifted, const pair
     }
 }
 
-/* It is at distance 0, so it comes early. */
+/* Takes the query out of its own sorted row. It is at distance 0, so it comes early. */
 static void drop_itself(pair_row *row, const cell_query *query) {
     i64 rank = 0;
     while (label_row(bits_of_double(row->labels[row->order[rank]])) != query->row ||

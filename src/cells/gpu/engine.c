@@ -235,14 +235,14 @@ static void fill_in_batches(visit *self, const nmst_array *offsets, const pair_a
                                  transfer_row_bytes(&out->distances) + transfer_row_bytes(&out->shifts));
     for (i64 first = 0; first < offsets->rows - 1 && self->work.status == NMST_OK; first = arguments->end_row) {
         arguments->first_row = (u32)first;
-        arguments->first_entry = cell_offset(offsets, first);
+        arguments->first_entry = array_index(offsets, first);
         i64 end = first + 1;
         while (end < offsets->rows - 1 &&
-               cell_offset(offsets, end + 1) - arguments->first_entry <= room / 2 / entry_bytes) {
+               array_index(offsets, end + 1) - arguments->first_entry <= room / 2 / entry_bytes) {
             end++;
         }
         arguments->end_row = (u32)end;
-        arguments->end_entry = cell_offset(offsets, end);
+        arguments->end_entry = array_index(offsets, end);
         i64 left = room - (arguments->end_entry - arguments->first_entry) * entry_bytes;
         if (left < 0) {
             queue_fail(&self->work, batch_refuse(self->work.owner, self->work.owner->memory - left));

@@ -159,7 +159,7 @@ static nmst_status choose_in_cloud(void *context, call *part, i64 cloud) {
 static nmst_status cpu_choose(device *target, call *owner, const farthest_job *job) {
     static const farthest_kernels *const builds[ISA_LEVELS] = ISA_BUILDS(farthest);
     isa_level isa = ISA_GENERIC;
-    TRY(isa_chosen(&isa));
+    TRY(isa_named(owner->isa, &isa));
     farthest_run self = {owner, job, builds[isa], farthest_is_bound(job, target, owner), false};
     record_shape shape = {job->points.d, points_are_wide(&job->points)};
     i64 point_bytes = tree_pays(job->longest, shape.d, job->indices.columns)

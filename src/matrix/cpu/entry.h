@@ -33,8 +33,7 @@ INLINE double measure_entry(const matrix_job *job, i64 row, i64 column) {
     if (x->columns <= REFERENCE_SUMS) {
         double total = 0;
         for (i64 axis = 0; axis < x->columns; axis++) {
-            total = reference_add(total, element_load(array_at(x, row, axis), x->type),
-                                  element_load(array_at(y, column, axis), y->type));
+            total = reference_add(total, array_value(x, row, axis), array_value(y, column, axis));
         }
         return total;
     }

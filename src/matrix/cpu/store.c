@@ -62,7 +62,7 @@ void matrix_narrow(const nmst_array *block) {
 static bool is_valid(const nmst_array *rows, i64 row) {
     bool valid = true;
     for (i64 axis = 0; axis < rows->columns; axis++) {
-        valid &= coordinate_is_valid(element_load(array_at(rows, row, axis), rows->type));
+        valid &= coordinate_is_valid(array_value(rows, row, axis));
     }
     return valid;
 }

@@ -38,7 +38,7 @@ INLINE void ball_write(const best_list *ball, const search_batch *batch, i64 row
     }
     sort_ranks(ball->items, count, 0, count);
     const neighbor *items = ball->items;
-    i64 start = batch_offset(batch, row) - batch->first_entry;
+    i64 start = array_index(&batch->offsets, row) - batch->first_entry;
     int form = ball->request->form;
     u32 shift = ball->request->numbering.shift;
     for (i64 rank = 0; rank < count; rank++) {

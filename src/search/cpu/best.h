@@ -52,7 +52,7 @@ INLINE void best_offer(best_list *best, const double *distances, u32 bits, const
     }
 }
 
-/* Of up to eight neighbours. An arc is dear enough to be worth vectors. */
+/* Turns up to eight neighbours' distances into arcs, in a loop that the compiler can vectorise. */
 static __attribute__((unused)) void report_arcs(const neighbor *items, i64 count, double *restrict arcs) {
     for (i64 i = 0; i < 8; i++) {
         arcs[i] = items[MIN(i, count - 1)].distance;

@@ -115,7 +115,7 @@ static nmst_status cpu_open(const structure *built, call *owner, const search_re
 static nmst_status cpu_run(search *opened, const search_batch *batch) {
     cpu_search *self = (cpu_search *)opened;
     for (i64 row = 0; opened->request.goal == GOAL_FILL && row < batch->count; row++) {
-        if (batch_offset(batch, row + 1) < batch_offset(batch, row)) {
+        if (array_index(&batch->offsets, row + 1) < array_index(&batch->offsets, row)) {
             return refuse_offsets();
         }
     }

@@ -45,12 +45,8 @@ INLINE best_list best_start(const search_request *request, i64 query, neighbor *
                        request,        items};
 }
 
-INLINE i64 batch_offset(const search_batch *batch, i64 row) {
-    return element_load_index(array_at(&batch->offsets, row, 0), batch->offsets.type);
-}
-
 INLINE i64 batch_row_length(const search_batch *batch, i64 row) {
-    return batch_offset(batch, row + 1) - batch_offset(batch, row);
+    return array_index(&batch->offsets, row + 1) - array_index(&batch->offsets, row);
 }
 
 INLINE best_list ball_start(const search_request *request, const search_batch *batch, i64 row, neighbor *items) {

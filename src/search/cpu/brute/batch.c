@@ -32,7 +32,7 @@ static best_list start_list(const brute_batch *self, i64 row, i64 list) {
     if (request->goal == GOAL_BEST) {
         return best_start(request, self->batch->first + row, self->items + list * best_capacity(request->k));
     }
-    i64 start = request->goal == GOAL_FILL ? batch_offset(self->batch, row) - self->batch->first_entry : 0;
+    i64 start = request->goal == GOAL_FILL ? array_index(&self->batch->offsets, row) - self->batch->first_entry : 0;
     return ball_start(request, self->batch, row, self->items + start);
 }
 

@@ -1,7 +1,8 @@
 /* What the filter lets pass is measured while the span's own rows are still in the cache.
  *
  * Where a filter separates badly, two things bound the loss. A query that has measured too many points in vain
- * leaves the rest of the span to the direct kernel. And a worker whose span went badly turns to the finer filter. */
+ * leaves the rest of the span to the direct kernel. And a worker whose last span let too much pass turns to the finer
+ * filter. */
 #include "search/cpu/brute/filter_span.h"
 
 #include "base/memory.h"

@@ -41,7 +41,7 @@ INLINE void read_listed(const sorter *self, i64 first, i64 count, double *values
     for (i64 i = 0; i < count; i++) {
         __builtin_prefetch(array_at(&rows, list[MIN(i + FETCHED_AHEAD, count - 1)], 0));
         for (int axis = 0; axis < shape.d; axis++) {
-            values[i * shape.d + axis] = element_load(array_at(&rows, list[i], axis), rows.type);
+            values[i * shape.d + axis] = array_value(&rows, list[i], axis);
         }
     }
 }

@@ -200,7 +200,7 @@ INLINE void prefetch_ball(const walker *self, i64 held, i64 count) {
     }
     prefetch_row(&batch->offsets, next);
     prefetch_row(&batch->offsets, next + 1);
-    i64 start = batch_offset(batch, self->rows[held]) - batch->first_entry;
+    i64 start = array_index(&batch->offsets, self->rows[held]) - batch->first_entry;
     i64 end = start + MIN(batch_row_length(batch, self->rows[held]), MOST_RANKED);
     for (i64 entry = start; entry < end; entry += 8) {
         prefetch_row(&batch->distances, entry);

@@ -32,7 +32,7 @@ static void choose_cuts(slab_job *job, const nmst_array *rows) {
     for (i64 axis = 0; axis < MIN(rows->columns, MOST_TRIED_AXES); axis++) {
         double sample[SAMPLE_ROWS];
         for (i64 i = 0; i < SAMPLE_ROWS; i++) {
-            double x = element_load(array_at(rows, i * (rows->rows / SAMPLE_ROWS | 1) % rows->rows, axis), rows->type);
+            double x = array_value(rows, i * (rows->rows / SAMPLE_ROWS | 1) % rows->rows, axis);
             sample[i] = coordinate_is_valid(x) ? x : 0;
         }
         qsort(sample, SAMPLE_ROWS, sizeof *sample, compare_reals);
