@@ -4,7 +4,6 @@
 
 #include "base/points.h"
 #include "chunks/private.h"
-#include "math/metric.h"
 
 INLINE nmst_status chunk_points(const nmst_private_chunk *chunk, point_set *points) {
     if (chunk->latitudes) {
@@ -13,10 +12,6 @@ INLINE nmst_status chunk_points(const nmst_private_chunk *chunk, point_set *poin
     }
     *points = points_of(&chunk->values);
     return array_check(&chunk->values, "points");
-}
-
-INLINE int chunk_form(bool of_places, bool is_squared) {
-    return metric_form(of_places ? METRIC_ARC : METRIC_EUCLIDEAN, is_squared);
 }
 
 #endif
