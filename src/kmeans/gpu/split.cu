@@ -84,37 +84,46 @@ INLINE void score_strip(split_row *rows, int width, const float_four *values, co
     }
 }
 
-/* Gives all four threads the least two of the row's scores, with the centre of the least; and its norm. */
-INLINE least_two merge_quarters(split_row *own) {
-    least_two all = {INFINITY, INFINITY, 0};
-    UNROLL
-    for (u32 position = 0; position < POSITIONS; position++) {
-        offer(&all, own->positions[position], position / 2 * 8 + position % 2);
-    }
-    all.second = fmin(all.second, own->strips.second);
-    all.where += own->strips.where + column_at(0);
+/* The centre is decided if only one column has a score within the margin of the best, and that in only one strip. The
+ * thread that holds the first such column reports. */
+INLINE void decide_row(split_row *own, u32 row, bool is_real, u32 first_centre, u32 *counts, row_pair *undecided,
+                       u32 *fresh) {
+    float best = own->strips.best;
     UNROLL
     for (int gap = 1; gap < 4; gap *= 2) {
-        all.second = fmin(all.second, __shfl_xor_sync(EVERY_LANE, all.second, gap));
-        offer(&all, __shfl_xor_sync(EVERY_LANE, all.best, gap), __shfl_xor_sync(EVERY_LANE, all.where, gap));
+        best = fmin(best, __shfl_xor_sync(EVERY_LANE, best, gap));
         own->norm += __shfl_xor_sync(EVERY_LANE, own->norm, gap);
     }
-    return all;
-}
-
-INLINE u32 lanes_within(const split_row *own, float best, float margin) {
-    u32 lanes = 0;
+    float margin = margin_of(SPLIT_ERROR, own->norm, best);
+    u32 columns = 0;
     UNROLL
     for (u32 position = 0; position < POSITIONS; position++) {
-        lanes |= own->positions[position] - best > margin ? 0 : 1U << column_at(position);
+        if (!(own->positions[position] - best > margin)) {
+            columns |= 1U << (column_at(position) - column_at(0));
+        }
     }
-    lanes |= __shfl_xor_sync(EVERY_LANE, lanes, 1);
-    return lanes | __shfl_xor_sync(EVERY_LANE, lanes, 2);
+    columns <<= column_at(0);
+    columns |= __shfl_xor_sync(EVERY_LANE, columns, 1);
+    columns |= __shfl_xor_sync(EVERY_LANE, columns, 2);
+    u32 first = lowest_bit(columns);
+    if (is_real && first / 2 % 4 == quarter()) {
+        report_row(row, columns == 1U << first && own->strips.second - best > margin,
+                   first_centre + own->strips.where + first, columns, counts, undecided, fresh);
+    }
+}
+
+INLINE void load_rows(cluster_arguments cluster, bool is_aligned, const u8 *points, u32 first_row, const float *origin,
+                      int width, split_row *rows) {
+    cluster.is_aligned = is_aligned;
+    UNROLL
+    for (int i = 0; i < HELD_ROWS; i++) {
+        u32 row = MIN(first_row + 8 * i, cluster.cloud_rows - 1);
+        rows[i] = load_row(cluster, points + layout_offset(cluster.points, row, 0), origin, width);
+    }
 }
 
 INLINE void score_rows(cluster_arguments cluster, const u8 *points, const float *staged, const u8 *is_resting,
                        u32 *counts, row_pair *undecided, u32 *fresh, int width) {
-    static_assert(SPLIT_STRIP == WARP_SIZE, "a column of a strip is a lane of settle_rows");
     const u32 groups = (u32)cloud_groups(cluster.cloud_rows, width, true);
     const u32 cloud = group_number() / groups;
     const u32 warp = (group_number() % groups * GROUP_SIZE + thread_number()) / WARP_SIZE;
@@ -125,10 +134,11 @@ INLINE void score_rows(cluster_arguments cluster, const u8 *points, const float 
     }
     staged += cloud * cloud_staged_floats(cluster.cloud_centres, width, true);
     split_row rows[HELD_ROWS];
-    UNROLL
-    for (int i = 0; i < HELD_ROWS; i++) {
-        u32 row = cloud * cluster.cloud_rows + MIN(first_row + 8 * i, cluster.cloud_rows - 1);
-        rows[i] = load_row(cluster, points + layout_offset(cluster.points, row, 0), staged, width);
+    points += layout_offset(cluster.points, cloud * cluster.cloud_rows, 0);
+    if (cluster.is_aligned) { /* with no branch between them, the rows' loads overlap */
+        load_rows(cluster, true, points, first_row, staged, width, rows);
+    } else {
+        load_rows(cluster, false, points, first_row, staged, width, rows);
     }
     const float *terms = staged + width;
     NO_UNROLL
@@ -137,14 +147,8 @@ INLINE void score_rows(cluster_arguments cluster, const u8 *points, const float 
     }
     UNROLL
     for (int i = 0; i < HELD_ROWS; i++) {
-        least_two least = merge_quarters(rows + i);
-        float margin = margin_of(SPLIT_ERROR, rows[i].norm, least.best);
-        bool is_decided = least.second - least.best > margin;
-        u32 lanes = __all_sync(EVERY_LANE, is_decided) ? 0 : lanes_within(rows + i, least.best, margin);
-        if (quarter() == 0 && first_row + 8 * i < cluster.cloud_rows) {
-            report_row(cloud * cluster.cloud_rows + first_row + 8 * i, is_decided,
-                       cloud * cluster.cloud_centres + least.where, lanes, counts, undecided, fresh);
-        }
+        decide_row(rows + i, cloud * cluster.cloud_rows + first_row + 8 * i, first_row + 8 * i < cluster.cloud_rows,
+                   cloud * cluster.cloud_centres, counts, undecided, fresh);
     }
 }
 
