@@ -130,7 +130,7 @@ def test_counts_equal_pyresamples(data):
 @pytest.mark.parametrize(
     ("arguments", "error", "words"),
     [
-        ((SOURCE[0], GRID, "median"), ValueError, "how must be 'count' or"),
+        ((SOURCE[0], GRID, "median"), ValueError, "how must be 'count', 'sum'"),
         ((SOURCE[0], SOURCE), TypeError, "only a grid has cells"),
         ((SOURCE[0][1:], GRID), ValueError, "does not end in the source's shape"),
         ((SOURCE[0] * 1j, GRID), TypeError, "must hold real numbers"),

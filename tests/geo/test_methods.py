@@ -219,7 +219,7 @@ def test_a_kept_search_refuses_positions_that_it_has_lost():
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"method": "cubic"}, "method must be 'nearest' or"),
+        ({"method": "cubic"}, "method must be 'nearest', 'gauss'"),
         ({"method": "gauss"}, "needs sigma"),
         ({"method": "bilinear", "sigma": 1}, "sigma does not go with bilinear"),
         ({"power": 3}, "power goes only with"),
