@@ -10,7 +10,7 @@ typedef struct {
     i64 clouds;
     const nmst_array *points;
     const nmst_array *labels; /* or NULL */
-    nmst_array centres;       /* packed, on the host. `init` is on the host too. */
+    nmst_array centres;       /* packed, on the host. */
     nmst_kmeans_result *results;
 } kmeans_batch;
 

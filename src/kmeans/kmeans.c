@@ -134,38 +134,25 @@ static bool is_found_in_place(const nmst_kmeans_options *options, const nmst_arr
            !(options->init && options->init->data == centres->data);
 }
 
-/* Brings a GPU's `init` to the host. A lone cloud never reads it after writing a centre, so the two may share memory.
- */
-static nmst_status stage_init(const kmeans_batch *batch, nmst_array *init, owned_array *staged) {
-    call *owner = batch->task->owner;
-    if (batch->clouds > 1 || init->type != batch->centres.type) {
-        return owned_copy(staged, owner, NMST_HOST, init);
-    }
-    TRY(device_copy(owner, init, &batch->centres));
-    *init = batch->centres;
-    return NMST_OK;
-}
-
-/* The centres are found in place, or else in `found`. The caller frees that and `staged`. */
+/* Otherwise they are found in `found`. A GPU's `init` of another type is read from `staged`. The caller frees both. */
 static nmst_status fit(const planned_fit *self, kmeans_task task, owned_array *found, owned_array *staged) {
     call *owner = task.owner;
     const nmst_array *centres = self->centres;
-    bool is_in_place = is_found_in_place(&task.options, centres);
     nmst_array init = task.options.init ? *task.options.init : (nmst_array){.location = NMST_HOST};
     TRY(check_values(&task, self->batch.points));
-    TRY(is_in_place ? NMST_OK
-                    : owned_allocate(found, owner, NMST_HOST, centres->type, centres->rows, centres->columns));
-    kmeans_batch batch = self->batch;
-    batch.task = &task;
-    batch.centres = is_in_place ? array_packed(centres, centres->data, NMST_HOST) : found->array;
-    if (init.location != NMST_HOST) {
-        TRY(stage_init(&batch, &init, staged));
+    if (init.location != NMST_HOST && init.type != centres->type) {
+        TRY(owned_copy(staged, owner, NMST_HOST, &init));
         task.options.init = &init;
     }
-    TRY(kmeans_fit_batch(&batch));
-    if (is_in_place) {
-        return NMST_OK;
+    kmeans_batch batch = self->batch;
+    batch.task = &task;
+    if (is_found_in_place(&task.options, centres)) {
+        batch.centres = array_packed(centres, centres->data, NMST_HOST);
+        return kmeans_fit_batch(&batch);
     }
+    TRY(owned_allocate(found, owner, NMST_HOST, centres->type, centres->rows, centres->columns));
+    batch.centres = found->array;
+    TRY(kmeans_fit_batch(&batch));
     return centres->location == NMST_HOST ? array_unpack(owner, centres, 0, array_size(centres), found->array.data)
                                           : device_copy(owner, &found->array, centres);
 }

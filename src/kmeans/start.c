@@ -180,7 +180,7 @@ static nmst_status choose_greedily(start *self, nmst_array *room) {
 /* If too few rows have weight, the last one fills the remaining centres. */
 static nmst_status copy_rows(call *owner, const nmst_array *rows, const nmst_array *centres) {
     if (rows->type == centres->type && rows->rows == centres->rows) {
-        return array_pack(owner, rows, 0, array_size(rows), centres->data);
+        return device_copy(owner, rows, centres);
     }
     for (i64 centre = 0; centre < centres->rows; centre++) {
         kmeans_copy_row(rows, MIN(centre, rows->rows - 1), centres, centre);

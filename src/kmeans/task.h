@@ -12,7 +12,7 @@ typedef struct {
     const nmst_array *rows;      /* NULL, or all the points, where the seeder can read them */
     i64 n;                       /* in each cloud */
     pass_header shape;           /* the types, the metric, is_weighted, clouds, k and d */
-    nmst_kmeans_options options; /* but for the device and the weights; `init` is on the host */
+    nmst_kmeans_options options; /* but for the device and weights. A GPU's `init` has the centres' type. */
 } kmeans_task;
 
 /* The seed has these streams of random draws. */

@@ -107,6 +107,16 @@ def test_gpu_arrays(library, random):
         np.testing.assert_array_equal(found.inertia, expected.inertia, strict=True)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize("d", [8, 33])
+def test_given_centres_on_the_gpu(library, random, d, dtype):
+    points = shapes.gaussian(random, 600, d).reshape(3, 200, d)
+    init = points[:, :5].astype(dtype)
+    expected = nearmost.kmeans(points, 5, init=init, max_iter=1, device="cpu")
+    found = nearmost.kmeans(library.put(points), 5, init=library.put(init), max_iter=1)
+    np.testing.assert_array_equal(library.get(found.centers), expected.centers, strict=True)
+
+
 def test_no_clouds():
     found = nearmost.kmeans(np.zeros((0, 5, 2)), 3)
     assert (found.centers.shape, found.labels.shape, found.inertia.shape) == ((0, 3, 2), (0, 5), (0,))
