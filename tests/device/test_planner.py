@@ -69,10 +69,11 @@ def test_a_kept_index_leaves_a_tree_that_no_longer_prunes(random):
     points = random.standard_normal((200, 64), "f4").repeat(100, axis=0)
     points += random.standard_normal(points.shape, "f4") / 1000
     index = nearmost.Index(points, device="cpu")
-    with nearmost.explain() as calls:
+    # With fewer queries or more threads, the two methods are too close on some processors.
+    with nearmost.limits(threads=1), nearmost.explain() as calls:
         index.query(points)
         for _ in range(4):
-            index.query(random.standard_normal((50, 64), "f4"))
+            index.query(random.standard_normal((500, 64), "f4"))
     assert [calls[0]["method"], calls[-1]["method"]] == ["tree", "brute"]
 
 

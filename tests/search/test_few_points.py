@@ -29,9 +29,10 @@ def scan(request, monkeypatch):
 def test_ties_in_float64(scan, k, d, random):
     points, queries = random.integers(0, 4, (2, 75, d)).astype("f4")
     points[3, 0], queries[40, -1] = np.nan, np.inf
-    scan("float64", points[:20], queries, k)
-    scan("float64", points[:20], queries, k, period=3.5)
-    scan("float64", points[: 20 + k], None, k, mask=random.random(20 + k) < 0.2, max_distance=2)
+    # Just over whole panels, so that padding makes the product lose on every processor.
+    scan("float64", points[:17], queries, k)
+    scan("float64", points[:17], queries, k, period=3.5)
+    scan("float64", points[: 32 + k], None, k, mask=random.random(32 + k) < 0.2, max_distance=2)
 
 
 @pytest.mark.parametrize("k", [1, 5])

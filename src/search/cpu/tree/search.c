@@ -232,6 +232,7 @@ static nmst_status run_job(tree_job *job) {
     if (status == NMST_OK) {
         status = pool_run(owner, job->workers, batch->count, step, walk_task, job);
     }
+    job->order = NULL;
     order_free(&order);
     return status;
 }
