@@ -75,7 +75,7 @@ def test_a_short_copy_is_made_once_it_repays(backend, random, metric):
     points, queries = shapes.draw("gaussian", random, 4001, 100, 300)
     points[5], points[6] = np.nan, 1e30
     index, mask = nearmost.Index(points, metric=metric, invalid="skip", device=backend), random.random(4001) < 0.3
-    with nearmost.explain() as calls:
+    with nearmost.limits(threads=16), nearmost.explain() as calls:
         found = [index.query(query, 3) for query in queries]
     assert (calls[0]["arithmetic"], calls[-1]["arithmetic"]) == ("float64", "int8")
     assert calls[-1]["candidates"] < 1000

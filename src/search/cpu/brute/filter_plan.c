@@ -108,7 +108,7 @@ search_cost filter_copy_cost(const device *cpu, const workload *work) {
     double sifting = ceil(work->m / tile_rows) * tile_rows * sifting_seconds(cpu, work);
     double seconds =
         threaded_seconds(cpu, fmax(sifting, values / cpu->rates.bandwidth) + list_seconds(cpu, work), work->threads);
-    return (search_cost){setup / work->threads, seconds, seconds / work->m};
+    return (search_cost){threaded_seconds(cpu, setup, work->threads), seconds, seconds / work->m};
 }
 
 static workload workload_of(const search *opened, i64 query_count) {
