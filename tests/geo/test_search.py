@@ -189,9 +189,9 @@ def test_the_tree_of_an_image_is_as_good_as_that_of_its_pixels(name, random):
     lon, lat = np.meshgrid(np.linspace(20, 26, 301), np.linspace(50, 52, 203))
     spoil(name, lon, lat, random)
     asked = random.uniform(20, 26, 500), random.uniform(50, 52, 500)
-    with nearmost.explain() as calls:
+    with nearmost.limits(threads=1), nearmost.explain() as calls:  # many threads would make brute force the faster
         found, expected = (
-            geo.Index(lon.reshape(shape), lat.reshape(shape), device="cpu", method="tree").query(*asked, k=3)
+            geo.Index(lon.reshape(shape), lat.reshape(shape), device="cpu").query(*asked, k=3)
             for shape in (lon.shape, -1)
         )
     np.testing.assert_array_equal(found, expected)
