@@ -13,7 +13,7 @@ NATIVE := CMakeLists.txt $(shell find cmake include src python/compiled -type f)
 STYLED := $(shell find include src python/compiled tests examples -name '*.[ch]' -o -name '*.c[lu]')
 
 .PHONY: demo test test-address test-thread test-oclgrind release-check test-install test-aarch64 test-oldest test-peers
-.PHONY: test-windows test-macos test-flushing dist bench lint format interface c-tests clean
+.PHONY: test-windows test-macos test-flushing dist bench lint lint-deep format interface c-tests clean
 
 demo: .venv/built .venv/with-all
 	$(BIN)/nearmost devices
@@ -29,7 +29,7 @@ test-address test-thread: test-%: .venv/build-tools
 test-oclgrind: c-tests
 	.ci/oclgrind build/package
 
-release-check: test-install test-aarch64 test-windows test-macos test-flushing test-oldest test-peers
+release-check: lint-deep test-install test-aarch64 test-windows test-macos test-flushing test-oldest test-peers
 
 test-install: .venv/packaging
 	tests/install/c.sh
@@ -66,6 +66,9 @@ lint: .venv/built .venv/with-test .venv/with-lint
 	clang-format --dry-run --Werror $(STYLED)
 	$(BIN)/python .ci/layers.py build/package
 	.ci/tidy build/package
+
+lint-deep: .venv/built
+	.ci/tidy build/package deep
 
 format: .venv/with-lint
 	$(BIN)/ruff format
