@@ -104,7 +104,8 @@ if(CMAKE_CROSSCOMPILING)
 endif()
 find_path(NEARMOST_OPENCL_INCLUDE CL/cl.h HINTS ${NEARMOST_CUDA_INCLUDE} PATHS ${builder_headers})
 find_optional(NEARMOST_OPENCL NEARMOST_OPENCL_INCLUDE "the OpenCL headers")
-if(have)
+set(have_opencl ${have})
+if(have_opencl)
   target_sources(nearmost_core PRIVATE src/gpu/drivers/opencl.c src/gpu/drivers/disk_cache.c)
   use_headers(${NEARMOST_OPENCL_INCLUDE} CL)
   target_compile_definitions(nearmost_core PRIVATE HAVE_OPENCL=1)
@@ -152,13 +153,16 @@ macro(add_product name file)
   endforeach()
 endmacro()
 
-include(${CMAKE_CURRENT_LIST_DIR}/programs.cmake)
+if(have_cuda OR have_opencl)
+  include(${CMAKE_CURRENT_LIST_DIR}/programs.cmake)
+endif()
 
 file(CONFIGURE OUTPUT ${generated}/table.c CONTENT [[
 #include "gpu/driver.h"
 @declarations@
 const gpu_program gpu_programs[] = {
-@entries@};
-const int gpu_program_count = sizeof gpu_programs / sizeof gpu_programs[0];
+@entries@    {0}, /* since C has no empty arrays */
+};
+const int gpu_program_count = sizeof gpu_programs / sizeof gpu_programs[0] - 1;
 ]] @ONLY)
 target_sources(nearmost_core PRIVATE ${generated}/table.c)
