@@ -4,7 +4,8 @@ add_library(nearmost_located OBJECT device/located.c)
 target_link_libraries(nearmost_located PUBLIC nearmost_settings)
 target_include_directories(nearmost_located PUBLIC .)
 
-add_library(nearmost_testing STATIC ${objects} support.c)
+add_library(nearmost_testing STATIC ${objects} reference.c support.c)
+set_source_files_properties(reference.c PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all;-Ualways_inline")
 target_link_libraries(nearmost_testing PUBLIC nearmost_located)
 
 # For device/located.py.
