@@ -1,5 +1,7 @@
 """Fixtures that run one test on every back end present, and skip the others with the reason."""
 
+import gc
+import hashlib
 import os
 import pickle
 import platform
@@ -34,12 +36,19 @@ needs_windows = pytest.mark.skipif(sys.platform != "win32", reason="concerns onl
 
 # Otherwise PoCL compiles each kernel a second time, which takes longer than the tests.
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
+# Otherwise the idle threads of scikit-learn, torch and BLAS spin, on the cores that other tests need.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 
 def pytest_addoption(parser):
     parser.addoption("--require", action="append", default=[], choices=BACKENDS, help="fail rather than skip this")
     parser.addoption("--huge", action="store_true", help="also run the tests that need about 60 GB")
     parser.addoption("--flushing", action="store_true", help="run every job on an OpenCL device that flushes")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would visit all the tests and every module that they import
 
 
 def pytest_runtest_setup(item):
@@ -146,6 +155,17 @@ def assert_same(found, expected):
         np.testing.assert_array_equal(actual, wanted)
 
 
+_answers = {}
+
+
+def _expected(*arguments, **options):
+    """Every back end and method asks the oracle the same questions, so it answers each once."""
+    question = hashlib.sha256(pickle.dumps((arguments, options))).digest()
+    if question not in _answers:
+        _answers[question] = oracle.knn(*arguments, **options)
+    return _answers[question]
+
+
 @pytest.fixture
 def check(backend, method):
     """Searches, compares with the oracle on all rows or on `sample` of them, and returns the result."""
@@ -155,7 +175,7 @@ def check(backend, method):
         rows = np.arange(len(found.indices))
         if sample:
             rows = np.unique(np.linspace(0, len(rows) - 1, sample).astype(int))
-        assert_same([part[rows] for part in found], oracle.knn(points, queries, k, rows=rows, **options))
+        assert_same([part[rows] for part in found], _expected(points, queries, k, rows=rows, **options))
         return found
 
     return run

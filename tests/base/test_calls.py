@@ -155,7 +155,9 @@ def test_small_work_starts_no_driver():
 
 def test_a_damaged_program_cache_is_rebuilt(opencl, tmp_path):
     script = "import nearmost; print(nearmost.knn([0, 1, 3], device='opencl', method='brute').indices.ravel())"
-    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+    # PoCL keeps its own cache where it was, and so need not compile.
+    pocl = os.path.expanduser(os.environ.get("XDG_CACHE_HOME", "~/.cache") + "/pocl/kcache")
+    environment = {"POCL_CACHE_DIR": pocl, **os.environ, "XDG_CACHE_HOME": str(tmp_path)}
     for _ in range(2):
         assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "[1 0 1]\n"
         (entry,) = (tmp_path / "nearmost").iterdir()
