@@ -34,6 +34,10 @@ INLINE void scan_leaf(const u8 *coordinates, const u32 *rows, int size, visitor 
     double distances[LEAF_SIZE];
     vec least = vec_splat(INFINITY);
     u32 bits = 0;
+    if (single) {
+        __builtin_prefetch(rows);
+        __builtin_prefetch(rows + size - 1);
+    }
     for (int first = 0; first < size; first += 16) {
         octet pair[2];
         measure_ways(who.query, who.period, coordinates + first * real_bytes(shape.wide), size, shape.d,
@@ -96,6 +100,9 @@ INLINE void walk_tree(const walker *self, visitor who, best_list *best, collecto
     /* One walk may visit the whole tree, so it must notice a cancelled call by itself. */
     for (u32 visits = 1; visits % NODES_BETWEEN_CHECKS || !pool_should_stop(); visits++) {
         const tree_node *node = tree_node_at(tree, number, shape.d);
+        if (kind == COLLECT_SINGLE) {
+            __builtin_prefetch(node->child); /* a lone walk finds little in the cache */
+        }
         octet bounds;
         if (kind == COLLECT_PACKET || kind == COLLECT_NEARBY) {
             bounds = packet_gaps(who.packet, (const u8 *)node->edges, 2 * (i64)FAN_OUT, shape.d, BOXES);
