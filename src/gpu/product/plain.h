@@ -1,5 +1,6 @@
 /* The main loop in float32, for any device. A group is 16 × 16 threads with 8 × 8 accumulators each, so the 256 columns
  * of a panel take two passes. */
+#include "gpu/float_four.h"
 #define PRODUCT_KERNEL KERNEL(GROUP_SIZE)
 #define HELD_ROWS 8
 #define HELD_COLUMNS 8
@@ -10,12 +11,8 @@ struct held_sums {
     float at[HELD_ROWS][HELD_COLUMNS];
 };
 
-typedef struct __attribute__((aligned(16))) {
-    float value[4];
-} float_quad;
-
 typedef struct {
-    float_quad sides[2][STEP_COLUMNS][PASS_ROWS / 4];
+    float_four sides[2][STEP_COLUMNS][PASS_ROWS / 4];
 } product_workspace;
 
 #define PRODUCT_WORKSPACE(name) LOCAL product_workspace name
@@ -57,20 +54,20 @@ INLINE void stage_chunk(IN_LOCAL product_workspace *shared, int side, half_chunk
     u32 first = thread_number() / PASS_ROWS * CHUNK_COLUMNS;
     UNROLL
     for (u32 i = 0; i < CHUNK_COLUMNS; i++) {
-        shared->sides[side][first + i][row / 4].value[row % 4] = widen_high(chunk.pairs[i / 2] << (i % 2 ? 0 : 16));
+        shared->sides[side][first + i][row / 4].at[row % 4] = widen_high(chunk.pairs[i / 2] << (i % 2 ? 0 : 16));
     }
 }
 
 INLINE void multiply_step(held_sums *sums, IN_LOCAL const product_workspace *shared) {
     UNROLL
     for (u32 column = 0; column < STEP_COLUMNS; column++) {
-        float_quad x[2] = {shared->sides[0][column][held_row(0) / 4], shared->sides[0][column][held_row(4) / 4]};
-        float_quad y[2] = {shared->sides[1][column][held_column(0) / 4], shared->sides[1][column][held_column(4) / 4]};
+        float_four x[2] = {shared->sides[0][column][held_row(0) / 4], shared->sides[0][column][held_row(4) / 4]};
+        float_four y[2] = {shared->sides[1][column][held_column(0) / 4], shared->sides[1][column][held_column(4) / 4]};
         UNROLL
         for (u32 pair = 0; pair < HELD_ROWS * HELD_COLUMNS; pair++) {
             u32 i = pair / HELD_COLUMNS;
             u32 j = pair % HELD_COLUMNS;
-            sums->at[i][j] = fma(x[i / 4].value[i % 4], y[j / 4].value[j % 4], sums->at[i][j]);
+            sums->at[i][j] = fma(x[i / 4].at[i % 4], y[j / 4].at[j % 4], sums->at[i][j]);
         }
     }
 }
