@@ -1,6 +1,7 @@
 /* The main loop in float32, for any device. A group is 16 × 16 threads with 8 × 8 accumulators each, so the 256 columns
  * of a panel take two passes. */
 #include "gpu/float_four.h"
+
 #define PRODUCT_KERNEL KERNEL(GROUP_SIZE)
 #define HELD_ROWS 8
 #define HELD_COLUMNS 8
