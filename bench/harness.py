@@ -91,13 +91,17 @@ def peak_memory() -> Iterator[list[int]]:
         peaks[:] = _host_bytes("VmHWM") - host, max(peaks[1], free - _free_device_bytes())
 
 
+def _wait_for_gpu() -> None:
+    if "cupy" in sys.modules:
+        sys.modules["cupy"].cuda.runtime.deviceSynchronize()
+
+
 def median_seconds(run: Callable[[], object], runs: int = RUNS) -> float:
     times = []
     for _ in range(runs):
         start = time.perf_counter()
         result = run()
-        if "cupy" in sys.modules:
-            sys.modules["cupy"].cuda.runtime.deviceSynchronize()
+        _wait_for_gpu()
         times.append(time.perf_counter() - start)
         del result
     return statistics.median(times)
@@ -121,6 +125,7 @@ def measure(run: Callable[[], Any], wrong_share: Callable[[Any], float], runs: i
     with peak_memory() as peaks:
         start = time.perf_counter()
         result = run()
+        _wait_for_gpu()
         seconds = time.perf_counter() - start
     wrong = wrong_share(result)
     del result

@@ -40,7 +40,8 @@ static nmst_status located_start(void *context) {
     return gpu_start(borrowed);
 }
 
-void *located_block(i64 bytes) {
+/* Memory on the device, or NULL. */
+static void *located_block(i64 bytes) {
     void *memory = NULL;
 #ifdef _WIN32
     memory = _aligned_malloc((size_t)bytes, ALIGNMENT);
@@ -50,7 +51,7 @@ void *located_block(i64 bytes) {
     return memory ? device_address(memset(memory, GARBAGE, (size_t)bytes)) : NULL;
 }
 
-void located_release(void *block) {
+static void located_release(void *block) {
 #ifdef _WIN32
     _aligned_free(host_address(block));
 #else

@@ -12,10 +12,6 @@
 NMST_API void located_install(void);
 bool located_is_installed(void);
 
-/* Memory on the device, or NULL. */
-void *located_block(i64 bytes);
-void located_release(void *block);
-
 /* NOLINTBEGIN(performance-no-int-to-ptr) */
 INLINE void *device_address(const void *host) {
     return host ? (void *)((uintptr_t)host | DEVICE_BIT) : NULL;

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "device/devices.h"
+#include "gpu/device.h"
 
 #define ANY_OF(list) ((list)[draw_below(sizeof(list) / sizeof((list)[0]))])
 
@@ -290,15 +292,23 @@ static int count_down(const nmst_progress *progress) {
     return now.was_stopped;
 }
 
+/* A real card, or the located driver. */
+static const gpu_device *first_card(void) {
+    device *found = NULL;
+    EXPECT_OK(device_at(0, &found));
+    return (gpu_device *)found;
+}
+
 static int lend(nmst_block *asked) {
-    EXPECT(located_is_installed() && asked->location == 0 && asked->bytes % 256 == 0);
-    asked->memory = located_block(asked->bytes);
-    return 0;
+    EXPECT(asked->location == 0 && asked->bytes % 256 == 0);
+    const gpu_device *card = first_card();
+    return card->driver->allocate(card->facts.context, asked->bytes, &asked->memory) != NMST_OK;
 }
 
 static void take_back(void *memory, void *data) {
     EXPECT(!data);
-    located_release(memory);
+    const gpu_device *card = first_card();
+    card->driver->free(card->facts.context, memory);
 }
 
 const nmst_call_options *draw_call(void) {
