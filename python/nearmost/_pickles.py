@@ -9,6 +9,7 @@ PERIODIC_VERSION = 2
 BATCH_VERSION = 3  # likewise
 METRIC_VERSION = 4  # likewise, for another metric or for removed rows
 BILINEAR_VERSION = 5  # likewise, for a resampler with its quadrilaterals
+LAZY_VERSION = 6  # for a resampler of nearmost.dask
 
 
 def check(state: Mapping[str, Any], newest: int = VERSION) -> None:

@@ -277,6 +277,12 @@ def test_a_stored_pickle_of_the_first_release(random):
     assert [stored["searches"].source.positions, stored["searches"].target.positions] == sides
 
 
+def test_a_stored_pickle_of_version_6(random):
+    stored, data = unpickle("lazy-6.pickle"), random.random((6, 8))
+    sides = [geo.Grid("EPSG:4326", extent, data.shape) for extent in [(0, 50, 8, 56), (1, 51, 7, 55)]]
+    assert_image(stored.gauss(data, 5e4).compute(), geo.Resampler(*sides, 9e4, k=2).gauss(data, 5e4))
+
+
 def test_a_pickle_holds_no_tasks(random, monkeypatch):
     data, masks = random.random(SHAPE), random.random((2, *SHAPE)) < 0.2
     pickled = pickle.dumps(Resampler(SOURCE, AREA, RADIUS, mask=masks[0]).without(masks[1]))

@@ -54,15 +54,15 @@ class Resampler(Images):
         """What it was given, and not its tasks, which run only under the release that made them."""
         k, radius, device, *_ = self._question
         options = {"radius": radius, "k": k, "mask": self._whole_mask, "device": device}
-        return {"version": _pickles.VERSION, "sides": self._geometries, "options": options}
+        return {"version": _pickles.LAZY_VERSION, "sides": self._geometries, "options": options}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "version" not in state:  # release 0.1 pickled everything
             k, radius, device, *_ = state["_question"]
             options = {"radius": radius, "k": k, "mask": state["_mask"], "device": device}
             sides = state["_source"].geometry, state["_target"].geometry
-            state = {"version": _pickles.VERSION, "sides": sides, "options": options}
-        _pickles.check(state)
+            state = {"version": _pickles.LAZY_VERSION, "sides": sides, "options": options}
+        _pickles.check(state, _pickles.LAZY_VERSION)
         Resampler.__init__(self, *state["sides"], **state["options"])
 
     def __copy__(self) -> "Resampler":
